@@ -1,0 +1,47 @@
+// Command kops-karpenter renders, reviews, applies and checks Karpenter for kops clusters on AWS.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// errFound ends a command that did its work and has reported differences or problems.
+var errFound = errors.New("differences or problems found")
+
+func main() {
+	os.Exit(run())
+}
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	switch err := newRootCommand().ExecuteContext(ctx); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errFound):
+		return 2
+	default:
+		fmt.Fprintln(os.Stderr, "error:", err)
+		return 1
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "kops-karpenter",
+		Short:         "Karpenter for kops clusters on AWS: the addon, its IAM and its interruption queue",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand()
+	return root
+}

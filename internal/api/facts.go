@@ -1,0 +1,48 @@
+package api
+
+// Facts are what only the live cluster knows.
+type Facts struct {
+	APIVersion string    `json:"apiVersion"`
+	Kind       string    `json:"kind"`
+	Metadata   Metadata  `json:"metadata,omitzero"`
+	Spec       FactsSpec `json:"spec"`
+}
+
+// FactsSpec holds the facts. One that a render needs and does not find here is assumed.
+type FactsSpec struct {
+	// AccountID is the cluster's AWS account.
+	AccountID string `json:"accountID,omitempty"`
+	// KopsVersion is the version of kops that last updated the cluster.
+	KopsVersion string `json:"kopsVersion,omitempty"`
+	// OIDCIssuer is kubeAPIServer.serviceAccountIssuer of the completed cluster spec.
+	OIDCIssuer string `json:"oidcIssuer,omitempty"`
+	// InstanceGroups has the facts of each group that becomes a pool, by the group's name.
+	InstanceGroups map[string]GroupFacts `json:"instanceGroups,omitempty"`
+	// History is copied from the facts of the package that is in force.
+	History History `json:"history,omitzero"`
+}
+
+// GroupFacts are the facts of one InstanceGroup.
+type GroupFacts struct {
+	// UserData is the group's nodeupscript.sh, or the decoded user data of its launch template.
+	UserData string `json:"userData,omitempty"`
+	// Image is the image that kops chose for a group that names none.
+	Image string `json:"image,omitempty"`
+	// RootDeviceName is the root device of the group's image.
+	RootDeviceName string `json:"rootDeviceName,omitempty"`
+	// Architecture is that of the group's image: amd64 or arm64.
+	Architecture string `json:"architecture,omitempty"`
+	// RoleARN is the role in the group's own instance profile, if it has one.
+	RoleARN string `json:"roleARN,omitempty"`
+	// GPU says whether the group's machine type has a GPU, for which kops adds a label and a taint.
+	GPU *bool `json:"gpu,omitempty"`
+}
+
+// History is what a render must know of earlier packages. Each render writes it anew.
+type History struct {
+	// PatchedGroups are the groups whose pools we have patched. One that leaves the config
+	// gets empty patches, which give our fields back.
+	PatchedGroups []string `json:"patchedGroups,omitempty"`
+	// Statements maps the digest of each extra IAM statement to the policy that holds it, where it stays.
+	Statements map[string]string `json:"statements,omitempty"`
+}

@@ -1,0 +1,38 @@
+// Package release holds, as tables, what each release of kops and Karpenter has.
+package release
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/blang/semver/v4"
+)
+
+// A Version is a release of kops, Karpenter or Kubernetes. Pre-releases count as the release.
+type Version struct{ Major, Minor, Patch uint64 }
+
+// V returns version 1.minor.patch.
+func V(minor, patch uint64) Version { return Version{1, minor, patch} }
+
+// Parse reads a version such as 1.36.2, v1.36 or 1.37.0-beta.1.
+func Parse(text string) (Version, error) {
+	v, err := semver.ParseTolerant(text)
+	if err != nil {
+		return Version{}, fmt.Errorf("%q is not a version", text)
+	}
+	return Version{v.Major, v.Minor, v.Patch}, nil
+}
+
+// AtLeast reports whether v is other or later.
+func (v Version) AtLeast(other Version) bool {
+	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor), cmp.Compare(v.Patch, other.Patch)) >= 0
+}
+
+// Line is the first release of v's minor version.
+func (v Version) Line() Version { return Version{v.Major, v.Minor, 0} }
+
+// String returns major.minor.patch.
+func (v Version) String() string { return fmt.Sprintf("%s.%d", v.Short(), v.Patch) }
+
+// Short returns major.minor.
+func (v Version) Short() string { return fmt.Sprintf("%d.%d", v.Major, v.Minor) }
