@@ -1,0 +1,90 @@
+// Package terraform writes a package's AWS resources as a Terraform module.
+package terraform
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+)
+
+const mainFile = layout.TerraformDir + "main.tf"
+
+// The module configures no provider, so it takes the one in kops's output.
+const header = `# Written by kops-karpenter. Changes made here are lost.
+terraform {
+  required_version = ">= 1.4"
+  required_providers {
+    aws = { source = "hashicorp/aws", version = ">= 5.30" }
+  }
+}
+`
+
+// Module returns the files of the module by their path in the package, or none if there are no resources.
+// The module reads the IAM documents from the package's other files.
+func Module(r *cloudspec.Resources) (map[string][]byte, error) {
+	file := hclwrite.NewEmptyFile()
+	m := &module{body: file.Body(), declared: map[address]bool{}}
+	m.addEvents(r)
+	m.addIAM(r)
+	if err := errors.Join(m.errs...); err != nil || len(m.declared) == 0 {
+		return nil, err
+	}
+	return map[string][]byte{mainFile: bytes.Join([][]byte{[]byte(header), file.Bytes()}, nil)}, nil
+}
+
+type module struct {
+	body       *hclwrite.Body
+	declared   map[address]bool
+	sharedTags map[string]string
+	errs       []error
+}
+
+// An address identifies a resource in Terraform's state. Users' state holds these, so they may not change.
+type address struct{ kind, label string }
+
+var notInLabel = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+func addressOf(kind, name string) address {
+	label := notInLabel.ReplaceAllString(name, "-")
+	if label == "" || label[0] == '-' || label[0] >= '0' && label[0] <= '9' {
+		label = "_" + label
+	}
+	return address{kind, label}
+}
+
+func (m *module) resource(a address) *hclwrite.Body {
+	if m.declared[a] {
+		m.errs = append(m.errs, fmt.Errorf("two resources have the Terraform address %s.%s", a.kind, a.label))
+	}
+	m.declared[a] = true
+	m.body.AppendNewline()
+	return m.body.AppendNewBlock("resource", []string{a.kind, a.label}).Body()
+}
+
+// tags returns an expression for a resource's tags. The first set is written once, as a local.
+func (m *module) tags(tags map[string]string) hclwrite.Tokens {
+	if m.sharedTags == nil && len(tags) > 0 {
+		m.sharedTags = tags
+		m.body.AppendNewline()
+		m.body.AppendNewBlock("locals", nil).Body().SetAttributeRaw("tags", object(tags, text))
+	}
+	if len(tags) > 0 && maps.Equal(tags, m.sharedTags) {
+		return reference("local", "tags")
+	}
+	return object(tags, text)
+}
+
+// attributeOr refers to an attribute of a resource if the module has it, and is the literal otherwise.
+func (m *module) attributeOr(a address, attribute, literal string) hclwrite.Tokens {
+	if m.declared[a] {
+		return reference(a.kind, a.label, attribute)
+	}
+	return text(literal)
+}
