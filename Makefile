@@ -10,3 +10,18 @@ build:
 
 test:
 	$(TEST_ENV) go test ./...
+
+TOOL := hack/install-tools.sh
+
+e2e:
+	$(TOOL) python kops-1.36 kops-1.37 karpenter >/dev/null
+	$(TEST_ENV) go test -tags e2e -p 1 -count=1 -timeout 90m $(E2E_FLAGS) ./hack/e2e/...
+
+lint:
+	go vet -tags e2e ./...
+	tool=$$($(TOOL) golangci-lint) && "$$tool" run
+	tool=$$($(TOOL) ruff) && "$$tool" check --no-cache hack && "$$tool" format --no-cache --check hack
+	tool=$$($(TOOL) mypy) && "$$tool" --strict --cache-dir bin/mypy hack
+ifneq ($(wildcard .github/workflows/*),)
+	tool=$$($(TOOL) actionlint) && "$$tool"
+endif

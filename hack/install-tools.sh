@@ -1,0 +1,89 @@
+#!/usr/bin/env bash
+# Installs the pinned programs that are named, unless they are there already,
+# and prints the path of each on a line of its own.
+#
+# The pins are in hack/tools. A folder of the cache is named for the digest of its pins,
+# so every checkout shares it and a changed pin gets a new one.
+set -euo pipefail
+
+pins=$(CDPATH='' cd "$(dirname "$0")/tools" && pwd)
+cache=${KOPS_KARPENTER_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/kops-karpenter}
+conda_programs="actionlint etcd helm kube-apiserver kube-controller-manager kubectl mypy parliament python ruff tofu"
+go_programs="channels golangci-lint karpenter kops-1.36 kops-1.37"
+
+fail() {
+  echo "install-tools: $*" >&2
+  exit 1
+}
+
+digest() {
+  cat "$@" | if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi | cut -c1-12
+}
+
+# lock FILE waits until no living process holds FILE, and then holds it. macOS has no flock.
+lock() {
+  local holder
+  until ln -s $$ "$1" 2>/dev/null; do
+    [[ -w $cache ]] || fail "cannot write to $cache; set KOPS_KARPENTER_TOOLS to another folder"
+    holder=$(readlink "$1") || continue
+    if kill -0 "$holder" 2>/dev/null; then sleep 1; else rm -f "$1"; fi
+  done
+}
+
+# once DIR COMMAND... has COMMAND fill DIR. An install that was cut short lacks the mark, and starts afresh.
+once() {
+  local dir=$1
+  shift
+  [[ ! -e $dir/.installed ]] || return 0
+  lock "$dir.lock"
+  if [[ ! -e $dir/.installed ]]; then
+    echo "install-tools: installing $dir" >&2
+    rm -rf "$dir"
+    "$@" >&2
+    touch "$dir/.installed"
+  fi
+  rm "$dir.lock"
+}
+
+create_environment() {
+  command -v micromamba >/dev/null ||
+    fail "micromamba is not on PATH. It installs the programs in hack/tools/conda.txt; see https://mamba.readthedocs.io"
+  micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge --file "$pins/conda.txt"
+}
+
+build_module() {
+  GOBIN=$2 GOTOOLCHAIN=go$(sed -n 's/^go //p' "$1/go.mod") go -C "$1" install tool
+}
+
+conda_program() {
+  local dir
+  dir=$cache/conda-$(digest "$pins/conda.txt")
+  once "$dir" create_environment "$dir"
+  echo "$dir/bin/$1"
+}
+
+# go_program MODULE BINARY
+go_program() {
+  local dir
+  dir=$cache/$1-$(digest "$pins/$1/go.mod" "$pins/$1/go.sum")
+  once "$dir" build_module "$pins/$1" "$dir"
+  echo "$dir/$2"
+}
+
+known="$conda_programs $go_programs"
+[[ $# -gt 0 ]] || fail "name one or more of: $known"
+for program; do
+  [[ $program != *" "* && " $known " == *" $program "* ]] || fail "\"$program\" is not one of: $known"
+done
+
+mkdir -p "$cache"
+cache=$(CDPATH='' cd "$cache" && pwd)
+for program; do
+  case $program in
+  channels) go_program kops-1.37 channels ;;
+  golangci-lint) go_program golangci-lint golangci-lint ;;
+  karpenter) go_program karpenter controller ;;
+  kops-*) go_program "$program" kops ;;
+  *) conda_program "$program" ;;
+  esac
+done

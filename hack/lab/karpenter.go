@@ -1,0 +1,143 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+)
+
+// Karpenter's resources, for Lab.Dynamic.
+var (
+	NodePools   = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}
+	NodeClaims  = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
+	NodeClasses = schema.GroupVersionResource{Group: "karpenter.k8s.aws", Version: "v1", Resource: "ec2nodeclasses"}
+)
+
+// StartKarpenter runs the stock controller with the environment and ServiceAccount of the live Deployment.
+// To roll out a change to the Deployment, stop the process and start another.
+func (l *Lab) StartKarpenter() *Process {
+	l.t.Helper()
+	l.need(l.AWSEndpoint != "", "StartAWS")
+	deployment, err := l.kube().AppsV1().Deployments(layout.Namespace).Get(context.Background(), layout.Controller, metav1.GetOptions{})
+	l.check(err)
+	pod := deployment.Spec.Template.Spec
+	i := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == layout.ControllerContainer })
+	if i < 0 {
+		l.t.Fatalf("lab: Deployment %s has no container %q", layout.Controller, layout.ControllerContainer)
+	}
+
+	cmd := l.asContainer(l.Tool("karpenter"), layout.Namespace, pod, pod.Containers[i])
+	delete(cmd.Env, "AWS_ROLE_ARN")
+	delete(cmd.Env, "AWS_WEB_IDENTITY_TOKEN_FILE")
+	ports := l.freePorts(2)
+	cmd.Env["HEALTH_PROBE_PORT"], cmd.Env["METRICS_PORT"] = ports[0], ports[1]
+	cmd.Env["LEADER_ELECTION_NAMESPACE"] = layout.Namespace // A pod reads it from a mounted file.
+	cmd.Env["ISOLATED_VPC"] = "true"                        // moto has no pricing API.
+
+	process := cmd.Start()
+	process.waitFor(answers("http://" + loopback + ":" + ports[0] + "/readyz"))
+	return process
+}
+
+// PendingPod creates a pod in the default namespace, marked as the scheduler marks one that fits nowhere.
+func (l *Lab) PendingPod(name string, edits ...func(*corev1.Pod)) *corev1.Pod {
+	l.t.Helper()
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceDefault},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{
+			Name:      "main",
+			Image:     "pause",
+			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}},
+		}}},
+	}
+	for _, edit := range edits {
+		edit(pod)
+	}
+	pods := l.kube().CoreV1().Pods(pod.Namespace)
+	pod, err := pods.Create(context.Background(), pod, metav1.CreateOptions{})
+	l.check(err)
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	pod, err = pods.UpdateStatus(context.Background(), pod, metav1.UpdateOptions{})
+	l.check(err)
+	return pod
+}
+
+// Launch has the running Karpenter launch one more instance, and returns its NodeClaim.
+// The pod that asked for it is deleted, so that nothing is launched in its place later.
+func (l *Lab) Launch(edits ...func(*corev1.Pod)) *karpv1.NodeClaim {
+	l.t.Helper()
+	known := map[string]bool{}
+	for _, claim := range l.NodeClaims() {
+		known[claim.Name] = true
+	}
+	pod := l.PendingPod("launch", append([]func(*corev1.Pod){avoidHosts(l.NodeClaims())}, edits...)...)
+	var launched *karpv1.NodeClaim
+	Eventually(l.t, "Karpenter to launch an instance", func() error {
+		for _, claim := range l.NodeClaims() {
+			if !known[claim.Name] && claim.Status.ProviderID != "" {
+				launched = &claim
+				return nil
+			}
+		}
+		return errors.New("no new NodeClaim has one")
+	})
+	l.check(l.Kube.CoreV1().Pods(pod.Namespace).Delete(context.Background(), pod.Name, metav1.DeleteOptions{}))
+	return launched
+}
+
+// avoidHosts keeps a pod off the claims' nodes. Karpenter takes a claim's name for the host name until there is a Node.
+func avoidHosts(claims []karpv1.NodeClaim) func(*corev1.Pod) {
+	hosts := []string{"none"} // The list may not be empty.
+	for _, claim := range claims {
+		hosts = append(hosts, claim.Name)
+		if claim.Status.NodeName != "" {
+			hosts = append(hosts, claim.Status.NodeName)
+		}
+	}
+	return func(pod *corev1.Pod) {
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn, Values: hosts}},
+			}}},
+		}}
+	}
+}
+
+// NodeClaims lists the NodeClaims.
+func (l *Lab) NodeClaims() []karpv1.NodeClaim {
+	l.t.Helper()
+	l.need(l.Dynamic != nil, "StartKubernetes")
+	list, err := l.Dynamic.Resource(NodeClaims).List(context.Background(), metav1.ListOptions{})
+	l.check(err)
+	var claims karpv1.NodeClaimList
+	l.check(runtime.DefaultUnstructuredConverter.FromUnstructured(list.UnstructuredContent(), &claims))
+	return claims.Items
+}
+
+// WaitUntilGone waits until a NodeClaim no longer exists.
+func (l *Lab) WaitUntilGone(claim *karpv1.NodeClaim) {
+	l.t.Helper()
+	Eventually(l.t, "NodeClaim "+claim.Name+" to go", func() error {
+		live, err := l.Dynamic.Resource(NodeClaims).Get(context.Background(), claim.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		l.check(err)
+		return fmt.Errorf("it is there, with deletionTimestamp %v", live.GetDeletionTimestamp())
+	})
+}
+
+// InstanceID is the EC2 instance of a launched NodeClaim.
+func InstanceID(claim *karpv1.NodeClaim) string { return path.Base(claim.Status.ProviderID) }

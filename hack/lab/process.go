@@ -1,0 +1,102 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// A Process is a command that runs in the background.
+type Process struct {
+	lab     *Lab
+	name    string
+	logPath string
+	cancel  context.CancelFunc
+	exited  chan struct{}
+}
+
+// Start runs the command, with no time-out, until Stop or clean-up. A failed test shows the end of its log.
+func (c *Command) Start() *Process {
+	l := c.lab
+	l.t.Helper()
+	name := filepath.Base(c.Path)
+	log, err := os.CreateTemp(l.Dir, name+"-*.log")
+	l.check(err)
+	defer log.Close()
+
+	ctx, cancel := context.WithCancel(context.Background())
+	p := &Process{lab: l, name: name, logPath: log.Name(), cancel: cancel, exited: make(chan struct{})}
+	cmd := c.prepare(ctx)
+	cmd.Stdout, cmd.Stderr = log, log
+	l.check(cmd.Start())
+	go func() {
+		defer close(p.exited)
+		_ = cmd.Wait() // A server ends by our signal; waitFor notices one that ends early.
+	}()
+	l.t.Cleanup(func() {
+		last := tail(p.Log()) // Taken first, or it would show only the shutdown.
+		p.Stop()
+		if l.t.Failed() {
+			l.t.Logf("log of %s:\n%s", name, last)
+		}
+	})
+	return p
+}
+
+// Stop ends the process and waits for it. It may be called again.
+func (p *Process) Stop() {
+	p.cancel()
+	<-p.exited
+}
+
+// Running reports whether the process has yet to exit.
+func (p *Process) Running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// Log returns all that the process has printed.
+func (p *Process) Log() string {
+	log, err := os.ReadFile(p.logPath)
+	if err != nil {
+		return err.Error()
+	}
+	return string(log)
+}
+
+// waitFor waits until the process is ready, and fails at once if it exits.
+func (p *Process) waitFor(ready func() error) {
+	t := p.lab.t
+	t.Helper()
+	Eventually(t, p.name+" to be ready", func() error {
+		if !p.Running() {
+			t.Fatalf("lab: %s exited before it was ready", p.name)
+		}
+		return ready()
+	})
+}
+
+// direct is an HTTP client that ignores the proxy of whoever runs the tests.
+var direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
+
+// answers returns a check that the URL gives status 200.
+func answers(url string) func() error {
+	return func() error {
+		response, err := direct.Get(url)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			return fmt.Errorf("%s: %s", url, response.Status)
+		}
+		return nil
+	}
+}
