@@ -1,0 +1,28 @@
+package published
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"k8s.io/kops/util/pkg/vfs"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+)
+
+// ReadRendered reads a package that lies in dir as `render` wrote it. If there is none, the error is fs.ErrNotExist.
+func ReadRendered(ctx context.Context, dir vfs.Path) (*addons.Package, error) {
+	return addons.Read(wholeFiles{ctx, dir})
+}
+
+// wholeFiles is as much of a file system as fs.ReadFile needs.
+type wholeFiles struct {
+	ctx context.Context
+	dir vfs.Path
+}
+
+func (w wholeFiles) ReadFile(name string) ([]byte, error) { return w.dir.Join(name).ReadFile(w.ctx) }
+
+func (wholeFiles) Open(name string) (fs.File, error) {
+	return nil, &fs.PathError{Op: "open", Path: name, Err: errors.ErrUnsupported}
+}
