@@ -1,0 +1,109 @@
+// Package cloud makes a cluster's AWS resources match those that a package wants.
+//
+// A Plan reads the account and works out every write before making one. Its writes come in two halves:
+// Grant creates and widens, and Revoke narrows and deletes. Nothing is stored between runs:
+// what is ours is known by its name and its owner tag, so any run finishes one that was stopped.
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/kms"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+)
+
+// Clients call AWS in one region. A call that is denied fails at once, with a DeniedError.
+type Clients struct {
+	Config      aws.Config
+	Region      string
+	AutoScaling *autoscaling.Client
+	EC2         *ec2.Client
+	EventBridge *eventbridge.Client
+	IAM         *iam.Client
+	KMS         *kms.Client
+	SQS         *sqs.Client
+	STS         *sts.Client
+
+	// Sleep waits for AWS to catch up with a write.
+	Sleep func(context.Context, time.Duration) error
+}
+
+// New returns clients with the standard AWS configuration: environment, profile, then instance role.
+func New(ctx context.Context, region string) (*Clients, error) {
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region))
+	if err != nil {
+		return nil, fmt.Errorf("loading the AWS configuration: %w", err)
+	}
+	return FromConfig(cfg), nil
+}
+
+// FromConfig returns clients with the given configuration.
+func FromConfig(cfg aws.Config) *Clients {
+	cfg.APIOptions = slices.Insert(slices.Clone(cfg.APIOptions), 0, nameDeniedPermission)
+	return &Clients{
+		Config:      cfg,
+		Region:      cfg.Region,
+		AutoScaling: autoscaling.NewFromConfig(cfg),
+		EC2:         ec2.NewFromConfig(cfg),
+		EventBridge: eventbridge.NewFromConfig(cfg),
+		IAM:         iam.NewFromConfig(cfg),
+		KMS:         kms.NewFromConfig(cfg),
+		SQS:         sqs.NewFromConfig(cfg),
+		STS:         sts.NewFromConfig(cfg),
+		Sleep:       sleep,
+	}
+}
+
+// AccountID returns the account that the credentials belong to.
+func (c *Clients) AccountID(ctx context.Context) (string, error) {
+	out, err := c.STS.GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return "", fmt.Errorf("finding the AWS account: %w", err)
+	}
+	return aws.ToString(out.Account), nil
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+type paginator[Page, Options any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*Options)) (Page, error)
+}
+
+// collect returns the items of every page.
+func collect[Page, Options, Item any](ctx context.Context, pages paginator[Page, Options], items func(Page) []Item) ([]Item, error) {
+	var all []Item
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items(page)...)
+	}
+	return all, nil
+}
+
+// optional leaves an empty value out of a request.
+func optional(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}

@@ -1,0 +1,178 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+)
+
+// grantWait lets a grant reach all of IAM before the policy that it replaces is narrowed.
+const grantWait = 10 * time.Second
+
+func (p *planner) planPolicies(ctx context.Context, live *livePolicies) error {
+	want, err := wantedPolicies(p.want.Policies)
+	if err != nil {
+		return err
+	}
+	p.recordPolicies(live, want)
+
+	path, bridgeTags := p.bridgeTemplate()
+	m := move{cluster: p.cluster, want: want, others: live.others, attachments: defaultAttachments, bridgePath: path}
+	grant, revoke, ok := m.plan(live.ours)
+	if !ok {
+		if m.attachments, err = p.attachmentQuota(ctx); err != nil {
+			return err
+		}
+		grant, revoke, ok = m.plan(live.ours)
+	}
+	if !ok {
+		p.explainNoRoom(m)
+		return nil
+	}
+
+	w := &policyWriter{api: p.clients.IAM, arns: live.arns, want: want, bridgeTags: bridgeTags}
+	for _, id := range want.ids() {
+		if have, ok := live.ours[id]; ok && id.managed() {
+			p.grantPolicy(id, w.retag(id, have.tags)...)
+		}
+	}
+	now := live.ours
+	for _, e := range grant {
+		p.grantPolicy(e.id, w.step(e, now))
+		now = now.after(e)
+	}
+	p.planNarrowing(w, now, revoke)
+	return nil
+}
+
+func (p *planner) grantPolicy(id policyID, steps ...step) {
+	p.grant(policiesTask, steps...)
+	kind, name := id.kindAndName()
+	for i, c := range p.Changes {
+		if len(steps) > 0 && c.Kind == kind && c.Name == name && c.Action != Delete {
+			p.Changes[i].Deferred = false
+		}
+	}
+}
+
+// planNarrowing waits before it takes a wanted statement out of one policy on the strength of another.
+func (p *planner) planNarrowing(w *policyWriter, now policySet, edits []edit) {
+	settled := false // Even with nothing to grant, a run that was stopped may have granted a moment ago.
+	for _, e := range edits {
+		next := now.after(e)
+		if !settled && handsOver(now, next, e.id, w.want) {
+			p.revoke(step{what: "waiting for IAM to spread the new permissions", write: func(ctx context.Context) error {
+				return p.clients.Sleep(ctx, grantWait)
+			}})
+			settled = true
+		}
+		p.revoke(w.step(e, now))
+		if handsOver(next, now, e.id, w.want) {
+			settled = false
+		}
+		now = next
+	}
+}
+
+// handsOver reports whether a policy gives a wanted statement before, and no longer does after.
+func handsOver(before, after policySet, id policyID, want policySet) bool {
+	for _, w := range want {
+		lackedBefore := policySet{id: before[id]}.lacking(w.roles[0], w.doc.statements)
+		lackedAfter := policySet{id: after[id]}.lacking(w.roles[0], w.doc.statements)
+		if slices.ContainsFunc(lackedAfter, func(s statement) bool { return !document{statements: lackedBefore}.has(s) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func wantedPolicies(policies []cloudspec.Policy) (policySet, error) {
+	want := policySet{}
+	for _, p := range policies {
+		id := policyID{role: p.Role, name: p.Name}
+		if p.Type == cloudspec.Managed {
+			id = policyID{path: pathOrRoot(p.Path), name: p.Name}
+		}
+		doc, err := parseDocument(string(p.Document))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", id, err)
+		}
+		want[id] = policy{doc: doc, roles: []string{p.Role}, tags: p.Tags}
+	}
+	return want, nil
+}
+
+func (p *planner) recordPolicies(live *livePolicies, want policySet) {
+	kept, start := map[policyID]bool{}, len(p.Changes)
+	for _, id := range want.ids() {
+		kind, name := id.kindAndName()
+		old := id
+		if id.managed() {
+			old, _ = live.ours.managedNamed(id.name)
+		}
+		if have, ok := live.ours[old]; ok {
+			p.recordUpdate(kind, name, policySettings(old, have), policySettings(id, want[id]))
+			kept[old] = true
+		} else {
+			p.record(Create, kind, name)
+		}
+	}
+	for _, id := range live.ours.ids() {
+		if _, stays := want[id]; !stays && len(live.borrowers[id]) > 0 {
+			p.conflict("%s has to go, but is in use by %s; detach it first", id, strings.Join(live.borrowers[id], ", "))
+		}
+		if kind, name := id.kindAndName(); !kept[id] {
+			p.record(Delete, kind, name)
+		}
+	}
+	for i := start; i < len(p.Changes); i++ {
+		p.Changes[i].Deferred = true // until grantPolicy says otherwise
+	}
+}
+
+func policySettings(id policyID, p policy) settings {
+	s := settings{"document": policyText(p.doc.text)}
+	if !id.managed() {
+		return s
+	}
+	s["path"] = id.path
+	s["attachedTo"] = strings.Join(slices.Sorted(slices.Values(p.roles)), ", ")
+	return s.withTags(p.tags)
+}
+
+// bridgeTemplate gives a managed bridge the path and tags of the package's own IAM resources,
+// since the operator's permissions may be limited to those.
+func (p *planner) bridgeTemplate() (path string, t tags) {
+	if managed, ok := find(p.want.Policies, func(w cloudspec.Policy) bool { return w.Type == cloudspec.Managed }); ok {
+		return pathOrRoot(managed.Path), managed.Tags
+	}
+	if len(p.want.Roles) > 0 {
+		return pathOrRoot(p.want.Roles[0].Path), p.want.Roles[0].Tags
+	}
+	return "/", tags{layout.OwnerTag: string(p.cluster), p.cluster.OwnershipTag(): "owned"}
+}
+
+// attachmentQuota is only asked for when the default is too tight, so most users need no permission for it.
+func (p *planner) attachmentQuota(ctx context.Context) (int, error) {
+	out, err := p.clients.IAM.GetAccountSummary(ctx, &iam.GetAccountSummaryInput{})
+	if err != nil {
+		return 0, fmt.Errorf("the role has no room for its policies within IAM's default quotas; reading the account's own: %w", err)
+	}
+	return max(int(out.SummaryMap["AttachedPoliciesPerRoleQuota"]), defaultAttachments), nil
+}
+
+func (p *planner) explainNoRoom(m move) {
+	role := p.want.Policies[0].Role
+	ours, others := m.want.usage(role), m.others[role]
+	p.conflict("role %s has no room to take its new permissions before it loses the old ones: "+
+		"of %d inline characters ours need %d and others have %d, and of %d attachments ours need %d and others have %d; "+
+		"change spec.iam.policyType, remove a policy, or raise the account's quota of managed policies per role",
+		role, maxInlineSize, ours.inlineSize, others.inlineSize, m.attachments, ours.attachments, others.attachments)
+}

@@ -1,0 +1,188 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+)
+
+const (
+	// SQS keeps the name of a deleted queue for 60 s.
+	queueNameWait = 75 * time.Second
+	// SQS asks for this pause between making a queue and using it.
+	newQueueWait = time.Second
+)
+
+const (
+	attributeDelay     = string(types.QueueAttributeNameDelaySeconds)
+	attributeKey       = string(types.QueueAttributeNameKmsMasterKeyId)
+	attributePolicy    = string(types.QueueAttributeNamePolicy)
+	attributeRetention = string(types.QueueAttributeNameMessageRetentionPeriod)
+	attributeSSE       = string(types.QueueAttributeNameSqsManagedSseEnabled)
+)
+
+type liveQueue struct {
+	url        *string
+	attributes map[string]string
+	tags       tags
+}
+
+func queueNames(cluster names.Cluster) []string {
+	return []string{cluster.Queue(), cluster.DeadLetterQueue()}
+}
+
+func (p *planner) planQueues(ctx context.Context) error {
+	targeted := p.targetedQueues()
+	for _, name := range queueNames(p.cluster) {
+		have, err := p.findQueue(ctx, name)
+		if ignoreNotFound(err) != nil {
+			return fmt.Errorf("reading queue %s: %w", name, err)
+		}
+		want, wanted := p.wantedQueue(name)
+		switch {
+		case have == nil && wanted:
+			p.createQueue(want)
+		case wanted && p.owns(KindQueue, name, have.tags, true):
+			p.updateQueue(have, want)
+		case have == nil, wanted:
+		case slices.ContainsFunc(targeted, func(a arn.ARN) bool { return a.Resource == name }):
+			// The config names this queue as an existing one, so the user has taken it over.
+		case p.owns(KindQueue, name, have.tags, false):
+			p.record(Delete, KindQueue, name)
+			p.revoke(step{what: "deleting queue " + name, write: call(p.clients.SQS.DeleteQueue, &sqs.DeleteQueueInput{QueueUrl: have.url}).unlessGone()})
+		}
+	}
+	for _, queue := range targeted {
+		if err := p.checkTargetQueue(ctx, queue); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *planner) wantedQueue(name string) (cloudspec.Queue, bool) {
+	return find(p.want.Queues, func(q cloudspec.Queue) bool { return q.Name == name })
+}
+
+func (p *planner) targetedQueues() []arn.ARN {
+	var queues []arn.ARN
+	for _, target := range p.want.Targets {
+		for _, text := range []string{target.QueueARN, target.DeadLetterARN} {
+			if queue, err := arn.Parse(text); err == nil && !slices.Contains(queues, queue) {
+				queues = append(queues, queue)
+			}
+		}
+	}
+	return queues
+}
+
+// checkTargetQueue exists because EventBridge accepts a target that does not, and then drops its events.
+func (p *planner) checkTargetQueue(ctx context.Context, queue arn.ARN) error {
+	name := queue.Resource
+	if _, ours := p.wantedQueue(name); ours || slices.Contains(p.promised, name) {
+		return nil
+	}
+	_, err := p.clients.SQS.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &name, QueueOwnerAWSAccountId: optional(queue.AccountID)})
+	switch {
+	case IsNotFound(err) && name == p.cluster.KopsQueue():
+		p.conflict("kops's queue %s does not exist yet; run `kops update cluster --yes` first", name)
+	case IsNotFound(err):
+		p.conflict("the queue %s does not exist; create it, or correct spec.interruption.queue.existing", queue)
+	case err != nil:
+		return fmt.Errorf("looking for queue %s: %w", name, err)
+	}
+	return nil
+}
+
+func (p *planner) findQueue(ctx context.Context, name string) (*liveQueue, error) {
+	found, err := p.clients.SQS.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &name})
+	if err != nil {
+		return nil, err
+	}
+	all := []types.QueueAttributeName{types.QueueAttributeNameAll}
+	attributes, err := p.clients.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: found.QueueUrl, AttributeNames: all})
+	if err != nil {
+		return nil, err
+	}
+	tagged, err := p.clients.SQS.ListQueueTags(ctx, &sqs.ListQueueTagsInput{QueueUrl: found.QueueUrl})
+	if err != nil {
+		return nil, err
+	}
+	return &liveQueue{found.QueueUrl, attributes.Attributes, tagged.Tags}, nil
+}
+
+func queueAttributes(q cloudspec.Queue) map[string]string {
+	attributes := map[string]string{
+		attributeDelay:     "0",
+		attributePolicy:    compact(string(q.Policy)),
+		attributeRetention: strconv.Itoa(q.RetentionSeconds),
+	}
+	if q.KMSKeyARN == "" {
+		attributes[attributeSSE] = "true"
+	} else {
+		attributes[attributeKey] = q.KMSKeyARN
+	}
+	return attributes
+}
+
+func queueSettings(attributes map[string]string) settings {
+	s := settings{
+		"delaySeconds":     cmp.Or(attributes[attributeDelay], "0"),
+		"policy":           policyText(attributes[attributePolicy]),
+		"retentionSeconds": attributes[attributeRetention],
+	}
+	if key := attributes[attributeKey]; key != "" {
+		s["encryption"] = key
+	} else if attributes[attributeSSE] == "true" {
+		s["encryption"] = "SSE-SQS"
+	}
+	return s
+}
+
+func (p *planner) createQueue(want cloudspec.Queue) {
+	create := call(p.clients.SQS.CreateQueue, &sqs.CreateQueueInput{QueueName: &want.Name, Attributes: queueAttributes(want), Tags: want.Tags})
+	p.record(Create, KindQueue, want.Name)
+	p.grant(taskName(KindQueue, want.Name), step{
+		what:     "creating queue " + want.Name,
+		waitOut:  codesNameReserved,
+		patience: queueNameWait,
+		write: func(ctx context.Context) error {
+			if err := create(ctx); err != nil {
+				return err
+			}
+			return p.clients.Sleep(ctx, newQueueWait)
+		},
+	})
+}
+
+func (p *planner) updateQueue(have *liveQueue, want cloudspec.Queue) {
+	api, task, attributes := p.clients.SQS, taskName(KindQueue, want.Name), queueAttributes(want)
+	old, wanted := queueSettings(have.attributes), queueSettings(attributes)
+	p.recordUpdate(KindQueue, want.Name, old.withTags(have.tags), wanted.withTags(want.Tags))
+
+	// A queue has one kind of encryption, so the call that turns one on has to turn the other off.
+	if want.KMSKeyARN != "" {
+		attributes[attributeSSE] = "false"
+	} else if have.attributes[attributeKey] != "" {
+		attributes[attributeKey] = ""
+	}
+	if len(changedFields(old, wanted)) > 0 {
+		in := &sqs.SetQueueAttributesInput{QueueUrl: have.url, Attributes: attributes}
+		p.grant(task, step{what: "updating queue " + want.Name, write: call(api.SetQueueAttributes, in)})
+	}
+	p.grant(task, retag("queue "+want.Name, have.tags, want.Tags,
+		func(keys []string) write {
+			return call(api.UntagQueue, &sqs.UntagQueueInput{QueueUrl: have.url, TagKeys: keys})
+		},
+		func(t tags) write { return call(api.TagQueue, &sqs.TagQueueInput{QueueUrl: have.url, Tags: t}) })...)
+}

@@ -1,0 +1,153 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+)
+
+// planIAM looks at both roles in either mode, so that a change of mode leaves nothing behind.
+func (p *planner) planIAM(ctx context.Context) error {
+	own, err := p.findRole(ctx, p.cluster.Role())
+	if err != nil {
+		return err
+	}
+	var roles []string // those whose policies we may change
+	want, wanted := first(p.want.Roles), len(p.want.Roles) > 0
+	owned := own != nil && p.owns(KindRole, p.cluster.Role(), tagsFromIAM(own.Tags), wanted)
+	if owned {
+		roles = append(roles, p.cluster.Role())
+	}
+	if usable, err := p.checkKopsRole(ctx); err != nil {
+		return err
+	} else if usable {
+		roles = append(roles, p.cluster.KopsRole())
+	}
+	switch {
+	case wanted && own == nil:
+		p.createRole(want)
+	case wanted && owned:
+		p.updateRole(own, want)
+	}
+
+	held, err := p.findPolicies(ctx, roles)
+	if err != nil {
+		return fmt.Errorf("reading IAM policies: %w", err)
+	}
+	if err := p.planPolicies(ctx, held); err != nil {
+		return err
+	}
+	if owned && !wanted {
+		return p.deleteRole(ctx, held.others[p.cluster.Role()])
+	}
+	return nil
+}
+
+// findRole returns nil if there is no such role.
+func (p *planner) findRole(ctx context.Context, name string) (*types.Role, error) {
+	out, err := p.clients.IAM.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
+	if IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading role %s: %w", name, err)
+	}
+	return out.Role, nil
+}
+
+// checkKopsRole reports whether kops's role exists and is this cluster's.
+func (p *planner) checkKopsRole(ctx context.Context) (bool, error) {
+	name := p.cluster.KopsRole()
+	role, err := p.findRole(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	needed := slices.ContainsFunc(p.want.Policies, func(policy cloudspec.Policy) bool { return policy.Role == name })
+	switch {
+	case role != nil && tagsFromIAM(role.Tags)[p.cluster.OwnershipTag()] == "owned":
+		return true, nil
+	case needed && role != nil:
+		p.conflict("role %s lacks kops's tag %s=owned, so it may not be this cluster's; `kops update cluster --yes` restores the tag", name, p.cluster.OwnershipTag())
+	case needed && !slices.Contains(p.promised, name):
+		p.conflict("kops's role for Karpenter, %s, does not exist yet; run `kops update cluster --yes` first", name)
+	}
+	return false, nil
+}
+
+func pathOrRoot(path string) string { return cmp.Or(path, "/") }
+
+func (p *planner) createRole(want cloudspec.Role) {
+	p.record(Create, KindRole, want.Name)
+	p.grant(taskName(KindRole, want.Name), step{what: "creating role " + want.Name, write: call(p.clients.IAM.CreateRole, &iam.CreateRoleInput{
+		RoleName:                 &want.Name,
+		Path:                     aws.String(pathOrRoot(want.Path)),
+		AssumeRolePolicyDocument: aws.String(compact(string(want.Trust))),
+		PermissionsBoundary:      optional(want.PermissionsBoundary),
+		Tags:                     tags(want.Tags).forIAM(),
+	})})
+}
+
+func (p *planner) updateRole(have *types.Role, want cloudspec.Role) {
+	api, name, task := p.clients.IAM, &want.Name, taskName(KindRole, want.Name)
+	if path := aws.ToString(have.Path); path != pathOrRoot(want.Path) {
+		p.conflict("role %s has the path %s, and IAM cannot move it to %s; set spec.iam.path to %s, or delete the role and run again, "+
+			"which cuts Karpenter off from AWS until it restarts with the new role", want.Name, path, pathOrRoot(want.Path), path)
+	}
+	const trust, boundary = "trust", "permissionsBoundary"
+	old := settings{trust: policyText(fromIAM(have.AssumeRolePolicyDocument))}
+	if have.PermissionsBoundary != nil {
+		old[boundary] = aws.ToString(have.PermissionsBoundary.PermissionsBoundaryArn)
+	}
+	wanted := settings{trust: policyText(string(want.Trust)), boundary: want.PermissionsBoundary}
+	p.recordUpdate(KindRole, want.Name, old.withTags(tagsFromIAM(have.Tags)), wanted.withTags(want.Tags))
+
+	if old[trust] != wanted[trust] {
+		in := &iam.UpdateAssumeRolePolicyInput{RoleName: name, PolicyDocument: aws.String(compact(string(want.Trust)))}
+		p.grant(task, step{what: "updating the trust policy of role " + want.Name, write: call(api.UpdateAssumeRolePolicy, in)})
+	}
+	switch {
+	case old[boundary] == wanted[boundary]:
+	case wanted[boundary] == "":
+		in := &iam.DeleteRolePermissionsBoundaryInput{RoleName: name}
+		p.grant(task, step{what: "removing the boundary of role " + want.Name, write: call(api.DeleteRolePermissionsBoundary, in)})
+	default:
+		in := &iam.PutRolePermissionsBoundaryInput{RoleName: name, PermissionsBoundary: &want.PermissionsBoundary}
+		p.grant(task, step{what: "setting the boundary of role " + want.Name, write: call(api.PutRolePermissionsBoundary, in)})
+	}
+	p.grant(task, retag("role "+want.Name, tagsFromIAM(have.Tags), want.Tags,
+		func(keys []string) write {
+			return call(api.UntagRole, &iam.UntagRoleInput{RoleName: name, TagKeys: keys})
+		},
+		func(t tags) write { return call(api.TagRole, &iam.TagRoleInput{RoleName: name, Tags: t.forIAM()}) })...)
+}
+
+func (p *planner) deleteRole(ctx context.Context, others otherPolicies) error {
+	api, name := p.clients.IAM, p.cluster.Role()
+	pages := iam.NewListInstanceProfilesForRolePaginator(api, &iam.ListInstanceProfilesForRoleInput{RoleName: &name})
+	profiles, err := collect(ctx, pages, func(page *iam.ListInstanceProfilesForRoleOutput) []types.InstanceProfile {
+		return page.InstanceProfiles
+	})
+	if ignoreNotFound(err) != nil {
+		return fmt.Errorf("reading role %s: %w", name, err)
+	}
+	for _, profile := range profiles {
+		p.conflict("role %s has to go, but is in the instance profile %s; take it out first", name, aws.ToString(profile.InstanceProfileName))
+	}
+	if len(others.names) > 0 {
+		p.conflict("role %s has to go, but has policies that are not ours; remove them first: %s", name, strings.Join(others.names, ", "))
+	}
+	p.record(Delete, KindRole, name)
+	p.revoke(step{
+		what:    "deleting role " + name,
+		write:   call(api.DeleteRole, &iam.DeleteRoleInput{RoleName: &name}).unlessGone(),
+		waitOut: []string{codeDeleteConflict},
+	})
+	return nil
+}
