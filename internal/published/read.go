@@ -26,3 +26,15 @@ func (w wholeFiles) ReadFile(name string) ([]byte, error) { return w.dir.Join(na
 func (wholeFiles) Open(name string) (fs.File, error) {
 	return nil, &fs.PathError{Op: "open", Path: name, Err: errors.ErrUnsupported}
 }
+
+// Previous returns the package that was in force before the present one, or nil.
+func (f *Folder) Previous(ctx context.Context) (*addons.Package, error) {
+	if !revisionPattern.MatchString(f.previous()) {
+		return nil, nil
+	}
+	p, err := ReadRendered(ctx, f.revisionDir(f.previous()))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return p, err
+}

@@ -27,6 +27,8 @@ var ErrNoCluster = errors.New("no such cluster")
 // A Cluster is what the state store holds about one cluster.
 type Cluster struct {
 	Name string
+	// State is the location of the state store.
+	State string
 	// Spec and Groups are as the user wrote them. kops may not have applied them yet.
 	Spec   *kops.Cluster
 	Groups []*kops.InstanceGroup
@@ -70,7 +72,7 @@ func OpenAt(ctx context.Context, store vfs.Path, name string) (*Cluster, error) 
 	if !fs.ValidPath(name) || name == "." || strings.ContainsAny(name, `/\`) {
 		return nil, fmt.Errorf("%q is not the name of a cluster", name)
 	}
-	c := &Cluster{Name: name, dir: store.Join(name)}
+	c := &Cluster{Name: name, State: strings.TrimSuffix(store.Path(), "/"), dir: store.Join(name)}
 	var err error
 	c.Spec, c.specFile, err = read[*kops.Cluster](ctx, c.dir.Join(registry.PathCluster))
 	if errors.Is(err, fs.ErrNotExist) {

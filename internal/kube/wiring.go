@@ -1,0 +1,108 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+)
+
+const controllerSelector = "app.kubernetes.io/name=" + layout.Controller
+
+// Wiring is what a controller depends on in AWS, by name. Either may be empty.
+type Wiring struct {
+	Queue, Role string
+}
+
+// Wirings returns the wiring of the controller's Deployment and of each of its pods, which differ during a rollout.
+// It fails if the controller is that of another cluster.
+func (c *Client) Wirings(ctx context.Context) ([]Wiring, error) {
+	var wirings []Wiring
+	for _, kind := range []string{Deployment, "Pod"} {
+		objects, err := c.List(ctx, kind, controllerSelector)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range Filter(objects, running) {
+			env := controllerEnv(object)
+			if name := env["CLUSTER_NAME"]; name != "" && name != c.cluster {
+				return nil, fmt.Errorf("the kubeconfig's context leads to %s, not to %s", name, c.cluster)
+			}
+			wirings = append(wirings, wiring(env))
+		}
+	}
+	return wirings, nil
+}
+
+func running(object *Object) bool {
+	phase, _, _ := unstructured.NestedString(object.Object, "status", "phase")
+	return object.GetDeletionTimestamp() == nil && phase != "Failed" && phase != "Succeeded"
+}
+
+// WiringOf returns the wiring that objects or patches give the controller.
+func WiringOf(objects []*Object) Wiring {
+	for _, deployment := range OfKind(objects, Deployment) {
+		if deployment.GetName() == layout.Controller {
+			return wiring(controllerEnv(deployment))
+		}
+	}
+	return Wiring{}
+}
+
+// PatchesIn returns the patches that the patcher among objects applies.
+func PatchesIn(objects []*Object) ([]*Object, error) {
+	var patches []*Object
+	for _, configMap := range OfKind(OfAddon(objects, layout.PatcherAddon), "ConfigMap") {
+		files, _, _ := unstructured.NestedStringMap(configMap.Object, "data")
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			parsed, err := manifest.Parse([]byte(files[name]))
+			if err != nil {
+				return nil, fmt.Errorf("%s: %s: %w", Name(configMap), name, err)
+			}
+			patches = append(patches, parsed...)
+		}
+	}
+	return patches, nil
+}
+
+func wiring(env map[string]string) Wiring {
+	_, role := path.Split(env["AWS_ROLE_ARN"])
+	return Wiring{Queue: env[layout.QueueSetting], Role: role}
+}
+
+// controllerEnv returns the plain variables of the controller's container in a pod or a Deployment.
+func controllerEnv(object *Object) map[string]string {
+	spec := []string{"spec"}
+	if object.GetKind() == Deployment {
+		spec = append(spec, "template", "spec")
+	}
+	env := map[string]string{}
+	for _, container := range items(object.Object, append(spec, "containers")...) {
+		if container["name"] != layout.ControllerContainer {
+			continue
+		}
+		for _, variable := range items(container, "env") {
+			name, _ := variable["name"].(string)
+			env[name], _ = variable["value"].(string)
+		}
+	}
+	return env
+}
+
+func items(object map[string]any, fields ...string) []map[string]any {
+	value, _, _ := unstructured.NestedFieldNoCopy(object, fields...)
+	list, _ := value.([]any)
+	var found []map[string]any
+	for _, item := range list {
+		if item, ok := item.(map[string]any); ok {
+			found = append(found, item)
+		}
+	}
+	return found
+}

@@ -1,0 +1,24 @@
+package statestore
+
+import (
+	"regexp"
+	"strings"
+)
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Command returns a command line of kops or of ours for this cluster, ready to paste into a shell.
+func (c *Cluster) Command(command string, flags ...string) string {
+	return command + " " + ShellWords(append([]string{"--name", c.Name, "--state", c.State}, flags...)...)
+}
+
+// ShellWords joins words, and quotes those that a shell would not take as they are.
+func ShellWords(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if quoted[i] = word; !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

@@ -1,0 +1,49 @@
+package teardown
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/report"
+)
+
+// stopDelivery keeps the control plane from making again what we delete.
+func (p *plan) stopDelivery(s *state) {
+	if s.folder.Serving() {
+		p.add(func(ctx context.Context) error { return s.folder.Withdraw(ctx, time.Now()) }, "Empty the channel %s", s.folder.ChannelURL())
+	}
+	if len(s.additional.Ours) > 0 {
+		p.add(func(ctx context.Context) error { return s.additional.Store(ctx, nil) }, "Remove our %d objects from %s", len(s.additional.Ours), s.additional.URL())
+	}
+	if len(s.shipped) > 0 {
+		command := s.cluster.Command("kops update cluster", "--yes")
+		p.add(func(context.Context) error {
+			return fmt.Errorf("not done yet: kops still ships our objects, and could make them again; first run `%s`", command)
+		}, "Stop here until you have run `%s`", command)
+	}
+}
+
+func (p *plan) removePackage(s *state) {
+	c := s.cluster
+	listed := c.ListsChannel() || c.AppliedListsChannel()
+	if s.folder.Package != nil || s.unusedFiles > 0 || s.handingOver || listed && !s.folder.Exists() {
+		p.add(func(ctx context.Context) error {
+			if s.handingOver {
+				if err := s.folder.EndHandover(ctx); err != nil {
+					return err
+				}
+			}
+			if err := s.folder.Clear(ctx, time.Now()); err != nil {
+				return err
+			}
+			return s.folder.Sweep(ctx)
+		}, "Remove the published package with its config. The empty channel stays, for any control plane that lists it")
+	}
+	if c.ListsChannel() {
+		p.next = append(p.next, report.Step{
+			Why:     "If you will not use it again, take the channel out of spec.addons. The control plane reads it until its next roll:",
+			Command: c.Command("kops edit cluster"),
+		})
+	}
+}

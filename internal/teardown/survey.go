@@ -1,0 +1,115 @@
+package teardown
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/internal/published"
+	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+)
+
+// state is what there is to remove.
+type state struct {
+	cluster     *statestore.Cluster
+	folder      *published.Folder
+	additional  *statestore.Additional
+	metadata    addons.Metadata
+	handingOver bool
+	unusedFiles int
+	// packaged is what the published package holds, shipped what kops ships for us, and kops its own addon.
+	packaged, shipped, kops []*kube.Object
+
+	// The rest is from the cluster's API, and empty without a client.
+	client                       *kube.Client
+	ours, patched, pools, claims []*kube.Object
+	// applied lists the addons that held our objects, and that kops has a record of.
+	applied []string
+}
+
+func survey(ctx context.Context, c *statestore.Cluster, client *kube.Client) (*state, error) {
+	s := &state{cluster: c, client: client}
+	for _, read := range []func(context.Context) error{s.readPackage, s.readDelivery, s.readCluster} {
+		if err := read(ctx); err != nil {
+			return nil, err
+		}
+	}
+	s.packaged, s.ours = kube.Filter(s.packaged, s.notKops), kube.Filter(s.ours, s.notKops)
+	return s, nil
+}
+
+// notKops leaves out what is passing to kops, and has our labels only until kops has applied it.
+func (s *state) notKops(object *kube.Object) bool {
+	isPool := object.GetKind() == kube.NodePool || object.GetKind() == kube.NodeClass
+	return kube.Find(s.kops, object) == nil && (!isPool || !slices.Contains(s.metadata.KopsPools, object.GetName()))
+}
+
+func (s *state) readPackage(ctx context.Context) (err error) {
+	if s.folder, err = s.cluster.Folder(ctx); err != nil {
+		return err
+	}
+	if s.handingOver, err = s.folder.HandingOver(ctx); err != nil {
+		return err
+	}
+	unused, err := s.folder.Unused(ctx)
+	if s.unusedFiles = len(unused); err != nil || s.folder.Package == nil {
+		return err
+	}
+	s.metadata = s.folder.Package.Metadata
+	s.packaged, err = s.folder.Package.Objects()
+	return err
+}
+
+func (s *state) readDelivery(ctx context.Context) (err error) {
+	if s.additional, err = s.cluster.Additional(ctx); err != nil {
+		return err
+	}
+	if s.shipped, err = s.cluster.ShippedObjects(ctx); err != nil {
+		return err
+	}
+	addon, err := s.cluster.KopsAddon(ctx)
+	if err != nil {
+		return err
+	}
+	s.kops, err = manifest.Parse(addon)
+	return err
+}
+
+func (s *state) readCluster(ctx context.Context) (err error) {
+	if s.client == nil {
+		return nil
+	}
+	if _, err := s.client.Wirings(ctx); err != nil {
+		return err
+	}
+	if s.ours, err = s.client.Ours(ctx); err != nil {
+		return err
+	}
+	if s.patched, err = s.client.Patched(ctx); err != nil {
+		return err
+	}
+	if s.pools, err = s.client.List(ctx, kube.NodePool, ""); err != nil {
+		return err
+	}
+	if s.claims, err = s.client.List(ctx, kube.NodeClaim, ""); err != nil {
+		return err
+	}
+	candidates := []string{layout.CRDs.Name(), layout.ControllerAddon.Name(), layout.PatcherAddon.Name(), layout.Pools.Name()}
+	others, err := s.cluster.BootstrapAddon(ctx, statestore.AdditionalAddon)
+	if err != nil {
+		return err
+	}
+	if others == nil && s.folder.Package != nil {
+		candidates = append(candidates, statestore.AdditionalAddon)
+	}
+	s.applied, err = s.client.Applied(ctx, candidates)
+	return err
+}
+
+// ownsController reports whether the controller goes too, after which nothing looks after any pool's nodes.
+func (s *state) ownsController() bool {
+	return len(kube.OfKind(slices.Concat(s.packaged, s.ours), kube.Deployment)) > 0
+}
