@@ -1,0 +1,130 @@
+package diff
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
+)
+
+var controllerID = objectID("Deployment", "apps", layout.Namespace, layout.Controller)
+
+// From this release on, the hash of each class includes the cluster's CA bundle.
+var hashesCABundle = release.V(12, 0)
+
+const caBundleSetting = "CLUSTER_CA_BUNDLE"
+
+// controllerDrift returns the effects that a change in the controller has on every pool.
+func (c *comparison) controllerDrift() []Effect {
+	was, is := c.before.karpenterVersion(), c.after.karpenterVersion()
+	if was.AtLeast(hashesCABundle) != is.AtLeast(hashesCABundle) {
+		return []Effect{{
+			Consequence: ReplacesNodes, May: was.AtLeast(is), Subjects: []string{transition(was, is)},
+			Reason: "Karpenter " + hashesCABundle.Short() + " changed how a class is hashed",
+		}}
+	}
+	before, after := c.before.setting(caBundleSetting), c.after.setting(caBundleSetting)
+	if !is.AtLeast(hashesCABundle) || reflect.DeepEqual(before, after) {
+		return nil
+	}
+	// Unless both are written out, they may be the same bundle.
+	may := asString(before["value"]) == "" || asString(after["value"]) == ""
+	return []Effect{{Consequence: ReplacesNodes, May: may, Reason: "the CA bundle is part of the hash of every class", Subjects: []string{caBundleSetting}}}
+}
+
+// karpenterVersion prefers the tag of the image, which a user's patch can change.
+func (s *side) karpenterVersion() release.Version {
+	image, _, _ := strings.Cut(asString(s.container()["image"]), "@")
+	if version, err := release.Parse(image[strings.LastIndexByte(image, ':')+1:]); err == nil && version.Major == 1 {
+		return version
+	}
+	version, _ := release.Parse(s.KarpenterVersion) // an unknown version counts as the oldest
+	return version
+}
+
+func (s *side) container() map[string]any {
+	return named(s.objects[controllerID].get("spec", "template", "spec", "containers"), layout.ControllerContainer)
+}
+
+// setting returns an environment variable of the controller, or nil.
+func (s *side) setting(name string) map[string]any { return named(s.container()["env"], name) }
+
+// named returns the last item of that name, as that is the variable which a container gets.
+func named(list any, name string) map[string]any {
+	for _, item := range slices.Backward(asList(list)) {
+		if asString(lookup(item, "name")) == name {
+			return asMap(item)
+		}
+	}
+	return nil
+}
+
+func (c *comparison) compareController() {
+	first := len(c.effects)
+	before, after := c.versions(controllerID)
+	restart := Effect{Consequence: RestartsController}
+	switch {
+	case c.before.Mode != c.after.Mode:
+		restart.Reason, restart.Subjects = "the mode changes", []string{transition(c.before.Mode, c.after.Mode)}
+	case c.after.Mode == addons.Extend && c.before.KarpenterVersion != c.after.KarpenterVersion:
+		restart.Reason, restart.Subjects = "kops runs another Karpenter", []string{transition(c.before.KarpenterVersion, c.after.KarpenterVersion)}
+	case before != nil && after != nil:
+		if restart.Subjects = podChanges(before, after); len(restart.Subjects) > 0 {
+			restart.Reason = "its pod template changes"
+		}
+	}
+	if restart.Reason != "" {
+		c.effect(restart)
+	}
+	c.checkImmutable(controllerID, "")
+	c.checkControllerListens(before, after)
+	c.takeObject(controllerID, len(c.effects) > first)
+}
+
+// podChanges returns the paths that differ in the pod template.
+func podChanges(before, after *object) []string {
+	was, is := podTemplate(before), podTemplate(after)
+	fields := compareFields(was, is)
+	if len(fields) == 0 {
+		// A Deployment rolls even when a list only changes its order. Quantities are stored in one spelling.
+		fields = slices.DeleteFunc(compareLiterally(was, is), func(f Field) bool { return quantityPath.MatchString(f.Path) })
+	}
+	changed := paths(fields)
+	for i, path := range changed {
+		changed[i] = strings.TrimPrefix(strings.TrimPrefix(path, "spec."), "containers["+layout.ControllerContainer+"].")
+	}
+	// The name that identifies a member of a list says nothing that the rest of its path does not.
+	if rest := slices.DeleteFunc(slices.Clone(changed), func(path string) bool { return path == "name" || strings.HasSuffix(path, "].name") }); len(rest) > 0 {
+		return rest
+	}
+	return changed
+}
+
+func podTemplate(deployment *object) map[string]any {
+	if template := asMap(deployment.get("spec", "template")); template != nil {
+		return template
+	}
+	return map[string]any{}
+}
+
+// checkControllerListens catches a controller that stops reading a queue which the package still has.
+func (c *comparison) checkControllerListens(before, after *object) {
+	if before == nil || c.before.InterruptionQueue == "" || c.after.InterruptionQueue == "" {
+		return
+	}
+	stopped := func(o *object) bool { return o == nil || o.get("spec", "replicas") == int64(0) }
+	if stopped(after) && !stopped(before) {
+		c.effect(Effect{Consequence: LosesInterruptions, Reason: "no controller runs"})
+		return
+	}
+	listens := func(s *side) bool { return asString(s.setting(layout.QueueSetting)["value"]) == s.InterruptionQueue }
+	if listens(c.before) && !listens(c.after) && !readsKopsQueue(c.after.Metadata) {
+		c.effect(Effect{
+			Consequence: LosesInterruptions, May: c.after.setting(layout.QueueSetting)["valueFrom"] != nil,
+			Reason: "the controller's setting no longer names the queue", Subjects: []string{layout.QueueSetting},
+		})
+	}
+}

@@ -1,0 +1,102 @@
+package diff
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/channel"
+	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+)
+
+const fileKind = "File"
+
+func (c *comparison) differingFiles() []string {
+	return slices.DeleteFunc(keys(c.before.Files, c.after.Files), func(name string) bool {
+		before, had := c.before.Files[name]
+		after, has := c.after.Files[name]
+		return had == has && bytes.Equal(before, after)
+	})
+}
+
+// compareFiles covers what the other stages have not read, so that no difference goes unseen.
+func (c *comparison) compareFiles() {
+	if c.before.absent || c.after.absent {
+		return
+	}
+	// The config and the facts are inputs: whatever they do shows in the other files.
+	read := slices.Concat([]string{layout.ConfigFile, layout.FactsFile, layout.TasksFile}, documentFiles(c.before.cloud), documentFiles(c.after.cloud))
+	for _, name := range c.differingFiles() {
+		switch {
+		case holdsObjects(name) || slices.Contains(read, name):
+		case name == layout.ChannelFile && c.compareChannel():
+		case strings.HasPrefix(name, layout.TerraformDir) && c.terraformAddsNothing(name):
+		default:
+			c.compareFile(name)
+		}
+	}
+}
+
+func documentFiles(r *cloudspec.Resources) []string {
+	var files []string
+	for _, role := range r.Roles {
+		files = append(files, role.TrustFile)
+	}
+	for _, policy := range r.Policies {
+		files = append(files, policy.DocumentFile)
+	}
+	return files
+}
+
+func (c *comparison) compareFile(name string) {
+	before, had := c.before.Files[name]
+	after, has := c.after.Files[name]
+	change := Change{Action: Changed, Kind: fileKind, Name: name}
+	switch {
+	case !has:
+		change.Action = Removed
+	case json.Valid(before) && json.Valid(after):
+		if change.Fields = compareLiterally(generic(json.RawMessage(before)), generic(json.RawMessage(after))); len(change.Fields) == 0 {
+			return
+		}
+	default:
+		change.Fields = []Field{{Path: "content", Lines: compareLines(string(before), string(after))}}
+	}
+	if !had {
+		change.Action = Added
+	}
+	c.change(change, false)
+}
+
+// compareChannel compares what the index adds to the manifests, such as what it prunes. It returns false if it cannot.
+func (c *comparison) compareChannel() bool {
+	before, after := c.channelEntries(c.before), c.channelEntries(c.after)
+	if before == nil || after == nil {
+		return false
+	}
+	if fields := compareFields(before, after); len(fields) > 0 {
+		c.change(Change{Action: Changed, Kind: "Channel", Name: layout.ChannelFile, Fields: fields}, false)
+	}
+	return true
+}
+
+func (c *comparison) channelEntries(s *side) map[string]any {
+	specs, err := channel.Parse(s.Files[layout.ChannelFile])
+	if err != nil {
+		return nil
+	}
+	entries := map[string]any{}
+	for _, spec := range specs {
+		_, had := c.before.Files[*spec.Manifest]
+		_, has := c.after.Files[*spec.Manifest]
+		if had != has {
+			entries[*spec.Name] = *spec.Manifest // the addon comes or goes, and its objects say the rest
+			continue
+		}
+		spec.ManifestHash = ""
+		entries[*spec.Name] = generic(spec)
+	}
+	return entries
+}

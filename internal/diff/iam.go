@@ -1,0 +1,97 @@
+package diff
+
+import (
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/diff/policy"
+)
+
+// compareIAM compares what is allowed, whichever policy or statement allows it.
+func (c *comparison) compareIAM() {
+	before, after := c.before.cloud, c.after.cloud
+	oldGrants, newGrants := roleDocuments(before), roleDocuments(after)
+	for _, role := range keys(oldGrants, newGrants) {
+		delta := c.comparePolicies("IAM permissions", role, "the role", oldGrants[role], newGrants[role])
+		if c.before.Mode == c.after.Mode {
+			c.checkQueueAccess(delta, "the controller loses a permission on the queue", "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueUrl")
+		}
+	}
+	for _, role := range after.Roles {
+		i := slices.IndexFunc(before.Roles, func(r cloudspec.Role) bool { return r.Name == role.Name })
+		if i < 0 {
+			continue
+		}
+		c.comparePolicies("IAM trust", role.Name, "the role's trust policy", [][]byte{before.Roles[i].Trust}, [][]byte{role.Trust})
+		c.compareBoundary(before.Roles[i].PermissionsBoundary, role.PermissionsBoundary)
+	}
+	for _, queue := range after.Queues {
+		i := slices.IndexFunc(before.Queues, func(q cloudspec.Queue) bool { return q.Name == queue.Name })
+		if i < 0 {
+			continue
+		}
+		delta := c.comparePolicies("SQS queue policy", queue.Name, "the queue's policy", [][]byte{before.Queues[i].Policy}, [][]byte{queue.Policy})
+		if queue.Name == c.after.InterruptionQueue {
+			c.checkQueueAccess(delta, "a sender loses its permission on the queue", "sqs:SendMessage")
+		}
+	}
+	if c.before.Mode != c.after.Mode {
+		for _, consequence := range []Consequence{WidensIAM, NarrowsIAM} {
+			c.effect(Effect{Consequence: consequence, May: true, Reason: "the controller changes roles, and no package holds kops's own policy"})
+		}
+	}
+}
+
+func roleDocuments(r *cloudspec.Resources) map[string][][]byte {
+	documents := map[string][][]byte{}
+	for _, p := range r.Policies {
+		documents[p.Role] = append(documents[p.Role], p.Document)
+	}
+	return documents
+}
+
+func (c *comparison) comparePolicies(kind, name, holder string, before, after [][]byte) policy.Delta {
+	delta := policy.Compare(before, after)
+	change := Change{Action: Changed, Kind: kind, Name: name}
+	for _, line := range delta.Removed {
+		change.Fields = append(change.Fields, Field{Path: line.Effect, Old: line.Text})
+	}
+	for _, line := range delta.Added {
+		change.Fields = append(change.Fields, Field{Path: line.Effect, New: line.Text})
+	}
+	if len(change.Fields) > 0 {
+		c.change(change, true)
+	}
+	if len(delta.Wider.Actions) > 0 {
+		c.effect(Effect{Consequence: WidensIAM, May: !delta.Wider.Certain, Reason: holder + " allows more of", Subjects: delta.Wider.Actions})
+	}
+	if len(delta.Narrower.Actions) > 0 {
+		c.effect(Effect{Consequence: NarrowsIAM, May: !delta.Narrower.Certain, Reason: holder + " allows less of", Subjects: delta.Narrower.Actions})
+	}
+	return delta
+}
+
+// compareBoundary can only say "may": the package names the boundary and does not hold it.
+func (c *comparison) compareBoundary(before, after string) {
+	if before == after {
+		return
+	}
+	if before != "" {
+		c.effect(Effect{Consequence: WidensIAM, May: true, Reason: "the role loses a permissions boundary", Subjects: []string{before}})
+	}
+	if after != "" {
+		c.effect(Effect{Consequence: NarrowsIAM, May: true, Reason: "the role gets a permissions boundary", Subjects: []string{after}})
+	}
+}
+
+// checkQueueAccess catches a queue that stays, while a permission that it depends on goes.
+func (c *comparison) checkQueueAccess(delta policy.Delta, reason string, needed ...string) {
+	queue := c.after.InterruptionQueue
+	if queue == "" || queue != c.before.InterruptionQueue || readsKopsQueue(c.after.Metadata) || c.has(LosesInterruptions) {
+		return
+	}
+	lost := slices.DeleteFunc(needed, func(action string) bool { return !delta.Narrower.Touches(action, "arn:*:"+queue) })
+	if len(lost) > 0 {
+		c.effect(Effect{Consequence: LosesInterruptions, May: true, Reason: reason, Subjects: lost})
+	}
+}

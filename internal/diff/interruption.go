@@ -1,0 +1,72 @@
+package diff
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+)
+
+// reservationRule ends the name of the one rule of ours that kops's own queue has no match for.
+const reservationRule = "Reservation"
+
+// compareInterruptions finds events that reached the controller and no longer will.
+func (c *comparison) compareInterruptions() {
+	if c.before.InterruptionQueue == "" {
+		return
+	}
+	if c.after.InterruptionQueue == "" {
+		c.effect(Effect{Consequence: LosesInterruptions, Reason: "the controller no longer reads a queue", Subjects: []string{c.before.InterruptionQueue}})
+		return
+	}
+	var lost, narrowed []string
+	remaining := c.after.feedingRules()
+	for _, rule := range c.before.feedingRules() {
+		switch {
+		case readsKopsQueue(c.after.Metadata) && !strings.HasSuffix(rule.Name, reservationRule):
+		case slices.ContainsFunc(remaining, func(r cloudspec.Rule) bool { return matchesAll(generic(r.Pattern), generic(rule.Pattern)) }):
+		case slices.ContainsFunc(remaining, func(r cloudspec.Rule) bool { return r.Name == rule.Name }):
+			narrowed = append(narrowed, rule.Name)
+		default:
+			lost = append(lost, rule.Name)
+		}
+	}
+	if len(lost) > 0 {
+		c.effect(Effect{Consequence: LosesInterruptions, Reason: "the events of these rules no longer reach the queue", Subjects: unique(lost)})
+	}
+	if len(narrowed) > 0 {
+		c.effect(Effect{Consequence: LosesInterruptions, May: true, Reason: "these rules no longer match all that they did", Subjects: unique(narrowed)})
+	}
+}
+
+// feedingRules returns our rules that send to the queue which the controller reads.
+func (s *side) feedingRules() []cloudspec.Rule {
+	return slices.DeleteFunc(slices.Clone(s.cloud.Rules), func(rule cloudspec.Rule) bool {
+		return !slices.ContainsFunc(s.cloud.Targets, func(target cloudspec.Target) bool {
+			return target.Rule == rule.Name && strings.HasSuffix(target.QueueARN, ":"+s.InterruptionQueue)
+		})
+	})
+}
+
+// matchesAll reports whether an event pattern is sure to match every event that another does.
+func matchesAll(wide, narrow any) bool {
+	switch wide := wide.(type) {
+	case map[string]any:
+		for key, value := range wide {
+			if !matchesAll(value, lookup(narrow, key)) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		for _, value := range asList(narrow) {
+			if !slices.ContainsFunc(wide, func(other any) bool { return reflect.DeepEqual(value, other) }) {
+				return false
+			}
+		}
+		return len(asList(narrow)) > 0
+	default:
+		return reflect.DeepEqual(wide, narrow)
+	}
+}

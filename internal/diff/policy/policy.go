@@ -1,0 +1,102 @@
+// Package policy compares IAM policies by what they allow. Where it cannot prove two of them equal, they differ.
+package policy
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// A Delta is the difference between two sets of policy documents.
+type Delta struct {
+	Wider, Narrower Shift
+	// Added and Removed say what the new documents have and the old lack, and the reverse.
+	Added, Removed []Line
+}
+
+// A Shift is what one set of documents allows and the other does not.
+type Shift struct {
+	// Actions is empty if there is no such thing.
+	Actions []string
+	// Certain is set if it is proven for at least one request.
+	Certain bool
+
+	allowed, undenied []grant
+}
+
+// A Line describes some grants.
+type Line struct{ Effect, Text string }
+
+// Compare takes each side as the documents that apply together.
+func Compare(before, after [][]byte) Delta {
+	if slices.EqualFunc(before, after, bytes.Equal) {
+		return Delta{}
+	}
+	was, is := parse(before), parse(after)
+	d := Delta{Wider: widening(was, is), Narrower: widening(is, was)}
+	d.Added = describe(slices.Concat(d.Wider.allowed, d.Narrower.undenied))
+	d.Removed = describe(slices.Concat(d.Narrower.allowed, d.Wider.undenied))
+	return d
+}
+
+// Touches reports whether the shift may concern an action on a resource, which may have wildcards.
+func (s Shift) Touches(action, resource string) bool {
+	request := grant{action: scope{patterns: []string{strings.ToLower(action)}}, resource: scope{patterns: []string{resource}}, principal: everything}
+	return slices.ContainsFunc(slices.Concat(s.allowed, s.undenied), request.overlaps)
+}
+
+// permissions are the grants of some documents, by effect.
+type permissions struct{ allow, deny []grant }
+
+func widening(from, to permissions) Shift {
+	var s Shift
+	for _, g := range to.allow {
+		if g.within(from.allow) || g.within(to.deny) {
+			continue
+		}
+		s.allowed = append(s.allowed, g)
+		// Old grants that each fall short of it might together cover it, unless they are all parts of it.
+		rivals := slices.ContainsFunc(from.allow, func(old grant) bool { return g.overlaps(old) && !g.covers(old) })
+		s.Certain = s.Certain || (g.plain() && !rivals && !slices.ContainsFunc(to.deny, g.overlaps))
+	}
+	for _, g := range from.deny {
+		if g.within(to.deny) {
+			continue
+		}
+		// Even with no allowance here, a policy that we do not see may have one.
+		s.undenied = append(s.undenied, g)
+		allowed := g.within(to.allow) || slices.ContainsFunc(to.allow, g.covers)
+		s.Certain = s.Certain || (g.plain() && allowed && !slices.ContainsFunc(to.deny, g.overlaps))
+	}
+	for _, g := range slices.Concat(s.allowed, s.undenied) {
+		s.Actions = append(s.Actions, g.actionText)
+	}
+	s.Actions = unique(s.Actions)
+	return s
+}
+
+// describe puts grants back together, into as few lines as it simply can.
+func describe(grants []grant) []Line {
+	type use struct{ effect, action, rest string }
+	resources := map[use][]string{}
+	for _, g := range grants {
+		key := use{g.effect, g.actionText, g.qualifiers()}
+		resources[key] = append(resources[key], g.resource.String())
+	}
+	actions := map[Line][]string{}
+	for key, list := range resources {
+		line := Line{key.effect, key.rest}
+		if on := strings.Join(unique(list), ", "); on != "*" {
+			line.Text = " on " + on + line.Text
+		}
+		actions[line] = append(actions[line], key.action)
+	}
+	var lines []Line
+	for line := range actions {
+		lines = append(lines, Line{line.Effect, strings.Join(unique(actions[line]), ", ") + line.Text})
+	}
+	slices.SortFunc(lines, func(a, b Line) int { return strings.Compare(a.Effect+a.Text, b.Effect+b.Text) })
+	return lines
+}
+
+func unique(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }

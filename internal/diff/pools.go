@@ -1,0 +1,120 @@
+package diff
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+)
+
+// comparePools finds what happens to the nodes of each pool.
+func (c *comparison) comparePools() {
+	before, after := c.before.pools(), c.after.pools()
+	everyPool := c.controllerDrift()
+	var ids []string
+	drifts := map[string]bool{}
+	for _, pool := range unique(slices.Concat(before, after)) {
+		first := len(c.effects)
+		switch {
+		case !slices.Contains(after, pool):
+			c.effect(c.poolLeaves(pool))
+		case !slices.Contains(before, pool):
+			c.effect(Effect{Consequence: InPlace, Reason: "the pool is new"})
+		default:
+			c.effects = append(c.effects, everyPool...)
+			c.poolStays(pool)
+		}
+		own := c.objectsOf(pool)
+		for _, id := range own {
+			drifts[id] = drifts[id] || len(c.effects) > first
+		}
+		if len(c.effects) == first {
+			c.poolInPlace(own)
+		}
+		for i := first; i < len(c.effects); i++ {
+			c.effects[i].Pool = pool
+		}
+		ids = append(ids, own...)
+	}
+	// Pools may share a class, so none is taken before all are judged.
+	for _, id := range ids {
+		if change, differs := c.objectChange(id, drifts[id]); differs {
+			c.change(change, true)
+		}
+		c.forget(id)
+	}
+}
+
+// objectsOf returns the ids of a pool and of its class on each side.
+func (c *comparison) objectsOf(pool string) []string {
+	return slices.Compact([]string{nodePoolID(pool), c.before.classOf(pool), c.after.classOf(pool)})
+}
+
+func (s *side) classOf(pool string) string {
+	if name := asString(s.objects[nodePoolID(pool)].get("spec", "template", "spec", "nodeClassRef", "name")); name != "" {
+		return nodeClassID(name)
+	}
+	return nodeClassID(pool) // as kops names it
+}
+
+func (c *comparison) poolLeaves(pool string) Effect {
+	_, wePrune := c.after.Files[layout.Pools.File()]
+	switch wasKops := slices.Contains(c.before.KopsPools, pool); {
+	case wasKops && c.after.Mode == addons.Extend && !wePrune:
+		return Effect{Consequence: DeletesNodes, Reason: "kops no longer renders the pool, and prunes it with all its nodes"}
+	case !wasKops && (wePrune || c.after.absent):
+		return Effect{Consequence: DeletesNodes, Reason: "the pool is removed, and all its nodes go with it"}
+	default:
+		return Effect{Consequence: InPlace, Reason: "the pool leaves the package, but nothing prunes it: it stays, with its nodes"}
+	}
+}
+
+func (c *comparison) poolStays(pool string) {
+	before, after := c.versions(nodePoolID(pool))
+	if before.patch != after.patch {
+		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "the pool passes between kops and this package, and the two may render it differently"})
+		return
+	}
+	if after.patch && c.before.KopsVersion != c.after.KopsVersion {
+		c.effect(Effect{
+			Consequence: ReplacesNodes, May: true, Reason: "another kops writes other user data",
+			Subjects: []string{transition(c.before.KopsVersion, c.after.KopsVersion)},
+		})
+	}
+	c.checkImmutable(nodePoolID(pool), pool)
+	c.compareReplicas(before, after)
+	c.effects = append(c.effects, poolDrift(before, after)...)
+
+	// Another class changes the pool's own hash, so only the same one needs a look.
+	if id := c.after.classOf(pool); id == c.before.classOf(pool) {
+		c.effects = append(c.effects, classDrift(c.versions(id))...)
+	}
+}
+
+func (c *comparison) compareReplicas(before, after *object) {
+	was, wasStatic := before.get("spec", "replicas").(int64)
+	is, isStatic := after.get("spec", "replicas").(int64)
+	switch {
+	case wasStatic != isStatic:
+		c.effect(Effect{
+			Consequence: Rejected, Subjects: []string{"spec.replicas"},
+			Reason: "the API server does not let a pool change between static and dynamic; make a new pool",
+		})
+	case is < was:
+		c.effect(Effect{Consequence: DeletesNodes, Reason: "the static pool shrinks", Subjects: []string{"spec.replicas " + transition(was, is)}})
+	}
+}
+
+func (c *comparison) poolInPlace(ids []string) {
+	var fields []Field
+	for _, id := range ids {
+		change, _ := c.objectChange(id, false)
+		fields = append(fields, change.Fields...)
+	}
+	if len(fields) > 0 {
+		c.effect(Effect{Consequence: InPlace, Reason: "no node drifts", Subjects: paths(fields)})
+	}
+}
+
+func transition(before, after any) string { return fmt.Sprintf("%v -> %v", before, after) }

@@ -1,0 +1,139 @@
+package diff
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Consequence is what a change does to a cluster, in the words of the report.
+type Consequence string
+
+// The consequences.
+const (
+	DeletesNodes       Consequence = "deletes nodes"
+	ReplacesNodes      Consequence = "replaces nodes"
+	Rejected           Consequence = "rejected"
+	LosesInterruptions Consequence = "loses interruption handling"
+	WidensIAM          Consequence = "widens IAM"
+	NarrowsIAM         Consequence = "narrows IAM"
+	RestartsController Consequence = "restarts controller"
+	InPlace            Consequence = "in place"
+)
+
+// Consequences lists them all, the gravest first.
+var Consequences = []Consequence{
+	DeletesNodes, ReplacesNodes, Rejected, LosesInterruptions, WidensIAM, NarrowsIAM, RestartsController, InPlace,
+}
+
+// ParseConsequences reads consequences by their words, in any case, with spaces or dashes between them.
+func ParseConsequences(names []string) ([]Consequence, error) {
+	var parsed []Consequence
+	var errs []error
+	for _, name := range names {
+		i := slices.IndexFunc(Consequences, func(c Consequence) bool { return c.Flag() == Consequence(name).Flag() })
+		if i < 0 {
+			errs = append(errs, fmt.Errorf("%q is not a consequence; choose from %s", name, ConsequenceFlags()))
+			continue
+		}
+		parsed = append(parsed, Consequences[i])
+	}
+	return parsed, errors.Join(errs...)
+}
+
+// Flag spells the consequence so that a shell needs no quotes.
+func (c Consequence) Flag() string {
+	return strings.ToLower(strings.Join(strings.Fields(string(c)), "-"))
+}
+
+// ConsequenceFlags lists the consequences for a help text.
+func ConsequenceFlags() string {
+	flags := make([]string, len(Consequences))
+	for i, c := range Consequences {
+		flags[i] = c.Flag()
+	}
+	return strings.Join(flags, ", ")
+}
+
+// A Report says what differs between two sets of packages. What clusters have in common is in it once.
+type Report struct {
+	// Compared names every cluster on either side, and Changed those that have a change.
+	Compared []string  `json:"compared"`
+	Changed  []string  `json:"changed"`
+	Failures []Failure `json:"failures"`
+	Effects  []Effect  `json:"consequences"`
+	Changes  []Change  `json:"changes"`
+	Notes    []Note    `json:"notes"`
+}
+
+// A Failure is a cluster that could not be compared.
+type Failure struct {
+	Cluster string `json:"cluster"`
+	Error   string `json:"error"`
+}
+
+// An Effect is one consequence, with its cause.
+type Effect struct {
+	Consequence Consequence `json:"consequence"`
+	// May is set if the packages alone cannot settle it.
+	May  bool   `json:"may"`
+	Pool string `json:"pool,omitempty"`
+	// Reason is our own prose. Whatever comes from a package goes in Subjects, which renderers quote.
+	Reason   string   `json:"reason"`
+	Subjects []string `json:"subjects,omitempty"`
+	Clusters []string `json:"clusters"`
+}
+
+// An Action is what happens to an object.
+type Action string
+
+// The actions.
+const (
+	Added   Action = "added"
+	Removed Action = "removed"
+	Changed Action = "changed"
+)
+
+// A Change is the difference in one object, AWS resource or file.
+type Change struct {
+	Action Action `json:"action"`
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	// Summary stands in for fields that are too many, or that are not known.
+	Summary  string   `json:"summary,omitempty"`
+	Fields   []Field  `json:"fields,omitempty"`
+	Clusters []string `json:"clusters"`
+}
+
+// A Field is one difference within an object. It has values, or for a text of several lines a line diff.
+type Field struct {
+	Path  string   `json:"path"`
+	Old   any      `json:"old,omitempty"`
+	New   any      `json:"new,omitempty"`
+	Lines []string `json:"lines,omitempty"`
+}
+
+// A Note is something to know that is no change.
+type Note struct {
+	Text     string   `json:"text"`
+	Subjects []string `json:"subjects,omitempty"`
+	Clusters []string `json:"clusters"`
+}
+
+// Empty reports whether every cluster was compared and none changes. Their bytes may still differ.
+func (r *Report) Empty() bool { return len(r.Changed) == 0 && len(r.Failures) == 0 }
+
+// Has reports whether any of the consequences applies, or may.
+func (r *Report) Has(consequences ...Consequence) bool {
+	return slices.ContainsFunc(r.Effects, func(e Effect) bool { return slices.Contains(consequences, e.Consequence) })
+}
+
+// Err returns an error that names each cluster that could not be compared, or nil.
+func (r *Report) Err() error {
+	errs := make([]error, len(r.Failures))
+	for i, failure := range r.Failures {
+		errs[i] = fmt.Errorf("%s: %s", failure.Cluster, failure.Error)
+	}
+	return errors.Join(errs...)
+}
