@@ -19,6 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
@@ -32,6 +33,7 @@ type Clients struct {
 	IAM         *iam.Client
 	KMS         *kms.Client
 	SQS         *sqs.Client
+	SSM         *ssm.Client
 	STS         *sts.Client
 
 	// Sleep waits for AWS to catch up with a write.
@@ -49,7 +51,7 @@ func New(ctx context.Context, region string) (*Clients, error) {
 
 // FromConfig returns clients with the given configuration.
 func FromConfig(cfg aws.Config) *Clients {
-	cfg.APIOptions = slices.Insert(slices.Clone(cfg.APIOptions), 0, nameDeniedPermission)
+	cfg.APIOptions = append(slices.Clone(cfg.APIOptions), nameDeniedPermission)
 	return &Clients{
 		Config:      cfg,
 		Region:      cfg.Region,
@@ -59,6 +61,7 @@ func FromConfig(cfg aws.Config) *Clients {
 		IAM:         iam.NewFromConfig(cfg),
 		KMS:         kms.NewFromConfig(cfg),
 		SQS:         sqs.NewFromConfig(cfg),
+		SSM:         ssm.NewFromConfig(cfg),
 		STS:         sts.NewFromConfig(cfg),
 		Sleep:       sleep,
 	}

@@ -15,7 +15,9 @@ import (
 // A document is an IAM policy document.
 type document struct {
 	// text has no white space between its tokens. It is what is sent to AWS, and what quotas count.
-	text       string
+	text string
+	// canonical is the same for two spellings of one policy.
+	canonical  string
 	statements []statement
 }
 
@@ -37,7 +39,7 @@ func parseDocument(text string) (document, error) {
 	if err := decode(string(parsed.Statement), &values); err != nil || len(values) == 0 {
 		return document{}, errors.New("it has no list of statements")
 	}
-	doc := document{text: compact(text)}
+	doc := document{text: compact(text), canonical: policyText(text)}
 	for _, value := range values {
 		unnamed := maps.Clone(value)
 		delete(unnamed, "Sid")
@@ -64,9 +66,7 @@ func (d document) has(s statement) bool {
 	return slices.ContainsFunc(d.statements, func(own statement) bool { return own.key == s.key })
 }
 
-func (d document) equal(other document) bool {
-	return d.text == other.text || policyText(d.text) == policyText(other.text)
-}
+func (d document) equal(other document) bool { return d.canonical == other.canonical }
 
 // with returns d and the extra statements that it lacks. These lose their Sid, which must be unique in a policy.
 func (d document) with(extra []statement) document {
@@ -86,6 +86,7 @@ func (d document) with(extra []statement) document {
 		values = append(values, s.value)
 	}
 	merged.text = encode(map[string]any{"Version": "2012-10-17", "Statement": values}, "")
+	merged.canonical = policyText(merged.text)
 	return merged
 }
 

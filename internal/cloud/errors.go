@@ -70,8 +70,11 @@ func hasCode(err error, codes ...string) bool {
 	return ok && slices.Contains(codes, apiErr.ErrorCode())
 }
 
+// nameDeniedPermission goes around all other middleware, also in a configuration that had it already.
 func nameDeniedPermission(stack *middleware.Stack) error {
-	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("NameDeniedPermission",
+	const id = "NameDeniedPermission"
+	_, _ = stack.Initialize.Remove(id)
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc(id,
 		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
 			out, metadata, err := next.HandleInitialize(ctx, in)
 			if hasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation") {

@@ -1,8 +1,6 @@
 package cloud
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
@@ -112,56 +110,6 @@ func (m *move) gaps(s policySet) map[string][]statement {
 		}
 	}
 	return gaps
-}
-
-// bridgeGaps puts the wanted statements that s lacks into as few new bridges as it can.
-func (m *move) bridgeGaps(s policySet) bool {
-	gaps := m.gaps(s)
-	for _, role := range slices.Sorted(maps.Keys(gaps)) {
-		for rest := gaps[role]; len(rest) > 0; {
-			n := m.fillBridge(role, rest, m.managedBridges)
-			if n == 0 {
-				n = m.fillBridge(role, rest, !m.managedBridges)
-			}
-			if n == 0 {
-				return false
-			}
-			rest = rest[n:]
-		}
-	}
-	return true
-}
-
-// fillBridge makes one bridge, and returns how many of the statements went into it.
-func (m *move) fillBridge(role string, statements []statement, managed bool) int {
-	id := m.freeBridge(role, managed)
-	for n := len(statements); n > 0; n-- {
-		edits := []edit{{verb: put, id: id, doc: document{}.with(statements[:n])}}
-		if managed {
-			edits = append(edits, edit{verb: attach, id: id, role: role})
-		}
-		if m.try(edits...) {
-			m.bridges = append(slices.Clip(m.bridges), id)
-			return n
-		}
-	}
-	return 0
-}
-
-// freeBridge names a bridge that no role holds. One that a stopped run left unattached is used again.
-func (m *move) freeBridge(role string, managed bool) policyID {
-	for n := 1; ; n++ {
-		id := policyID{role: role, name: fmt.Sprintf("%sbridge-%d", names.InlinePolicyPrefix, n)}
-		if managed {
-			id = policyID{path: m.bridgePath, name: fmt.Sprintf("%sbridge-%d", m.cluster.ManagedPolicyPrefix(), n)}
-			if existing, ok := m.now.managedNamed(id.name); ok {
-				id = existing
-			}
-		}
-		if _, wanted := m.want[id]; !wanted && len(m.now[id].roles) == 0 {
-			return id
-		}
-	}
 }
 
 // try makes all the edits if IAM's quotas allow each in turn, and otherwise none.

@@ -138,7 +138,7 @@ func (p *planner) recordPolicies(live *livePolicies, want policySet) {
 }
 
 func policySettings(id policyID, p policy) settings {
-	s := settings{"document": policyText(p.doc.text)}
+	s := settings{"document": p.doc.canonical}
 	if !id.managed() {
 		return s
 	}

@@ -10,10 +10,11 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
 )
 
 // targetID tells our target on a rule from other people's, since targets have no tags.
-const targetID = "karpenter"
+const targetID = layout.Manager
 
 func targetName(t cloudspec.Target) string { return t.Rule + "/" + t.ID }
 

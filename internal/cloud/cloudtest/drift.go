@@ -1,0 +1,108 @@
+package cloudtest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
+	eventtypes "github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+)
+
+// OpenPolicy is a valid policy that no package has.
+const OpenPolicy = `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:*","Resource":"*"}]}`
+
+// OpenTrust is a valid trust or queue policy that no package has.
+const OpenTrust = `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"Service":"ec2.amazonaws.com"}}]}`
+
+// A drift is a change made outside the tool, and text that the plan must then show.
+type drift struct {
+	name, report string
+	change       func() (any, error)
+}
+
+// CheckDrift changes one thing at a time, and expects it to be reported, alone, and repaired.
+// The resources must include a queue, a rule with a target, a role and an inline policy.
+func (h *Harness) CheckDrift(want *cloudspec.Resources) {
+	h.Apply(want)
+	for _, d := range append(h.eventDrifts(want), h.iamDrifts(want)...) {
+		h.T.Run(d.name, func(t *testing.T) {
+			sub := *h
+			sub.T = t
+			Must(d.change())
+			changes := sub.Plan(want).Changes
+			if len(changes) != 1 || !strings.Contains(changes[0].String(), d.report) {
+				t.Errorf("want one change that shows %q, got %v", d.report, changes)
+			}
+			sub.Apply(want)
+			sub.Expect(want)
+		})
+	}
+}
+
+func (h *Harness) eventDrifts(want *cloudspec.Resources) []drift {
+	ctx, queues, events := h.T.Context(), h.Clients.SQS, h.Clients.EventBridge
+	url := Must(queues.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &want.Queues[0].Name})).QueueUrl
+	rule, target := want.Rules[0], want.Targets[0]
+	setQueue := func(attribute, value string) func() (any, error) {
+		return func() (any, error) {
+			return queues.SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: url, Attributes: map[string]string{attribute: value}})
+		}
+	}
+	putTarget := func(arn string, input *string) func() (any, error) {
+		return func() (any, error) {
+			return events.PutTargets(ctx, &eventbridge.PutTargetsInput{Rule: &target.Rule, Targets: []eventtypes.Target{{Id: &target.ID, Arn: &arn, Input: input}}})
+		}
+	}
+	return []drift{
+		{"queue policy", "ec2.amazonaws.com", setQueue("Policy", OpenTrust)},
+		{"queue retention", fmt.Sprint("retentionSeconds: 61 -> ", want.Queues[0].RetentionSeconds), setQueue("MessageRetentionPeriod", "61")},
+		{"queue delay", "delaySeconds: 900 -> 0", setQueue("DelaySeconds", "900")},
+		{"queue tag", `tag stray: "" -> (none)`, func() (any, error) {
+			return queues.TagQueue(ctx, &sqs.TagQueueInput{QueueUrl: url, Tags: map[string]string{"stray": ""}})
+		}},
+		{"queue deleted", "create queue", func() (any, error) { return queues.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: url}) }},
+		{"rule disabled", "state: DISABLED -> ENABLED", func() (any, error) {
+			return events.DisableRule(ctx, &eventbridge.DisableRuleInput{Name: &rule.Name})
+		}},
+		{"rule pattern", "aws.s3", func() (any, error) {
+			return events.PutRule(ctx, &eventbridge.PutRuleInput{Name: &rule.Name, EventPattern: aws.String(`{"source":["aws.s3"]}`), State: "ENABLED"})
+		}},
+		{"target queue", ":elsewhere -> " + target.QueueARN, putTarget(Place.ARN("sqs", "elsewhere"), nil)},
+		{"target input", "input: {} -> (none)", putTarget(target.QueueARN, aws.String("{}"))},
+		{"target removed", "create target", func() (any, error) {
+			return events.RemoveTargets(ctx, &eventbridge.RemoveTargetsInput{Rule: &target.Rule, Ids: []string{target.ID}})
+		}},
+	}
+}
+
+func (h *Harness) iamDrifts(want *cloudspec.Resources) []drift {
+	ctx, api, role := h.T.Context(), h.Clients.IAM, &want.Roles[0].Name
+	var inline string
+	for _, p := range want.Policies {
+		if p.Type == cloudspec.Inline {
+			inline = p.Name
+		}
+	}
+	return []drift{
+		{"trust", "ec2.amazonaws.com", func() (any, error) {
+			return api.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: role, PolicyDocument: aws.String(OpenTrust)})
+		}},
+		{"boundary", "policy/tight -> ", func() (any, error) {
+			arn := Place.IAMARN("policy/tight")
+			return api.PutRolePermissionsBoundary(ctx, &iam.PutRolePermissionsBoundaryInput{RoleName: role, PermissionsBoundary: &arn})
+		}},
+		{"role tag", `tag KubernetesCluster: "other" -> `, func() (any, error) {
+			return api.TagRole(ctx, &iam.TagRoleInput{RoleName: role, Tags: []iamtypes.Tag{{Key: aws.String("KubernetesCluster"), Value: aws.String("other")}}})
+		}},
+		{"inline policy", "s3:*", func() (any, error) {
+			return api.PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: role, PolicyName: &inline, PolicyDocument: aws.String(OpenPolicy)})
+		}},
+	}
+}
