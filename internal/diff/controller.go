@@ -96,10 +96,6 @@ func podChanges(before, after *object) []string {
 	for i, path := range changed {
 		changed[i] = strings.TrimPrefix(strings.TrimPrefix(path, "spec."), "containers["+layout.ControllerContainer+"].")
 	}
-	// The name that identifies a member of a list says nothing that the rest of its path does not.
-	if rest := slices.DeleteFunc(slices.Clone(changed), func(path string) bool { return path == "name" || strings.HasSuffix(path, "].name") }); len(rest) > 0 {
-		return rest
-	}
 	return changed
 }
 

@@ -148,7 +148,7 @@ func (c *comparison) run(pair Pair) (err error) {
 // conclude gives every change a consequence, and says why packages whose bytes differ have no change.
 func (c *comparison) conclude() {
 	if len(c.unexplained) > 0 || (len(c.changes) > 0 && len(c.effects) == 0) {
-		c.effect(Effect{Consequence: InPlace, Reason: "no node is touched by the change to", Subjects: tally(c.unexplained)})
+		c.effect(Effect{Consequence: InPlace, Reason: "these change without touching a node", Subjects: tally(c.unexplained)})
 	}
 	if c.after.absent {
 		// Removing a channel deletes nothing. All of this happens only if the user goes on to run delete.

@@ -53,6 +53,11 @@ func roleDocuments(r *cloudspec.Resources) map[string][][]byte {
 func (c *comparison) comparePolicies(kind, name, holder string, before, after [][]byte) policy.Delta {
 	delta := policy.Compare(before, after)
 	change := Change{Action: Changed, Kind: kind, Name: name}
+	if before == nil {
+		change.Action = Added
+	} else if after == nil {
+		change.Action = Removed
+	}
 	for _, line := range delta.Removed {
 		change.Fields = append(change.Fields, Field{Path: line.Effect, Old: line.Text})
 	}

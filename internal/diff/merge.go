@@ -39,10 +39,13 @@ func merge(pairs []Pair, results []result) *Report {
 	return report
 }
 
-// rank puts the gravest consequence first, and within each what is certain before what may be.
+// rank puts the gravest consequence first; within each, what is certain; and within that, pools.
 func (e Effect) rank() int {
-	rank := 2 * slices.Index(Consequences, e.Consequence)
+	rank := 4 * slices.Index(Consequences, e.Consequence)
 	if e.May {
+		rank += 2
+	}
+	if e.Pool == "" {
 		rank++
 	}
 	return rank

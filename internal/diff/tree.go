@@ -93,6 +93,7 @@ func (s shaper) list(path string, items []any) any {
 		child := s.tree(path+"[]", item)
 		switch {
 		case keyed:
+			delete(child.(branch), step{Text: "." + key}) // the path says it
 			b[step{Text: "[" + asString(lookup(item, key)) + "]"}] = child
 		case unordered:
 			meaning := meaningOf(child)

@@ -138,7 +138,7 @@ func (c Change) lines() []string {
 }
 
 // ambiguous matches strings that without quotes would look like another type, or like another string.
-var ambiguous = regexp.MustCompile(`^$|^[\s"[{]|\s$|^(true|false|null|[-+.\de]+)$`)
+var ambiguous = regexp.MustCompile(`^$|^[\s"[{]|\s$|^(true|false|null|-?\d+(\.\d+)?(e[-+]?\d+)?)$`)
 
 func show(value any) string {
 	if text, ok := value.(string); ok && !ambiguous.MatchString(text) {
