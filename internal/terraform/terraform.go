@@ -2,7 +2,6 @@
 package terraform
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -36,7 +35,7 @@ func Module(r *cloudspec.Resources) (map[string][]byte, error) {
 	if err := errors.Join(m.errs...); err != nil || len(m.declared) == 0 {
 		return nil, err
 	}
-	return map[string][]byte{mainFile: bytes.Join([][]byte{[]byte(header), file.Bytes()}, nil)}, nil
+	return map[string][]byte{mainFile: hclwrite.Format(append([]byte(header), file.Bytes()...))}, nil
 }
 
 type module struct {
