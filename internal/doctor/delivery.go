@@ -1,0 +1,166 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+)
+
+// channels looks at every entry of spec.addons, ours or not. A control-plane node reads the list only when it boots.
+func (c *checker) channels() error {
+	if c.Spec.Err != nil || len(c.Spec.Value.Channels) == 0 {
+		return orNotApplicable(c.Spec.Err)
+	}
+	if err := errors.Join(c.Applied.Err, c.Pods.Err); err != nil {
+		return err
+	}
+	for _, url := range c.Spec.Value.Channels {
+		evidence := c.whyNotPickedUp(url)
+		if evidence == "" {
+			continue
+		}
+		f := Finding{
+			Code: channelNotPickedUp, Object: Object{Kind: "Channel", Name: url}, Summary: "The control plane has not picked up the spec.addons entry " + url,
+			Evidence: []string{evidence, "A control-plane node reads spec.addons only when it boots, and from kops 1.36 is not marked for replacement when the list changes."},
+			Fixes: []Fix{{"Replace the control-plane nodes." + thenYes,
+				c.onCluster("kops", "rolling-update", "cluster", "--instance-group-roles=control-plane", "--force")}},
+		}
+		if !slices.Contains(c.Spec.Value.AppliedChannels, url) {
+			f.Fixes = slices.Insert(f.Fixes, 0, c.kopsUpdate("First have kops apply the spec, which it has not."))
+		}
+		c.add(f)
+	}
+	return nil
+}
+
+// whyNotPickedUp is empty if the control plane follows a channel.
+func (c *checker) whyNotPickedUp(url string) string {
+	if pods := c.Pods.Value.Channels; len(pods) > 0 {
+		for _, args := range pods {
+			if slices.Contains(args, url) {
+				return ""
+			}
+		}
+		return "It is not among the arguments of kops-channels on " + listed(slices.Sorted(maps.Keys(pods))) + "."
+	}
+	for _, applied := range c.Applied.Value {
+		if applied.Channel == url {
+			return ""
+		}
+	}
+	return "kops has no record of applying an addon from it."
+}
+
+func (c *checker) listsOurChannel() bool {
+	return slices.Contains(c.Spec.Value.Channels, c.Spec.Value.OurChannel)
+}
+
+// due returns the hash that each addon should have in the cluster, of those that are on their way there.
+func (c *checker) due() map[string]string {
+	due := map[string]string{}
+	maps.Copy(due, c.Bootstrap.Value.Hashes)
+	if len(c.Bootstrap.Value.Shipped) == 0 {
+		delete(due, statestore.AdditionalAddon) // it holds only other people's objects
+	}
+	if published := c.Published.Value; published != nil && c.listsOurChannel() && c.whyNotPickedUp(c.Spec.Value.OurChannel) == "" {
+		maps.Copy(due, published.Hashes)
+	}
+	return due
+}
+
+// addons compares what is published with what kops says it has applied.
+func (c *checker) addons() error {
+	if err := errors.Join(c.Published.Err, c.Bootstrap.Err); err != nil {
+		return err
+	}
+	if f := c.unshipped(); f != nil {
+		c.add(*f)
+	}
+	if c.Applied.Err != nil {
+		return c.Applied.Err
+	}
+	for addon, hash := range c.due() {
+		applied, ok := c.Applied.Value[addon]
+		if applied.Hash == hash {
+			continue
+		}
+		has := "has never applied it"
+		if ok {
+			has = fmt.Sprintf("last applied %.12s", applied.Hash)
+		}
+		c.add(Finding{
+			Code: notApplied, Object: Object{Kind: "Addon", Name: addon}, Summary: fmt.Sprintf("Addon %s is published, and not applied", addon),
+			Evidence: []string{
+				fmt.Sprintf("The state store has the version %.12s, and the control plane %s.", hash, has),
+				"It tries each minute, and records a version only once every object in it is accepted and healthy.",
+			},
+			Fixes: []Fix{{"If it was published over two minutes ago, read why it fails (before kops 1.36, in the journal of protokube on a control-plane node):",
+				c.kubectl("-n", layout.Namespace, "logs", "-l", "k8s-app=kops-channels", "--tail=100")}},
+		})
+	}
+	return nil
+}
+
+// unshipped covers a package that travels as additional objects, since spec.addons does not list its channel.
+func (c *checker) unshipped() *Finding {
+	published, bootstrap := c.Published.Value, c.Bootstrap.Value
+	if published == nil || c.listsOurChannel() {
+		return nil
+	}
+	f := &Finding{Code: notShipped, Object: Object{Kind: "Channel", Name: c.Spec.Value.OurChannel}, Summary: "The published package has not been shipped to the control plane"}
+	if names := changed(published.Objects, bootstrap.Staged); len(names) > 0 {
+		f.Evidence = []string{"spec.addons does not list its channel, and kops's additional objects lack, or have another version of, " + listed(names) + "."}
+		f.Fixes = []Fix{c.update("Store the objects."), c.kopsUpdate("Then ship them.")}
+		return f
+	}
+	if names := changed(published.Objects, bootstrap.Shipped); len(names) > 0 {
+		f.Evidence = []string{"It waits among kops's additional objects: kops has not yet shipped this version of " + listed(names) + "."}
+		f.Fixes = []Fix{c.kopsUpdate("Ship it.")}
+		return f
+	}
+	return nil
+}
+
+// changed names the wanted objects that are not in have, or differ there.
+func changed(want, have []*unstructured.Unstructured) []string {
+	var names []string
+	for _, object := range want {
+		if found := kube.Find(have, object); found == nil || !reflect.DeepEqual(found.Object, object.Object) {
+			names = append(names, kube.Name(object))
+		}
+	}
+	return names
+}
+
+// carrier names the addon in which one of our objects travels.
+func (c *checker) carrier(object *unstructured.Unstructured) string {
+	if c.listsOurChannel() {
+		return object.GetLabels()[layout.AddonLabel]
+	}
+	return statestore.AdditionalAddon
+}
+
+// delivered reports whether kops has applied the whole of the published package. Until then the cluster is bound to differ from it.
+func (c *checker) delivered() bool {
+	due, addons := c.due(), []string{statestore.AdditionalAddon}
+	if c.listsOurChannel() {
+		addons = slices.Collect(maps.Keys(c.Published.Value.Hashes))
+	}
+	return c.unshipped() == nil && !slices.ContainsFunc(addons, func(addon string) bool {
+		return due[addon] == "" || due[addon] != c.Applied.Value[addon].Hash
+	})
+}
+
+// reapply makes use of kops's applying any addon of which it has no record.
+func (c *checker) reapply(addon string) Fix {
+	return Fix{"Have the control plane apply the addon again, which takes a minute:",
+		c.kubectl("annotate", "namespace", layout.Namespace, "addons.k8s.io/"+addon+"-")}
+}

@@ -1,0 +1,123 @@
+package doctor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+)
+
+func (c *checker) userData() error {
+	for _, class := range c.Classes.Value {
+		if !slices.Contains(c.StaleClasses.Value, class.Raw.GetName()) || class.Raw.GetDeletionTimestamp() != nil {
+			continue
+		}
+		object := objectOf(kube.NodeClass, class.Raw)
+		fix := Fix{Text: "Copy the group's current script into spec.userData, from nodeupscript.sh under igconfig/ in the state store or from its launch template."}
+		switch class.Raw.GetLabels()[layout.ManagedByLabel] {
+		case layout.Manager:
+			fix = c.update("Publish the current script, as after every `kops update cluster`. Karpenter then replaces the class's nodes.")
+		case "kops":
+			fix = c.kopsUpdate("Have kops publish the current script, and see that the control plane applies the addon karpenter.sh.")
+		}
+		c.add(Finding{
+			Code: staleUserData, Object: object, Summary: "New nodes of " + object.String() + " cannot join the cluster", Fixes: []Fix{fix},
+			Evidence: []string{
+				"Its user data has the hash of a node configuration that kops has since changed or removed.",
+				"A new instance stops at boot with \"nodeup config hash mismatch\". Nodes that are running are not affected.",
+			},
+		})
+	}
+	return c.StaleClasses.Err
+}
+
+// staleClass is evidence for a claim that does not join.
+func (c *checker) staleClass(m *machine) string {
+	if class := m.claim.Spec.NodeClassRef; class != nil && slices.Contains(c.StaleClasses.Value, class.Name) {
+		return "The user data of its class, " + class.Name + ", is stale, and no node can boot from it."
+	}
+	return ""
+}
+
+func (c *checker) pools() error {
+	if err := errors.Join(c.Pools.Err, c.Classes.Err); err != nil {
+		return err
+	}
+	unready := map[string]bool{}
+	for _, class := range c.Classes.Value {
+		f := c.notReady(classNotReady, objectOf(kube.NodeClass, class.Raw), class.Raw, class.Conditions)
+		if unready[class.Raw.GetName()] = f != nil; f != nil && c.old(f.Since) {
+			f.Evidence = append(f.Evidence, c.poolsOf(class))
+			c.add(*f)
+		}
+	}
+	for _, pool := range c.Pools.Value {
+		conditions := make([]metav1.Condition, len(pool.Status.Conditions))
+		for i, condition := range pool.Status.Conditions {
+			conditions[i] = metav1.Condition(condition)
+		}
+		object := objectOf(kube.NodePool, pool)
+		if f := c.notReady(poolNotReady, object, pool, conditions); f != nil && c.old(f.Since) && !unready[classOf(pool)] {
+			c.add(*f)
+		}
+		if health := meta.FindStatusCondition(conditions, karpv1.ConditionTypeNodeRegistrationHealthy); health != nil && health.Status == metav1.ConditionFalse {
+			c.add(Finding{
+				Code: poolLaunchesFail, Object: object, Since: health.LastTransitionTime.Time, Summary: "The new nodes of " + object.String() + " do not join",
+				Evidence: []string{fmt.Sprintf("%s has been False for %s (%s).", health.Type, c.age(health.LastTransitionTime.Time), quoted(*health))},
+				Fixes:    []Fix{c.readLog()},
+			})
+		}
+	}
+	return nil
+}
+
+func classOf(pool snapshot.Pool) string {
+	return cmp.Or(pool.Spec.Template.Spec.NodeClassRef, &karpv1.NodeClassReference{}).Name
+}
+
+func (c *checker) poolsOf(class snapshot.Class) string {
+	var names []string
+	for _, pool := range c.Pools.Value {
+		if classOf(pool) == class.Raw.GetName() {
+			names = append(names, pool.Name)
+		}
+	}
+	if len(names) == 0 {
+		return "No pool uses it."
+	}
+	return "So NodePool " + listed(names) + " can add no node."
+}
+
+func (c *checker) notReady(code Code, object Object, live metav1.Object, conditions []metav1.Condition) *Finding {
+	if meta.IsStatusConditionTrue(conditions, "Ready") || live.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	f := &Finding{
+		Code: code, Object: object, Since: live.GetCreationTimestamp().Time,
+		Fixes: []Fix{{"Correct what the conditions name:", c.kubectlOn("describe", object)}},
+	}
+	var since time.Time
+	for _, condition := range conditions {
+		switch {
+		case condition.Type == "Ready":
+			since = condition.LastTransitionTime.Time
+		case condition.Status != metav1.ConditionTrue && condition.Type != karpv1.ConditionTypeNodeRegistrationHealthy:
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%s is %s (%s).", condition.Type, condition.Status, quoted(condition)))
+		}
+	}
+	if len(conditions) == 0 {
+		f.Evidence, f.Fixes = []string{"Karpenter has never given it a status.", c.controllerTrouble()}, []Fix{c.readLog()}
+	}
+	f.Since = cmp.Or(since, f.Since)
+	f.Summary = fmt.Sprintf("%s has not been Ready for %s", object, c.age(f.Since))
+	return f
+}

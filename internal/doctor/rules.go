@@ -1,0 +1,178 @@
+package doctor
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/doctor/pattern"
+	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+)
+
+// rules goes by what reaches the queue and not by names, so it does not matter who made the rules, or how many.
+func (c *checker) rules(queue *snapshot.Queue) error {
+	if c.Rules.Err != nil {
+		return c.Rules.Err
+	}
+	var errs []error
+	for _, e := range events {
+		switch delivered, err := c.takes(e, filter(c.Rules.Value, func(r snapshot.Rule) bool { return delivers(r, queue) })...); {
+		case delivered:
+		case err != nil:
+			errs = append(errs, err)
+		default:
+			c.explainLoss(e, queue)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func feeds(rule snapshot.Rule, queue *snapshot.Queue) bool {
+	return slices.ContainsFunc(rule.Targets, func(t snapshot.Target) bool { return t.ARN == queue.ARN })
+}
+
+func delivers(rule snapshot.Rule, queue *snapshot.Queue) bool {
+	return rule.Enabled && slices.ContainsFunc(rule.Targets, func(t snapshot.Target) bool { return t.ARN == queue.ARN && !t.Rewrites })
+}
+
+// takes reports whether the patterns of some rules, together, match all that Karpenter needs of an event.
+func (c *checker) takes(e event, rules ...snapshot.Rule) (bool, error) {
+	for _, group := range e.details {
+		var matched bool
+		var doubt error
+		for _, detail := range group {
+			for _, rule := range rules {
+				ok, err := pattern.Match(cmp.Or(rule.Pattern, `{"source":[]}`), e.sample(c.Account.Value, detail)) // a schedule has no pattern
+				if matched = matched || ok; err != nil {
+					doubt = fmt.Errorf("AWS: rule %s: %s", rule.Name, err.Error())
+				}
+			}
+		}
+		if !matched {
+			return false, doubt
+		}
+	}
+	return true, nil
+}
+
+func (c *checker) surelyTakes(e event, rule snapshot.Rule) bool {
+	ok, _ := c.takes(e, rule)
+	return ok
+}
+
+var kopsRules = map[string]string{
+	"EC2 Spot Instance Interruption Warning": snapshot.KopsSpotRule,
+	"EC2 Instance State-change Notification": snapshot.KopsStateRule,
+	"AWS Health Event":                       snapshot.KopsHealthRule,
+	"EC2 Instance Rebalance Recommendation":  snapshot.KopsRebalanceRule,
+}
+
+// meantFor names the rule that we or kops make for an event, if any.
+func (c *checker) meantFor(e event, queue *snapshot.Queue) (name string, ours bool) {
+	for _, rule := range c.wanted().Rules {
+		if slices.Contains(c.ExpectedRules(queue.Name), rule.Name) && c.surelyTakes(e, snapshot.Rule{Pattern: string(rule.Pattern)}) {
+			return rule.Name, true
+		}
+	}
+	if suffix, ok := kopsRules[e.detailType]; ok && c.kopsQueue(queue.Name) {
+		return c.Cluster.KopsRulePrefix() + suffix, false
+	}
+	return "", false
+}
+
+func (c *checker) explainLoss(e event, queue *snapshot.Queue) {
+	meant, ours := c.meantFor(e, queue)
+	i := slices.IndexFunc(c.Rules.Value, func(rule snapshot.Rule) bool { return rule.Name == meant })
+	if i < 0 && meant == "" {
+		i = slices.IndexFunc(c.Rules.Value, func(rule snapshot.Rule) bool {
+			return feeds(rule, queue) && (c.surelyTakes(e, rule) || strings.Contains(rule.Pattern, e.detailType))
+		})
+	}
+	var found []Finding
+	switch {
+	case i >= 0:
+		found = c.ruleFaults(e, c.Rules.Value[i], queue)
+	case meant != "" || e.always || e.detailType == reservationWarning && slices.ContainsFunc(c.Classes.Value, usesReservations):
+		found = []Finding{c.missingRule(e, meant, queue)}
+	}
+	for _, f := range found {
+		loss := fmt.Sprintf("No %q reaches the queue, so %s.", e.detailType, e.loss)
+		if j := slices.IndexFunc(c.found, func(other Finding) bool { return other.Code == f.Code && other.Object == f.Object && i >= 0 }); j >= 0 {
+			c.found[j].Evidence = append(c.found[j].Evidence, loss) // one rule for several events
+			continue
+		}
+		f.Evidence = append(f.Evidence, loss)
+		if ours {
+			f.Fixes = []Fix{c.update("Restore the rule.")}
+		}
+		c.add(f)
+	}
+}
+
+func usesReservations(class snapshot.Class) bool { return class.UsesReservations }
+
+func (c *checker) ruleFaults(e event, rule snapshot.Rule, queue *snapshot.Queue) []Finding {
+	var found []Finding
+	fault := func(code Code, summary, evidence string, fixes ...Fix) {
+		found = append(found, Finding{
+			Code: code, Object: Object{Kind: "Rule", Name: rule.Name}, Summary: "EventBridge rule " + rule.Name + " " + summary,
+			Evidence: []string{evidence}, Fixes: fixes,
+		})
+	}
+	if !rule.Enabled {
+		fault(ruleDisabled, "is disabled", "Its state is DISABLED.", Fix{"Enable it:", c.aws("events", "enable-rule", "--name", rule.Name)})
+	}
+	if !c.surelyTakes(e, rule) {
+		fix := Fix{"Give it a pattern that does:", c.aws("events", "put-rule", "--name", rule.Name, "--event-pattern", e.pattern())}
+		if slices.ContainsFunc(events, func(other event) bool { return c.surelyTakes(other, rule) }) {
+			fix = Fix{Text: "Widen the pattern, which other events need too, or add a rule with " + e.pattern() + "."}
+		}
+		fault(rulePattern, "does not match its event", "Its pattern is "+cmp.Or(compactJSON(json.RawMessage(rule.Pattern)), "empty")+".", fix)
+	}
+	if rule.Enabled = true; !delivers(rule, queue) {
+		id, evidence := "karpenter", "It has no target."
+		var others []string
+		for _, target := range rule.Targets {
+			others = append(others, target.ARN)
+			evidence = fmt.Sprintf("It sends them to %s, and not to %s.", listed(others), queue.ARN)
+			if target.ARN == queue.ARN {
+				id, evidence = target.ID, fmt.Sprintf("Its target %s rewrites each event, and Karpenter drops what it cannot parse.", target.ID)
+				break
+			}
+		}
+		fault(ruleTarget, "does not send its events to the queue", evidence, c.aim(rule.Name, id, queue))
+	}
+	return found
+}
+
+func (c *checker) aim(rule, id string, queue *snapshot.Queue) Fix {
+	return Fix{"Aim it at the queue:", c.aws("events", "put-targets", "--rule", rule, "--targets", "Id="+id+",Arn="+queue.ARN)}
+}
+
+func (c *checker) missingRule(e event, meant string, queue *snapshot.Queue) Finding {
+	if meant != "" {
+		return Finding{
+			Code: ruleMissing, Object: Object{Kind: "Rule", Name: meant}, Summary: "EventBridge rule " + meant + " does not exist",
+			Fixes: []Fix{c.kopsUpdate("Have kops make it again.")},
+		}
+	}
+	f := Finding{Code: ruleMissing, Object: queueObject(queue.Name), Summary: fmt.Sprintf("No EventBridge rule sends %q to queue %s", e.detailType, queue.Name)}
+	var elsewhere []string
+	for _, rule := range c.Rules.Value {
+		if c.surelyTakes(e, rule) {
+			elsewhere = append(elsewhere, rule.Name)
+		}
+	}
+	if len(elsewhere) > 0 {
+		f.Evidence = []string{"These rules match the event, and do not have the queue as a target: " + listed(elsewhere) + "."}
+	}
+	if c.kopsQueue(queue.Name) {
+		f.Fixes = []Fix{c.update("Add the rule that kops leaves out.", "--interruption")}
+		return f
+	}
+	f.Fixes = []Fix{{"Make a rule:", c.aws("events", "put-rule", "--name", "NAME", "--event-pattern", e.pattern())}, c.aim("NAME", "karpenter", queue)}
+	return f
+}

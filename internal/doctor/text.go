@@ -1,0 +1,147 @@
+package doctor
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/mitchellh/go-wordwrap"
+)
+
+const (
+	textWidth = 100
+	// shownPerCode keeps a fault that hits a thousand nodes from burying the others.
+	shownPerCode = 5
+)
+
+// WriteText writes the report for a person to read.
+func (r *Report) WriteText(w io.Writer) error {
+	var t text
+	title := "Cluster " + r.Cluster
+	if r.Context != "" {
+		title += ", through the context " + r.Context
+	}
+	t.paragraph("", title)
+	if r.Node != nil {
+		t.WriteString("\n")
+		t.paragraph("", r.Node.Summary)
+		t.bullets(r.Node.Details)
+	}
+	t.findings(r.Findings)
+	for _, gap := range r.NotChecked {
+		t.WriteString("\n")
+		t.paragraph("NOT CHECKED: ", strings.Join(gap.Checks, ", "))
+		t.bullets([]string{gap.Reason})
+	}
+	t.WriteString("\n")
+	if r.Node == nil {
+		t.areas(r)
+	}
+	t.paragraph("", r.verdict())
+	_, err := io.WriteString(w, t.String())
+	return err
+}
+
+func (r *Report) verdict() string {
+	verdict := "No problems found"
+	if len(r.Findings) > 0 {
+		verdict = count(len(r.Findings), "problem") + " found"
+	}
+	if r.Ignored > 0 {
+		verdict += fmt.Sprintf(" (%d ignored)", r.Ignored)
+	}
+	if len(r.NotChecked) > 0 {
+		return verdict + ", but not everything was checked."
+	}
+	return verdict + "."
+}
+
+type text struct{ strings.Builder }
+
+func (t *text) findings(findings []Finding) {
+	for len(findings) > 0 {
+		n := slices.IndexFunc(findings, func(f Finding) bool { return f.Code != findings[0].Code })
+		if n < 0 {
+			n = len(findings)
+		}
+		var rest []string
+		for i, f := range findings[:n] {
+			if i < shownPerCode {
+				t.finding(f)
+			} else {
+				rest = append(rest, f.Object.Name)
+			}
+		}
+		if len(rest) > 0 {
+			t.WriteString("\n")
+			t.paragraph("", fmt.Sprintf("... and %d more [%s], on %s. `-o json` has them all.", len(rest), findings[0].Code, listed(rest)))
+		}
+		findings = findings[n:]
+	}
+}
+
+func (t *text) finding(f Finding) {
+	t.WriteString("\n")
+	t.paragraph("PROBLEM: ", fmt.Sprintf("%s [%s]", f.Summary, f.Code))
+	t.bullets(f.Evidence)
+	for _, fix := range f.Fixes {
+		t.paragraph("  Fix: ", fix.Text)
+		if fix.Command != "" {
+			t.WriteString("         " + printable(fix.Command) + "\n")
+		}
+	}
+}
+
+func (t *text) areas(r *Report) {
+	var areas []string
+	for _, check := range r.Checks {
+		areas = append(areas, check.Area)
+	}
+	for _, area := range slices.Compact(areas) {
+		problems, complete := 0, true
+		for _, check := range r.Checks {
+			if check.Area != area {
+				continue
+			}
+			for _, f := range r.Findings {
+				if f.Check == check.Name {
+					problems++
+				}
+			}
+			complete = complete && !slices.ContainsFunc(r.NotChecked, func(g Gap) bool { return slices.Contains(g.Checks, check.Name) })
+		}
+		state := "ok"
+		switch {
+		case problems > 0 && !complete:
+			state = count(problems, "problem") + ", and not fully checked"
+		case problems > 0:
+			state = count(problems, "problem")
+		case !complete:
+			state = "not fully checked"
+		}
+		t.paragraph(fmt.Sprintf("%-15s", area), state)
+	}
+}
+
+func (t *text) bullets(lines []string) {
+	for _, line := range lines {
+		t.paragraph("  - ", line)
+	}
+}
+
+func (t *text) paragraph(lead, body string) {
+	wrapped := wordwrap.WrapString(printable(body), uint(textWidth-len(lead)))
+	t.WriteString(lead + strings.ReplaceAll(wrapped, "\n", "\n"+strings.Repeat(" ", len(lead))) + "\n")
+}
+
+// printable keeps a message from the cluster from steering the terminal, or passing for a line of ours.
+func printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, s)
+}
