@@ -84,7 +84,7 @@ func (a lookup) image(ctx context.Context, name string) (ec2types.Image, error) 
 
 func (a lookup) imageQuery(ctx context.Context, name string) (*ec2.DescribeImagesInput, error) {
 	if parameter, ok := strings.CutPrefix(name, "ssm:"); ok {
-		out, err := ssm.NewFromConfig(a.Config).GetParameter(ctx, &ssm.GetParameterInput{Name: &parameter})
+		out, err := a.SSM.GetParameter(ctx, &ssm.GetParameterInput{Name: &parameter})
 		if err != nil {
 			return nil, err
 		}

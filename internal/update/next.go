@@ -1,0 +1,142 @@
+package update
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/kops/channels/pkg/api"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/channel"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/report"
+	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+)
+
+// nextSteps says what the user must do for the package to take effect.
+func (r *run) nextSteps(changed bool) []report.Step {
+	if r.awaitsGrants() {
+		return []report.Step{r.terraformStep(), {Why: "Run this command again. It publishes nothing until AWS has what the controller needs."}}
+	}
+	steps := slices.Concat(r.kopsSteps(), r.leftoverSteps(), r.finishingSteps())
+	if changed {
+		why := "Check the result:"
+		if len(steps) == 0 && r.delivery.byChannel && r.differs {
+			why = "The control plane applies the channel within a minute. Then check the result:"
+		}
+		steps = append(steps, report.Step{Why: why, Command: r.cluster.Command("kops-karpenter doctor")})
+	}
+	return steps
+}
+
+func (r *run) kopsSteps() []report.Step {
+	c, d := r.cluster, r.delivery
+	var reasons []string
+	switch {
+	case d.awaitsKops() && d.byChannel:
+		reasons = append(reasons, "stop shipping our additional objects")
+	case d.awaitsKops():
+		reasons = append(reasons, "ship our additional objects")
+	}
+	if r.kopsIsBehind() || len(r.unapplied) > 0 || c.ListsChannel() != c.AppliedListsChannel() {
+		reasons = append(reasons, "apply the spec")
+	}
+	var steps []report.Step
+	if len(reasons) > 0 {
+		kops := "kops"
+		if newerLine(r.next.KopsVersion, c.KopsVersion) {
+			kops += " " + r.next.KopsVersion
+		}
+		steps = append(steps, report.Step{Why: "Have " + kops + " " + strings.Join(reasons, " and ") + ":", Command: kopsUpdate(c)})
+	}
+	if d.byChannel && (!c.AppliedListsChannel() || d.differs || r.last.Mode == "") {
+		steps = append(steps, report.Step{
+			Why:     "Roll the control plane, unless it was started after the channel was added to spec.addons:",
+			Command: c.Command("kops rolling-update cluster", "--instance-group-roles", "control-plane", "--force", "--yes"),
+		})
+	}
+	return steps
+}
+
+// leftoverSteps has the user delete what has left the package, where nothing prunes it.
+func (r *run) leftoverSteps() []report.Step {
+	specs, _ := channel.Parse(r.next.Files[layout.ChannelFile]) // it has been verified
+	dropped := r.droppedPools()
+	var leftovers []string
+	candidates := slices.Concat(r.liveObjects, r.delivery.shipped)
+	for _, object := range slices.Concat(kube.OfKind(candidates, kube.NodePool), candidates) {
+		switch name := kube.Name(object); {
+		case slices.Contains(leftovers, name), kube.Find(r.next.objects, object) != nil:
+		case r.delivery.byChannel && prunes(specs, object):
+		case object.GetLabels()[layout.AddonLabel] == layout.Pools.Name():
+			if !slices.Contains(r.next.KopsPools, object.GetName()) || slices.Contains(dropped, object.GetName()) {
+				leftovers = append(leftovers, name)
+			}
+		case object.GetKind() != kube.CRD && len(kube.OfAddon(r.next.objects, addonOf(object))) > 0:
+			leftovers = append(leftovers, name)
+		}
+	}
+	if len(leftovers) == 0 {
+		return nil
+	}
+	return []report.Step{{
+		Why:     "Delete what has left the package, since nothing prunes it. A pool takes its nodes with it:",
+		Command: statestore.ShellWords(slices.Concat([]string{"kubectl", "--context", r.cluster.Name, "--namespace", layout.Namespace, "delete", "--ignore-not-found"}, leftovers)...),
+	}}
+}
+
+func addonOf(object *kube.Object) layout.Addon {
+	return layout.Addon(strings.TrimSuffix(object.GetLabels()[layout.AddonLabel], "."+layout.Manager))
+}
+
+func prunes(specs []*api.AddonSpec, object *kube.Object) bool {
+	return slices.ContainsFunc(specs, func(spec *api.AddonSpec) bool {
+		return *spec.Name == addonOf(object).Name() && spec.Prune != nil &&
+			slices.ContainsFunc(spec.Prune.Kinds, func(rule api.PruneKindSpec) bool { return rule.Kind == object.GetKind() })
+	})
+}
+
+func (r *run) finishingSteps() []report.Step {
+	var steps []report.Step
+	var reasons []string
+	switch {
+	case r.hold != "":
+		reasons = append(reasons, "remove from AWS what the controller then no longer uses")
+	case r.Target != Direct && r.revokes():
+		steps = append(steps, r.terraformStep())
+	}
+	if r.handover != nil && r.handover.wait != "" {
+		reasons = append(reasons, "give back the patches of extend mode")
+	}
+	if len(r.unapplied) > 0 {
+		reasons = append(reasons, "copy the user data that kops has then written")
+	}
+	if len(reasons) == 0 {
+		return steps
+	}
+	why := "Run this again, to "
+	if r.hold != "" || r.handover != nil {
+		why = "Once the controller has been rolled out, run this again, to "
+	}
+	return append(steps, report.Step{Why: why + strings.Join(reasons, " and to ") + ":", Command: r.again()})
+}
+
+// again is the command that goes on from here. It needs no input, since the config is stored.
+func (r *run) again() string {
+	var flags []string
+	if r.Target != Direct {
+		flags = []string{"--target", string(Terraform)}
+	}
+	if r.Out != "" && r.Target == Terraform {
+		flags = append(flags, "--out", r.Out)
+	}
+	return r.cluster.Command("kops-karpenter update", append(flags, "--yes")...)
+}
+
+func (r *run) terraformStep() report.Step {
+	if r.Target == Elsewhere {
+		return report.Step{Why: "Apply the package's Terraform module, or run `kops-karpenter update`, to remove from AWS what is no longer used."}
+	}
+	return report.Step{Why: "Apply the Terraform configuration that includes the module " + filepath.Join(r.packageDir(), layout.TerraformDir) + "."}
+}

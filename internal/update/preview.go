@@ -1,0 +1,70 @@
+package update
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/report"
+	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+)
+
+func (r *run) preview(out *report.Writer, changed bool) {
+	if !changed {
+		out.Line("No changes: AWS and the published package of %s are up to date.", r.cluster.Name)
+		return
+	}
+	r.previewPackage(out)
+	out.Section("Additional objects", r.delivery.describe())
+	var changes []string
+	for _, change := range r.changes {
+		changes = append(changes, change.String())
+	}
+	if r.hold != "" {
+		changes = append(changes, fmt.Sprintf("Nothing is deleted or narrowed until a later run: %s.", r.hold))
+	}
+	out.Section(fmt.Sprintf("AWS (account %s, %s)", r.next.AccountID, r.next.Region), changes)
+	out.Section("In the cluster", r.handover.describe())
+}
+
+func (p *publication) previewPackage(out *report.Writer) {
+	if !p.differs {
+		return
+	}
+	// A package that cannot be compared must not stop the update that replaces it: the report says why.
+	changes := diff.ComparePairs([]diff.Pair{{Name: p.next.Cluster, Old: p.folder.Package, New: p.next.Package}})
+	out.Section("Publish at "+p.folder.ChannelURL(), []string{strings.TrimSpace(changes.String())})
+}
+
+// warn tells of what is wrong now, or soon will be.
+func (r *run) warn(ctx context.Context) error {
+	c := r.cluster
+	for _, warning := range r.plan.Warnings {
+		r.log.Warn("%s", warning)
+	}
+	if !r.folder.Exists() && c.AppliedListsChannel() {
+		r.log.Warn("spec.addons lists %s, which does not exist yet; from kops 1.36 that fails validation and blocks rolling updates", c.ChannelURL())
+	}
+	stale, err := c.StaleClasses(ctx, slices.Concat(r.last.objects, r.delivery.shipped))
+	if err != nil {
+		return err
+	}
+	if slices.Sort(stale); len(stale) > 0 {
+		r.log.Warn("kops has changed the node config of %s: no new node can boot there until the new user data reaches the cluster", strings.Join(slices.Compact(stale), ", "))
+	}
+	if len(kube.OfKind(r.next.objects, kube.NodeClass)) == 0 {
+		return nil
+	}
+	if r.unapplied, err = c.Unapplied(ctx); len(r.unapplied) > 0 {
+		r.log.Warn("kops has yet to apply the edits to %s, which can make the user data in this package stale; run this command again after `kops update cluster --yes`", strings.Join(r.unapplied, ", "))
+	}
+	return err
+}
+
+func (r *run) kopsIsBehind() bool {
+	c := r.cluster
+	return statestore.RunsKarpenter(c.Spec) != statestore.RunsKarpenter(c.Completed) || newerLine(r.next.KopsVersion, c.KopsVersion)
+}
