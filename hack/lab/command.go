@@ -87,10 +87,15 @@ func (c *Command) prepare(ctx context.Context) *exec.Cmd {
 
 // tail keeps the end of a log short enough to read.
 func tail(log string) string {
-	const keep = 60
+	const keep, width = 40, 600
 	lines := strings.Split(strings.TrimRight(log, "\n"), "\n")
 	if cut := len(lines) - keep; cut > 0 {
 		lines = append([]string{fmt.Sprintf("(%d earlier lines)", cut)}, lines[cut:]...)
+	}
+	for i, line := range lines {
+		if len(line) > width {
+			lines[i] = line[:width] + "..."
+		}
 	}
 	return strings.Join(lines, "\n")
 }

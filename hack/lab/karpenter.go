@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,8 +26,8 @@ var (
 	NodeClasses = schema.GroupVersionResource{Group: "karpenter.k8s.aws", Version: "v1", Resource: "ec2nodeclasses"}
 )
 
-// StartKarpenter runs the stock controller with the environment and ServiceAccount of the live Deployment.
-// To roll out a change to the Deployment, stop the process and start another.
+// StartKarpenter runs the stock controller with the environment and ServiceAccount of the live Deployment,
+// and waits until it leads. To roll out a change to the Deployment, stop the process and start another.
 func (l *Lab) StartKarpenter() *Process {
 	l.t.Helper()
 	l.need(l.AWSEndpoint != "", "StartAWS")
@@ -46,8 +47,17 @@ func (l *Lab) StartKarpenter() *Process {
 	cmd.Env["LEADER_ELECTION_NAMESPACE"] = layout.Namespace // A pod reads it from a mounted file.
 	cmd.Env["ISOLATED_VPC"] = "true"                        // moto has no pricing API.
 
+	// An earlier process may have left its lease, which this one would have to wait out.
+	leases, lease := l.Kube.CoordinationV1().Leases(layout.Namespace), cmp.Or(cmd.Env["LEADER_ELECTION_NAME"], "karpenter-leader-election")
+	if err := leases.Delete(context.Background(), lease, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		l.check(err)
+	}
 	process := cmd.Start()
 	process.waitFor(answers("http://" + loopback + ":" + ports[0] + "/readyz"))
+	process.waitFor(func() error {
+		_, err := leases.Get(context.Background(), lease, metav1.GetOptions{})
+		return err
+	})
 	return process
 }
 
@@ -82,7 +92,8 @@ func (l *Lab) Launch(edits ...func(*corev1.Pod)) *karpv1.NodeClaim {
 	for _, claim := range l.NodeClaims() {
 		known[claim.Name] = true
 	}
-	pod := l.PendingPod("launch", append([]func(*corev1.Pod){avoidHosts(l.NodeClaims())}, edits...)...)
+	l.Kubectl("label", "nodeclaims,nodes", "--all", "--overwrite", takenLabel+"=true").MustRun()
+	pod := l.PendingPod("launch", slices.Insert(edits, 0, avoidTakenNodes)...)
 	var launched *karpv1.NodeClaim
 	Eventually(l.t, "Karpenter to launch an instance", func() error {
 		for _, claim := range l.NodeClaims() {
@@ -97,22 +108,15 @@ func (l *Lab) Launch(edits ...func(*corev1.Pod)) *karpv1.NodeClaim {
 	return launched
 }
 
-// avoidHosts keeps a pod off the claims' nodes. Karpenter takes a claim's name for the host name until there is a Node.
-func avoidHosts(claims []karpv1.NodeClaim) func(*corev1.Pod) {
-	hosts := []string{"none"} // The list may not be empty.
-	for _, claim := range claims {
-		hosts = append(hosts, claim.Name)
-		if claim.Status.NodeName != "" {
-			hosts = append(hosts, claim.Status.NodeName)
-		}
-	}
-	return func(pod *corev1.Pod) {
-		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn, Values: hosts}},
-			}}},
-		}}
-	}
+// takenLabel marks the nodes, made or on their way, that have no room for Launch's pod.
+const takenLabel = "lab.example.com/taken"
+
+func avoidTakenNodes(pod *corev1.Pod) {
+	pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: takenLabel, Operator: corev1.NodeSelectorOpDoesNotExist}},
+		}}},
+	}}
 }
 
 // NodeClaims lists the NodeClaims.

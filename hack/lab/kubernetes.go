@@ -76,6 +76,7 @@ func (l *Lab) startAPIServer(ca keypair, port, etcd string) {
 		"--service-account-issuer=https://"+name, "--service-account-key-file="+key, "--service-account-signing-key-file="+key,
 		"--service-cluster-ip-range=100.64.0.0/13",
 		"--endpoint-reconciler-type=none", // Loopback is no valid endpoint.
+		"--watch-cache=false",             // It needs progress notices, which this etcd does not send.
 		// No controller makes the default service account, or lifts a new node's not-ready taint.
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
 	).Start()

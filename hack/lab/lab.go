@@ -65,7 +65,9 @@ func New(t T) *Lab {
 	l := &Lab{Dir: dir, ClusterName: "lab.example.com", t: t}
 	l.check(err)
 	t.Cleanup(func() {
-		if err := os.RemoveAll(dir); err != nil {
+		if t.Failed() {
+			t.Logf("lab: the files and whole logs are kept in %s", dir)
+		} else if err := os.RemoveAll(dir); err != nil {
 			t.Logf("lab: %v", err)
 		}
 	})

@@ -39,8 +39,8 @@ func (c *Command) Start() *Process {
 	l.t.Cleanup(func() {
 		last := tail(p.Log()) // Taken first, or it would show only the shutdown.
 		p.Stop()
-		if l.t.Failed() {
-			l.t.Logf("log of %s:\n%s", name, last)
+		if l.t.Failed() && last != "" {
+			l.t.Logf("end of %s:\n%s", p.logPath, last)
 		}
 	})
 	return p
