@@ -1,0 +1,82 @@
+package input
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+)
+
+// A File is a parsed file. Parsing is the slow part, and may run in parallel.
+type File struct{ found Loader }
+
+// Parse reads the documents of one file.
+func Parse(name string, data []byte) *File {
+	var l Loader
+	docs := yamldoc.Parse(name, data, &l.Report)
+	if len(docs) == 0 && !l.Report.Failed() {
+		l.Report.Errorf(problem.Location{File: name}, "the file is empty, or holds only comments; did the command that wrote it fail?")
+	}
+	for _, doc := range docs {
+		l.addDocument(doc)
+	}
+	return &File{l}
+}
+
+// Add takes in a file.
+func (l *Loader) Add(f *File) {
+	l.Report.Add(&f.found.Report)
+	l.clusters = append(l.clusters, f.found.clusters...)
+	l.groups = append(l.groups, f.found.groups...)
+	l.configs = append(l.configs, f.found.configs...)
+	l.facts = append(l.facts, f.found.facts...)
+}
+
+func (l *Loader) addDocument(doc yamldoc.Place) {
+	kind := doc.Key("kind").Text()
+	group, _, _ := strings.Cut(doc.Key("apiVersion").Text(), "/")
+	switch {
+	case doc.IsList():
+		l.addAll(doc)
+	case !doc.IsMap():
+		l.Report.Errorf(doc, "this is text, not an object; kops and kubectl print objects with `-o yaml`")
+	case doc.Repeated("kind") || doc.Repeated("apiVersion"):
+		at := doc.Key("kind")
+		if doc.Repeated("apiVersion") {
+			at = doc.Key("apiVersion")
+		}
+		l.Report.Errorf(at, "a second object starts here; put a line with --- before it")
+	case strings.HasSuffix(kind, "List") && doc.Key("items").Written():
+		l.addAll(doc.Key("items"))
+	case group == "kops.k8s.io" || group == "kops":
+		l.addKops(doc, kind)
+	case group == "kops-karpenter" || kind == api.ConfigKind:
+		l.addOwn(doc, kind)
+	default:
+		l.passOver(doc, group, kind)
+	}
+}
+
+func (l *Loader) addAll(list yamldoc.Place) {
+	for _, item := range list.Documents() {
+		l.addDocument(item)
+	}
+}
+
+// passOver lets other kinds of object by, but for those that the user surely meant us to read.
+func (l *Loader) passOver(doc yamldoc.Place, group, kind string) {
+	switch {
+	case strings.HasPrefix(group, "karpenter.") && slices.Contains([]string{"Provisioner", "AWSNodeTemplate", "Machine"}, kind):
+		l.Report.Errorf(doc.Key("kind"), "%s is from Karpenter v0, and Karpenter v1 has no such kind; describe the nodes with an InstanceGroup, and tune its pool under spec.nodePools of a %s", kind, api.ConfigKind)
+	case kind == "NodePool" || kind == "EC2NodeClass":
+		l.Report.Warnf(doc.Key("kind"), "this %s is not read; to ship its settings, put them under spec.nodePools of a %s", kind, api.ConfigKind)
+	case kind == "InstanceGroup" || (kind == "Cluster" && (group == "" || strings.Contains(group, "kops"))):
+		l.Report.Errorf(doc.Key("apiVersion"), "%q is not kops's; write kops.k8s.io/v1alpha2", doc.Key("apiVersion").Text())
+	case kind == "" && doc.Key("spec").Written():
+		l.Report.Errorf(doc.Key("kind"), "this object has a spec and no kind; add apiVersion and kind, or remove a stray --- above")
+	case kind == "":
+		l.Report.Warnf(doc, "this document has no kind, and is not read")
+	}
+}

@@ -1,0 +1,139 @@
+// Package input finds the kops objects, configs and facts in the user's files, and sorts them by cluster.
+package input
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/kops/pkg/apis/kops"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+)
+
+// A Cluster is all that the input says about one cluster. Later stages only read it.
+type Cluster struct {
+	*kops.Cluster
+	At KopsPlace
+	// Interruption is spec.karpenter.interruption, which kops's types lack.
+	Interruption *bool
+	Groups       []*Group // by name
+
+	Config   api.ConfigSpec
+	ConfigAt yamldoc.Place // its spec
+	Facts    api.FactsSpec
+	FactsAt  yamldoc.Place // its spec
+
+	// Report has the problems of the cluster's own documents.
+	Report problem.Report
+}
+
+// A Group is an InstanceGroup.
+type Group struct {
+	*kops.InstanceGroup
+	At KopsPlace
+
+	report problem.Report
+}
+
+// An ownDocument is a config or facts, which may be for one cluster or for all.
+type ownDocument[Spec any] struct {
+	cluster string
+	spec    Spec
+	at      yamldoc.Place
+	report  problem.Report
+}
+
+// A Loader gathers files, in any order.
+type Loader struct {
+	// Report has the problems that belong to no one cluster.
+	Report problem.Report
+
+	clusters []*Cluster
+	groups   []*Group
+	configs  []*ownDocument[api.ConfigSpec]
+	facts    []*ownDocument[api.FactsSpec]
+}
+
+// Clusters returns each cluster with its groups, config and facts, by name.
+func (l *Loader) Clusters() []*Cluster {
+	byName := map[string]*Cluster{}
+	for _, c := range l.clusters {
+		if first, ok := byName[c.Name]; ok {
+			first.Report.Errorf(c.At.Path("metadata.name"), "the cluster %q is also at %s; keep one", c.Name, first.At)
+			continue
+		}
+		byName[c.Name] = c
+	}
+	if len(byName) == 0 {
+		if !l.Report.Failed() {
+			l.Report.Errorf(problem.Location{}, "the input holds no kops Cluster; pass the output of `kops get all -o yaml`, or use --name and --state")
+		}
+		return nil
+	}
+	l.assignGroups(byName)
+	assign(l, byName, api.ConfigKind, l.configs, func(c *Cluster, spec api.ConfigSpec, at yamldoc.Place) { c.Config, c.ConfigAt = spec, at })
+	assign(l, byName, api.FactsKind, l.facts, func(c *Cluster, spec api.FactsSpec, at yamldoc.Place) { c.Facts, c.FactsAt = spec, at })
+	return slices.SortedFunc(maps.Values(byName), func(a, b *Cluster) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func (l *Loader) assignGroups(clusters map[string]*Cluster) {
+	slices.SortStableFunc(l.groups, func(a, b *Group) int { return strings.Compare(a.Name, b.Name) })
+	for _, g := range l.groups {
+		label, at := g.Labels[kops.LabelClusterName], g.At.Path("metadata.labels").Key(kops.LabelClusterName)
+		if label == "" && len(clusters) == 1 {
+			label = l.clusters[0].Name
+		}
+		c, found := clusters[label]
+		switch {
+		case !found && g.report.Failed():
+			l.Report.Add(&g.report)
+		case !found && label == "":
+			l.Report.Errorf(at, "the input has %d clusters, so the group %q needs this label to name its own", len(clusters), g.Name)
+		case !found:
+			l.unknownCluster(at, label, clusters)
+		case len(c.Groups) > 0 && c.Groups[len(c.Groups)-1].Name == g.Name:
+			c.Report.Errorf(g.At.Path("metadata.name"), "the group %q is also at %s; keep one", g.Name, c.Groups[len(c.Groups)-1].At)
+		default:
+			c.Groups = append(c.Groups, g)
+			c.Report.Add(&g.report)
+		}
+	}
+}
+
+// assign gives each cluster the document that names it, or else the one that names none.
+func assign[Spec any](l *Loader, clusters map[string]*Cluster, kind string, docs []*ownDocument[Spec], set func(*Cluster, Spec, yamldoc.Place)) {
+	byCluster := map[string]*ownDocument[Spec]{}
+	for _, doc := range docs {
+		switch first := byCluster[doc.cluster]; {
+		case first != nil:
+			first.report.Errorf(doc.at.Key("kind"), "the %s at %s is for the same cluster; merge the two", kind, first.at)
+		case doc.cluster != "" && clusters[doc.cluster] == nil:
+			l.Report.Add(&doc.report)
+			l.unknownCluster(doc.at.Path("metadata.name"), doc.cluster, clusters)
+		default:
+			byCluster[doc.cluster] = doc
+		}
+	}
+	shared, sharedIsUsed := byCluster[""], false
+	for name, c := range clusters {
+		doc := byCluster[name]
+		if doc == nil {
+			doc, sharedIsUsed = shared, true
+		}
+		if doc != nil {
+			set(c, doc.spec, doc.at.Key("spec"))
+			c.Report.Add(&doc.report)
+		}
+	}
+	if shared != nil && !sharedIsUsed {
+		l.Report.Add(&shared.report)
+		l.Report.Warnf(shared.at.Key("kind"), "not used: every cluster has a %s of its own, and the two are not merged", kind)
+	}
+}
+
+func (l *Loader) unknownCluster(at problem.Locator, name string, clusters map[string]*Cluster) {
+	l.Report.Errorf(at, "the input has no cluster %q; %s", name, problem.Suggest(name, slices.Collect(maps.Keys(clusters))))
+}

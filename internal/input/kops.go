@@ -1,0 +1,133 @@
+package input
+
+import (
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/kops/pkg/apis/kops"
+	"k8s.io/kops/pkg/apis/kops/v1alpha2"
+	"k8s.io/kops/pkg/apis/kops/v1alpha3"
+	"k8s.io/kops/pkg/kopscodecs"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+)
+
+// A KopsPlace is a kops document, whose fields have moved between API versions.
+type KopsPlace struct {
+	yamldoc.Place
+	version string
+}
+
+// v1alpha2Paths has the old spelling of each field of spec that we speak of and that has moved.
+var v1alpha2Paths = map[string]string{
+	"networking.subnets":                       "subnets",
+	"networking.egressProxy":                   "egressProxy",
+	"networking.tagSubnets":                    "DisableSubnetTags",
+	"cloudProvider.aws.nodeTerminationHandler": "nodeTerminationHandler",
+	"rootVolume":                               "rootVolumeSize",
+	"rootVolume.optimization":                  "rootVolumeOptimization",
+	"rootVolume.encryptionKey":                 "rootVolumeEncryptionKey",
+	"associatePublicIP":                        "associatePublicIp",
+}
+
+// Spec returns a field of spec, given by its path in v1alpha3, as this document spells it.
+func (p KopsPlace) Spec(path string) yamldoc.Place {
+	if old, moved := v1alpha2Paths[path]; moved && p.version == v1alpha2.SchemeGroupVersion.Version {
+		path = old
+	}
+	return p.Key("spec").Path(path)
+}
+
+var kopsDecoder = yamldoc.Decoder{
+	Skip: skipped(map[string][]any{
+		"interruption": {v1alpha2.KarpenterConfig{}, v1alpha3.KarpenterConfig{}},
+		"status":       {v1alpha2.Cluster{}, v1alpha3.Cluster{}, v1alpha2.InstanceGroup{}, v1alpha3.InstanceGroup{}},
+		// The version is in hand, and its old spellings would not decode.
+		"apiVersion": {v1alpha2.Cluster{}, v1alpha3.Cluster{}, v1alpha2.InstanceGroup{}, v1alpha3.InstanceGroup{}},
+	}),
+	FreeText: []string{
+		"annotations", "podAnnotations", "cloudLabels", "nodeLabels", "taints", "additionalUserData", "hooks", "fileAssets",
+		"additionalPolicies", "inlinePolicy", "env", "configOverride", "configAdditions", "externalCoreFile", "sysctlParameters",
+	},
+}
+
+func skipped(parents map[string][]any) map[yamldoc.Field]bool {
+	fields := map[yamldoc.Field]bool{}
+	for key, values := range parents {
+		for _, value := range values {
+			fields[yamldoc.Field{Parent: reflect.TypeOf(value), Key: key}] = true
+		}
+	}
+	return fields
+}
+
+func (l *Loader) addKops(doc yamldoc.Place, kind string) {
+	_, version, _ := strings.Cut(doc.Key("apiVersion").Text(), "/")
+	at := KopsPlace{doc, version}
+	gvk := schema.GroupVersionKind{Group: kops.GroupName, Version: version, Kind: kind}
+	switch {
+	case version != v1alpha2.SchemeGroupVersion.Version && version != v1alpha3.SchemeGroupVersion.Version:
+		l.Report.Errorf(doc.Key("apiVersion"), "kops reads v1alpha2 and v1alpha3, not %q; print the object again with `kops get -o yaml`", version)
+	case !kopscodecs.Scheme.Recognizes(gvk):
+		l.Report.Errorf(doc.Key("kind"), "kops has no kind %q; %s", kind, problem.Suggest(kind, []string{"Cluster", "InstanceGroup", "SSHCredential"}))
+	case kind == "Cluster":
+		c := &Cluster{Cluster: &kops.Cluster{}, At: at}
+		decodeKops(at, gvk, c.Cluster, &c.Report)
+		c.Name = doc.Path("metadata.name").Text()
+		c.readInterruption()
+		l.clusters = append(l.clusters, c)
+	case kind == "InstanceGroup":
+		g := &Group{InstanceGroup: &kops.InstanceGroup{}, At: at}
+		decodeKops(at, gvk, g.InstanceGroup, &g.report)
+		g.Name = doc.Path("metadata.name").Text()
+		g.readRole()
+		l.groups = append(l.groups, g)
+	}
+}
+
+// decodeKops does what kops's codec does, with kops's scheme: decode, default and convert.
+func decodeKops(at KopsPlace, gvk schema.GroupVersionKind, into runtime.Object, report *problem.Report) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			report.Errorf(at.Key("spec"), "kops cannot read this %s (%v); check it with `kops create -f`", gvk.Kind, cause)
+		}
+	}()
+	versioned, err := kopscodecs.Scheme.New(gvk)
+	if err == nil {
+		err = kjson.UnmarshalCaseSensitivePreserveInts(kopsDecoder.JSON(at.Place, reflect.TypeOf(versioned), report), versioned)
+	}
+	if err == nil {
+		kopscodecs.Scheme.Default(versioned)
+		err = kopscodecs.Scheme.Convert(versioned, into, nil)
+	}
+	if err != nil && !report.Failed() {
+		report.Errorf(at.Key("spec"), "kops cannot read this %s: %v", gvk.Kind, err)
+	}
+}
+
+func (c *Cluster) readInterruption() {
+	at := c.At.Spec("karpenter.interruption")
+	if value, ok := yamldoc.ParseBool(at.Text()); ok {
+		c.Interruption = &value
+	} else if at.Text() != "" || at.IsMap() || at.IsList() {
+		c.Report.Errorf(at, "this should be true or false; the queue's options go in a KarpenterAddon")
+	}
+}
+
+func (g *Group) readRole() {
+	if g.report.Failed() {
+		return
+	}
+	if role, ok := kops.ParseInstanceGroupRole(string(g.Spec.Role), true); ok {
+		g.Spec.Role = role
+	} else {
+		g.report.Errorf(g.At.Spec("role"), "%q is not a role; %s", g.Spec.Role, problem.Suggest(string(g.Spec.Role), []string{"Node", "ControlPlane", "Master", "APIServer", "Bastion"}))
+	}
+	if manager := g.Spec.Manager; manager != "" && manager != kops.InstanceManagerCloudGroup && manager != kops.InstanceManagerKarpenter {
+		g.report.Errorf(g.At.Spec("manager"), "%q is not a manager; %s", manager, problem.Suggest(string(manager), []string{"CloudGroup", "Karpenter"}))
+	}
+}

@@ -1,0 +1,65 @@
+package input
+
+import (
+	"reflect"
+	"strings"
+
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+	corev1 "k8s.io/api/core/v1"
+	kjson "sigs.k8s.io/json"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+)
+
+var ownDecoder = yamldoc.Decoder{
+	Strict:  true,
+	Unknown: explainUnknown,
+	Shapes: map[yamldoc.Field]reflect.Type{
+		{Parent: reflect.TypeFor[api.Pool](), Key: "nodePool"}:              reflect.TypeFor[karpv1.NodePoolSpec](),
+		{Parent: reflect.TypeFor[api.Pool](), Key: "nodeClass"}:             reflect.TypeFor[awsv1.EC2NodeClassSpec](),
+		{Parent: reflect.TypeFor[awsv1.EC2NodeClassSpec](), Key: "kubelet"}: reflect.TypeFor[awsv1.ParsedKubeletConfig](),
+		{Parent: reflect.TypeFor[api.EnvVar](), Key: "valueFrom"}:           reflect.TypeFor[corev1.EnvVarSource](),
+	},
+	FreeText: []string{"userData", "tags", "labels", "annotations", "taints", "startupTaints", "env", "patch"},
+}
+
+func explainUnknown(parent reflect.Type, key string) string {
+	isSwap := strings.Contains(strings.ToLower(key), "swap")
+	switch {
+	case parent == reflect.TypeFor[awsv1.ParsedKubeletConfig]() && (key == "featureGates" || isSwap):
+		return "Karpenter cannot set this on a kops node; set spec.kubelet.featureGates, failSwapOn or memorySwapBehavior on the InstanceGroup, from where nodeup takes them"
+	case key == "spec" && (parent == reflect.TypeFor[karpv1.NodePoolSpec]() || parent == reflect.TypeFor[awsv1.EC2NodeClassSpec]()):
+		return "this already is the spec; move its fields up one level"
+	default:
+		return ""
+	}
+}
+
+func (l *Loader) addOwn(doc yamldoc.Place, kind string) {
+	switch version := doc.Key("apiVersion"); {
+	case version.Text() != layout.APIVersion:
+		l.Report.Errorf(version, "this release reads %s, not %q", layout.APIVersion, version.Text())
+	case kind == api.ConfigKind:
+		var config api.Config
+		report := decodeOwn(doc, &config)
+		l.configs = append(l.configs, &ownDocument[api.ConfigSpec]{doc.Path("metadata.name").Text(), config.Spec, doc, report})
+	case kind == api.FactsKind:
+		var facts api.Facts
+		report := decodeOwn(doc, &facts)
+		l.facts = append(l.facts, &ownDocument[api.FactsSpec]{doc.Path("metadata.name").Text(), facts.Spec, doc, report})
+	default:
+		l.Report.Errorf(doc.Key("kind"), "%q is not a kind of input; %s", kind, problem.Suggest(kind, []string{api.ConfigKind, api.FactsKind}))
+	}
+}
+
+func decodeOwn(doc yamldoc.Place, into any) (report problem.Report) {
+	data := ownDecoder.JSON(doc, reflect.TypeOf(into), &report)
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, into); err != nil {
+		report.Errorf(doc, "%v", err)
+	}
+	return report
+}
