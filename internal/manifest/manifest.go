@@ -4,12 +4,14 @@ package manifest
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
 	goyaml "go.yaml.in/yaml/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
@@ -63,4 +65,17 @@ func Marshal(objects ...*unstructured.Unstructured) ([]byte, error) {
 // Join makes a stream of documents, each of which ends in a newline.
 func Join(docs ...[]byte) []byte {
 	return bytes.Join(docs, []byte("---\n"))
+}
+
+// MarshalValue writes a value by its JSON tags. Unlike sigs.k8s.io/yaml, it takes any character in a string.
+func MarshalValue(value any) ([]byte, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	object := &unstructured.Unstructured{}
+	if err := utiljson.Unmarshal(data, &object.Object); err != nil {
+		return nil, err
+	}
+	return Marshal(object)
 }

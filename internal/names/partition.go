@@ -1,6 +1,9 @@
 package names
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A Partition is a group of AWS regions with ARNs and endpoints of its own.
 type Partition struct {
@@ -39,4 +42,10 @@ func (a Account) ARN(service, resource string) string {
 // IAMARN names an IAM resource of the account, which has no region.
 func (a Account) IAMARN(resource string) string {
 	return strings.Join([]string{"arn", PartitionOf(a.Region).ID, "iam", "", a.ID, resource}, ":")
+}
+
+// ViaService lists the names under which a service of this region calls KMS.
+func (a Account) ViaService(service string) []string {
+	host := service + "." + a.Region + "."
+	return slices.Compact([]string{host + "amazonaws.com", host + PartitionOf(a.Region).DNSSuffix})
 }

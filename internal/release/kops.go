@@ -22,6 +22,8 @@ type Kops struct {
 	GroupsNeedAddon bool
 	// ScopesLaunches: its policy lists the types of resource that a launch may use.
 	ScopesLaunches bool
+	// ReadsInstanceRequirements: its pools carry mixedInstancesPolicy.instanceRequirements.
+	ReadsInstanceRequirements bool
 	// Env lists the variables that it sets on the controller.
 	Env []string
 }
@@ -43,7 +45,7 @@ var SupportedKops = []Kops{
 	{Version: V(36, 2), Karpenter: karpenter113, Env: kopsEnv136, MakesPools: true, TaintsUnregistered: true},
 	{
 		Version: V(37, 0), Karpenter: karpenter115, Env: kopsEnv137, MakesPools: true, TaintsUnregistered: true,
-		MakesQueue: true, GroupsNeedAddon: true, ScopesLaunches: true,
+		MakesQueue: true, GroupsNeedAddon: true, ScopesLaunches: true, ReadsInstanceRequirements: true,
 	},
 }
 
@@ -76,9 +78,10 @@ func KopsFor(text string) (Kops, error) {
 }
 
 // OldestKopsFor returns the oldest supported kops that runs a version of Kubernetes, or else the newest.
-func OldestKopsFor(kubernetes Version) Kops {
+// With withKarpenter, its own Karpenter must run there too.
+func OldestKopsFor(kubernetes Version, withKarpenter bool) Kops {
 	for _, kops := range SupportedKops {
-		if kops.Version.AtLeast(kubernetes.Line()) {
+		if kops.Version.AtLeast(kubernetes.Line()) && (!withKarpenter || kops.Karpenter.MaxKubernetes.AtLeast(kubernetes.Line())) {
 			return kops
 		}
 	}

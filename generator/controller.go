@@ -1,0 +1,100 @@
+package generator
+
+import (
+	"path"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/crd"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/render"
+)
+
+// renderController renders Karpenter itself, or else the job that patches the Karpenter of kops.
+func (d *draft) renderController() error {
+	var batch render.Batch
+	if d.plan.Standalone() {
+		d.files[layout.CRDs.File()] = crd.Manifest()
+		batch.Add(d.plan.Controller,
+			"controller/serviceaccount",
+			"controller/clusterrole", "controller/clusterrolebinding",
+			"controller/lease-role", "controller/lease-rolebinding",
+			"controller/dns-role", "controller/dns-rolebinding",
+			"controller/deployment", "controller/service", "controller/poddisruptionbudget")
+	} else if err := d.addPatcher(&batch); err != nil {
+		return err
+	}
+	if d.plan.Controller.ServiceMonitor.Enabled {
+		batch.Add(d.plan.Controller, "controller/servicemonitor")
+	}
+	d.objects[d.mainAddon()] = batch.Objects
+	return batch.Err
+}
+
+func (d *draft) mainAddon() layout.Addon {
+	if d.plan.Standalone() {
+		return layout.ControllerAddon
+	}
+	return layout.PatcherAddon
+}
+
+// patcherValues is what the patcher's templates are given.
+type patcherValues struct {
+	Image string
+	Files map[string]string
+	Pools []string
+}
+
+func (d *draft) kubectlImage() string {
+	return "registry.k8s.io/kubectl:v" + d.plan.Kubernetes.String()
+}
+
+// maxConfigMap is the API server's limit on a ConfigMap's data.
+const maxConfigMap = 1 << 20
+
+func (d *draft) addPatcher(batch *render.Batch) error {
+	// The Deployment's patch is there even when it is empty, which is how a setting is taken back.
+	deployment, err := render.Object("patcher/deployment-patch", d.plan.Controller)
+	if err != nil {
+		return err
+	}
+	values := patcherValues{Image: d.kubectlImage(), Files: map[string]string{}}
+	patches := map[string][]*unstructured.Unstructured{"deployment.yaml": {deployment}}
+	addPool := func(name string, objects ...*unstructured.Unstructured) {
+		patches["pool-"+name+".yaml"] = objects
+		values.Pools = append(values.Pools, name)
+	}
+	for _, pool := range d.pools {
+		if pool.Pool.Patch != nil {
+			addPool(pool.Group.Name, pool.Class.Patch, pool.Pool.Patch)
+		}
+	}
+	for _, name := range d.plan.Pools.Released {
+		addPool(name, nodepool.EmptyPatches(name)...)
+	}
+	slices.Sort(values.Pools)
+
+	size := 0
+	for name, objects := range patches {
+		data, err := manifest.Marshal(objects...)
+		if err != nil {
+			return err
+		}
+		d.files[path.Join(layout.PatchesDir, name)], values.Files[name] = data, string(data)
+		size += len(data)
+	}
+	if size > maxConfigMap {
+		d.report.Errorf(d.plan.Cluster.ConfigAt.Key("nodePools"), "the patches take %d bytes, and their ConfigMap holds %d; list fewer pools, or use standalone mode", size, maxConfigMap)
+	}
+
+	batch.Add(values, "patcher/serviceaccount", "patcher/role", "patcher/rolebinding")
+	// A rule with no resourceNames would cover every pool.
+	if len(values.Pools) > 0 {
+		batch.Add(values, "patcher/clusterrole", "patcher/clusterrolebinding")
+	}
+	batch.Add(values, "patcher/configmap", "patcher/cronjob")
+	return nil
+}

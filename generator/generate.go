@@ -1,0 +1,84 @@
+// Package generator renders the Karpenter package of a kops cluster: the addon as a kops channel,
+// its IAM policies, and its cloud tasks.
+//
+// Rendering is pure. It reads no network, clock or environment, and the same input gives the same bytes.
+package generator
+
+import (
+	"errors"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
+)
+
+// A Result is a package, and what its user should know.
+type Result struct {
+	Package *addons.Package
+	// Warnings are things to fix in the input.
+	Warnings []Problem
+	// Notes are steps to take outside the package, such as a statement to add to a key's policy.
+	Notes []string
+}
+
+// Generate renders one cluster. For bad input the error is a Problems, with every fault found.
+// It is safe to call for several inputs at once.
+func Generate(in *Input) (*Result, error) {
+	if in == nil || in.cluster == nil {
+		return nil, errors.New("generator: an Input must come from Load")
+	}
+	d := &draft{in: in, objects: map[layout.Addon][]*unstructured.Unstructured{}, files: map[string][]byte{}}
+	d.plan = resolve.Cluster(in.cluster, resolve.Flags{Interruption: in.Interruption, AccountID: in.AccountID, KopsVersion: in.KopsVersion}, &d.report)
+
+	var err error
+	if d.plan != nil {
+		err = inOrder(
+			d.renderPools,
+			d.renderController,
+			d.labelAndRemap,
+			d.applyUserPatches,
+			d.checkPools,
+			d.renderQueue,
+			d.renderIAM,
+		)
+	}
+	warnings, refusal := in.verdict(&d.report)
+	if refusal != nil {
+		return nil, refusal
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	pkg, err := d.assemble()
+	if err != nil {
+		return nil, err
+	}
+	return &Result{Package: pkg, Warnings: warnings, Notes: d.plan.Notes}, nil
+}
+
+// A draft is a package in the making. Its stages put faults of the input in the report
+// and go on, so that the user sees them all. An error that they return is a fault of ours.
+type draft struct {
+	in     *Input
+	plan   *resolve.Plan
+	report problem.Report
+
+	pools   []*nodepool.Pool
+	objects map[layout.Addon][]*unstructured.Unstructured
+	tasks   []*unstructured.Unstructured
+	files   map[string][]byte
+}
+
+func inOrder(stages ...func() error) error {
+	for _, stage := range stages {
+		if err := stage(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+package generator
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
+)
+
+// grants is what the IAM templates are given: what this controller needs for these pools, less what kops grants it.
+type grants struct {
+	Cluster   names.Cluster
+	Partition names.Partition
+	Account   names.Account
+	// NoAccount is for images and snapshots, whose ARNs have none.
+	NoAccount names.Account
+	// Lenders is any account if the cluster may use what another has shared with it, and else its own.
+	Lenders names.Account
+
+	Issuer, QueueARN, KMSKeyARN string
+
+	Describe, Unscoped                      []string // actions
+	Parameters, NodeRoles, VolumeKeys       []string // ARNs
+	Reboots, MakesProfiles, PlacementGroups bool
+}
+
+const (
+	describeReservations = "ec2:DescribeCapacityReservations"
+	listProfiles         = "iam:ListInstanceProfiles"
+)
+
+var describeActions = []string{
+	describeReservations, "ec2:DescribeImages", "ec2:DescribeInstanceStatus", "ec2:DescribeInstanceTypeOfferings",
+	"ec2:DescribeInstanceTypes", "ec2:DescribeInstances", "ec2:DescribeLaunchTemplates", "ec2:DescribePlacementGroups",
+	"ec2:DescribeSecurityGroups", "ec2:DescribeSpotPriceHistory", "ec2:DescribeSubnets",
+}
+
+func (d *draft) grants() grants {
+	plan, uses := d.plan, nodepool.UsesOf(d.pools)
+	account := plan.Account
+	g := grants{
+		Cluster: plan.Name, Partition: names.PartitionOf(account.Region),
+		Account: account, NoAccount: names.Account{Region: account.Region}, Lenders: account,
+		Issuer: plan.IAM.Issuer, QueueARN: plan.Interruption.QueueARN, KMSKeyARN: plan.Interruption.KMSKeyARN,
+		MakesProfiles: len(uses.Roles) > 0,
+	}
+	if plan.Cluster.Spec.Networking.NetworkID != "" || uses.Reservations || uses.PlacementGroups {
+		g.Lenders.ID = "*"
+	}
+	if plan.Pools.Whole {
+		g.VolumeKeys = arns(uses.VolumeKeys, account, keyARN)
+	}
+
+	if plan.Standalone() {
+		g.Describe, g.Unscoped = describeActions, []string{listProfiles, "pricing:GetProducts"}
+		g.Reboots = plan.Controller.Gates["RebootForRepair"]
+		g.Parameters = arns(append(uses.Parameters, "/aws/service/*"), account, parameterARN)
+		g.NodeRoles = arns(append(slices.Concat(uses.Roles, uses.ProfileRoles), plan.Name.NodeRole()), account, roleARN)
+		return g
+	}
+	if uses.Reservations && plan.Kops.Omits(describeReservations) {
+		g.Describe = []string{describeReservations}
+	}
+	if plan.Kops.Omits(listProfiles) {
+		g.Unscoped = []string{listProfiles}
+	}
+	g.PlacementGroups = uses.PlacementGroups && plan.Kops.ScopesLaunches
+	return g
+}
+
+// arns returns the ARN of each reference, sorted and each once.
+func arns(references []string, account names.Account, complete func(names.Account, string) string) []string {
+	var all []string
+	for _, reference := range references {
+		all = append(all, complete(account, reference))
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func roleARN(account names.Account, role string) string {
+	if arn.IsARN(role) {
+		return role
+	}
+	return account.IAMARN("role/" + role)
+}
+
+// A reference may end in a version or a label, which is no part of the ARN.
+var parameterSelector = regexp.MustCompile(`:[\w.-]+$`)
+
+func parameterARN(account names.Account, parameter string) string {
+	parameter = parameterSelector.ReplaceAllString(parameter, "")
+	if arn.IsARN(parameter) {
+		return parameter
+	}
+	if strings.HasPrefix(parameter, "/aws/service/") {
+		account.ID, parameter = "", "aws/service/*"
+	}
+	return account.ARN("ssm", "parameter/"+strings.TrimPrefix(parameter, "/"))
+}
+
+// keyARN widens an alias to every key of its account, since a policy cannot name a key by alias.
+func keyARN(account names.Account, key string) string {
+	if parsed, err := arn.Parse(key); err == nil {
+		account, key = names.Account{ID: parsed.AccountID, Region: parsed.Region}, strings.TrimPrefix(parsed.Resource, "key/")
+	}
+	if strings.HasPrefix(key, "alias/") {
+		key = "*"
+	}
+	return account.ARN("kms", "key/"+key)
+}

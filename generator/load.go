@@ -1,0 +1,65 @@
+package generator
+
+import (
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+)
+
+// A Source is a YAML or JSON file with any of: kops Clusters and InstanceGroups, KarpenterAddon configs, and Facts.
+type Source struct {
+	// Name stands for the file in messages.
+	Name string
+	Data []byte
+}
+
+// An Input is all that is known of one cluster. Load makes it; its fields are options to set before Generate.
+type Input struct {
+	// Interruption turns interruption handling on or off, whatever the sources say.
+	Interruption *bool
+	// AccountID and KopsVersion take the place of those facts.
+	AccountID   string
+	KopsVersion string
+	// Strict makes every warning an error.
+	Strict bool
+	// KopsAddon is the manifest of the karpenter.sh addon that kops published.
+	// In extend mode, pools and patches are then checked against the CRDs in it.
+	KopsAddon []byte
+
+	cluster *input.Cluster
+	// fileWarnings are about the sources, and belong to no one cluster.
+	fileWarnings []problem.Problem
+}
+
+// ClusterName returns the name of the cluster.
+func (in *Input) ClusterName() string {
+	if in.cluster == nil {
+		return ""
+	}
+	return in.cluster.Name
+}
+
+// Load reads sources, and returns an Input for each Cluster in them, by name.
+//
+// Faults in one cluster's documents are left for Generate to return, so that they do not hide the
+// other clusters. Any other fault could have cost a cluster its groups or its config, and so its pools:
+// then Load returns no input, and a Problems with all the faults that it saw.
+func Load(sources ...Source) ([]*Input, error) {
+	var loader input.Loader
+	for _, file := range parallel.Map(sources, func(s Source) *input.File { return input.Parse(s.Name, s.Data) }) {
+		loader.Add(file)
+	}
+	clusters := loader.Clusters()
+
+	if loader.Report.Failed() {
+		for _, c := range clusters {
+			loader.Report.Add(&c.Report)
+		}
+		return nil, export(loader.Report.Errors)
+	}
+	inputs := make([]*Input, len(clusters))
+	for i, c := range clusters {
+		inputs[i] = &Input{cluster: c, fileWarnings: loader.Report.Warnings}
+	}
+	return inputs, nil
+}

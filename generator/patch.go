@@ -1,0 +1,142 @@
+package generator
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/kops/pkg/assets"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/channel"
+	"github.com/kops-karpenter/kops-karpenter/internal/kustomize"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
+)
+
+// labelAndRemap marks the objects as ours, and points their images at the mirror in spec.assets.
+func (d *draft) labelAndRemap() error {
+	images := map[string]string{}
+	if location := d.plan.Cluster.Spec.Assets; location != nil {
+		image := d.kubectlImage()
+		if d.plan.Standalone() {
+			image = d.plan.Controller.Image
+		}
+		name, _ := resolve.SplitImage(image)
+		images[name] = assets.NormalizeImage(assets.NewAssetBuilder(nil, location, false), name)
+	}
+	for addon, objects := range d.objects {
+		if err := kustomize.Decorate(objects, channel.Labels(addon), images); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *draft) applyUserPatches() error {
+	if len(d.plan.Cluster.Config.Patches) == 0 {
+		return nil
+	}
+	var objects []*unstructured.Unstructured
+	for _, addon := range slices.Sorted(maps.Keys(d.objects)) {
+		objects = append(objects, d.objects[addon]...)
+	}
+	for i, patch := range d.plan.Cluster.Config.Patches {
+		at := d.plan.Cluster.ConfigAt.Key("patches").Index(i)
+		patched, err := kustomize.Patch(objects, patch)
+		if err == nil {
+			err = checkPatched(objects, patched)
+		}
+		switch {
+		case err != nil && strings.Contains(err.Error(), "no matches for"):
+			d.report.Errorf(at, "this names no object of ours; it can name %s", identities(objects))
+		case err != nil:
+			d.report.Errorf(at, "cannot apply this patch: %v", err)
+		case reflect.DeepEqual(objects, patched):
+			d.report.Warnf(at, "this patch changes nothing; its target can be %s", identities(objects))
+		default:
+			objects = patched
+		}
+	}
+	d.replaceObjects(byIdentity(objects))
+	return nil
+}
+
+func (d *draft) replaceObjects(patched map[string]*unstructured.Unstructured) {
+	for addon, objects := range d.objects {
+		d.objects[addon] = nil
+		for _, object := range objects {
+			if object := patched[identity(object)]; object != nil {
+				d.objects[addon] = append(d.objects[addon], object)
+			}
+		}
+	}
+	if d.plan.Pools.Whole {
+		for _, pool := range d.pools {
+			pool.Pool.Final, pool.Class.Final = patched[identity(pool.Pool.Final)], patched[identity(pool.Class.Final)]
+		}
+	}
+}
+
+// checkPatched refuses a patch that breaks an object, or hides it from the channel's prune rules.
+func checkPatched(before, after []*unstructured.Unstructured) error {
+	originals := byIdentity(before)
+	for _, object := range after {
+		original := originals[identity(object)]
+		if original == nil || original.GetAPIVersion() != object.GetAPIVersion() {
+			return fmt.Errorf("it makes %s, which was not there; leave names, namespaces and kinds alone", identity(object))
+		}
+		labels, _, err := unstructured.NestedStringMap(object.Object, "metadata", "labels")
+		if err == nil {
+			err = metavalidation.ValidateLabels(labels, nil).ToAggregate()
+		}
+		if err == nil {
+			err = checkFields(object)
+		}
+		if err != nil {
+			return fmt.Errorf("it breaks %s: %w", identity(object), err)
+		}
+		for _, key := range []string{layout.AddonLabel, layout.ManagedByLabel} {
+			if labels[key] != original.GetLabels()[key] {
+				return fmt.Errorf("it changes the label %s, by which %s is known to be ours; leave that alone", key, identity(object))
+			}
+		}
+	}
+	return nil
+}
+
+// checkFields decodes an object strictly. For a custom resource it decodes all but the spec, which the CRD checks.
+func checkFields(object *unstructured.Unstructured) error {
+	typed, err := scheme.Scheme.New(object.GroupVersionKind())
+	var into any = typed
+	if err != nil {
+		into = &struct {
+			metav1.TypeMeta `json:",inline"`
+			Metadata        metav1.ObjectMeta `json:"metadata"`
+			Spec            map[string]any    `json:"spec"`
+		}{}
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, into, true)
+}
+
+func identity(object *unstructured.Unstructured) string {
+	return object.GetKind() + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
+}
+
+func byIdentity(objects []*unstructured.Unstructured) map[string]*unstructured.Unstructured {
+	index := make(map[string]*unstructured.Unstructured, len(objects))
+	for _, object := range objects {
+		index[identity(object)] = object
+	}
+	return index
+}
+
+func identities(objects []*unstructured.Unstructured) string {
+	return strings.Join(slices.Sorted(maps.Keys(byIdentity(objects))), ", ")
+}

@@ -1,0 +1,42 @@
+package generator
+
+import (
+	"github.com/kops-karpenter/kops-karpenter/internal/crd"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+)
+
+func (d *draft) renderPools() error {
+	if d.plan.Pools.Whole {
+		// The addon is there even when it is empty, or the last pool could never be pruned.
+		d.objects[layout.Pools] = nil
+	}
+	for _, group := range d.plan.Pools.Groups {
+		pool, err := nodepool.Build(d.plan, group, &d.report)
+		if err != nil {
+			return err
+		}
+		d.pools = append(d.pools, pool)
+		if d.plan.Pools.Whole {
+			d.objects[layout.Pools] = append(d.objects[layout.Pools], pool.Class.Final, pool.Pool.Final)
+		}
+	}
+	return nil
+}
+
+func (d *draft) checkPools() error {
+	schemas := crd.Shipped
+	if len(d.pools) > 0 && len(d.in.KopsAddon) > 0 && !d.plan.Standalone() {
+		published, err := crd.FromManifest(d.in.KopsAddon)
+		if err != nil {
+			d.report.Errorf(problem.Location{}, "cannot read the Karpenter addon that kops published: %v; run `kops update cluster --yes`", err)
+			return nil
+		}
+		schemas = published
+	}
+	for _, pool := range d.pools {
+		pool.Check(d.plan, schemas, &d.report)
+	}
+	return nil
+}

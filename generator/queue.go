@@ -1,0 +1,71 @@
+package generator
+
+import (
+	"time"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/policy"
+	"github.com/kops-karpenter/kops-karpenter/internal/render"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
+)
+
+const (
+	// An interruption that is older than this has already happened.
+	queueRetention = 5 * time.Minute
+	// SQS's longest, so that a failure is still there when someone looks.
+	deadLetterRetention = 14 * 24 * time.Hour
+)
+
+// queueValues is what the queue's template is given.
+type queueValues struct {
+	Name, ARN, KMSKeyARN string
+	RetentionSeconds     int
+	RuleARNs             []string
+	Tags                 map[string]string
+}
+
+// ruleValues is what the templates of a rule and its target are given.
+type ruleValues struct {
+	resolve.Rule
+	QueueARN, DeadLetterARN string
+	Tags                    map[string]string
+}
+
+// renderQueue renders the interruption queue and its rules.
+func (d *draft) renderQueue() error {
+	in := d.plan.Interruption
+	var ruleARNs []string
+	for _, rule := range in.Rules {
+		ruleARNs = append(ruleARNs, d.plan.Account.ARN("events", "rule/"+rule.Name))
+	}
+
+	var batch render.Batch
+	if in.MakesQueue {
+		batch.Add(queueValues{in.Queue, in.QueueARN, in.KMSKeyARN, int(queueRetention.Seconds()), ruleARNs, d.plan.Tags}, "cloudup/queue")
+	}
+	if in.DeadLetter != "" {
+		// Not under the customer key: a key that EventBridge cannot use is one of the failures to catch.
+		batch.Add(queueValues{in.DeadLetter, in.DeadLetterARN, "", int(deadLetterRetention.Seconds()), ruleARNs, d.plan.Tags}, "cloudup/queue")
+	}
+	for _, rule := range in.Rules {
+		batch.Add(ruleValues{rule, in.QueueARN, in.DeadLetterARN, d.plan.Tags}, "cloudup/rule", "cloudup/target")
+	}
+	d.tasks = append(d.tasks, batch.Objects...)
+
+	if batch.Err == nil && in.Connects && !in.MakesQueue {
+		batch.Err = d.addJSON(layout.QueueStatementFile, "iam/queue-statement", map[string]any{"QueueARN": in.QueueARN, "RuleARNs": ruleARNs})
+	}
+	if batch.Err == nil && in.KMSKeyARN != "" {
+		batch.Err = d.addJSON(layout.KeyStatementFile, "iam/key-statement", nil)
+	}
+	return batch.Err
+}
+
+// addJSON renders a template of an IAM document to a file.
+func (d *draft) addJSON(file, template string, data any) error {
+	document, err := render.Object(template, data)
+	if err == nil {
+		d.files[file] = policy.JSON(document.Object)
+	}
+	return err
+}

@@ -1,0 +1,162 @@
+package nodepool
+
+import (
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/crd"
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
+	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+)
+
+// A finding is a fault of an object, or a warning about it.
+type finding struct {
+	path    string // below spec, as in disruption.budgets[0].nodes
+	message string
+	warning bool
+}
+
+// A checker looks at the objects of one pool.
+type checker struct {
+	plan    *resolve.Plan
+	schemas *crd.Schemas
+	pool    *Pool
+}
+
+// Check reports what the API server or Karpenter would reject, and the settings that people regret.
+// Each finding points at the line that caused it.
+func (p *Pool) Check(plan *resolve.Plan, schemas *crd.Schemas, report *problem.Report) {
+	c := checker{plan, schemas, p}
+	for _, o := range []*Object{p.Pool, p.Class} {
+		if o.Final == nil {
+			continue
+		}
+		for _, f := range c.findings(o.Final) {
+			record := report.Errorf
+			if f.warning {
+				record = report.Warnf
+			}
+			at, subject := c.blame(o, f)
+			record(at, "%s%s", subject, f.message)
+		}
+	}
+}
+
+func (c checker) findings(object *unstructured.Unstructured) []finding {
+	if found := c.tooNew(object); len(found) > 0 {
+		return found
+	}
+	spec, errs := c.schemas.Admit(object)
+	if len(errs) > 0 {
+		return schemaFindings(errs)
+	}
+	if object.GetKind() == PoolKind {
+		return slices.Concat(c.poolFaults(spec), c.poolWarnings(spec))
+	}
+	return slices.Concat(c.classFaults(spec), classWarnings(spec))
+}
+
+// blame returns the place in the input that a finding comes from. Unless that is the very field, subject names the field.
+func (c checker) blame(o *Object, f finding) (at problem.Locator, subject string) {
+	subject = strings.TrimSuffix(o.Configured.GetKind()+" "+c.pool.Group.Name+": spec."+f.path, ".") + ": "
+	value := func(object *unstructured.Unstructured) any { return valueAt(specOf(object), f.path) }
+	// The index of an item shifts as the config's items go in before it, so findings are matched by message.
+	has := func(object *unstructured.Unstructured) bool {
+		return slices.ContainsFunc(c.findings(object), func(other finding) bool { return other.message == f.message })
+	}
+	switch {
+	case !reflect.DeepEqual(value(o.Final), value(o.Configured)) && !has(o.Configured):
+		return c.plan.Cluster.ConfigAt.Key("patches"), subject
+	case valueAt(o.config, f.path) != nil && f.warning, !reflect.DeepEqual(specOf(o.Configured), specOf(o.fromGroup)) && !has(o.fromGroup):
+		return narrow(placeAt(o.configAt, f.path), f.message), ""
+	default:
+		return c.groupPlace(f.path), subject
+	}
+}
+
+var pathStep = regexp.MustCompile(`\["(.*?)"\]|\[(\d+)\]|([^.\[\]]+)`)
+
+// steps cuts a path into its keys and indexes.
+func steps(path string) []any {
+	var all []any
+	for _, match := range pathStep.FindAllStringSubmatch(path, -1) {
+		if index, err := strconv.Atoi(match[2]); err == nil {
+			all = append(all, index)
+		} else {
+			all = append(all, match[1]+match[3])
+		}
+	}
+	return all
+}
+
+func valueAt(value any, path string) any {
+	for _, step := range steps(path) {
+		if key, isKey := step.(string); isKey {
+			value = lookup(value, key)
+		} else if list := items(value); step.(int) < len(list) {
+			value = list[step.(int)]
+		} else {
+			return nil
+		}
+	}
+	return value
+}
+
+func placeAt(at yamldoc.Place, path string) yamldoc.Place {
+	for _, step := range steps(path) {
+		if key, isKey := step.(string); isKey {
+			at = at.Key(key)
+		} else {
+			at = at.Index(step.(int))
+		}
+	}
+	return at
+}
+
+// narrow moves from a map, on which a CEL rule sits, to the entry that the rule's message quotes.
+func narrow(at yamldoc.Place, message string) yamldoc.Place {
+	for _, key := range at.Keys() {
+		if strings.Contains(message, "'"+key+"'") || strings.Contains(message, "'"+key+".") {
+			return at.Key(key)
+		}
+	}
+	return at
+}
+
+// groupFields gives the field of the group from which a field of its objects comes.
+var groupFields = map[string]string{
+	"replicas":                   "minSize",
+	"limits":                     "maxSize",
+	"template.metadata.labels":   "nodeLabels",
+	"template.spec.taints":       "taints",
+	"template.spec.requirements": "machineType",
+	"amiSelectorTerms":           "image",
+	"subnetSelectorTerms":        "subnets",
+	"securityGroupSelectorTerms": "additionalSecurityGroups",
+	"blockDeviceMappings[0]":     "rootVolume",
+	"blockDeviceMappings":        "volumes",
+	"metadataOptions":            "instanceMetadata",
+	"kubelet":                    "kubelet",
+	"tags":                       "cloudLabels",
+	"userData":                   "additionalUserData",
+}
+
+func (c checker) groupPlace(path string) problem.Locator {
+	group := c.pool.Group.At
+	// Backward, so that the longer of two prefixes comes first.
+	for _, prefix := range slices.Backward(slices.Sorted(maps.Keys(groupFields))) {
+		if at := group.Spec(groupFields[prefix]); strings.HasPrefix(path, prefix) && at.Written() {
+			return at
+		}
+	}
+	location := group.Path("metadata.name").Locate()
+	location.Field = ""
+	return location
+}

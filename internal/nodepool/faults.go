@@ -1,0 +1,183 @@
+package nodepool
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+	"go.uber.org/multierr"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
+	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+)
+
+func fault(path, format string, args ...any) finding {
+	return finding{path: path, message: fmt.Sprintf(format, args...)}
+}
+
+func schemaFindings(errs field.ErrorList) []finding {
+	var found []finding
+	for _, err := range errs {
+		path, message := strings.TrimPrefix(err.Field, "<nil>"), err.Detail
+		// The schema's messages repeat the path.
+		if _, rest, repeats := strings.Cut(message, " in body "); repeats {
+			message = fmt.Sprintf("%v %s", err.BadValue, rest)
+		}
+		if err.Type != field.ErrorTypeInvalid && err.Type != field.ErrorTypeForbidden && err.Type != field.ErrorTypeTypeInvalid {
+			message = err.ErrorBody()
+		}
+		found = append(found, fault(path, "Karpenter's CRD rejects this: %s", message))
+	}
+	return found
+}
+
+// tooNew finds what the cluster's Karpenter lacks, which the CRDs that we have would let through.
+func (c checker) tooNew(object *unstructured.Unstructured) []finding {
+	var found []finding
+	for _, feature := range release.Features {
+		if feature.Kind != object.GetKind() || c.plan.Karpenter.Version.AtLeast(feature.Since) {
+			continue
+		}
+		visit(specOf(object), strings.Split(feature.Path, "."), "", func(path string, value any) {
+			if feature.Value == "" {
+				found = append(found, fault(path, "%s", c.plan.TooNew("this field", feature.Since)))
+			} else if value == feature.Value {
+				found = append(found, fault(path, "%s", c.plan.TooNew(feature.Value, feature.Since)))
+			}
+		})
+	}
+	if !c.plan.Karpenter.TakesKubernetesLabels() {
+		refuse := func(path, key string) {
+			if isKubernetesLabel(key) {
+				found = append(found, fault(path, "%s", c.plan.TooNew("the use of "+key, release.KubernetesLabelsSince)))
+			}
+		}
+		for key := range entries(specOf(object), "template", "metadata", "labels") {
+			refuse(fmt.Sprintf("template.metadata.labels[%q]", key), key)
+		}
+		for i, requirement := range items(specOf(object), "template", "spec", "requirements") {
+			refuse(fmt.Sprintf("template.spec.requirements[%d].key", i), text(requirement, "key"))
+		}
+	}
+	return found
+}
+
+// visit calls see for each value that pattern leads to. A * in it stands for each item of a list.
+func visit(value any, pattern []string, path string, see func(path string, value any)) {
+	switch {
+	case value == nil:
+	case len(pattern) == 0:
+		see(strings.TrimPrefix(path, "."), value)
+	case pattern[0] == "*":
+		for i, item := range items(value) {
+			visit(item, pattern[1:], fmt.Sprintf("%s[%d]", path, i), see)
+		}
+	default:
+		visit(lookup(value, pattern[0]), pattern[1:], path+"."+pattern[0], see)
+	}
+}
+
+// poolFaults finds what the API server takes and Karpenter then marks as not Ready, which fails the channel too.
+func (c checker) poolFaults(spec map[string]any) []finding {
+	var pool karpv1.NodePool
+	if err := convert(spec["template"], &pool.Spec.Template); err != nil {
+		return []finding{fault("template", "Karpenter cannot read this: %v", err)}
+	}
+	var found []finding
+	for _, err := range multierr.Errors(pool.RuntimeValidate(context.Background())) {
+		found = append(found, fault(runtimePath(err.Error()), "Karpenter rejects this: %v", err))
+	}
+	for i, budget := range items(spec, "disruption", "budgets") {
+		if _, err := parseSchedule(budget); err != nil {
+			found = append(found, fault(fmt.Sprintf("disruption.budgets[%d].schedule", i), "this is not a cron schedule, and Karpenter would then disrupt nothing: %v", err))
+		}
+	}
+	if spec["replicas"] != nil && !c.plan.Controller.Gates["StaticCapacity"] {
+		found = append(found, fault("replicas", "this makes a static pool, which gets no node while the gate StaticCapacity is off; turn the gate on, or remove this"))
+	}
+	return found
+}
+
+func runtimePath(message string) string {
+	switch {
+	case strings.Contains(message, "startupTaints"):
+		return "template.spec.startupTaints"
+	case strings.Contains(message, "taint"):
+		return "template.spec.taints"
+	case strings.Contains(message, "requirements"):
+		return "template.spec.requirements"
+	default:
+		return "template.metadata.labels"
+	}
+}
+
+// karpenterTagCount is the number of tags that Karpenter adds to an instance.
+const karpenterTagCount = 5
+
+func (c checker) classFaults(spec map[string]any) []finding {
+	found := c.kubeletFaults(entries(spec, "kubelet"))
+	if size := userDataSize(text(spec, "userData")); size > maxUserData {
+		found = append(found, fault("userData", "with kops's script the user data has %d bytes, and EC2 takes %d; move content to fileAssets or hooks", size, maxUserData))
+	}
+
+	tags := entries(spec, "tags")
+	if len(tags)+karpenterTagCount > resolve.MaxTags {
+		found = append(found, fault("tags", "these %d tags, counting one for each label and taint, and Karpenter's %d are over EC2's limit of %d; remove some", len(tags), karpenterTagCount, resolve.MaxTags))
+	}
+	var report problem.Report
+	for key := range tags {
+		resolve.CheckTag(key, text(tags, key), problem.Location{Field: fmt.Sprintf("tags[%q]", key)}, &report)
+	}
+	for _, p := range report.Errors {
+		found = append(found, fault(p.Field, "%s", p.Message))
+	}
+	for key, want := range map[string]string{clusterTag: c.plan.Cluster.Name, groupTag: c.pool.Group.Name} {
+		if text(tags, key) != want {
+			found = append(found, fault(fmt.Sprintf("tags[%q]", key), "a node joins only if its tag %s is %s; leave that tag alone", key, want))
+		}
+	}
+	return found
+}
+
+// kubeletFaults runs Karpenter's own check, since from 1.15 the CRD takes anything here.
+func (c checker) kubeletFaults(fields map[string]any) []finding {
+	var found []finding
+	for _, name := range []string{"kubeReserved", "systemReserved", "evictionHard", "evictionSoft"} {
+		for key, value := range entries(fields, name) {
+			if amount, _ := value.(string); yamldoc.HasHugeExponent(amount) {
+				return []finding{fault(fmt.Sprintf("kubelet.%s[%q]", name, key), "%q is out of range; give a quantity such as 500Mi", amount)}
+			}
+		}
+	}
+	var kubelet awsv1.KubeletConfiguration
+	if err := convert(fields, &kubelet); err != nil {
+		return []finding{fault("kubelet", "Karpenter cannot read this: %v", err)}
+	}
+	for _, name := range awsv1.UnmanagedKubeletFields(kubelet) {
+		found = append(found, fault("kubelet."+name, "this would not reach a kops node; set it under spec.kubelet of the InstanceGroup"))
+	}
+	for _, err := range awsv1.ValidateKubeletConfig(kubelet) {
+		path, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "spec."), ":")
+		path, _, _ = strings.Cut(path, "[")
+		found = append(found, fault(path, "Karpenter rejects this: %v", err))
+	}
+	if kubelet.HasExpressions() && !c.plan.Controller.Gates["NodeClassCEL"] {
+		found = append(found, fault("kubelet", "a value here is no number or quantity, and Karpenter reads it as an expression only with the gate NodeClassCEL; correct it, or turn that on in standalone mode"))
+	}
+	return found
+}
+
+func convert(from, to any) error {
+	data, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, to)
+}

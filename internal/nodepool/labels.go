@@ -1,0 +1,141 @@
+package nodepool
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/kops/pkg/apis/kops"
+	kopsutil "k8s.io/kops/pkg/apis/kops/util"
+	"k8s.io/kops/pkg/nodelabels"
+	"k8s.io/utils/ptr"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+)
+
+// poolValues is what the NodePool's template is given.
+type poolValues struct {
+	Name                  string
+	Replicas              int32
+	MaxNodes              string
+	Labels                map[string]string
+	Requirements          []corev1.NodeSelectorRequirement
+	Taints, StartupTaints []corev1.Taint
+}
+
+// Cilium's operator puts this on a node until the agent there is ready.
+var ciliumTaint = corev1.Taint{Key: "node.cilium.io/agent-not-ready", Effect: corev1.TaintEffectNoSchedule}
+
+const gpuTaintKey = "nvidia.com/gpu"
+
+func (b *builder) poolValues(labels map[string]string, taints []corev1.Taint) poolValues {
+	v := poolValues{Name: b.group.Name, Labels: b.poolLabels(labels), Requirements: b.requirements()}
+	if spec := b.group.Spec; b.group.IsKarpenterManaged() {
+		v.Replicas = max(0, ptr.Deref(spec.MinSize, 0))
+		if spec.MaxSize != nil {
+			v.MaxNodes = strconv.Itoa(int(*spec.MaxSize))
+		}
+		if spec.MaxSize != nil && *spec.MaxSize < v.Replicas {
+			b.Errorf(b.group.At.Spec("maxSize"), "this is below minSize (%d); raise it", v.Replicas)
+		}
+	}
+
+	for _, taint := range taints {
+		if taint.Key == ciliumTaint.Key {
+			v.StartupTaints = append(v.StartupTaints, taint)
+		} else {
+			v.Taints = append(v.Taints, taint)
+		}
+	}
+	switch {
+	case len(v.StartupTaints) > 0 && !b.plan.Pools.Whole:
+		b.Warnf(b.group.At.Spec("taints"), "kops makes %s a lasting taint of the pool, so Karpenter launches it only for pods that tolerate that; remove it here, and it becomes a startup taint", ciliumTaint.Key)
+		v.Taints, v.StartupTaints = taints, nil
+	case len(v.StartupTaints) == 0 && b.plan.Cluster.Spec.Networking.Cilium != nil:
+		v.StartupTaints = []corev1.Taint{ciliumTaint}
+	}
+	return v
+}
+
+// labels returns the labels that kops gives the group's nodes.
+func (b *builder) labels() map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, b.kubelet.NodeLabels)
+	labels[nodelabels.RoleLabelNode16] = ""
+	maps.Copy(labels, b.group.Spec.NodeLabels)
+	if b.hasGPU() {
+		labels["kops.k8s.io/gpu"] = "1"
+	}
+	if b.group.HasGVisor() {
+		labels["kops.k8s.io/gvisor"] = "1"
+	}
+	return labels
+}
+
+// poolLabels leaves out those that the CRD rejects. The node still gets them, from the instance's tags.
+func (b *builder) poolLabels(all map[string]string) map[string]string {
+	labels := maps.Clone(all)
+	for key := range all {
+		domain, _, _ := strings.Cut(key, "/")
+		ofKarpenter := key != karpv1.CapacityTypeLabelKey && (strings.HasSuffix(domain, "karpenter.sh") || strings.HasSuffix(domain, "karpenter.k8s.aws"))
+		if !ofKarpenter && key != corev1.LabelHostname && (b.plan.Karpenter.TakesKubernetesLabels() || !isKubernetesLabel(key)) {
+			continue
+		}
+		delete(labels, key)
+		if key != nodelabels.RoleLabelNode16 {
+			b.Warnf(b.group.At.Spec("nodeLabels").Key(key), "Karpenter %s takes no such label on a pool, and will launch no node for a pod that selects it; use a label of your own domain", b.plan.Karpenter.Version.Short())
+		}
+	}
+	return labels
+}
+
+// isKubernetesLabel reports whether a label is among those that Karpenter before 1.9 kept from pools.
+func isKubernetesLabel(key string) bool {
+	domain, _, _ := strings.Cut(key, "/")
+	inAny := func(domains ...string) bool {
+		return slices.ContainsFunc(domains, func(suffix string) bool { return strings.HasSuffix(domain, suffix) })
+	}
+	_, isOldName := karpv1.NormalizedLabels[key]
+	return inAny("kubernetes.io", "k8s.io") && !inAny("node.kubernetes.io", "node-restriction.kubernetes.io", "kops.k8s.io") &&
+		!karpv1.WellKnownLabels.Has(key) && !isOldName
+}
+
+// taints returns those that the kubelet registers with, less the one that Karpenter removes at registration.
+func (b *builder) taints() []corev1.Taint {
+	var taints []corev1.Taint
+	guarded := b.group.IsKarpenterManaged() && b.plan.Kops.TaintsUnregistered
+	add := func(specs []string, at yamldoc.Place) {
+		for i, spec := range specs {
+			parts, err := kopsutil.ParseTaint(spec)
+			taint := corev1.Taint{Key: parts["key"], Value: parts["value"], Effect: corev1.TaintEffect(parts["effect"])}
+			switch {
+			case err != nil || taint.Effect == "":
+				b.Errorf(at.Index(i), "%q is not a taint; write key=value:NoSchedule, or another effect", spec)
+			case taint.Key == karpv1.UnregisteredTaintKey:
+				guarded = true
+			case !slices.Contains(taints, taint):
+				taints = append(taints, taint)
+			}
+		}
+	}
+	add(b.group.Spec.Taints, b.group.At.Spec("taints"))
+	// kops leaves the kubelet's own taints out of the pools that it makes, and the list is not ours to patch.
+	ofGroup := len(taints)
+	add(ptr.Deref(b.group.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.group.At.Spec("kubelet.taints"))
+	add(ptr.Deref(b.plan.Cluster.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.plan.Cluster.At.Spec("kubelet.taints"))
+	if !b.plan.Pools.Whole && len(taints) > ofGroup {
+		b.Warnf(b.kubeletAt("taints"), "kops leaves these out of its pool, so Karpenter launches nodes for pods that cannot run there; move them to spec.taints of the group")
+		taints = taints[:ofGroup]
+	}
+
+	if b.hasGPU() && !slices.ContainsFunc(taints, func(t corev1.Taint) bool { return strings.HasPrefix(t.Key, gpuTaintKey) }) {
+		taints = append(taints, corev1.Taint{Key: gpuTaintKey, Effect: corev1.TaintEffectNoSchedule})
+	}
+	if !guarded {
+		b.Warnf(b.group.At.Spec("taints"), "pods can land on a new node before Karpenter has labelled it; add the taint %s=:NoExecute", karpv1.UnregisteredTaintKey)
+	}
+	return taints
+}

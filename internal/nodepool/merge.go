@@ -1,0 +1,82 @@
+package nodepool
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// listKeys gives the fields by which the items of a list are matched. Any other list is replaced whole.
+var listKeys = map[string][]string{
+	"requirements":        {"key"},
+	"taints":              {"key", "effect"},
+	"startupTaints":       {"key", "effect"},
+	"blockDeviceMappings": {"deviceName"},
+}
+
+// merge lays config over ours, which it changes: maps merge by key, null removes, and the config's value wins.
+func merge(ours, config map[string]any) map[string]any {
+	if ours == nil {
+		ours = map[string]any{}
+	}
+	for key, value := range config {
+		switch value := value.(type) {
+		case nil:
+			delete(ours, key)
+		case map[string]any:
+			inner, _ := ours[key].(map[string]any)
+			ours[key] = merge(inner, value)
+		case []any:
+			inner, _ := ours[key].([]any)
+			ours[key] = mergeList(key, inner, value)
+		default:
+			ours[key] = value
+		}
+	}
+	return ours
+}
+
+// mergeList puts the config's items first, so that an error's index is the index in the user's file.
+func mergeList(name string, ours, config []any) []any {
+	merged := runtime.DeepCopyJSONValue(config).([]any)
+	if listKeys[name] == nil || len(config) == 0 {
+		return merged
+	}
+	for _, item := range ours {
+		switch i := slices.IndexFunc(config, func(theirs any) bool { return sameItem(listKeys[name], item, theirs) }); {
+		case i < 0:
+			merged = append(merged, item)
+		case name == "blockDeviceMappings":
+			merged[i] = merge(item.(map[string]any), config[i].(map[string]any))
+		}
+	}
+	return merged
+}
+
+func sameItem(keys []string, a, b any) bool {
+	return !slices.ContainsFunc(keys, func(key string) bool { return text(a, key) != text(b, key) })
+}
+
+// lookup follows keys through maps, and returns nil where they lead nowhere.
+func lookup(value any, keys ...string) any {
+	for _, key := range keys {
+		fields, _ := value.(map[string]any)
+		value = fields[key]
+	}
+	return value
+}
+
+func text(value any, keys ...string) string {
+	s, _ := lookup(value, keys...).(string)
+	return s
+}
+
+func items(value any, keys ...string) []any {
+	list, _ := lookup(value, keys...).([]any)
+	return list
+}
+
+func entries(value any, keys ...string) map[string]any {
+	fields, _ := lookup(value, keys...).(map[string]any)
+	return fields
+}

@@ -1,0 +1,91 @@
+package nodepool
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"mime"
+	"slices"
+	"strings"
+
+	"k8s.io/kops/pkg/apis/kops"
+)
+
+const (
+	// maxUserData is EC2's limit, before base64.
+	maxUserData = 16 << 10
+	// usualScriptSize is the room that is kept for kops's script while a stand-in takes its place.
+	usualScriptSize = 5400
+
+	standInStart = "#!/bin/bash\n# A stand-in for kops's nodeup script"
+)
+
+func (b *builder) userData() string {
+	if b.overrides("userData") || !b.plan.Pools.Whole {
+		return ""
+	}
+	script, extra := b.facts.UserData, b.group.Spec.AdditionalUserData
+	if script == "" {
+		script = b.standInScript()
+		b.assume("userData", "a stand-in that cannot boot a node")
+	}
+	// A launch template's user data has the other parts already. nodeupscript.sh never does.
+	if len(extra) == 0 || strings.HasPrefix(script, "Content-Type: multipart/") {
+		return script
+	}
+	for i, part := range extra {
+		if _, _, err := mime.ParseMediaType(part.Type); err != nil || !strings.Contains(part.Type, "/") || strings.ContainsAny(part.Type, "\r\n") {
+			b.Errorf(b.group.At.Spec("additionalUserData").Index(i).Key("type"), "%q is not a MIME type; give one such as text/x-shellscript", part.Type)
+		}
+	}
+	return multipart(slices.Concat([]kops.UserData{{Name: "nodeup.sh", Type: "text/x-shellscript", Content: script}}, extra))
+}
+
+// standInScript changes when the real script would, so that a review without facts still shows nodes being replaced.
+func (b *builder) standInScript() string {
+	cluster, group := b.plan.Cluster.Spec, b.group.Spec
+	// These all came from JSON.
+	config, _ := json.Marshal([]any{
+		b.plan.Kops.Version, b.plan.Kubernetes, b.kubelet,
+		cluster.Containerd, cluster.Hooks, cluster.FileAssets, cluster.SysctlParameters, cluster.Packages, cluster.KubeProxy,
+		cluster.UpdatePolicy, cluster.NTP, cluster.Assets, cluster.Networking.EgressProxy,
+		group.Containerd, group.Hooks, group.FileAssets, group.SysctlParameters, group.Packages, group.UpdatePolicy,
+		group.VolumeMounts, group.CompressUserData, group.NodeLabels, group.Taints,
+	})
+	return fmt.Sprintf("%s, for review only.\n# Digest of the node's configuration: %.8x\nexit 1\n", standInStart, sha256.Sum256(config))
+}
+
+// multipart joins parts for cloud-init, under a boundary that none of them holds.
+func multipart(parts []kops.UserData) string {
+	boundary := "MIMEBOUNDARY"
+	for n := 1; slices.ContainsFunc(parts, func(p kops.UserData) bool { return strings.Contains(p.Content, "--"+boundary) }); n++ {
+		boundary = fmt.Sprintf("BOUNDARY%.8x", sha256.Sum256(fmt.Append(nil, n, parts)))
+	}
+	// Bare newlines suit cloud-init, and keep the manifest readable.
+	text := fmt.Appendf(nil, "Content-Type: multipart/mixed; boundary=%q\nMIME-Version: 1.0\n\n", boundary)
+	for _, part := range parts {
+		disposition := mime.FormatMediaType("attachment", map[string]string{"filename": part.Name})
+		text = fmt.Appendf(text, "--%s\nContent-Type: %s\nContent-Disposition: %s\n%s\n", boundary, part.Type, disposition, body(part.Content))
+	}
+	return string(fmt.Appendf(text, "--%s--\n", boundary))
+}
+
+// body returns a part's last header and its content. cloud-init mangles all but ASCII unless it is in base64.
+func body(content string) string {
+	if !strings.ContainsFunc(content, func(r rune) bool { return r > '~' || r == '\r' }) {
+		return "Content-Transfer-Encoding: 7bit\n\n" + content
+	}
+	const lineLength = 76
+	lines := slices.Collect(slices.Chunk(base64.StdEncoding.AppendEncode(nil, []byte(content)), lineLength))
+	return "Content-Transfer-Encoding: base64\n\n" + string(bytes.Join(lines, []byte("\n")))
+}
+
+// userDataSize is the size that EC2 will see.
+func userDataSize(userData string) int {
+	if strings.Contains(userData, standInStart) {
+		return len(userData) + usualScriptSize
+	}
+	return len(userData)
+}

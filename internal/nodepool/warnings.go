@@ -1,0 +1,115 @@
+package nodepool
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+)
+
+func warning(path, format string, args ...any) finding {
+	return finding{path: path, message: fmt.Sprintf(format, args...), warning: true}
+}
+
+// poolWarnings finds the settings under which nodes never go away, or go when no one expects it.
+func (c checker) poolWarnings(spec map[string]any) []finding {
+	var found []finding
+	template := entries(spec, "template", "spec")
+	if expiry := text(template, "expireAfter"); expiry != karpv1.Never && template["terminationGracePeriod"] == nil {
+		found = append(found, warning("template.spec.expireAfter",
+			"nodes expire after %s, and one pod that cannot be evicted then holds a node for ever; set nodePool.template.spec.terminationGracePeriod, or expireAfter: Never", expiry))
+	}
+	if text(spec, "disruption", "consolidateAfter") == karpv1.Never && spec["replicas"] == nil {
+		found = append(found, warning("disruption.consolidateAfter",
+			"consolidation is off, so even empty nodes stay; to spare only busy nodes, give a duration and consolidationPolicy: WhenEmpty"))
+	}
+	for i, budget := range items(spec, "disruption", "budgets") {
+		if strings.Trim(text(budget, "nodes"), "0%") == "" && alwaysActive(budget) {
+			found = append(found, warning(fmt.Sprintf("disruption.budgets[%d].nodes", i),
+				"this budget is always zero, so %s; raise it, or give it a schedule with gaps", blockedBy(budget)))
+		}
+	}
+	if _, said := c.pool.Pool.config["replicas"]; spec["replicas"] != nil && !said {
+		found = append(found, warning("replicas",
+			"minSize makes a static pool of exactly %v nodes, not a floor; remove it for a pool that scales", spec["replicas"]))
+	}
+	if !c.plan.Interruption.Heard && allowsSpot(items(template, "requirements")) {
+		found = append(found, warning("template.spec.requirements",
+			"the pool takes spot instances, and nothing hears their two-minute warning, so pods are killed without a drain; pass --interruption"))
+	}
+	return found
+}
+
+func blockedBy(budget any) string {
+	reasons := items(budget, "reasons")
+	if len(reasons) == 0 {
+		return "no node is ever consolidated or replaced for drift"
+	}
+	return fmt.Sprintf("no node ever goes for the reasons %v", reasons)
+}
+
+// parseSchedule reads a budget's schedule as Karpenter does. It returns nil for a budget without one.
+func parseSchedule(budget any) (cron.Schedule, error) {
+	if lookup(budget, "schedule") == nil {
+		return nil, nil
+	}
+	return cron.ParseStandard("TZ=UTC " + text(budget, "schedule"))
+}
+
+// alwaysActive reports whether a budget's windows leave no gap in a year.
+func alwaysActive(budget any) bool {
+	schedule, err := parseSchedule(budget)
+	if schedule == nil || err != nil {
+		return err == nil
+	}
+	duration, err := time.ParseDuration(text(budget, "duration"))
+	if err != nil {
+		return false
+	}
+	// Any year will do. The cap on steps still covers five weeks of the shortest windows.
+	const maxSteps = 50_000
+	start := time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)
+	for step, covered := 0, start; step < maxSteps && covered.Before(start.AddDate(1, 0, 0)); step++ {
+		opens := schedule.Next(covered.Add(-duration))
+		if opens.IsZero() || opens.After(covered) {
+			return false
+		}
+		covered = opens.Add(duration)
+	}
+	return true
+}
+
+// allowsSpot reports whether the requirements leave spot in. With none on capacity type, they do.
+func allowsSpot(requirements []any) bool {
+	return !slices.ContainsFunc(requirements, func(r any) bool {
+		names := slices.Contains(items(r, "values"), any(karpv1.CapacityTypeSpot))
+		operator := text(r, "operator")
+		return text(r, "key") == karpv1.CapacityTypeLabelKey && ((operator == "In" && !names) || (operator == "NotIn" && names))
+	})
+}
+
+// A parameter is pinned by a date in its name, or by :version.
+var pinnedParameter = regexp.MustCompile(`20\d{6}|:\d+$`)
+
+func classWarnings(spec map[string]any) []finding {
+	var found []finding
+	for i, term := range items(spec, "amiSelectorTerms") {
+		parameter := text(term, "ssmParameter")
+		if strings.HasSuffix(text(term, "alias"), "@latest") || strings.ContainsAny(text(term, "name"), "*?") ||
+			lookup(term, "tags") != nil || (parameter != "" && !pinnedParameter.MatchString(parameter)) {
+			found = append(found, warning(fmt.Sprintf("amiSelectorTerms[%d]", i),
+				"this image moves: whenever a new one is published, Karpenter replaces every node of the pool; name one by id or by its full name"))
+		}
+	}
+	if family := text(spec, "amiFamily"); family != "Custom" {
+		found = append(found, warning("amiFamily", "with any family but Custom, Karpenter adds EKS's bootstrap, and nodes do not join a kops cluster; remove this"))
+	}
+	if !strings.Contains(text(spec, "userData"), "nodeup") && text(spec, "userData") != "" {
+		found = append(found, warning("userData", "this replaces kops's script, without which no node joins; use additionalUserData or hooks on the InstanceGroup"))
+	}
+	return found
+}

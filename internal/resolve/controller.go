@@ -1,0 +1,162 @@
+package resolve
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/kops/pkg/apis/kops"
+	"k8s.io/utils/ptr"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
+)
+
+// Controller is the decided controller.
+type Controller struct {
+	// Env is the variables that we set: nearly all in standalone mode, and else those to patch in.
+	Env []api.EnvVar
+	// Gates has the value of every feature gate, whoever sets it.
+	Gates          map[string]bool
+	ServiceMonitor api.ServiceMonitor
+
+	// Standalone mode only.
+	Image                                  string
+	Replicas                               int32
+	DNSPolicy                              string
+	CPURequest, MemoryRequest, MemoryLimit resource.Quantity
+	MetricsPort, HealthPort                int
+	LeaseName, LeaseNamespace              string
+}
+
+func (r *resolver) resolveController() {
+	config, at := r.Cluster.Config.Controller, r.Cluster.ConfigAt.Key("controller")
+	r.resolveGates()
+	settings := r.resolveSettings()
+	r.resolveEnv(settings)
+
+	r.Controller.ServiceMonitor = config.ServiceMonitor
+	for _, err := range metavalidation.ValidateLabels(config.ServiceMonitor.Labels, nil) {
+		r.Errorf(at.Path("serviceMonitor.labels"), "%s", err.ErrorBody())
+	}
+
+	if !r.Standalone() {
+		if config.Replicas != nil {
+			r.Errorf(at.Key("replicas"), "kops sets the replicas of its Karpenter; remove this, or use standalone mode (spec.karpenter.enabled: false)")
+		}
+		return
+	}
+	r.resolveImage()
+	r.resolveResources()
+	r.resolvePlacement(settings["disableLeaderElection"] == "true")
+
+	c := &r.Controller
+	// The settings are checked, so these parse.
+	c.MetricsPort, _ = strconv.Atoi(settings["metricsPort"])
+	c.HealthPort, _ = strconv.Atoi(settings["healthProbePort"])
+	if c.MetricsPort == c.HealthPort {
+		r.Errorf(at.Key("settings"), "metricsPort and healthProbePort are both %d; change one", c.MetricsPort)
+	}
+	c.LeaseName = cmp.Or(settings["leaderElectionName"], "karpenter-leader-election")
+	c.LeaseNamespace = cmp.Or(settings["leaderElectionNamespace"], layout.Namespace)
+}
+
+// kopsKarpenter is spec.karpenter, which standalone mode honours too.
+func (r *resolver) kopsKarpenter() kops.KarpenterConfig {
+	return ptr.Deref(r.Cluster.Spec.Karpenter, kops.KarpenterConfig{})
+}
+
+var imageForm = regexp.MustCompile(`^[\w.-]+(:\d+)?(/[\w.-]+)*(:[\w.-]+)?(@sha256:[0-9a-f]{64})?$`)
+
+func (r *resolver) resolveImage() {
+	spec := r.kopsKarpenter()
+	r.Controller.Image = cmp.Or(spec.Image, r.Karpenter.Image())
+	at := r.Cluster.At.Spec("karpenter.image")
+	if !imageForm.MatchString(r.Controller.Image) {
+		r.Errorf(at, "%q is not an image; give one such as %s", spec.Image, r.Karpenter.Image())
+	}
+	_, tag := SplitImage(r.Controller.Image)
+	if version, err := release.Parse(tag); err == nil && version.Line() != r.Karpenter.Version.Line() {
+		r.Warnf(at, "this is Karpenter %s, and the CRDs, RBAC and IAM are those of %s; remove it, or use a %[2]s image", version.Short(), r.Karpenter.Version.Short())
+	}
+	if spec.LogEncoding != "" && spec.LogEncoding != "json" {
+		r.Warnf(r.Cluster.At.Spec("karpenter.logEncoding"), "Karpenter v1 always logs JSON; remove this")
+	}
+}
+
+// SplitImage returns an image's name and its tag, without any digest.
+func SplitImage(image string) (repository, tag string) {
+	image, _, _ = strings.Cut(image, "@")
+	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
+		return image[:colon], image[colon+1:]
+	}
+	return image, ""
+}
+
+func (r *resolver) resolveResources() {
+	c, spec := &r.Controller, r.kopsKarpenter()
+	c.CPURequest = ptr.Deref(spec.CPURequest, resource.MustParse("500m"))
+	c.MemoryRequest = ptr.Deref(spec.MemoryRequest, resource.MustParse("1Gi"))
+	c.MemoryLimit = ptr.Deref(spec.MemoryLimit, resource.MustParse("1Gi"))
+	switch {
+	case c.CPURequest.Sign() < 0 || c.MemoryRequest.Sign() < 0 || c.MemoryLimit.Sign() <= 0:
+		r.Errorf(r.Cluster.At.Spec("karpenter"), "a request is negative, or the limit is not above zero; correct it")
+	case c.MemoryRequest.Cmp(c.MemoryLimit) <= 0:
+	case spec.MemoryLimit == nil:
+		c.MemoryLimit = c.MemoryRequest
+	case spec.MemoryRequest == nil:
+		c.MemoryRequest = c.MemoryLimit
+	default:
+		r.Errorf(r.Cluster.At.Spec("karpenter.memoryLimit"), "this is below memoryRequest (%s); raise it", &c.MemoryRequest)
+	}
+}
+
+func (r *resolver) resolvePlacement(noLeader bool) {
+	c, at := &r.Controller, r.Cluster.ConfigAt.Path("controller.replicas")
+	nodes := r.controlPlaneNodes()
+	c.Replicas = ptr.Deref(r.Cluster.Config.Controller.Replicas, min(nodes, 2))
+	switch {
+	case c.Replicas < 0:
+		r.Errorf(at, "this is negative; give 1 or 2")
+	case c.Replicas == 0:
+		r.Warnf(at, "with no replica, no node is launched or removed; give 1 or 2")
+	case c.Replicas > nodes:
+		r.Warnf(at, "each replica needs a control-plane node of its own, and there are %d; a pending one fails `kops validate cluster`, so lower this", nodes)
+	}
+	if c.Replicas > 1 && noLeader {
+		r.Errorf(r.Cluster.ConfigAt.Path("controller.settings.disableLeaderElection"), "%d replicas would each launch and remove nodes; remove this, or set replicas: 1", c.Replicas)
+	}
+
+	// The node's resolver works before any CoreDNS pod does. An IPv6-only pod needs CoreDNS's DNS64 to reach AWS.
+	c.DNSPolicy = "Default"
+	if r.Cluster.Spec.IsIPv6Only() {
+		c.DNSPolicy = "ClusterFirst"
+		if len(r.Cluster.Groups) > 0 && !slices.ContainsFunc(r.Cluster.Groups, alwaysHasWorker) {
+			r.Warnf(r.Cluster.At.Spec("karpenter"), "on IPv6 Karpenter needs CoreDNS, which would have only Karpenter's nodes to run on; keep an ordinary group with minSize 1 or more")
+		}
+	}
+}
+
+// controlPlaneNodes counts by groups, or by etcd members where the input has no such group.
+func (r *resolver) controlPlaneNodes() int32 {
+	var nodes int32
+	for _, g := range r.Cluster.Groups {
+		if g.IsControlPlane() {
+			nodes++
+		}
+	}
+	if etcd := r.Cluster.Spec.EtcdClusters; nodes == 0 && len(etcd) > 0 {
+		nodes = int32(len(etcd[0].Members))
+	}
+	return max(nodes, 1)
+}
+
+func alwaysHasWorker(g *input.Group) bool {
+	return g.Spec.Role.HasNode() && !g.IsKarpenterManaged() && ptr.Deref(g.Spec.MinSize, kopsDefaultSize) > 0
+}

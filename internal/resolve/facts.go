@@ -1,0 +1,49 @@
+package resolve
+
+import (
+	"github.com/kops-karpenter/kops-karpenter/internal/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+)
+
+// Facts hands out facts, and keeps account of those that were used and those that had to be assumed.
+type Facts struct {
+	// Known holds the facts that were given and used, and the history for the next render.
+	Known api.FactsSpec
+	// Assumed names the others.
+	Assumed []string
+
+	given   api.FactsSpec
+	cluster *input.Cluster
+	report  *problem.Report
+}
+
+func newFacts(c *input.Cluster, report *problem.Report) *Facts {
+	return &Facts{given: c.Facts, cluster: c, report: report, Known: api.FactsSpec{InstanceGroups: map[string]api.GroupFacts{}}}
+}
+
+// Group returns the given facts of a group, and records them as used.
+func (f *Facts) Group(name string) api.GroupFacts {
+	facts, given := f.given.InstanceGroups[name]
+	if given {
+		f.Known.InstanceGroups[name] = facts
+	}
+	return facts
+}
+
+// AssumeForGroup records a fact of a group that is missing, and what stands in for it.
+func (f *Facts) AssumeForGroup(g *input.Group, fact, standIn string) {
+	f.record(g.At.Path("metadata.name"), "instanceGroups."+g.Name+"."+fact, standIn, "pass a facts.yaml")
+}
+
+func (f *Facts) assume(fact, value, fix string) string {
+	f.record(f.cluster.At.Path("metadata.name"), fact, value, fix)
+	return value
+}
+
+func (f *Facts) record(at problem.Locator, fact, value, fix string) {
+	f.Assumed = append(f.Assumed, fact)
+	location := at.Locate()
+	location.Field = ""
+	f.report.Warnf(location, "%s is assumed to be %s, so the package is for review only; %s, or use --name and --state", fact, value, fix)
+}

@@ -1,0 +1,71 @@
+// Package resolve validates a cluster's input and decides, once, everything that depends on mode and version.
+package resolve
+
+import (
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
+)
+
+// Flags are stronger than anything in the files.
+type Flags struct {
+	Interruption *bool
+	AccountID    string
+	KopsVersion  string
+}
+
+// A Plan holds the decided values for one cluster.
+type Plan struct {
+	Cluster *input.Cluster
+	Facts   *Facts
+
+	Name       names.Cluster
+	Account    names.Account
+	Mode       addons.Mode
+	Kops       release.Kops
+	Karpenter  release.Karpenter
+	Kubernetes release.Version
+	// Tags go on each AWS resource of ours.
+	Tags map[string]string
+
+	Interruption Interruption
+	IAM          IAM
+	Controller   Controller
+	Pools        Pools
+
+	// Notes are steps outside the package that the user has to take.
+	Notes []string
+}
+
+// A resolver makes a Plan.
+type resolver struct {
+	*Plan
+	*problem.Report
+	flags Flags
+}
+
+// Cluster makes the plan. It returns nil if the cluster is too far off for one, and else goes on past errors to find them all.
+func Cluster(c *input.Cluster, flags Flags, report *problem.Report) *Plan {
+	r := &resolver{Plan: &Plan{Cluster: c, Name: names.Cluster(c.Name), Facts: newFacts(c, report)}, Report: report, flags: flags}
+	r.checkName()
+	if !r.checkCloud() {
+		return nil
+	}
+	r.resolveMode()
+	r.resolveVersions()
+	r.resolveAccount()
+	r.checkSubnets()
+	r.resolveInterruption()
+	r.resolveIAM()
+	r.resolveController()
+	r.resolvePools()
+	r.resolveTags()
+	return r.Plan
+}
+
+// Standalone reports whether the controller is ours.
+func (p *Plan) Standalone() bool { return p.Mode == addons.Standalone }
+
+func flag(name string) problem.Location { return problem.Location{Field: name} }

@@ -1,0 +1,69 @@
+package resolve
+
+import (
+	"k8s.io/kops/pkg/apis/kops/util"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
+)
+
+func (r *resolver) resolveVersions() {
+	kubernetesKnown := r.resolveKubernetes()
+	r.resolveKops()
+	r.Karpenter = release.Standalone
+	if !r.Standalone() {
+		r.Karpenter = r.Kops.Karpenter
+	}
+
+	switch {
+	case r.Cluster.Spec.KubernetesVersion == "":
+		r.Kubernetes = r.Kops.Karpenter.MaxKubernetes
+		r.Facts.assume("kubernetesVersion", r.Kubernetes.String(), "set spec.kubernetesVersion")
+	case kubernetesKnown && !r.Karpenter.Supports(r.Kubernetes):
+		r.refuseKubernetes()
+	}
+}
+
+func (r *resolver) resolveKubernetes() bool {
+	text := r.Cluster.Spec.KubernetesVersion
+	if text == "" {
+		return false
+	}
+	version, err := util.ParseKubernetesVersion(text)
+	if err != nil {
+		r.Errorf(r.Cluster.At.Spec("kubernetesVersion"), "%q is not a version; give one such as 1.34.3", text)
+		return false
+	}
+	r.Kubernetes = release.Version{Major: version.Major, Minor: version.Minor, Patch: version.Patch}
+	return true
+}
+
+func (r *resolver) resolveKops() {
+	text, at := r.Facts.given.KopsVersion, problem.Locator(r.Cluster.FactsAt.Key("kopsVersion"))
+	if r.flags.KopsVersion != "" {
+		text, at = r.flags.KopsVersion, flag("--kops-version")
+	}
+	r.Kops = release.OldestKopsFor(r.Kubernetes, !r.Standalone())
+	if text == "" {
+		r.Facts.assume("kopsVersion", r.Kops.Version.String(), "pass --kops-version")
+		return
+	}
+	kops, err := release.KopsFor(text)
+	if err != nil {
+		r.Errorf(at, "%v", err)
+		return
+	}
+	r.Kops, r.Facts.Known.KopsVersion = kops, kops.Version.String()
+}
+
+func (r *resolver) refuseKubernetes() {
+	fix := "use a release of kops-karpenter that has a newer one"
+	switch {
+	case !r.Kubernetes.AtLeast(release.MinKubernetes):
+		fix = "upgrade Kubernetes first"
+	case release.Standalone.Supports(r.Kubernetes):
+		fix = "upgrade kops to " + release.OldestKopsFor(r.Kubernetes, true).Version.Short() + ", or use standalone mode (spec.karpenter.enabled: false)"
+	}
+	r.Errorf(r.Cluster.At.Spec("kubernetesVersion"), "Karpenter %s supports Kubernetes %s to %s, not %s; %s",
+		r.Karpenter.Version, release.MinKubernetes.Short(), r.Karpenter.MaxKubernetes.Short(), r.Kubernetes.Short(), fix)
+}
