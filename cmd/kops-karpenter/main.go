@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/kops-karpenter/kops-karpenter/generator"
 )
 
 // errFound ends a command that did its work and has reported differences or problems.
@@ -30,9 +33,18 @@ func run() int {
 	case errors.Is(err, errFound):
 		return 2
 	default:
-		fmt.Fprintln(os.Stderr, "error:", err)
+		fmt.Fprint(os.Stderr, describe(err))
 		return 1
 	}
+}
+
+// describe gives each problem of the input a line of its own.
+func describe(err error) string {
+	text := err.Error()
+	if _, ok := errors.AsType[generator.Problems](err); ok {
+		text = strings.ReplaceAll(text, "\n", "\nerror: ")
+	}
+	return "error: " + text + "\n"
 }
 
 func newRootCommand() *cobra.Command {
@@ -42,6 +54,10 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newDoctorCommand())
+	root.AddCommand(
+		newRenderCommand(),
+		newDoctorCommand(),
+		newVersionCommand(),
+	)
 	return root
 }

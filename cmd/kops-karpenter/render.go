@@ -1,0 +1,102 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
+)
+
+type renderOptions struct {
+	input  inputFlags
+	out    string
+	output string
+	check  bool
+}
+
+func newRenderCommand() *cobra.Command {
+	var o renderOptions
+	cmd := &cobra.Command{
+		Use:   "render",
+		Short: "Render the Karpenter package of each cluster",
+		Long: `Render the Karpenter package of each cluster: the addon as a kops channel, its IAM policies,
+and its cloud tasks. It changes nothing in AWS or in the cluster.
+
+From files it needs no credentials. A fact that only the live cluster knows is then assumed,
+with a warning, and the package is for review only. If any cluster is refused, nothing is written.`,
+		Example: `  # Print the manifests
+  kops-karpenter render -f cluster.yaml --interruption
+
+  # Write each cluster's package to packages/<cluster>/
+  kops-karpenter render -f clusters/ --out packages
+
+  # In CI: exit with status 2, and say why, if a committed package is stale
+  kops-karpenter render -f clusters/ --out packages --check
+
+  # Take the spec and the facts from the state store and AWS
+  kops-karpenter render --name prod.example.com --state s3://state --out packages`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	o.input.register(cmd)
+	cmd.Flags().StringVar(&o.out, "out", "", "write each package to this folder, under its cluster's name")
+	cmd.Flags().StringVarP(&o.output, "output", "o", "yaml", "what to print without --out: yaml for the manifests, json for all of the package")
+	cmd.Flags().BoolVar(&o.check, "check", false, "write nothing, and exit with status 2 if a package under --out is stale")
+	cobra.CheckErr(errors.Join(
+		cmd.MarkFlagDirname("out"),
+		cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"yaml", "json"}, cobra.ShellCompDirectiveNoFileComp)),
+	))
+	return cmd
+}
+
+func (o *renderOptions) run(cmd *cobra.Command) error {
+	switch {
+	case o.output != "yaml" && o.output != "json":
+		return fmt.Errorf("--output: %q is not a format; give yaml or json", o.output)
+	case o.out != "" && cmd.Flags().Changed("output"):
+		return errors.New("--output says what to print, and with --out nothing is printed; pass one of them")
+	case o.check && o.out == "":
+		return errors.New("--check needs --out, the folder that holds the packages")
+	}
+	inputs, err := o.input.read(cmd)
+	if err != nil {
+		return err
+	}
+	packages, err := fleet.Report(cmd.ErrOrStderr(), fleet.Render(cmd.Context(), inputs, cmd.ErrOrStderr()))
+	switch {
+	case o.check:
+		return o.checkPackages(cmd, packages, err)
+	case err != nil:
+		return err
+	case o.out != "":
+		return o.write(cmd, packages)
+	case o.output == "json":
+		return fleet.PrintJSON(cmd.OutOrStdout(), packages)
+	default:
+		return fleet.PrintManifests(cmd.OutOrStdout(), packages)
+	}
+}
+
+// checkPackages checks the clusters that rendered even if others did not.
+func (o *renderOptions) checkPackages(cmd *cobra.Command, packages []*addons.Package, renderErr error) error {
+	stale, err := fleet.Check(cmd.OutOrStdout(), o.out, packages)
+	if err := errors.Join(renderErr, err); err != nil || !stale {
+		return err
+	}
+	cmd.PrintErrln("To bring the packages up to date, run the same command without --check.")
+	return errFound
+}
+
+func (o *renderOptions) write(cmd *cobra.Command, packages []*addons.Package) error {
+	if err := fleet.Write(o.out, packages); err != nil {
+		return err
+	}
+	for _, p := range packages {
+		cmd.PrintErrf("wrote %s (%s mode, kops %s, Karpenter %s)\n", filepath.Join(o.out, p.Cluster), p.Mode, p.KopsVersion, p.KarpenterVersion)
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package fleet
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/channel"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
+)
+
+// Write stores each package in dir/<cluster>, and none unless all can be.
+func Write(dir string, packages []*addons.Package) error {
+	for _, step := range []func(*addons.Package, string) error{(*addons.Package).CheckWrite, (*addons.Package).Write} {
+		errs := parallel.Map(packages, func(p *addons.Package) error { return step(p, filepath.Join(dir, p.Cluster)) })
+		if err := errors.Join(errs...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PrintManifests writes what the channels ship as one YAML stream.
+func PrintManifests(w io.Writer, packages []*addons.Package) error {
+	var docs [][]byte
+	for _, p := range packages {
+		specs, err := channel.Parse(p.Files[layout.ChannelFile])
+		if err != nil {
+			return err
+		}
+		for _, spec := range specs {
+			if content := p.Files[*spec.Manifest]; len(content) > 0 {
+				docs = append(docs, append(fmt.Appendf(nil, "# %s/%s\n", p.Cluster, *spec.Manifest), content...))
+			}
+		}
+	}
+	_, err := w.Write(manifest.Join(docs...))
+	return err
+}
+
+// PrintJSON writes the whole of each package.
+func PrintJSON(w io.Writer, packages []*addons.Package) error {
+	type item struct {
+		addons.Metadata
+		Files map[string]string `json:"files"`
+	}
+	items := make([]item, len(packages))
+	for i, p := range packages {
+		items[i] = item{p.Metadata, map[string]string{}}
+		for name, content := range p.Files {
+			items[i].Files[name] = string(content)
+		}
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(map[string]any{"apiVersion": layout.APIVersion, "kind": "PackageList", "items": items})
+}

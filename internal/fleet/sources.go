@@ -1,0 +1,120 @@
+// Package fleet reads the inputs of many clusters, and renders, writes and checks their packages.
+package fleet
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+)
+
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// ReadSources reads files, folders and standard input. A file that is named twice is read once.
+func ReadSources(paths []string, stdin io.Reader) ([]generator.Source, error) {
+	var sources []generator.Source
+	var errs []error
+	seen := map[string]bool{}
+	for _, path := range paths {
+		files, err := filesAt(path)
+		errs = append(errs, err)
+		for _, file := range files {
+			if id := identify(file); !seen[id] {
+				seen[id] = true
+				source, err := readSource(file, stdin)
+				sources, errs = append(sources, source), append(errs, err)
+			}
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return sources, nil
+}
+
+func identify(file string) string {
+	if real, err := filepath.EvalSymlinks(file); err == nil {
+		if absolute, err := filepath.Abs(real); err == nil {
+			return absolute
+		}
+	}
+	return file
+}
+
+func filesAt(path string) ([]string, error) {
+	if info, err := os.Stat(path); path == Stdin || err != nil || !info.IsDir() {
+		return []string{path}, nil
+	}
+	names, err := InputFiles(os.DirFS(path))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("%s: the folder has no input; that is any .yaml, .yml or .json file outside a rendered package", path)
+	}
+	for i, name := range names {
+		names[i] = filepath.Join(path, name)
+	}
+	return names, nil
+}
+
+// InputFiles lists the input files in a folder and below. Hidden files and rendered packages are not input.
+func InputFiles(folder fs.FS) ([]string, error) {
+	var names []string
+	err := fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		hidden := name != "." && strings.HasPrefix(entry.Name(), ".")
+		switch {
+		case entry.IsDir() && (hidden || isPackage(folder, name)):
+			return fs.SkipDir
+		case entry.IsDir() || hidden:
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			names = append(names, name)
+		case entry.Type()&fs.ModeSymlink != 0:
+			// To pass over a folder in silence could lose a cluster its config, and to follow links can loop.
+			if info, err := fs.Stat(folder, name); err == nil && info.IsDir() {
+				return fmt.Errorf("%s is a link to a folder, which is not followed; move it, or name its siblings and it with -f", name)
+			}
+		}
+		return nil
+	})
+	return names, err
+}
+
+func isPackage(folder fs.FS, dir string) bool {
+	index, err := fs.ReadFile(folder, filepath.ToSlash(filepath.Join(dir, layout.IndexFile)))
+	return err == nil && bytes.Contains(index, []byte("apiVersion: "+layout.Manager+"/")) && bytes.Contains(index, []byte("kind: Package"))
+}
+
+func readSource(path string, stdin io.Reader) (generator.Source, error) {
+	source, reader := generator.Source{Name: "<stdin>"}, stdin
+	if path != Stdin {
+		file, err := os.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return source, fmt.Errorf("%s: no such file or folder", path)
+		}
+		if err != nil {
+			return source, err
+		}
+		defer file.Close()
+		source.Name, reader = path, file
+	}
+	var err error
+	// One byte more is enough for the loader to refuse it.
+	if source.Data, err = io.ReadAll(io.LimitReader(reader, yamldoc.MaxFileSize+1)); err != nil {
+		return source, fmt.Errorf("%s: %w", source.Name, err)
+	}
+	return source, nil
+}
