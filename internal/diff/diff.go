@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"runtime"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
 )
 
 // A Pair is the two states of one cluster. Either may be nil.
@@ -34,18 +32,8 @@ func Compare(before, after []*addons.Package) (*Report, error) {
 // ComparePairs compares the pairs in parallel. One that cannot be compared is among the report's failures.
 func ComparePairs(pairs []Pair) *Report {
 	pairs = slices.SortedStableFunc(slices.Values(pairs), func(a, b Pair) int { return strings.Compare(a.Name, b.Name) })
-	results := make([]result, len(pairs))
 	crds := &crdCache{}
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, pair := range pairs {
-		group.Go(func() error {
-			results[i] = comparePair(pair, crds)
-			return nil
-		})
-	}
-	_ = group.Wait() // errors are in the results
-	return merge(pairs, results)
+	return merge(pairs, parallel.Map(pairs, func(pair Pair) result { return comparePair(pair, crds) }))
 }
 
 // An Entry is a package, or the reason why there is none.

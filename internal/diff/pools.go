@@ -20,7 +20,7 @@ func (c *comparison) comparePools() {
 		case !slices.Contains(after, pool):
 			c.effect(c.poolLeaves(pool))
 		case !slices.Contains(before, pool):
-			c.effect(Effect{Consequence: InPlace, Reason: "the pool is new"})
+			c.effect(c.poolArrives(pool))
 		default:
 			c.effects = append(c.effects, everyPool...)
 			c.poolStays(pool)
@@ -36,6 +36,12 @@ func (c *comparison) comparePools() {
 			c.effects[i].Pool = pool
 		}
 		ids = append(ids, own...)
+	}
+	if !slices.ContainsFunc(before, func(pool string) bool { return slices.Contains(after, pool) }) {
+		for _, effect := range everyPool {
+			effect.May = true // for pools that no package holds
+			c.effect(effect)
+		}
 	}
 	// Pools may share a class, so none is taken before all are judged.
 	for _, id := range ids {
@@ -56,6 +62,13 @@ func (s *side) classOf(pool string) string {
 		return nodeClassID(name)
 	}
 	return nodeClassID(pool) // as kops names it
+}
+
+func (c *comparison) poolArrives(pool string) Effect {
+	if _, kopsMadeNone := c.before.Files[layout.Pools.File()]; kopsMadeNone && slices.Contains(c.after.KopsPools, pool) {
+		return Effect{Consequence: ReplacesNodes, May: true, Reason: "kops starts to render the pool, over any of this name that you made yourself"}
+	}
+	return Effect{Consequence: InPlace, Reason: "the pool is new"}
 }
 
 func (c *comparison) poolLeaves(pool string) Effect {

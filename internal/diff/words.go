@@ -39,19 +39,19 @@ func withSubjects(text string, subjects []string, quote func(string) string) str
 
 func (r *Report) headline(quote func(string) string) string {
 	total := len(r.Compared)
-	var text string
 	switch {
 	case total == 1 && len(r.Failures) == 1:
 		return quote(r.Compared[0]) + " could not be compared"
+	case len(r.Changed) == 0 && len(r.Failures) > 0:
+		return fmt.Sprintf("%d of %d clusters could not be compared", len(r.Failures), total)
 	case total == 1 && r.Empty():
 		return "No changes in " + quote(r.Compared[0])
 	case total == 1:
 		return "Changes in " + quote(r.Compared[0])
 	case len(r.Changed) == 0:
-		text = "No changes in " + count(total-len(r.Failures), "cluster")
-	default:
-		text = fmt.Sprintf("Changes in %d of %d clusters", len(r.Changed), total)
+		return "No changes in " + count(total, "cluster")
 	}
+	text := fmt.Sprintf("Changes in %d of %d clusters", len(r.Changed), total)
 	if len(r.Failures) > 0 {
 		text += fmt.Sprintf("; %d could not be compared", len(r.Failures))
 	}
