@@ -2,6 +2,7 @@ export GOTOOLCHAIN := go1.27.3
 
 # Tests reach loopback only, with made-up credentials.
 TEST_ENV := AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_EC2_METADATA_DISABLED=true
+TOOL := hack/install-tools.sh
 
 .PHONY: build test golden generate lint e2e bench dist
 
@@ -11,7 +12,8 @@ build:
 test:
 	$(TEST_ENV) go test ./...
 
-TOOL := hack/install-tools.sh
+golden:
+	$(TEST_ENV) go test ./golden -update
 
 e2e:
 	$(TOOL) python kops-1.36 kops-1.37 karpenter >/dev/null

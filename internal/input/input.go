@@ -109,7 +109,7 @@ func assign[Spec any](l *Loader, clusters map[string]*Cluster, kind string, docs
 	for _, doc := range docs {
 		switch first := byCluster[doc.cluster]; {
 		case first != nil:
-			first.report.Errorf(doc.at.Key("kind"), "the %s at %s is for the same cluster; merge the two", kind, first.at)
+			first.report.Errorf(doc.at.Key("kind"), "the %s at %s is for the same clusters; merge the two, or name the cluster of each in metadata.name", kind, first.at)
 		case doc.cluster != "" && clusters[doc.cluster] == nil:
 			l.Report.Add(&doc.report)
 			l.unknownCluster(doc.at.Path("metadata.name"), doc.cluster, clusters)

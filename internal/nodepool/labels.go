@@ -124,6 +124,9 @@ func (b *builder) taints() []corev1.Taint {
 	add(b.group.Spec.Taints, b.group.At.Spec("taints"))
 	// kops leaves the kubelet's own taints out of the pools that it makes, and the list is not ours to patch.
 	ofGroup := len(taints)
+	if !b.plan.Pools.Whole && slices.ContainsFunc(b.group.Spec.Taints, func(t string) bool { return strings.HasPrefix(t, karpv1.UnregisteredTaintKey) }) {
+		b.Warnf(b.group.At.Spec("taints"), "kops makes %s a lasting taint of the pool, so no pod fits it; remove it here, since kops gives it to the kubelet itself", karpv1.UnregisteredTaintKey)
+	}
 	add(ptr.Deref(b.group.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.group.At.Spec("kubelet.taints"))
 	add(ptr.Deref(b.plan.Cluster.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.plan.Cluster.At.Spec("kubelet.taints"))
 	if !b.plan.Pools.Whole && len(taints) > ofGroup {
@@ -135,7 +138,8 @@ func (b *builder) taints() []corev1.Taint {
 		taints = append(taints, corev1.Taint{Key: gpuTaintKey, Effect: corev1.TaintEffectNoSchedule})
 	}
 	if !guarded {
-		b.Warnf(b.group.At.Spec("taints"), "pods can land on a new node before Karpenter has labelled it; add the taint %s=:NoExecute", karpv1.UnregisteredTaintKey)
+		// Not spec.taints, which a later kops would copy to the pool.
+		b.Warnf(b.group.At.Spec("kubelet.taints"), "pods can land on a new node before Karpenter has labelled it; add %s=:NoExecute here", karpv1.UnregisteredTaintKey)
 	}
 	return taints
 }

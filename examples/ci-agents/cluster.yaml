@@ -1,0 +1,70 @@
+# Extend mode: kops runs Karpenter, and we add to it.
+apiVersion: kops.k8s.io/v1alpha2
+kind: Cluster
+metadata:
+  name: ci.example.com
+spec:
+  cloudProvider: aws
+  configBase: s3://example-state/ci.example.com
+  kubernetesVersion: 1.34.3
+  karpenter:
+    enabled: true
+  iam:
+    useServiceAccountExternalPermissions: true
+  serviceAccountIssuerDiscovery:
+    discoveryStore: s3://example-discovery/ci.example.com
+    enableAWSOIDCProvider: true
+  api:
+    loadBalancer: {class: Network, type: Public}
+  authorization:
+    rbac: {}
+  etcdClusters:
+  - name: main
+    etcdMembers: [{name: a, instanceGroup: control-plane}]
+  - name: events
+    etcdMembers: [{name: a, instanceGroup: control-plane}]
+  kubelet:
+    anonymousAuth: false
+  networking:
+    cilium: {}
+  nonMasqueradeCIDR: 100.64.0.0/10
+  networkCIDR: 10.20.0.0/16
+  subnets:
+  - {name: eu-west-1a, zone: eu-west-1a, type: Public, cidr: 10.20.0.0/18}
+  - {name: eu-west-1b, zone: eu-west-1b, type: Public, cidr: 10.20.64.0/18}
+  topology:
+    dns: {type: None}
+---
+apiVersion: kops.k8s.io/v1alpha2
+kind: InstanceGroup
+metadata:
+  name: control-plane
+  labels:
+    kops.k8s.io/cluster: ci.example.com
+spec:
+  role: Master
+  image: ubuntu/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20260610
+  machineType: m6i.large
+  minSize: 1
+  maxSize: 1
+  subnets: [eu-west-1a]
+---
+apiVersion: kops.k8s.io/v1alpha2
+kind: InstanceGroup
+metadata:
+  name: agents
+  labels:
+    kops.k8s.io/cluster: ci.example.com
+spec:
+  role: Node
+  manager: Karpenter
+  image: ubuntu/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20260610
+  mixedInstancesPolicy:
+    instances: [c6i.4xlarge, c6a.4xlarge, c7i.4xlarge]
+  maxSize: 40
+  rootVolumeSize: 300
+  nodeLabels:
+    example.com/workload: ci
+  taints:
+  - example.com/workload=ci:NoSchedule
+  subnets: [eu-west-1a, eu-west-1b]

@@ -1,0 +1,10 @@
+apiVersion: kops-karpenter/v1alpha1
+kind: Facts
+metadata:
+  name: ci.example.com
+spec:
+  accountID: "123456789012"
+  history:
+    patchedGroups:
+    - agents
+  kopsVersion: 1.36.2

@@ -1,0 +1,240 @@
+apiVersion: kops-karpenter/v1alpha1
+kind: Queue
+name: spot-example-com-karpenter
+policy:
+  Statement:
+  - Action: sqs:SendMessage
+    Condition:
+      ArnEquals:
+        aws:SourceArn:
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterSpot
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterRebalance
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterStateChange
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterHealth
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterReservation
+    Effect: Allow
+    Principal:
+      Service: events.amazonaws.com
+    Resource: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter
+    Sid: AllowKarpenterRules
+  - Action: sqs:SendMessage
+    Condition:
+      ArnNotEquals:
+        aws:SourceArn:
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterSpot
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterRebalance
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterStateChange
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterHealth
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterReservation
+    Effect: Deny
+    Principal: '*'
+    Resource: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter
+    Sid: DenyOtherWriters
+  - Action: sqs:*
+    Condition:
+      Bool:
+        aws:SecureTransport: "false"
+    Effect: Deny
+    Principal: '*'
+    Resource: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter
+    Sid: DenyWithoutTLS
+  Version: "2012-10-17"
+retentionSeconds: 300
+tags:
+  KubernetesCluster: spot.example.com
+  kops-karpenter/cluster: spot.example.com
+  kubernetes.io/cluster/spot.example.com: owned
+---
+apiVersion: kops-karpenter/v1alpha1
+kind: Queue
+name: spot-example-com-karpenter-dlq
+policy:
+  Statement:
+  - Action: sqs:SendMessage
+    Condition:
+      ArnEquals:
+        aws:SourceArn:
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterSpot
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterRebalance
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterStateChange
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterHealth
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterReservation
+    Effect: Allow
+    Principal:
+      Service: events.amazonaws.com
+    Resource: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter-dlq
+    Sid: AllowKarpenterRules
+  - Action: sqs:SendMessage
+    Condition:
+      ArnNotEquals:
+        aws:SourceArn:
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterSpot
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterRebalance
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterStateChange
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterHealth
+        - arn:aws:events:eu-west-1:123456789012:rule/spot.example.com-KarpenterReservation
+    Effect: Deny
+    Principal: '*'
+    Resource: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter-dlq
+    Sid: DenyOtherWriters
+  - Action: sqs:*
+    Condition:
+      Bool:
+        aws:SecureTransport: "false"
+    Effect: Deny
+    Principal: '*'
+    Resource: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter-dlq
+    Sid: DenyWithoutTLS
+  Version: "2012-10-17"
+retentionSeconds: 1209600
+tags:
+  KubernetesCluster: spot.example.com
+  kops-karpenter/cluster: spot.example.com
+  kubernetes.io/cluster/spot.example.com: owned
+---
+apiVersion: kops-karpenter/v1alpha1
+description: 'Karpenter: EC2 Spot Instance Interruption Warning'
+kind: Rule
+name: spot.example.com-KarpenterSpot
+pattern:
+  detail-type:
+  - EC2 Spot Instance Interruption Warning
+  source:
+  - aws.ec2
+tags:
+  KubernetesCluster: spot.example.com
+  kops-karpenter/cluster: spot.example.com
+  kubernetes.io/cluster/spot.example.com: owned
+---
+apiVersion: kops-karpenter/v1alpha1
+deadLetterARN: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter-dlq
+id: kops-karpenter
+kind: Target
+queueARN: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter
+rule: spot.example.com-KarpenterSpot
+---
+apiVersion: kops-karpenter/v1alpha1
+description: 'Karpenter: EC2 Instance Rebalance Recommendation'
+kind: Rule
+name: spot.example.com-KarpenterRebalance
+pattern:
+  detail-type:
+  - EC2 Instance Rebalance Recommendation
+  source:
+  - aws.ec2
+tags:
+  KubernetesCluster: spot.example.com
+  kops-karpenter/cluster: spot.example.com
+  kubernetes.io/cluster/spot.example.com: owned
+---
+apiVersion: kops-karpenter/v1alpha1
+deadLetterARN: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter-dlq
+id: kops-karpenter
+kind: Target
+queueARN: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter
+rule: spot.example.com-KarpenterRebalance
+---
+apiVersion: kops-karpenter/v1alpha1
+description: 'Karpenter: EC2 Instance State-change Notification'
+kind: Rule
+name: spot.example.com-KarpenterStateChange
+pattern:
+  detail:
+    state:
+    - stopping
+    - stopped
+    - shutting-down
+    - terminated
+  detail-type:
+  - EC2 Instance State-change Notification
+  source:
+  - aws.ec2
+tags:
+  KubernetesCluster: spot.example.com
+  kops-karpenter/cluster: spot.example.com
+  kubernetes.io/cluster/spot.example.com: owned
+---
+apiVersion: kops-karpenter/v1alpha1
+deadLetterARN: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter-dlq
+id: kops-karpenter
+kind: Target
+queueARN: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter
+rule: spot.example.com-KarpenterStateChange
+---
+apiVersion: kops-karpenter/v1alpha1
+description: 'Karpenter: AWS Health Event'
+kind: Rule
+name: spot.example.com-KarpenterHealth
+pattern:
+  detail:
+    eventTypeCategory:
+    - scheduledChange
+    service:
+    - EC2
+  detail-type:
+  - AWS Health Event
+  source:
+  - aws.health
+tags:
+  KubernetesCluster: spot.example.com
+  kops-karpenter/cluster: spot.example.com
+  kubernetes.io/cluster/spot.example.com: owned
+---
+apiVersion: kops-karpenter/v1alpha1
+deadLetterARN: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter-dlq
+id: kops-karpenter
+kind: Target
+queueARN: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter
+rule: spot.example.com-KarpenterHealth
+---
+apiVersion: kops-karpenter/v1alpha1
+description: 'Karpenter: EC2 Capacity Reservation Instance Interruption Warning'
+kind: Rule
+name: spot.example.com-KarpenterReservation
+pattern:
+  detail-type:
+  - EC2 Capacity Reservation Instance Interruption Warning
+  source:
+  - aws.ec2
+tags:
+  KubernetesCluster: spot.example.com
+  kops-karpenter/cluster: spot.example.com
+  kubernetes.io/cluster/spot.example.com: owned
+---
+apiVersion: kops-karpenter/v1alpha1
+deadLetterARN: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter-dlq
+id: kops-karpenter
+kind: Target
+queueARN: arn:aws:sqs:eu-west-1:123456789012:spot-example-com-karpenter
+rule: spot.example.com-KarpenterReservation
+---
+apiVersion: kops-karpenter/v1alpha1
+kind: Role
+name: spot.example.com-karpenter
+path: /
+tags:
+  KubernetesCluster: spot.example.com
+  kops-karpenter/cluster: spot.example.com
+  kubernetes.io/cluster/spot.example.com: owned
+trustFile: iam/trust.json
+---
+apiVersion: kops-karpenter/v1alpha1
+documentFile: iam/inline-interruption.json
+kind: Policy
+name: kops-karpenter-interruption
+role: spot.example.com-karpenter
+type: inline
+---
+apiVersion: kops-karpenter/v1alpha1
+documentFile: iam/inline-launch.json
+kind: Policy
+name: kops-karpenter-launch
+role: spot.example.com-karpenter
+type: inline
+---
+apiVersion: kops-karpenter/v1alpha1
+documentFile: iam/inline-support.json
+kind: Policy
+name: kops-karpenter-support
+role: spot.example.com-karpenter
+type: inline

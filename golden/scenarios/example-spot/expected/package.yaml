@@ -1,0 +1,27 @@
+accountID: "123456789012"
+apiVersion: kops-karpenter/v1alpha1
+assumedFacts:
+- instanceGroups.workers.rootDeviceName
+- instanceGroups.workers.userData
+- oidcIssuer
+cluster: spot.example.com
+configBase: s3://example-state/spot.example.com
+files:
+- channel.yaml
+- cloudup/tasks.yaml
+- config.yaml
+- facts.yaml
+- iam/inline-interruption.json
+- iam/inline-launch.json
+- iam/inline-support.json
+- iam/trust.json
+- manifests/controller.yaml
+- manifests/crds.yaml
+- manifests/pools.yaml
+- terraform/main.tf
+interruptionQueue: spot-example-com-karpenter
+karpenterVersion: 1.15.3
+kind: Package
+kopsVersion: 1.37.0
+mode: standalone
+region: eu-west-1

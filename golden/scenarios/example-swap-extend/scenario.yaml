@@ -1,0 +1,3 @@
+# The shipped example.
+inputs: [examples/swap/extend]
+kopsVersion: 1.36.2

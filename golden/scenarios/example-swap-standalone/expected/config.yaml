@@ -1,0 +1,13 @@
+apiVersion: kops-karpenter/v1alpha1
+kind: KarpenterAddon
+metadata:
+  name: swap-standalone.example.com
+spec:
+  interruption:
+    enabled: true
+  nodePools:
+    swap:
+      nodePool:
+        template:
+          spec:
+            terminationGracePeriod: 24h

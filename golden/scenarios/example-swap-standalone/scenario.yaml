@@ -1,0 +1,3 @@
+# The shipped example.
+inputs: [examples/swap/standalone]
+kopsVersion: 1.37.0

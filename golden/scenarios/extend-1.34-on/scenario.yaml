@@ -1,0 +1,4 @@
+# Extend mode with no config, and the flag on.
+inputs: [examples/extend]
+kopsVersion: 1.34.2
+interruption: true

@@ -1,0 +1,10 @@
+# A whole pool for Karpenter 1.8, and the action that this kops omits.
+inputs: [examples/extend, golden/inputs/facts.yaml]
+kopsVersion: 1.34.1
+interruption: true
+config:
+  nodePools:
+    workers:
+      nodePool:
+        weight: 10
+        template: {spec: {terminationGracePeriod: 24h}}

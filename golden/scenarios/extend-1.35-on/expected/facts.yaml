@@ -1,0 +1,8 @@
+apiVersion: kops-karpenter/v1alpha1
+kind: Facts
+metadata:
+  name: extend.example.com
+spec:
+  accountID: "123456789012"
+  history: {}
+  kopsVersion: 1.35.2

@@ -1,0 +1,42 @@
+kind: Addons
+metadata:
+  name: kops-karpenter
+spec:
+  addons:
+  - manifest: manifests/patcher.yaml
+    manifestHash: 0701e7290cab0cf2c813b178f8a1c35c82eaf365c1bc995f1d8d57f441f99382
+    name: patcher.kops-karpenter
+    prune:
+      kinds:
+      - group: batch
+        kind: CronJob
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+        namespaces:
+        - kube-system
+      - kind: ConfigMap
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+        namespaces:
+        - kube-system
+      - kind: ServiceAccount
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+        namespaces:
+        - kube-system
+      - group: rbac.authorization.k8s.io
+        kind: ClusterRole
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+      - group: rbac.authorization.k8s.io
+        kind: ClusterRoleBinding
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+      - group: rbac.authorization.k8s.io
+        kind: Role
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+        namespaces:
+        - kube-system
+      - group: rbac.authorization.k8s.io
+        kind: RoleBinding
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+        namespaces:
+        - kube-system
+    selector:
+      addon.kops.k8s.io/name: patcher.kops-karpenter
+      app.kubernetes.io/managed-by: kops-karpenter

@@ -1,0 +1,5 @@
+apiVersion: kops-karpenter/v1alpha1
+kind: KarpenterAddon
+metadata:
+  name: extend.example.com
+spec: {}

@@ -1,0 +1,14 @@
+apiVersion: kops-karpenter/v1alpha1
+kind: KarpenterAddon
+metadata:
+  name: extend.example.com
+spec:
+  interruption:
+    enabled: true
+  nodePools:
+    workers:
+      nodePool:
+        template:
+          spec:
+            terminationGracePeriod: 24h
+        weight: 10

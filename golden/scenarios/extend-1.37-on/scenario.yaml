@@ -1,0 +1,4 @@
+# Extend mode with no config, and the flag on.
+inputs: [examples/extend]
+kopsVersion: 1.37.0
+interruption: true

@@ -1,0 +1,17 @@
+apiVersion: kops-karpenter/v1alpha1
+kind: KarpenterAddon
+metadata:
+  name: standalone.example.com
+spec:
+  interruption:
+    enabled: true
+  nodePools:
+    workers:
+      nodePool:
+        disruption:
+          consolidateAfter: 5m
+        limits:
+          cpu: "200"
+        template:
+          spec:
+            terminationGracePeriod: 24h

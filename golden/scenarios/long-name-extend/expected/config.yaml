@@ -1,0 +1,7 @@
+apiVersion: kops-karpenter/v1alpha1
+kind: KarpenterAddon
+metadata:
+  name: a-cluster-with-a-very-long-name.in-the-platform-engineering-department.eu-west-1.production.example.com
+spec:
+  interruption:
+    enabled: true

@@ -1,0 +1,25 @@
+accountID: "123456789012"
+apiVersion: kops-karpenter/v1alpha1
+assumedFacts:
+- oidcIssuer
+cluster: a-cluster-with-a-very-long-name.in-the-platform-engineering-department.eu-west-1.production.example.com
+configBase: s3://example-state/a-cluster-with-a-very-long-name.in-the-platform-engineering-department.eu-west-1.production.example.com
+files:
+- channel.yaml
+- cloudup/tasks.yaml
+- config.yaml
+- facts.yaml
+- iam/inline-interruption.json
+- iam/inline-launch.json
+- iam/inline-support.json
+- iam/trust.json
+- manifests/controller.yaml
+- manifests/crds.yaml
+- manifests/pools.yaml
+- terraform/main.tf
+interruptionQueue: a-cluster-with-a-very-long-name-in-the-platform-engineering-department-eu-7tsvc0
+karpenterVersion: 1.15.3
+kind: Package
+kopsVersion: 1.37.0
+mode: standalone
+region: eu-west-1

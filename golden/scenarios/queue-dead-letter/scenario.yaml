@@ -1,0 +1,8 @@
+# A dead-letter queue.
+inputs: [examples/extend]
+kopsVersion: 1.36.2
+interruption: true
+config:
+  interruption:
+    queue:
+      deadLetter: true

@@ -1,0 +1,42 @@
+kind: Addons
+metadata:
+  name: kops-karpenter
+spec:
+  addons:
+  - manifest: manifests/patcher.yaml
+    manifestHash: 21cf6027cb6742501b76135d2e4b65255c9c8653d2fdf05e52d8e47d083e1fb8
+    name: patcher.kops-karpenter
+    prune:
+      kinds:
+      - group: batch
+        kind: CronJob
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+        namespaces:
+        - kube-system
+      - kind: ConfigMap
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+        namespaces:
+        - kube-system
+      - kind: ServiceAccount
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+        namespaces:
+        - kube-system
+      - group: rbac.authorization.k8s.io
+        kind: ClusterRole
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+      - group: rbac.authorization.k8s.io
+        kind: ClusterRoleBinding
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+      - group: rbac.authorization.k8s.io
+        kind: Role
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+        namespaces:
+        - kube-system
+      - group: rbac.authorization.k8s.io
+        kind: RoleBinding
+        labelSelector: addon.kops.k8s.io/name=patcher.kops-karpenter,app.kubernetes.io/managed-by=kops-karpenter
+        namespaces:
+        - kube-system
+    selector:
+      addon.kops.k8s.io/name: patcher.kops-karpenter
+      app.kubernetes.io/managed-by: kops-karpenter

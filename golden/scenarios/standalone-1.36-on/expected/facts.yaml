@@ -1,0 +1,14 @@
+apiVersion: kops-karpenter/v1alpha1
+kind: Facts
+metadata:
+  name: standalone.example.com
+spec:
+  accountID: "123456789012"
+  history: {}
+  instanceGroups:
+    workers:
+      rootDeviceName: /dev/sda1
+      userData: |
+        #!/bin/bash
+        echo "== nodeup: the script that kops wrote for this group =="
+  kopsVersion: 1.36.2

@@ -1,0 +1,4 @@
+# Standalone mode, with the flag on.
+inputs: [examples/standalone, golden/inputs/facts.yaml]
+kopsVersion: 1.37.0
+interruption: true
