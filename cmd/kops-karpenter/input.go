@@ -2,15 +2,19 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
+	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
 )
 
 // inputFlags say what to render.
 type inputFlags struct {
+	cluster      clusterFlags
 	files        []string
 	interruption bool
 	accountID    string
@@ -19,6 +23,7 @@ type inputFlags struct {
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
+	f.cluster.register(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a file or folder of kops specs, configs and facts, or - for standard input; may be repeated")
 	flags.BoolVar(&f.interruption, "interruption", false, "add the interruption queue, its rules, the permissions and the setting; =false turns them off")
@@ -29,24 +34,80 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 
 // read returns an input for each cluster that the flags name.
 func (f *inputFlags) read(cmd *cobra.Command) ([]*generator.Input, error) {
-	if len(f.files) == 0 {
+	if len(f.files) == 0 && f.cluster.clusterName() == "" {
 		return nil, errors.New("there is no input; pass -f with a cluster spec, or --name and --state")
 	}
 	sources, err := fleet.ReadSources(f.files, cmd.InOrStdin())
 	if err != nil {
 		return nil, err
 	}
+	// The environment names a cluster only for files that have none, so that a render from files stays offline.
+	if f.cluster.name == "" && f.cluster.clusterName() != "" {
+		if files := statestore.Scan(sources); len(files.Clusters()) == 0 && !files.Broken() {
+			f.cluster.name = f.cluster.clusterName()
+		}
+	}
 	return f.load(cmd, sources)
 }
 
-// load returns the inputs in sources, with the flags applied.
+// load returns the inputs in sources, with the flags applied. If a flag asks for it, the state store adds what they lack.
 func (f *inputFlags) load(cmd *cobra.Command, sources []generator.Source) ([]*generator.Input, error) {
+	if f.cluster == (clusterFlags{}) {
+		return f.loadFiles(cmd, sources)
+	}
+	files := statestore.Scan(sources)
+	names := files.Clusters()
+	if files.Broken() || f.cluster.state == "" && len(names) > 0 {
+		inputs, err := f.loadFiles(cmd, sources)
+		if err != nil {
+			return nil, err
+		}
+		return slices.DeleteFunc(inputs, func(in *generator.Input) bool { return in.ClusterName() != f.cluster.name }), files.Check(f.cluster.name)
+	}
+	if f.cluster.name != "" || len(names) == 0 {
+		names = []string{f.cluster.name}
+	}
+	clusters := make([]*statestore.Cluster, len(names))
+	for i, name := range names {
+		var err error
+		if clusters[i], err = (&clusterFlags{name, f.cluster.state}).open(cmd.Context()); err != nil {
+			return nil, err
+		}
+	}
+	return statestore.Query{Files: files, Options: f.options(cmd)}.Inputs(cmd.Context(), clusters...)
+}
+
+func (f *inputFlags) loadFiles(cmd *cobra.Command, sources []generator.Source) ([]*generator.Input, error) {
 	inputs, err := generator.Load(sources...)
 	for _, in := range inputs {
+		f.options(cmd)(in)
+	}
+	return inputs, err
+}
+
+// readLive returns one cluster of the state store and its input, with the facts of this moment.
+func (f *inputFlags) readLive(cmd *cobra.Command) (*statestore.Cluster, []*generator.Input, error) {
+	sources, err := fleet.ReadSources(f.files, cmd.InOrStdin())
+	if err != nil {
+		return nil, nil, err
+	}
+	cluster, err := f.cluster.open(cmd.Context())
+	if err != nil {
+		return nil, nil, err
+	}
+	files := statestore.Scan(sources)
+	if files.HaveFacts(cluster.Name) {
+		return nil, nil, fmt.Errorf("the files hold Facts, which may be stale; leave them out, since %s gathers its own", cmd.Name())
+	}
+	inputs, err := statestore.Query{Files: files, Options: f.options(cmd)}.Inputs(cmd.Context(), cluster)
+	return cluster, inputs, err
+}
+
+func (f *inputFlags) options(cmd *cobra.Command) func(*generator.Input) {
+	return func(in *generator.Input) {
 		in.AccountID, in.KopsVersion, in.Strict = f.accountID, f.kopsVersion, f.strict
 		if cmd.Flags().Changed("interruption") {
 			in.Interruption = &f.interruption
 		}
 	}
-	return inputs, err
 }

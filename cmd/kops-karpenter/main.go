@@ -57,7 +57,10 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newRenderCommand(),
 		newDiffCommand(),
+		newUpdateCommand(),
+		newPublishCommand(),
 		newDoctorCommand(),
+		newDeleteCommand(),
 		newVersionCommand(),
 	)
 	return root

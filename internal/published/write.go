@@ -109,6 +109,9 @@ func (f *Folder) Withdraw(ctx context.Context, now time.Time) error {
 // Clear leaves an empty channel, since a control plane that lists a missing one fails validation.
 // Sweep then removes every revision.
 func (f *Folder) Clear(ctx context.Context, now time.Time) error {
+	if f.Exists() && f.Revision() == "" {
+		return nil
+	}
 	if err := f.writeChannel(ctx, nil, "", "", now); err != nil {
 		return err
 	}

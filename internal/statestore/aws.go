@@ -22,11 +22,15 @@ type lookup struct{ *cloud.Clients }
 
 // Connect returns clients for the cluster's region, with the credentials of the environment. It makes no call.
 func (c *Cluster) Connect(ctx context.Context) (*cloud.Clients, error) {
+	if c.AWS != nil {
+		return c.AWS, nil
+	}
 	region, err := c.Region()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.specFile.name, err)
 	}
-	return cloud.New(ctx, region)
+	c.AWS, err = cloud.New(ctx, region)
+	return c.AWS, err
 }
 
 // absentIf drops an error that has one of the codes.

@@ -18,6 +18,7 @@ import (
 	"k8s.io/kops/upup/pkg/fi/cloudup/awsup"
 	"k8s.io/kops/util/pkg/vfs"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/published"
 )
 
@@ -36,6 +37,8 @@ type Cluster struct {
 	Completed   *kops.Cluster
 	KopsVersion string
 	ConfigBase  vfs.Path
+	// AWS is what Connect returns. It is made on first use, unless it is set.
+	AWS *cloud.Clients
 
 	// dir is <state>/<name>, which is nearly always ConfigBase as well.
 	dir        vfs.Path

@@ -48,7 +48,11 @@ type plan struct {
 }
 
 // Run removes what is ours from a cluster that stays. With a nil client, it leaves the objects in the cluster alone.
-func Run(ctx context.Context, c *statestore.Cluster, aws *cloud.Clients, client *kube.Client, o Options) error {
+func Run(ctx context.Context, c *statestore.Cluster, client *kube.Client, o Options) error {
+	aws, err := c.Connect(ctx)
+	if err != nil {
+		return err
+	}
 	if _, err := c.Account(ctx, aws); err != nil {
 		return err
 	}

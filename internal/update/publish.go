@@ -64,12 +64,8 @@ func publishToCluster(ctx context.Context, p *addons.Package, to Destination, o 
 	if err != nil {
 		return err
 	}
-	aws, err := c.Connect(ctx)
-	if err != nil {
-		return err
-	}
 	o.Target = Elsewhere
-	_, err = Run(ctx, c, aws, p, o)
+	_, err = Run(ctx, c, p, o)
 	return err
 }
 

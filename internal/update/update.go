@@ -64,7 +64,11 @@ type run struct {
 }
 
 // Run updates a cluster, and reports whether there was anything to change.
-func Run(ctx context.Context, c *statestore.Cluster, aws *cloud.Clients, p *addons.Package, o Options) (changed bool, err error) {
+func Run(ctx context.Context, c *statestore.Cluster, p *addons.Package, o Options) (changed bool, err error) {
+	aws, err := c.Connect(ctx)
+	if err != nil {
+		return false, err
+	}
 	r := &run{Options: o, cluster: c, log: report.To(o.Progress)}
 	if err := r.prepare(ctx, aws, p); err != nil {
 		return false, err

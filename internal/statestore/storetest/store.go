@@ -100,6 +100,7 @@ func (s *Store) Open() *statestore.Cluster {
 	s.t.Helper()
 	c, err := statestore.OpenAt(s.t.Context(), s.Faults.Under(vfs.NewFSPath(s.Dir)), Name)
 	s.check(err)
+	c.AWS = s.AWS
 	return c
 }
 

@@ -1,0 +1,51 @@
+package input
+
+import (
+	"slices"
+
+	"k8s.io/kops/pkg/apis/kops"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/api"
+)
+
+// Contents is what the files say of one cluster, whether or not that is enough to render it.
+// It decides what the state store must add. Each part may be missing.
+type Contents struct {
+	Cluster *Cluster
+	Groups  []*Group
+	Config  *api.ConfigSpec
+	Facts   *api.FactsSpec
+}
+
+// ClusterNames lists the Clusters in the files.
+func (l *Loader) ClusterNames() []string {
+	names := make([]string, len(l.clusters))
+	for i, c := range l.clusters {
+		names[i] = c.Name
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Contents returns the documents that Clusters would give to the named cluster.
+func (l *Loader) Contents(name string) Contents {
+	contents := Contents{Config: specFor(l.configs, name), Facts: specFor(l.facts, name)}
+	if i := slices.IndexFunc(l.clusters, func(c *Cluster) bool { return c.Name == name }); i >= 0 {
+		contents.Cluster = l.clusters[i]
+	}
+	for _, g := range l.groups {
+		if label := g.Labels[kops.LabelClusterName]; label == name || label == "" {
+			contents.Groups = append(contents.Groups, g)
+		}
+	}
+	return contents
+}
+
+func specFor[Spec any](docs []*ownDocument[Spec], cluster string) *Spec {
+	for _, name := range []string{cluster, ""} {
+		if i := slices.IndexFunc(docs, func(doc *ownDocument[Spec]) bool { return doc.cluster == name }); i >= 0 {
+			return &docs[i].spec
+		}
+	}
+	return nil
+}

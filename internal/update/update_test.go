@@ -1,0 +1,279 @@
+package update_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/statestore/storetest"
+	"github.com/kops-karpenter/kops-karpenter/internal/update"
+)
+
+const (
+	off        = "{interruption: {enabled: false}}"
+	on         = "{interruption: {enabled: true}}"
+	stored     = ""
+	withPool   = "{nodePools: {workers: {nodePool: {disruption: {consolidateAfter: 7m}}}}}"
+	channel    = "addons/kops-karpenter/channel.yaml"
+	additional = "clusteraddons/default"
+)
+
+// A world is a cluster that no kubeconfig leads to, and a clock that only tests move.
+type world struct {
+	*storetest.Store
+	t       *testing.T
+	now     time.Time
+	options update.Options
+	output  strings.Builder
+}
+
+func newWorld(t *testing.T, kopsVersion string, byChannel bool) *world {
+	t.Parallel()
+	w := &world{Store: storetest.New(t), t: t, now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)}
+	w.options = update.Options{
+		Yes: true, Target: update.Direct, Results: &w.output, Progress: &w.output,
+		Now:     func() time.Time { return w.now },
+		Connect: func(string) (*kube.Client, error) { return nil, kube.ErrNoContext },
+	}
+	w.Extend, w.Channel = true, byChannel
+	w.UpdateCluster(kopsVersion)
+	return w
+}
+
+func (w *world) run(p *addons.Package) error {
+	w.output.Reset()
+	_, err := update.Run(w.t.Context(), w.Open(), p, w.options)
+	return err
+}
+
+// update renders with a config's spec, and expects success and each of the texts.
+func (w *world) update(spec string, texts ...string) {
+	w.t.Helper()
+	if err := w.run(w.Render(spec)); err != nil {
+		w.t.Fatalf("%v\n%s", err, &w.output)
+	}
+	w.expect(texts...)
+}
+
+func (w *world) expect(texts ...string) {
+	w.t.Helper()
+	for _, text := range texts {
+		unwanted, negated := strings.CutPrefix(text, "!")
+		if strings.Contains(w.output.String(), unwanted) == negated {
+			w.t.Fatalf("want %q in:\n%s", text, &w.output)
+		}
+	}
+}
+
+// refuses expects an error with a text, and no write to the state store or AWS.
+func (w *world) refuses(p *addons.Package, text string) {
+	w.t.Helper()
+	writes := w.countWrites(func() {
+		if err := w.run(p); err == nil || !strings.Contains(err.Error(), text) {
+			w.t.Fatalf("got %v, want %q", err, text)
+		}
+	})
+	if writes > 0 {
+		w.t.Fatalf("it made %d writes before it refused", writes)
+	}
+}
+
+func (w *world) countWrites(do func()) int {
+	aws := w.AWS
+	defer func() { w.AWS = aws }()
+	writes := -w.Faults.Writes
+	w.AWS = cloudtest.Intercept(aws, func(operation string, send func() (any, error)) (any, error) {
+		if cloudtest.IsWrite(operation) {
+			writes++
+		}
+		return send()
+	})
+	do()
+	return writes + w.Faults.Writes
+}
+
+func (w *world) hasQueue() bool {
+	_, err := w.AWS.SQS.GetQueueUrl(w.t.Context(), &sqs.GetQueueUrlInput{QueueName: new(names.Cluster(storetest.Name).Queue())})
+	return err == nil
+}
+
+func (w *world) expectQueue(want bool) {
+	w.t.Helper()
+	if w.hasQueue() != want {
+		w.t.Fatalf("our queue exists: %t, want %t\n%s", !want, want, &w.output)
+	}
+}
+
+func forKops(version string) func(*generator.Input) {
+	return func(in *generator.Input) { in.KopsVersion = version }
+}
+
+func TestOnlyTheFirstRunWithYesWrites(t *testing.T) {
+	w := newWorld(t, "1.36.2", false)
+	w.options.Yes = false
+	if writes := w.countWrites(func() { w.update(on, "create queue", "--yes", "!Next") }); writes > 0 {
+		t.Errorf("the preview made %d writes", writes)
+	}
+	w.options.Yes = true
+	w.update(on, "kops update cluster --name "+storetest.Name)
+	w.update(stored, "No changes", "ship our additional objects")
+	w.UpdateCluster("1.36.2")
+	if writes := w.countWrites(func() { w.update(stored, "No changes", "!Next") }); writes > 0 {
+		t.Errorf("a second update made %d writes", writes)
+	}
+}
+
+func TestAFaultAtAnyStoreWrite(t *testing.T) {
+	w := newWorld(t, "1.35.2", false)
+	const theirs = "kind: Theirs # untouched\n"
+	w.Write(additional, theirs)
+	w.update(withPool)
+	before := w.Render(stored)
+	after := w.Render(strings.Replace(withPool, "{", "{interruption: {enabled: true}, ", 1))
+
+	// Each run gets one write further than the last, and loses the reply to it.
+	for faults := 0; ; faults++ {
+		w.Faults = storetest.Faults{FailAt: 1, LoseReply: true}
+		err := w.run(after)
+		if err == nil {
+			if want := len(after.Files) + 3; faults != want {
+				t.Errorf("%d faults, want %d: the revision with its index, the channel and the additional objects", faults, want)
+			}
+			break
+		}
+		if !errors.Is(err, storetest.ErrFault) || faults > 100 {
+			t.Fatalf("after %d faults: %v", faults, err)
+		}
+		w.expectQueue(true)
+		if got := cloudtest.Must(w.Open().Published(t.Context())); !cmp.Equal(got, before) && !cmp.Equal(got, after) {
+			t.Fatalf("after %d faults, the published package is neither the old nor the new", faults)
+		}
+	}
+	w.Faults.FailAt = 0
+	w.update(stored, "No changes")
+	if file := w.Read(additional); !strings.HasSuffix(file, theirs) || !strings.Contains(file, "INTERRUPTION_QUEUE") {
+		t.Errorf("the additional objects are:\n%s", file)
+	}
+}
+
+func TestNothingIsPublishedUntilAWSHasIt(t *testing.T) {
+	w := newWorld(t, "1.36.2", true)
+	w.AWS = cloudtest.Intercept(w.AWS, func(operation string, send func() (any, error)) (any, error) {
+		if operation == "PutRolePolicy" {
+			return nil, cloudtest.Error("AccessDenied", "no")
+		}
+		return send()
+	})
+	if err := w.run(w.Render(on)); err == nil || w.Faults.Writes > 0 {
+		t.Errorf("got %v, after %d writes to the state store", err, w.Faults.Writes)
+	}
+}
+
+func TestTheQueueStaysWhileKopsShipsIt(t *testing.T) {
+	w := newWorld(t, "1.36.2", false)
+	w.update(on)
+	w.UpdateCluster("1.36.2")
+	w.update(off, "Nothing is deleted or narrowed", "kops update cluster", "kops-karpenter update")
+	w.now = w.now.Add(24 * time.Hour)
+	w.update(stored)
+	w.expectQueue(true)
+	w.UpdateCluster("1.36.2")
+	w.update(stored)
+	w.expectQueue(false)
+}
+
+func TestAQueueThatWasNeverShippedGoesAtOnce(t *testing.T) {
+	w := newWorld(t, "1.36.2", false)
+	w.update(on)
+	w.update(off)
+	w.expectQueue(false)
+}
+
+func TestTheQueueStaysUntilTheChannelHasSettled(t *testing.T) {
+	w := newWorld(t, "1.36.2", true)
+	w.update(on)
+	w.now = w.now.Add(time.Hour)
+	w.update(off, "10 minutes")
+	w.now = w.now.Add(9 * time.Minute)
+	w.update(stored)
+	w.expectQueue(true)
+	w.now = w.now.Add(time.Minute)
+	w.update(stored)
+	w.expectQueue(false)
+}
+
+func TestKopsTakesOverTheQueue(t *testing.T) {
+	for name, byChannel := range map[string]bool{"channel": true, "additional objects": false} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "1.36.2", byChannel)
+			w.update(on)
+			w.UpdateCluster("1.36.2")
+			w.UpdateCluster("1.37.0")
+			cloudtest.Must(w.AWS.SQS.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new(names.Cluster(storetest.Name).KopsQueue())}))
+			w.update(stored)
+			w.expectQueue(false)
+		})
+	}
+}
+
+func TestChangeOfDelivery(t *testing.T) {
+	w := newWorld(t, "1.36.2", false)
+	w.update(on)
+	w.UpdateCluster("1.36.2")
+
+	w.Channel = true
+	w.Save()
+	w.update(stored, "stop shipping our additional objects", "kops rolling-update cluster", "!kubectl")
+	if file := w.Read(additional); file != "" {
+		t.Fatalf("delivered in both ways:\n%s", file)
+	}
+	w.UpdateCluster("1.36.2")
+	w.update(stored, "No changes", "!Next")
+
+	w.Channel = false
+	w.Save()
+	w.update(stored, "ship our additional objects")
+	if !strings.Contains(w.Read(additional), "kind: CronJob") || !strings.Contains(w.Read(channel), "patcher.yaml") {
+		t.Error("the objects are not delivered, or the channel no longer serves a control plane that still lists it")
+	}
+}
+
+func TestStaleUserData(t *testing.T) {
+	w := newWorld(t, "1.35.2", true)
+	w.update(withPool, "!warning: kops has")
+	old := w.Render(stored)
+
+	w.Groups["workers"] = 50
+	w.Save()
+	w.update(stored, "kops has yet to apply", "InstanceGroup workers", "copy the user data")
+
+	w.UpdateCluster("1.35.2")
+	w.refuses(old, "no node could boot from the EC2NodeClass workers")
+	w.update(stored, "kops has changed the node config of workers", "!yet to apply")
+	w.update(stored, "No changes", "!warning")
+}
+
+func TestTerraformTarget(t *testing.T) {
+	w := newWorld(t, "1.36.2", true)
+	w.options.Target, w.options.Out = update.Terraform, t.TempDir()
+	if writes := w.countWrites(func() { w.update(on, "Wrote the package", "publishes nothing") }); writes > 0 {
+		t.Fatalf("%d writes before Terraform had run", writes)
+	}
+	w.options.Target = update.Direct // in Terraform's place
+	w.update(on)
+
+	w.options.Target = update.Terraform
+	w.update(off, "Published", "!Wrote the package", "--target terraform")
+	w.now = w.now.Add(time.Hour)
+	w.update(stored, "Wrote the package", "Apply the Terraform configuration")
+	w.expectQueue(true)
+}
