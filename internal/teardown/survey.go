@@ -43,8 +43,10 @@ func survey(ctx context.Context, c *statestore.Cluster, client *kube.Client) (*s
 
 // notKops leaves out what is passing to kops, and has our labels only until kops has applied it.
 func (s *state) notKops(object *kube.Object) bool {
-	isPool := object.GetKind() == kube.NodePool || object.GetKind() == kube.NodeClass
-	return kube.Find(s.kops, object) == nil && (!isPool || !slices.Contains(s.metadata.KopsPools, object.GetName()))
+	if kind := object.GetKind(); kind != kube.NodePool && kind != kube.NodeClass {
+		return kube.Find(s.kops, object) == nil
+	}
+	return !slices.Contains(slices.Concat(s.metadata.KopsPools, objectNames(kube.OfKind(s.kops, kube.NodePool))), object.GetName())
 }
 
 func (s *state) readPackage(ctx context.Context) (err error) {
