@@ -24,6 +24,7 @@ func (c *comparison) compareCloud() {
 		change := Change{Action: Changed, Kind: kind, Name: name}
 		switch {
 		case before[id] == nil:
+			delete(after[id], "tags") // the same on every resource, and more lines than all else
 			change = c.addition(kind, name, after[id])
 		case after[id] == nil:
 			change.Action = Removed

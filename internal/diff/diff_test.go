@@ -27,7 +27,7 @@ func runScenarios(t *testing.T, base func() *addons.Package, scenarios []scenari
 				t.Errorf("got %q, want %q with %q:\n%s", got, s.want, s.shows, report)
 			}
 			for _, change := range report.Changes {
-				if change.Kind == fileKind || (change.Kind == "ConfigMap" && change.Action == Changed) {
+				if strings.HasPrefix(change.Name, layout.TerraformDir) || (change.Kind == "ConfigMap" && change.Action == Changed) {
 					t.Errorf("%s restates another change:\n%s", change.Name, report)
 				}
 			}
@@ -113,6 +113,7 @@ func TestInterruptionsAndIAM(t *testing.T) {
 		{name: "rules aimed elsewhere", change: tasks(queueARN, queueARN+"-other"), want: "loses interruption handling"},
 		{name: "narrower pattern", change: tasks("[Spot, Spot2]", "[Spot]"), want: "loses interruption handling (may)"},
 		{name: "wider pattern", change: tasks("[Spot, Spot2]", "[Spot, Spot2, Spot3]"), want: "in place"},
+		{name: "a key that needs a statement", change: write(layout.KeyStatementFile, describe), want: "loses interruption handling (may); in place"},
 		{name: "retention", change: tasks("300", "600"), want: "in place"},
 		{name: "cannot read the queue", change: write(policyFile, document(describe)), want: "loses interruption handling (may); narrows IAM"},
 		{name: "cannot write to the queue", change: tasks("events.amazonaws.com", "sns.amazonaws.com"), want: "loses interruption handling (may); widens IAM; narrows IAM"},
@@ -155,7 +156,7 @@ func TestExtendMode(t *testing.T) {
 		{name: "pool passes to kops", both: kops135, change: kops136("workers"), want: "replaces nodes workers; replaces nodes (may) workers; restarts controller; in place", shows: "Karpenter 1.12"},
 		{name: "pool is left behind", both: kops135, change: kops136(), want: "replaces nodes (may); restarts controller; in place workers; in place", shows: "nothing prunes it"},
 		{name: "kops starts to render a pool", both: edits(kops135, write(poolsFile, "")), change: kops136("workers"), want: "replaces nodes (may) workers; replaces nodes (may); restarts controller; in place"},
-		{name: "kops's queue takes over", change: kops137, want: "replaces nodes (may) workers; narrows IAM; restarts controller; in place"},
+		{name: "kops's queue takes over", change: kops137, want: "replaces nodes (may) workers; narrows IAM (may); restarts controller; in place"},
 		{name: "flag off beside kops's queue", both: kops137, change: write(tasksFile, ""), want: "loses interruption handling", shows: "KarpenterReservation"},
 		{name: "to standalone", change: toStandalone, want: "replaces nodes (may) workers; widens IAM (may); narrows IAM (may); restarts controller; in place"},
 	})

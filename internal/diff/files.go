@@ -3,6 +3,7 @@ package diff
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -57,10 +58,8 @@ func (c *comparison) compareFile(name string) {
 	switch {
 	case !has:
 		change.Action = Removed
-	case json.Valid(before) && json.Valid(after):
-		if change.Fields = compareLiterally(generic(json.RawMessage(before)), generic(json.RawMessage(after))); len(change.Fields) == 0 {
-			return
-		}
+	case sameJSON(before, after):
+		return
 	default:
 		change.Fields = []Field{{Path: "content", Lines: compareLines(string(before), string(after))}}
 	}
@@ -68,6 +67,11 @@ func (c *comparison) compareFile(name string) {
 		change.Action = Added
 	}
 	c.change(change, false)
+}
+
+func sameJSON(a, b []byte) bool {
+	var x, y any
+	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
 }
 
 // compareChannel compares what the index adds to the manifests, such as what it prunes. It returns false if it cannot.

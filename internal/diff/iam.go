@@ -3,6 +3,7 @@ package diff
 import (
 	"slices"
 
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
 	"github.com/kops-karpenter/kops-karpenter/internal/diff/policy"
 )
@@ -67,11 +68,13 @@ func (c *comparison) comparePolicies(kind, name, holder string, before, after []
 	if len(change.Fields) > 0 {
 		c.change(change, true)
 	}
+	// The role also has kops's policy, which another kops may have changed the other way.
+	unseen := c.after.Mode == addons.Extend && c.before.KopsVersion != c.after.KopsVersion
 	if len(delta.Wider.Actions) > 0 {
-		c.effect(Effect{Consequence: WidensIAM, May: !delta.Wider.Certain, Reason: holder + " allows more of", Subjects: delta.Wider.Actions})
+		c.effect(Effect{Consequence: WidensIAM, May: unseen || !delta.Wider.Certain, Reason: holder + " allows more of", Subjects: delta.Wider.Actions})
 	}
 	if len(delta.Narrower.Actions) > 0 {
-		c.effect(Effect{Consequence: NarrowsIAM, May: !delta.Narrower.Certain, Reason: holder + " allows less of", Subjects: delta.Narrower.Actions})
+		c.effect(Effect{Consequence: NarrowsIAM, May: unseen || !delta.Narrower.Certain, Reason: holder + " allows less of", Subjects: delta.Narrower.Actions})
 	}
 	return delta
 }

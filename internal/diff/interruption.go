@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/layout"
 )
 
 // reservationRule ends the name of the one rule of ours that kops's own queue has no match for.
@@ -19,6 +20,14 @@ func (c *comparison) compareInterruptions() {
 	if c.after.InterruptionQueue == "" {
 		c.effect(Effect{Consequence: LosesInterruptions, Reason: "the controller no longer reads a queue", Subjects: []string{c.before.InterruptionQueue}})
 		return
+	}
+	for _, file := range []string{layout.KeyStatementFile, layout.QueueStatementFile} {
+		if needed, ok := c.after.Files[file]; ok && !sameJSON(c.before.Files[file], needed) {
+			c.effect(Effect{
+				Consequence: LosesInterruptions, May: true, Subjects: []string{file},
+				Reason: "no event arrives until the policy of your key or queue has this statement",
+			})
+		}
 	}
 	var lost, narrowed []string
 	remaining := c.after.feedingRules()
