@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/policy"
 )
 
 // A move orders the edits from one policySet to another, by trying each on a copy.
@@ -131,10 +132,10 @@ func (m *move) withinQuotas(before, after policySet, e edit) bool {
 	case e.verb == attach:
 		return after.usage(e.role).attachments+m.others[e.role].attachments <= m.attachments
 	case e.verb == put && e.id.managed():
-		return e.doc.size() <= maxManagedSize
+		return e.doc.size() <= policy.MaxManaged
 	case e.verb == put:
 		size := after.usage(e.id.role).inlineSize
-		return size+m.others[e.id.role].inlineSize <= maxInlineSize || size <= before.usage(e.id.role).inlineSize
+		return size+m.others[e.id.role].inlineSize <= policy.MaxInline || size <= before.usage(e.id.role).inlineSize
 	default:
 		return true
 	}

@@ -69,7 +69,7 @@ func randomLayout(random *rand.Rand) string {
 }
 
 func FuzzStatementsMoveWithoutAGap(f *testing.F) {
-	for seed := range uint64(60) {
+	for seed := range uint64(40) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed uint64) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
 	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/policy"
 )
 
 // grantWait lets a grant reach all of IAM before the policy that it replaces is narrowed.
@@ -21,10 +22,10 @@ func (p *planner) planPolicies(ctx context.Context, live *livePolicies) error {
 	if err != nil {
 		return err
 	}
-	p.recordPolicies(live, want)
+	p.checkBorrowers(live, want)
 
 	path, bridgeTags := p.bridgeTemplate()
-	m := move{cluster: p.cluster, want: want, others: live.others, attachments: defaultAttachments, bridgePath: path}
+	m := move{cluster: p.cluster, want: want, others: live.others, attachments: policy.MaxManagedCount, bridgePath: path}
 	grant, revoke, ok := m.plan(live.ours)
 	if !ok {
 		if m.attachments, err = p.attachmentQuota(ctx); err != nil {
@@ -38,28 +39,22 @@ func (p *planner) planPolicies(ctx context.Context, live *livePolicies) error {
 	}
 
 	w := &policyWriter{api: p.clients.IAM, arns: live.arns, want: want, bridgeTags: bridgeTags}
+	granted := map[policyID]bool{}
 	for _, id := range want.ids() {
 		if have, ok := live.ours[id]; ok && id.managed() {
-			p.grantPolicy(id, w.retag(id, have.tags)...)
+			steps := w.retag(id, have.tags)
+			p.grant(policiesTask, steps...)
+			granted[id] = len(steps) > 0
 		}
 	}
 	now := live.ours
 	for _, e := range grant {
-		p.grantPolicy(e.id, w.step(e, now))
-		now = now.after(e)
+		p.grant(policiesTask, w.step(e, now))
+		now, granted[e.id] = now.after(e), true
 	}
 	p.planNarrowing(w, now, revoke)
+	p.recordPolicies(live.ours, want, granted)
 	return nil
-}
-
-func (p *planner) grantPolicy(id policyID, steps ...step) {
-	p.grant(policiesTask, steps...)
-	kind, name := id.kindAndName()
-	for i, c := range p.Changes {
-		if len(steps) > 0 && c.Kind == kind && c.Name == name && c.Action != Delete {
-			p.Changes[i].Deferred = false
-		}
-	}
 }
 
 // planNarrowing waits before it takes a wanted statement out of one policy on the strength of another.
@@ -104,40 +99,46 @@ func wantedPolicies(policies []cloudspec.Policy) (policySet, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", id, err)
 		}
-		want[id] = policy{doc: doc, roles: []string{p.Role}, tags: p.Tags}
+		want[id] = heldPolicy{doc: doc, roles: []string{p.Role}, tags: p.Tags}
 	}
 	return want, nil
 }
 
-func (p *planner) recordPolicies(live *livePolicies, want policySet) {
-	kept, start := map[policyID]bool{}, len(p.Changes)
-	for _, id := range want.ids() {
-		kind, name := id.kindAndName()
-		old := id
-		if id.managed() {
-			old, _ = live.ours.managedNamed(id.name)
-		}
-		if have, ok := live.ours[old]; ok {
-			p.recordUpdate(kind, name, policySettings(old, have), policySettings(id, want[id]))
-			kept[old] = true
-		} else {
-			p.record(Create, kind, name)
-		}
-	}
+func (p *planner) checkBorrowers(live *livePolicies, want policySet) {
 	for _, id := range live.ours.ids() {
 		if _, stays := want[id]; !stays && len(live.borrowers[id]) > 0 {
 			p.conflict("%s has to go, but is in use by %s; detach it first", id, strings.Join(live.borrowers[id], ", "))
 		}
+	}
+}
+
+func (p *planner) recordPolicies(have, want policySet, granted map[policyID]bool) {
+	kept := map[policyID]bool{}
+	for _, id := range want.ids() {
+		change := Change{Action: Create}
+		change.Kind, change.Name = id.kindAndName()
+		// Grant gives the role each statement that it lacks, if not through this policy then through a bridge.
+		change.Deferred = !granted[id] && len(have.lacking(want[id].roles[0], want[id].doc.statements)) == 0
+		old := id
+		if id.managed() {
+			old, _ = have.managedNamed(id.name)
+		}
+		if existing, ok := have[old]; ok {
+			kept[old] = true
+			change.Action, change.Fields = Update, changedFields(policySettings(old, existing), policySettings(id, want[id]))
+		}
+		if change.Action == Create || len(change.Fields) > 0 {
+			p.Changes = append(p.Changes, change)
+		}
+	}
+	for _, id := range have.ids() {
 		if kind, name := id.kindAndName(); !kept[id] {
 			p.record(Delete, kind, name)
 		}
 	}
-	for i := start; i < len(p.Changes); i++ {
-		p.Changes[i].Deferred = true // until grantPolicy says otherwise
-	}
 }
 
-func policySettings(id policyID, p policy) settings {
+func policySettings(id policyID, p heldPolicy) settings {
 	s := settings{"document": p.doc.canonical}
 	if !id.managed() {
 		return s
@@ -165,7 +166,7 @@ func (p *planner) attachmentQuota(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("the role has no room for its policies within IAM's default quotas; reading the account's own: %w", err)
 	}
-	return max(int(out.SummaryMap["AttachedPoliciesPerRoleQuota"]), defaultAttachments), nil
+	return max(int(out.SummaryMap["AttachedPoliciesPerRoleQuota"]), policy.MaxManagedCount), nil
 }
 
 func (p *planner) explainNoRoom(m move) {
@@ -174,5 +175,5 @@ func (p *planner) explainNoRoom(m move) {
 	p.conflict("role %s has no room to take its new permissions before it loses the old ones: "+
 		"of %d inline characters ours need %d and others have %d, and of %d attachments ours need %d and others have %d; "+
 		"change spec.iam.policyType, remove a policy, or raise the account's quota of managed policies per role",
-		role, maxInlineSize, ours.inlineSize, others.inlineSize, m.attachments, ours.attachments, others.attachments)
+		role, policy.MaxInline, ours.inlineSize, others.inlineSize, m.attachments, ours.attachments, others.attachments)
 }

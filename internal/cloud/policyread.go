@@ -63,7 +63,7 @@ func (p *planner) readManaged(ctx context.Context, live *livePolicies, arn *stri
 		return err
 	}
 	id := policyID{path: aws.ToString(out.Policy.Path), name: aws.ToString(out.Policy.PolicyName)}
-	found := policy{tags: tagsFromIAM(out.Policy.Tags)}
+	found := heldPolicy{tags: tagsFromIAM(out.Policy.Tags)}
 	wanted := slices.ContainsFunc(p.want.Policies, func(w cloudspec.Policy) bool { return w.Type == cloudspec.Managed && w.Name == id.name })
 	if !p.owns(KindManagedPolicy, id.name, found.tags, wanted) {
 		return nil
@@ -126,7 +126,7 @@ func (p *planner) readInline(ctx context.Context, live *livePolicies, role strin
 		if err != nil {
 			return fmt.Errorf("%s: %w", id, err)
 		}
-		live.ours[id] = policy{doc: doc, roles: []string{role}}
+		live.ours[id] = heldPolicy{doc: doc, roles: []string{role}}
 	}
 	live.others[role] = others
 	return nil

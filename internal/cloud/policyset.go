@@ -5,14 +5,6 @@ import (
 	"slices"
 )
 
-// IAM's quotas. Only the last can be raised.
-const (
-	maxManagedSize     = 6144
-	maxInlineSize      = 10240 // for all of a role's inline policies together
-	maxVersions        = 5
-	defaultAttachments = 10
-)
-
 // A policyID identifies a policy. A managed one has a path and no role, and an inline one the reverse.
 type policyID struct{ role, path, name string }
 
@@ -30,7 +22,7 @@ func (id policyID) String() string {
 	return kind + " " + name
 }
 
-type policy struct {
+type heldPolicy struct {
 	doc document
 	// roles are those, of ours and kops's, that hold the policy.
 	roles []string
@@ -38,7 +30,7 @@ type policy struct {
 }
 
 // A policySet is our policies at one moment: in AWS, in a package, or on the way from one to the other.
-type policySet map[policyID]policy
+type policySet map[policyID]heldPolicy
 
 // ids lists managed policies first.
 func (s policySet) ids() []policyID {

@@ -9,6 +9,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 )
 
+// maxVersions is how many versions IAM keeps of a managed policy.
+const maxVersions = 5
+
 // A policyWriter turns edits into calls to IAM.
 type policyWriter struct {
 	api        *iam.Client

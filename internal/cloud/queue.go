@@ -130,7 +130,7 @@ func queueAttributes(q cloudspec.Queue) map[string]string {
 	if q.KMSKeyARN == "" {
 		attributes[attributeSSE] = "true"
 	} else {
-		attributes[attributeKey] = q.KMSKeyARN
+		attributes[attributeSSE], attributes[attributeKey] = "false", q.KMSKeyARN
 	}
 	return attributes
 }
@@ -171,9 +171,7 @@ func (p *planner) updateQueue(have *liveQueue, want cloudspec.Queue) {
 	p.recordUpdate(KindQueue, want.Name, old.withTags(have.tags), wanted.withTags(want.Tags))
 
 	// A queue has one kind of encryption, so the call that turns one on has to turn the other off.
-	if want.KMSKeyARN != "" {
-		attributes[attributeSSE] = "false"
-	} else if have.attributes[attributeKey] != "" {
+	if want.KMSKeyARN == "" && have.attributes[attributeKey] != "" {
 		attributes[attributeKey] = ""
 	}
 	if len(changedFields(old, wanted)) > 0 {

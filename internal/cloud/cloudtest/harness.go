@@ -79,6 +79,9 @@ func (h *Harness) Run(c *cloud.Clients, want *cloudspec.Resources, granted func(
 	if err != nil {
 		return err
 	}
+	if early := slices.ContainsFunc(plan.Changes, func(c cloud.Change) bool { return !c.Deferred }); early != plan.Grants() {
+		return fmt.Errorf("the plan's grants and its changes disagree: %v", plan.Changes)
+	}
 	if err := plan.Grant(h.T.Context(), nil); err != nil {
 		return err
 	}

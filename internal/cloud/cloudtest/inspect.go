@@ -162,8 +162,9 @@ func (h *Harness) addQueues(lines facts) {
 		owner, all := "queue "+path.Base(url), []sqstypes.QueueAttributeName{"All"}
 		a := Must(api.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: all})).Attributes
 		encryption := a["KmsMasterKeyId"]
-		if strings.EqualFold(a["SqsManagedSseEnabled"], "true") {
-			encryption += "SSE-SQS"
+		// Unless told otherwise, moto reports SSE-SQS beside a key.
+		if encryption == "" && strings.EqualFold(a["SqsManagedSseEnabled"], "true") {
+			encryption = "SSE-SQS"
 		}
 		add(lines, owner, a["MessageRetentionPeriod"], encryption, "delay", a["DelaySeconds"])
 		merge(lines, grants(owner, a["Policy"]))
