@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/layout"
@@ -80,7 +81,7 @@ func (a *Additional) sort(doc []byte) (ours bool, err error) {
 	if err != nil && bytes.Contains(doc, []byte(layout.ManagedByLabel+": "+layout.Manager)) {
 		return false, err
 	}
-	if !slices.ContainsFunc(objects, IsOurs) {
+	if !slices.ContainsFunc(objects, isOurs) {
 		a.Others = append(a.Others, objects...) // what we cannot parse is for kops to judge
 		return false, nil
 	}
@@ -91,9 +92,21 @@ func (a *Additional) sort(doc []byte) (ours bool, err error) {
 	return true, nil
 }
 
-// IsOurs reports whether an object comes from one of our packages.
-func IsOurs(object *unstructured.Unstructured) bool {
+// isOurs reports whether an object comes from one of our packages.
+func isOurs(object *unstructured.Unstructured) bool {
 	return object.GetLabels()[layout.ManagedByLabel] == layout.Manager
+}
+
+// Marked returns objects as Store writes them. The CRDs of a package are as their makers publish them, without our label.
+func Marked(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+	marked := slices.Clone(objects)
+	for i, object := range marked {
+		if !isOurs(object) {
+			marked[i] = object.DeepCopy()
+			marked[i].SetLabels(labels.Merge(object.GetLabels(), labels.Set{layout.ManagedByLabel: layout.Manager}))
+		}
+	}
+	return marked
 }
 
 // URL is the file's location.
@@ -103,7 +116,7 @@ func (a *Additional) URL() string { return a.path.Path() }
 // Ours go first: kops trims the end of what it ships, so the last object must stay the last.
 func (a *Additional) Store(ctx context.Context, objects []*unstructured.Unstructured) error {
 	var docs [][]byte
-	for _, object := range objects {
+	for _, object := range Marked(objects) {
 		doc, err := manifest.Marshal(object)
 		if err != nil {
 			return err

@@ -37,6 +37,8 @@ type Cluster struct {
 	Completed   *kops.Cluster
 	KopsVersion string
 	ConfigBase  vfs.Path
+	// Overridden names the objects that the files given to Sources set differently.
+	Overridden []string
 	// AWS is what Connect returns. It is made on first use, unless it is set.
 	AWS *cloud.Clients
 

@@ -32,21 +32,20 @@ func TestWhatIsMissingIsToldApart(t *testing.T) {
 	}
 }
 
-func TestTheChannelIsWhereTheSpecListsIt(t *testing.T) {
+func TestWhichEntryOfSpecAddonsIsOurs(t *testing.T) {
 	s := storetest.New(t)
 	home := s.Path("addons/kops-karpenter/channel.yaml")
-	for listed, want := range map[string]struct {
-		url  string
-		ours bool
-	}{
-		"s3://addons/other/channel.yaml":                  {home, false},
-		"s3://addons/kops-karpenter/channel.yaml":         {"s3://addons/kops-karpenter/channel.yaml", true},
-		"https://example.com/kops-karpenter/channel.yaml": {home, true},
+	for listed, want := range map[string]struct{ ours, mirror bool }{
+		home:                             {true, false},
+		"file://" + home:                 {true, false},
+		"s3://addons/other/channel.yaml": {false, false},
+		"s3://addons/kops-karpenter/channel.yaml":         {true, true},
+		"https://example.com/kops-karpenter/channel.yaml": {true, true},
 	} {
 		s.Save()
 		s.Write("config", s.Read("config")+"  addons: [{manifest: '"+listed+"'}]\n")
-		if c := s.Open(); c.ChannelURL() != want.url || c.ListsChannel() != want.ours {
-			t.Errorf("%s: got %s and %t, want %v", listed, c.ChannelURL(), c.ListsChannel(), want)
+		if c := s.Open(); c.ListsChannel() != want.ours || (c.Mirror() == listed) != want.mirror || c.ChannelURL() != home {
+			t.Errorf("%s: got %t, %q and %s, want %v", listed, c.ListsChannel(), c.Mirror(), c.ChannelURL(), want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package statestore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,15 +36,18 @@ func (c *Cluster) ListsChannel() bool { return listedChannel(c.Spec) != "" }
 // AppliedListsChannel reports whether it did so at the last `kops update cluster`.
 func (c *Cluster) AppliedListsChannel() bool { return listedChannel(c.Completed) != "" }
 
-// ChannelURL is where the cluster's package is published: where spec.addons says, or else under the configBase.
+// ChannelURL is where the cluster's package is published.
 func (c *Cluster) ChannelURL() string {
-	for _, listed := range []string{listedChannel(c.Spec), listedChannel(c.Completed)} {
-		// A channel that is read over HTTPS is the user's own mirror.
-		if _, err := Path(listed); listed != "" && err == nil {
-			return listed
-		}
-	}
 	return c.ConfigBase.Join(layout.PublishDir, layout.ChannelFile).Path()
+}
+
+// Mirror returns the channel that the cluster lists if that is a copy which the user keeps, and else "".
+func (c *Cluster) Mirror() string {
+	listed := cmp.Or(listedChannel(c.Spec), listedChannel(c.Completed))
+	if path, err := Path(listed); err == nil && path.Path() == c.ChannelURL() {
+		return ""
+	}
+	return listed
 }
 
 // Folder returns the place of the cluster's package. It is read once.
@@ -51,19 +55,12 @@ func (c *Cluster) Folder(ctx context.Context) (*published.Folder, error) {
 	if c.folder != nil {
 		return c.folder, nil
 	}
-	dir := c.ConfigBase.Join(layout.PublishDir)
-	var err error
-	if location := strings.TrimSuffix(c.ChannelURL(), channelSuffix); location != dir.Path() {
-		if dir, err = Path(location); err != nil {
-			return nil, err
-		}
-	}
-	folder, err := published.Open(ctx, dir)
+	folder, err := published.Open(ctx, c.ConfigBase.Join(layout.PublishDir))
 	if err != nil {
 		return nil, err
 	}
 	if p := folder.Package; p != nil && p.Cluster != c.Name {
-		return nil, fmt.Errorf("%s holds the package of %s, not of %s; give each cluster a channel of its own", folder.ChannelURL(), p.Cluster, c.Name)
+		return nil, fmt.Errorf("%s holds the package of %s, not of %s; give each cluster a configBase of its own", folder.ChannelURL(), p.Cluster, c.Name)
 	}
 	c.folder = folder
 	return folder, nil

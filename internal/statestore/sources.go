@@ -23,6 +23,7 @@ func (c *Cluster) Sources(ctx context.Context, files Files) ([]generator.Source,
 		return nil, err
 	}
 	given := files.found.Contents(c.Name)
+	c.Overridden = c.overridden(given)
 	sources, err := c.specSources(given)
 	if err != nil {
 		return nil, err
@@ -47,6 +48,21 @@ func (c *Cluster) Sources(ctx context.Context, files Files) ([]generator.Source,
 	}
 	data, err := yaml.Marshal(facts)
 	return append(sources, generator.Source{Name: "the facts of " + c.Name, Data: data}), err
+}
+
+func (c *Cluster) overridden(given input.Contents) []string {
+	var differing []string
+	if given.Cluster != nil && !within(given.Cluster.Spec, c.Spec.Spec) {
+		differing = append(differing, "Cluster "+c.Name)
+	}
+	for _, group := range given.Groups {
+		if !slices.ContainsFunc(c.Groups, func(stored *kops.InstanceGroup) bool {
+			return stored.Name == group.Name && within(group.Spec, stored.Spec)
+		}) {
+			differing = append(differing, "InstanceGroup "+group.Name)
+		}
+	}
+	return differing
 }
 
 // specSources returns the Cluster and groups that the files lack. Files with a Cluster and any group are

@@ -56,6 +56,16 @@ func TestFilesComeBeforeTheStore(t *testing.T) {
 	}
 }
 
+func TestFilesThatDifferFromTheStoreAreNamed(t *testing.T) {
+	s := storetest.New(t)
+	s.UpdateCluster("1.36.2")
+	c := s.Open()
+	cloudtest.Must(c.Sources(t.Context(), statestore.Scan(files(s.Read("config"), s.Read("instancegroup/control-plane"), s.Read("instancegroup/workers")+"  taints: ['a:NoSchedule']\n"))))
+	if diff := cmp.Diff([]string{"InstanceGroup workers"}, c.Overridden); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func TestFactsOfAGroupOfSizeZero(t *testing.T) {
 	s := storetest.New(t)
 	s.UpdateCluster("1.36.2")

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
 	"k8s.io/kops/pkg/apis/kops"
@@ -89,7 +88,7 @@ func subset(part, whole any) bool {
 	case []any:
 		items, _ := whole.([]any)
 		return !slices.ContainsFunc(part, func(item any) bool {
-			return !slices.ContainsFunc(items, func(other any) bool { return reflect.DeepEqual(item, other) })
+			return !slices.ContainsFunc(items, func(other any) bool { return subset(item, other) })
 		})
 	default:
 		return part == whole

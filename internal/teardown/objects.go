@@ -5,7 +5,6 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -28,9 +27,6 @@ func (p *plan) removeObjects(s *state) {
 			format += ". Karpenter replaces the nodes that no longer match their pool"
 		}
 		p.add(func(ctx context.Context) error { return giveBack(ctx, s.client) }, format, list(kube.Names(patched)))
-	}
-	if len(s.applied) > 0 {
-		p.add(func(ctx context.Context) error { return s.client.Forget(ctx, s.applied) }, "Remove kops's record of the addon %s from the namespace %s", list(s.applied), layout.Namespace)
 	}
 	if s.folder.Package != nil || len(objects)+len(patched) > 0 {
 		p.add(func(ctx context.Context) error { return p.await(ctx, s.stillWired) }, "Wait until no controller uses our queue or role")

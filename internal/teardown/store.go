@@ -10,6 +10,10 @@ import (
 
 // stopDelivery keeps the control plane from making again what we delete.
 func (p *plan) stopDelivery(s *state) {
+	if mirror := s.cluster.Mirror(); mirror != "" {
+		p.refuse("the control plane reads your copy of the channel, %s, and would make our objects again; "+
+			"take it out of spec.addons, update the cluster and roll the control plane first", mirror)
+	}
 	if s.folder.Serving() {
 		p.add(func(ctx context.Context) error { return s.folder.Withdraw(ctx, time.Now()) }, "Empty the channel %s", s.folder.ChannelURL())
 	}
@@ -21,6 +25,10 @@ func (p *plan) stopDelivery(s *state) {
 		p.add(func(context.Context) error {
 			return fmt.Errorf("not done yet: kops still ships our objects, and could make them again; first run `%s`", command)
 		}, "Stop here until you have run `%s`", command)
+	}
+	// Before anything is deleted, so that an update can always bring it back.
+	if len(s.applied) > 0 {
+		p.add(func(ctx context.Context) error { return s.client.Forget(ctx, s.applied) }, "Remove kops's record of the addon %s", list(s.applied))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
@@ -134,7 +135,8 @@ func (p *plan) execute(ctx context.Context) error {
 		return out.Err()
 	default:
 		for i, step := range p.steps {
-			p.log.Line("Step %d of %d", i+1, len(p.steps))
+			summary, _, _ := strings.Cut(step.what, "\n")
+			p.log.Line("[%d/%d] %s", i+1, len(p.steps), summary)
 			if err := step.do(ctx); err != nil {
 				return report.Resumable(err)
 			}

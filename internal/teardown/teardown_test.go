@@ -9,14 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic/fake"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
 	"github.com/kops-karpenter/kops-karpenter/internal/statestore/storetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/teardown"
 	"github.com/kops-karpenter/kops-karpenter/internal/update"
@@ -41,16 +38,7 @@ func newWorld(t *testing.T, extend bool, more string) *world {
 	w.UpdateCluster("1.35.2")
 	w.update(everything)
 
-	lists := map[schema.GroupVersionResource]string{}
-	for _, kind := range kube.Kinds {
-		lists[kind.Resource] = kind.Name + "List"
-	}
-	more += "\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}\n"
-	var objects []runtime.Object
-	for _, object := range slices.Concat(cloudtest.Must(w.Render("").Objects()), cloudtest.Must(manifest.Parse([]byte(more)))) {
-		objects = append(objects, object)
-	}
-	w.api = fake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists, objects...)
+	w.api = w.API(more, cloudtest.Must(w.Render("").Objects())...)
 	w.client = kube.NewClient(storetest.Name, w.api)
 	return w
 }
@@ -173,17 +161,12 @@ func TestNoNodeIsOrphaned(t *testing.T) {
 	})
 }
 
-func controllerPod(variable string) string {
-	return `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: kube-system, labels: {app.kubernetes.io/name: karpenter}},
-		spec: {containers: [{name: controller, env: [` + variable + `]}]}}`
-}
-
 func TestTheQueueOutlivesItsLastReader(t *testing.T) {
-	newWorld(t, true, controllerPod("{name: INTERRUPTION_QUEUE, value: test-example-com-karpenter}")).stops("to stop using the queue")
+	newWorld(t, true, storetest.ControllerPod("INTERRUPTION_QUEUE", "test-example-com-karpenter")).stops("to stop using the queue")
 }
 
 func TestAnotherClustersContextIsRefused(t *testing.T) {
-	newWorld(t, true, controllerPod("{name: CLUSTER_NAME, value: other.example.com}")).refuses("leads to other.example.com")
+	newWorld(t, true, storetest.ControllerPod("CLUSTER_NAME", "other.example.com")).refuses("leads to other.example.com")
 }
 
 func TestAPoolThatIsPassingToKopsStays(t *testing.T) {
@@ -208,6 +191,12 @@ func TestItWaitsForKopsToStopShipping(t *testing.T) {
 	if err := w.run(); err != nil || w.resources() > 0 {
 		t.Errorf("got %v, with %d AWS resources left", err, w.resources())
 	}
+}
+
+func TestACopyOfTheChannelMustGoFirst(t *testing.T) {
+	w := newWorld(t, true, "")
+	w.Write("config", strings.Replace(w.Read("config"), w.Path("addons"), "https://example.com", 1))
+	w.refuses("your copy of the channel")
 }
 
 func TestLeftoversOfALiveClusterStay(t *testing.T) {

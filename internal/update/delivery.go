@@ -26,7 +26,7 @@ type delivery struct {
 }
 
 // applyOrder ranks kinds; any other has rank 0. A class must not come last: kops trims the end of the manifest,
-// and user data that lost its final newline would replace every node.
+// and user data that lost a final newline would replace every node.
 var applyOrder = map[string]int{kube.CRD: -1, kube.NodeClass: 1, kube.NodePool: 2}
 
 func newDelivery(ctx context.Context, c *statestore.Cluster, next contents) (*delivery, error) {
@@ -39,7 +39,7 @@ func newDelivery(ctx context.Context, c *statestore.Cluster, next contents) (*de
 			d.additional.URL(), strings.Join(kube.Names(twice), ", "))
 	}
 	if !d.byChannel {
-		d.want = slices.SortedStableFunc(slices.Values(next.objects), func(a, b *kube.Object) int {
+		d.want = slices.SortedStableFunc(slices.Values(statestore.Marked(next.objects)), func(a, b *kube.Object) int {
 			return cmp.Compare(applyOrder[a.GetKind()], applyOrder[b.GetKind()])
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
@@ -25,7 +26,11 @@ func (r *run) findHold(ctx context.Context) (string, error) {
 	if old := r.outdated(r.underKops(kube.WiringOf(d.shipped)), r.underKops(kube.WiringOf(d.shippedPatches)), kube.WiringOf(d.kops)); old != "" {
 		return "the last `kops update cluster` gave the controller " + old, nil
 	}
-	running, err := r.runningWirings(ctx)
+	previous, err := r.previous(ctx)
+	if err != nil {
+		return "", err
+	}
+	running, err := r.runningWirings(ctx, previous)
 	if err == nil {
 		if old := r.outdated(running...); old != "" {
 			return "the running controller uses " + old, nil
@@ -35,36 +40,46 @@ func (r *run) findHold(ctx context.Context) (string, error) {
 	if !errors.Is(err, kube.ErrNoContext) {
 		r.log.Warn("cannot ask the cluster what its controller uses, so the state store decides: %v", err)
 	}
-	if !d.byChannel && !r.cluster.AppliedListsChannel() {
-		return "", nil
-	}
-	recent, err := r.recentWirings(ctx)
-	if old := r.outdated(recent...); old != "" {
-		return fmt.Sprintf("the controller may use %s for up to %.0f minutes after the channel has changed", old, settleTime.Minutes()), err
-	}
-	return "", err
+	return r.channelHold(previous), nil
 }
 
-func (r *run) runningWirings(ctx context.Context) ([]kube.Wiring, error) {
+func (r *run) previous(ctx context.Context) (contents, error) {
+	p, err := r.folder.Previous(ctx)
+	if err != nil {
+		return contents{}, err
+	}
+	return parse(p)
+}
+
+// runningWirings leaves out a queue that no package of ours has named: to wait for that would be for ever.
+func (r *run) runningWirings(ctx context.Context, previous contents) ([]kube.Wiring, error) {
 	client, err := r.Connect(r.cluster.Name)
 	if err != nil {
 		return nil, err
 	}
-	return client.Wirings(ctx)
+	wirings, err := client.Wirings(ctx)
+	named := []string{names.Cluster(r.cluster.Name).Queue(), r.last.InterruptionQueue, previous.InterruptionQueue}
+	for i, w := range wirings {
+		if !slices.Contains(named, w.Queue) {
+			wirings[i].Queue = ""
+		}
+	}
+	return wirings, err
 }
 
-// recentWirings returns those of the packages that the channel has held within settleTime.
-func (r *run) recentWirings(ctx context.Context) ([]kube.Wiring, error) {
+// channelHold goes by the packages that the channel has held within settleTime.
+func (r *run) channelHold(previous contents) string {
+	if !r.delivery.byChannel && !r.cluster.AppliedListsChannel() {
+		return ""
+	}
 	recent := []kube.Wiring{r.underKops(r.last.wiring())}
-	if r.Now().Sub(r.folder.Since()) >= settleTime {
-		return recent, nil
+	if r.Now().Sub(r.folder.Since()) < settleTime {
+		recent = append(recent, r.underKops(previous.wiring()))
 	}
-	p, err := r.folder.Previous(ctx)
-	if err != nil {
-		return nil, err
+	if old := r.outdated(recent...); old != "" {
+		return fmt.Sprintf("the controller may use %s for up to %.0f minutes after the channel has changed", old, settleTime.Minutes())
 	}
-	previous, err := parse(p)
-	return append(recent, r.underKops(previous.wiring())), err
+	return ""
 }
 
 // underKops returns what is left of a wiring once kops has applied its addon, which it does by force.

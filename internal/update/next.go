@@ -19,7 +19,7 @@ func (r *run) nextSteps(changed bool) []report.Step {
 	if r.awaitsGrants() {
 		return []report.Step{r.terraformStep(), {Why: "Run this command again. It publishes nothing until AWS has what the controller needs."}}
 	}
-	steps := slices.Concat(r.kopsSteps(), r.leftoverSteps(), r.finishingSteps())
+	steps := slices.Concat(r.mirrorSteps(), r.kopsSteps(), r.leftoverSteps(), r.finishingSteps())
 	if changed {
 		why := "Check the result:"
 		if len(steps) == 0 && r.delivery.byChannel && r.differs {
@@ -28,6 +28,18 @@ func (r *run) nextSteps(changed bool) []report.Step {
 		steps = append(steps, report.Step{Why: why, Command: r.cluster.Command("kops-karpenter doctor")})
 	}
 	return steps
+}
+
+func (r *run) mirrorSteps() []report.Step {
+	mirror := r.cluster.Mirror()
+	if mirror == "" || !r.differs {
+		return nil
+	}
+	step := report.Step{Why: "Copy the package to " + mirror + ", which the cluster lists."}
+	if _, err := statestore.Path(mirror); err == nil {
+		step.Command = statestore.ShellWords("kops-karpenter", "publish", r.cluster.ChannelURL(), "--to", mirror, "--yes")
+	}
+	return []report.Step{step}
 }
 
 func (r *run) kopsSteps() []report.Step {
@@ -102,7 +114,7 @@ func (r *run) finishingSteps() []report.Step {
 	var reasons []string
 	switch {
 	case r.hold != "":
-		reasons = append(reasons, "remove from AWS what the controller then no longer uses")
+		reasons = append(reasons, "remove from AWS what it no longer uses")
 	case r.Target != Direct && r.revokes():
 		steps = append(steps, r.terraformStep())
 	}
@@ -128,7 +140,7 @@ func (r *run) again() string {
 	if r.Target != Direct {
 		flags = []string{"--target", string(Terraform)}
 	}
-	if r.Out != "" && r.Target == Terraform {
+	if r.Target == Terraform {
 		flags = append(flags, "--out", r.Out)
 	}
 	return r.cluster.Command("kops-karpenter update", append(flags, "--yes")...)

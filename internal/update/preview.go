@@ -23,7 +23,9 @@ func (r *run) preview(out *report.Writer, changed bool) {
 	for _, change := range r.changes {
 		changes = append(changes, change.String())
 	}
-	if r.hold != "" {
+	if r.hold != "" && r.awaitsGrants() {
+		changes = append(changes, fmt.Sprintf("Terraform takes away as it grants, and %s. The direct target would wait.", r.hold))
+	} else if r.hold != "" {
 		changes = append(changes, fmt.Sprintf("Nothing is deleted or narrowed until a later run: %s.", r.hold))
 	}
 	out.Section(fmt.Sprintf("AWS (account %s, %s)", r.next.AccountID, r.next.Region), changes)
@@ -45,10 +47,14 @@ func (r *run) warn(ctx context.Context) error {
 	for _, warning := range r.plan.Warnings {
 		r.log.Warn("%s", warning)
 	}
-	if !r.folder.Exists() && c.AppliedListsChannel() {
+	if !r.folder.Exists() && c.AppliedListsChannel() && c.Mirror() == "" {
 		r.log.Warn("spec.addons lists %s, which does not exist yet; from kops 1.36 that fails validation and blocks rolling updates", c.ChannelURL())
 	}
-	stale, err := c.StaleClasses(ctx, slices.Concat(r.last.objects, r.delivery.shipped))
+	if len(c.Overridden) > 0 {
+		r.log.Warn("the files differ from the state store in %s; nodes boot with what kops has applied, so store them with `kops replace`", strings.Join(c.Overridden, ", "))
+	}
+	staying := kube.Filter(slices.Concat(r.last.objects, r.delivery.shipped), func(o *kube.Object) bool { return kube.Find(r.next.objects, o) != nil })
+	stale, err := c.StaleClasses(ctx, staying)
 	if err != nil {
 		return err
 	}

@@ -132,6 +132,21 @@ func TestOnlyTheFirstRunWithYesWrites(t *testing.T) {
 	}
 }
 
+func TestTheCRDsAreKnownAsOursToo(t *testing.T) {
+	w := newWorld(t, "1.36.2", false)
+	w.Extend = false
+	w.UpdateCluster("1.36.2")
+	w.update(on)
+	w.UpdateCluster("1.36.2")
+	w.update(stored, "No changes", "!Next")
+	w.Channel = true
+	w.Save()
+	w.update(stored)
+	if left := len(w.Read(additional)); left > 0 {
+		t.Errorf("%d bytes are left in the additional objects", left)
+	}
+}
+
 func TestAFaultAtAnyStoreWrite(t *testing.T) {
 	w := newWorld(t, "1.35.2", false)
 	const theirs = "kind: Theirs # untouched\n"
@@ -244,6 +259,31 @@ func TestChangeOfDelivery(t *testing.T) {
 	w.update(stored, "ship our additional objects")
 	if !strings.Contains(w.Read(additional), "kind: CronJob") || !strings.Contains(w.Read(channel), "patcher.yaml") {
 		t.Error("the objects are not delivered, or the channel no longer serves a control plane that still lists it")
+	}
+}
+
+func TestACopyOfTheChannelIsTheUsersToUpdate(t *testing.T) {
+	w := newWorld(t, "1.35.2", true)
+	w.update(withPool)
+	w.Write("config", strings.Replace(w.Read("config"), w.Path("addons"), "s3://elsewhere", 1))
+	w.update(stored, "No changes") // the config is not lost
+	w.update(strings.Replace(withPool, "7m", "8m", 1), "--to s3://elsewhere/kops-karpenter/channel.yaml", "!additional objects")
+}
+
+func TestTheRunningControllerDecides(t *testing.T) {
+	for queue, held := range map[string]bool{names.Cluster(storetest.Name).Queue(): true, "": false, "set-by-hand": false} {
+		t.Run(queue, func(t *testing.T) {
+			w := newWorld(t, "1.36.2", true)
+			w.update(on)
+			w.options.Connect = func(cluster string) (*kube.Client, error) {
+				return kube.NewClient(cluster, w.API(storetest.ControllerPod("INTERRUPTION_QUEUE", queue))), nil
+			}
+			w.update(off)
+			w.expectQueue(held)
+			w.now = w.now.Add(time.Hour)
+			w.update(stored)
+			w.expectQueue(held)
+		})
 	}
 }
 
