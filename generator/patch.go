@@ -92,6 +92,9 @@ func checkPatched(before, after []*unstructured.Unstructured) error {
 		if original == nil || original.GetAPIVersion() != object.GetAPIVersion() {
 			return fmt.Errorf("it makes %s, which was not there; leave names, namespaces and kinds alone", identity(object))
 		}
+		if reflect.DeepEqual(original, object) {
+			continue
+		}
 		labels, _, err := unstructured.NestedStringMap(object.Object, "metadata", "labels")
 		if err == nil {
 			err = metavalidation.ValidateLabels(labels, nil).ToAggregate()
@@ -111,7 +114,7 @@ func checkPatched(before, after []*unstructured.Unstructured) error {
 	return nil
 }
 
-// checkFields decodes an object strictly. For a custom resource it decodes all but the spec, which the CRD checks.
+// checkFields decodes an object strictly. Of a kind that has no Go type here, it passes over the spec.
 func checkFields(object *unstructured.Unstructured) error {
 	typed, err := scheme.Scheme.New(object.GroupVersionKind())
 	var into any = typed

@@ -49,6 +49,8 @@ create_environment() {
   command -v micromamba >/dev/null ||
     fail "micromamba is not on PATH. It installs the programs in hack/tools/conda.txt; see https://mamba.readthedocs.io"
   micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge --file "$pins/conda.txt"
+  # conda-forge's launcher calls parliament.cli:main, and the program's entry point is parliament.cli:cli.
+  sed -i.orig 's/import main$/import cli as main/' "$1/bin/parliament"
 }
 
 build_module() {

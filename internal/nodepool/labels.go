@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/kops/pkg/apis/kops"
 	kopsutil "k8s.io/kops/pkg/apis/kops/util"
 	"k8s.io/kops/pkg/nodelabels"
@@ -112,7 +113,7 @@ func (b *builder) taints() []corev1.Taint {
 			parts, err := kopsutil.ParseTaint(spec)
 			taint := corev1.Taint{Key: parts["key"], Value: parts["value"], Effect: corev1.TaintEffect(parts["effect"])}
 			switch {
-			case err != nil || taint.Effect == "":
+			case err != nil || taint.Effect == "" || len(validation.IsQualifiedName(taint.Key)) > 0:
 				b.Errorf(at.Index(i), "%q is not a taint; write key=value:NoSchedule, or another effect", spec)
 			case taint.Key == karpv1.UnregisteredTaintKey:
 				guarded = true

@@ -2,8 +2,6 @@
 package nodepool
 
 import (
-	"strings"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/kops/pkg/apis/kops"
 
@@ -96,10 +94,8 @@ func configure(fromGroup *unstructured.Unstructured, config map[string]any, at y
 	if disruption, ok := spec["disruption"].(map[string]any); ok && disruption["consolidateAfter"] == nil {
 		disruption["consolidateAfter"] = "0s"
 	}
-	// kops drops the newline that ends a document on some paths and not on others. That would change the hash and replace every node.
-	if userData, ok := spec["userData"].(string); ok && !strings.Contains(userData, "\r") {
-		spec["userData"] = strings.TrimRight(userData, "\n")
-	}
+	trimUserData(specOf(fromGroup))
+	trimUserData(spec)
 	return &Object{fromGroup: fromGroup, Configured: configured, Final: configured, config: config, configAt: at}
 }
 

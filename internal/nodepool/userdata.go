@@ -89,3 +89,11 @@ func userDataSize(userData string) int {
 	}
 	return len(userData)
 }
+
+// trimUserData drops a last newline, which kops does with one way of delivery and not with the other.
+// That would change the class's hash and replace every node. Text with a CR is quoted, and safe.
+func trimUserData(spec map[string]any) {
+	if userData, ok := spec["userData"].(string); ok && !strings.Contains(userData, "\r") {
+		spec["userData"] = strings.TrimRight(userData, "\n")
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"strings"
 	"sync"
 	"text/template"
 
@@ -52,8 +53,11 @@ var bareInJSON = regexp.MustCompile(`[\x7f-\x9f\x{feff}\x{fffe}\x{ffff}]`)
 
 // toJSON writes any value so that YAML reads it back unchanged. Every value in a template goes through it.
 func toJSON(value any) (string, error) {
-	data, err := json.Marshal(value)
-	return bareInJSON.ReplaceAllStringFunc(string(data), func(char string) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bareInJSON.ReplaceAllStringFunc(strings.TrimSuffix(text.String(), "\n"), func(char string) string {
 		return fmt.Sprintf(`\u%04x`, []rune(char)[0])
 	}), err
 }

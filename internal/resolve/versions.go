@@ -1,7 +1,7 @@
 package resolve
 
 import (
-	"k8s.io/kops/pkg/apis/kops/util"
+	"regexp"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
@@ -24,18 +24,22 @@ func (r *resolver) resolveVersions() {
 	}
 }
 
+// kops also takes the URL of a release.
+var versionInURL = regexp.MustCompile(`://.*/v(\d+\.\d+\.\d+)`)
+
 func (r *resolver) resolveKubernetes() bool {
 	text := r.Cluster.Spec.KubernetesVersion
 	if text == "" {
 		return false
 	}
-	version, err := util.ParseKubernetesVersion(text)
-	if err != nil {
-		r.Errorf(r.Cluster.At.Spec("kubernetesVersion"), "%q is not a version; give one such as 1.34.3", text)
-		return false
+	if match := versionInURL.FindStringSubmatch(text); match != nil {
+		text = match[1]
 	}
-	r.Kubernetes = release.Version{Major: version.Major, Minor: version.Minor, Patch: version.Patch}
-	return true
+	var err error
+	if r.Kubernetes, err = release.Parse(text); err != nil {
+		r.Errorf(r.Cluster.At.Spec("kubernetesVersion"), "%q is not a version; give one such as 1.34.3", text)
+	}
+	return err == nil
 }
 
 func (r *resolver) resolveKops() {

@@ -19,10 +19,11 @@ const (
 	MaxFileSize     = 32 << 20
 	MaxDocumentSize = 4 << 20
 	MaxDocuments    = 50_000
+	MaxKey          = 600 // bytes, as quoted; YAML cannot read back a much longer one
 	MaxDepth        = 64
 	MaxAliased      = 500_000   // values that aliases repeat
 	MaxAliasedSize  = 32 << 20  // bytes that aliases repeat
-	MaxValues       = 2_000_000 // values in all
+	MaxValues       = 1_000_000 // values in all
 )
 
 // Parse returns the documents of a file that are not empty. One that it cannot read goes to the report.

@@ -2,6 +2,7 @@ package yamldoc
 
 import (
 	"slices"
+	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
@@ -123,6 +124,10 @@ func (b *builder) entries(y *yaml.Node, depth int, aliased bool) []child {
 			b.fail(pair[0].Line, "%s", unexpandedTemplate)
 		case key.kind == list:
 			b.fail(pair[0].Line, "a key is a list; quote it")
+		case key.text == "<<":
+			b.fail(pair[0].Line, "YAML takes the key << for a merge, and kops would once the quotes are lost; rename it")
+		case len(strconv.Quote(key.text)) > MaxKey:
+			b.fail(pair[0].Line, "this key is over the limit of %d bytes; shorten it", MaxKey)
 		default:
 			entry := child{key: key.text, line: b.linesBefore + pair[0].Line, node: value}
 			if key.kind == null {

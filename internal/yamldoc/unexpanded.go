@@ -9,8 +9,8 @@ const unexpandedTemplate = "this is a template that was never expanded; render i
 
 var (
 	templateAction = regexp.MustCompile(`\{\{.*\}\}|\{%.*%\}|<%.*%>`)
-	// An IAM policy variable, such as ${aws:username}, has a name after its colon, and does not match.
-	variable = regexp.MustCompile(`\$\{ *(?:[A-Za-z_]\w*|(?:var|local|module|data)\.[\w.-]+)(?::?[-=?][^}]*)? *\}|\$[A-Z][A-Z0-9_]{2,}|\$\([A-Za-z_][^)]*\)`)
+	// An IAM policy variable, such as ${aws:username}, has a name after its colon, and does not match. Nor does a pod's $(NAME).
+	variable = regexp.MustCompile(`\$\{ *(?:[A-Za-z_]\w*|(?:var|local|module|data)\.[\w.-]+)(?::?[-=?][^}]*)? *\}|\$[A-Z][A-Z0-9_]{2,}|\$\([a-z][^)]*\)`)
 )
 
 func unexpandedVariable(name string) string {

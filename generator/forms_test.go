@@ -1,0 +1,161 @@
+package generator_test
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+	"k8s.io/kops/pkg/apis/kops/v1alpha3"
+	"k8s.io/kops/pkg/kopscodecs"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kops-karpenter/kops-karpenter/generator"
+)
+
+// cleanDocuments are a cluster, a group, a config and facts.
+func cleanDocuments() []string {
+	var docs []string
+	for _, source := range (setup{cluster: "cloudLabels: {owner: Zoë}", config: "interruption: {enabled: true}\n" + pool(graceful)}).sources() {
+		docs = append(docs, string(source.Data))
+	}
+	return docs
+}
+
+func fromText(text string) (*generator.Result, error) {
+	return generate([]generator.Source{{Name: "all.yaml", Data: []byte(text)}}, func(in *generator.Input) { in.KopsVersion = "1.36" })
+}
+
+func TestEachFormGivesTheSamePackage(t *testing.T) {
+	docs := cleanDocuments()
+	clean := strings.Join(docs, "---\n")
+	replace := func(pairs ...string) string {
+		for pair := range slices.Chunk(pairs, 2) {
+			contains(t, clean, pair[0])
+		}
+		return strings.NewReplacer(pairs...).Replace(clean)
+	}
+	encode := func(codec encoding.Encoding) string {
+		text, err := codec.NewEncoder().String(replace("\n", "\r\n"))
+		check(t, err)
+		return text
+	}
+	var asJSON, asItems, asV1alpha3 []string
+	for _, doc := range docs {
+		data, err := yaml.YAMLToJSON([]byte(doc))
+		check(t, err)
+		asJSON, asItems = append(asJSON, strings.ReplaceAll(string(data), `,"`, ",\n\t\"")), append(asItems, "- "+indent(doc)[2:])
+		if object, gvk, err := kopscodecs.Decode([]byte(doc), nil); err == nil && gvk.Group == "kops.k8s.io" {
+			data, err = kopscodecs.ToVersionedYamlWithVersion(object, v1alpha3.SchemeGroupVersion)
+			check(t, err)
+		}
+		asV1alpha3 = append(asV1alpha3, string(bytes.TrimSpace(data))+"\n")
+	}
+
+	want, err := fromText(clean)
+	check(t, err)
+	equal(t, len(want.Warnings), 0)
+	for name, text := range map[string]string{
+		"CRLF":                  replace("\n", "\r\n"),
+		"CR":                    replace("\n", "\r"),
+		"UTF-8 with a mark":     encode(unicode.UTF8BOM),
+		"marks after cat":       "\ufeff" + strings.Join(docs, "\ufeff---\n\ufeff"),
+		"UTF-16LE":              encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
+		"UTF-16BE":              encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
+		"UTF-16 with no mark":   encode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
+		"UTF-32":                encode(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
+		"Windows-1252":          encode(charmap.Windows1252),
+		"no last newline":       strings.TrimSpace(clean),
+		"DOS end of file":       clean + "\x1a",
+		"trailing spaces":       replace("\n", "  \n"),
+		"backward":              strings.Join([]string{docs[3], docs[2], docs[1], docs[0]}, "---\n"),
+		"markers and comments":  "%YAML 1.2\n---\n# {{ .x }} ${Y}\n---\n" + strings.Join(docs, "...\n--- # next\n") + "---\n",
+		"JSON objects":          strings.Join(asJSON, "\n"),
+		"JSON array":            "[" + strings.Join(asJSON, ",") + "]",
+		"kubectl's list":        "apiVersion: v1\nkind: List\nitems:\n" + strings.Join(asItems, ""),
+		"kubectl's metadata":    replace("  name: workers\n", "  name: workers\n  namespace: default\n  creationTimestamp: null\n  generation: 3\n  resourceVersion: '9'\n  managedFields: [{manager: kubectl, fieldsV1: {'f:spec': {}}}]\n  annotations: {a: '{{ x }}'}\nstatus: {}\n"),
+		"v1alpha3":              strings.Join(asV1alpha3, "---\n"),
+		"old API group":         replace("kops.k8s.io/v1alpha2", "kops/v1alpha2"),
+		"role in lower case":    replace("role: Node", "role: node"),
+		"version with v":        replace("1.34.3", "v1.34.3"),
+		"version as a URL":      replace("1.34.3", "https://dl.example.com/release/v1.34.3"),
+		"yes for true":          replace("enabled: true", "enabled: yes", "Provider: true", "Provider: 'True'"),
+		"anchors":               replace("- {name: a,", "- &first {name: a,", "{name: b, zone: us-east-1b, type: Public}", "{<<: *first, name: b, zone: us-east-1b}"),
+		"anchors under x-":      replace("kind: KarpenterAddon\n", "kind: KarpenterAddon\nx-on: &on {enabled: true}\n", "interruption: {enabled: true}", "interruption: *on"),
+		"other kinds":           clean + "---\napiVersion: kops.k8s.io/v1alpha2\nkind: SSHCredential\n---\napiVersion: v1\nkind: ConfigMap\ndata: {a: '${B}'}\n---\napiVersion: cluster.x-k8s.io/v1\nkind: Cluster\n",
+		"cluster label":         replace("  name: workers\n", "  name: workers\n  labels: {kops.k8s.io/cluster: test.example.com}\n"),
+		"default subnets":       replace("  subnets: [a, b]\n", ""),
+		"defaults written out":  replace("  role: Node\n", "  role: Node\n  rootVolumeSize: 128\n  rootVolumeType: gp3\n  associatePublicIp: true\n  kubelet: {maxPods: '110'}\n  taints: null\n"),
+		"local zone":            replace("us-east-1a", "us-east-1-bos-1a", "us-east-1b", "us-east-1-wl1-bos-wlz-1"),
+		"slash on configBase":   replace("s3://state/test.example.com", "s3://state/test.example.com/"),
+		"variables in a policy": replace("  cloudProvider: aws\n", "  cloudProvider: aws\n  additionalPolicies: {node: '[{\"Resource\": \"${aws:userid}\"}]'}\n  hooks: [{name: a, manifest: 'ExecStart=echo ${HOME}'}]\n"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, err := fromText(text)
+			check(t, err)
+			samePackage(t, got.Package, want.Package)
+			equal(t, len(got.Warnings) > 0, name == "Windows-1252")
+		})
+	}
+}
+
+func TestWhatKopsWouldDefault(t *testing.T) {
+	alone, err := fromText(strings.Replace(clusterText, "1.34.3", "1.30", 1))
+	check(t, err)
+	equal(t, alone.Package.AssumedFacts, []string{"oidcIssuer"})
+
+	r := edit("  kubernetesVersion: 1.34.3\n", "", "  image: ami-0123456789abcdef0\n", "", "  machineType: t3.large\n", "").render(t)
+	equal(t, r.Package.AssumedFacts, []string{"instanceGroups.workers.architecture", "instanceGroups.workers.image", "kubernetesVersion"})
+
+	for kubernetes, want := range map[string][2]string{"1.30.1": {"1.34.2", "1.34.2"}, "1.35.0": {"1.35.2", "1.36.2"}, "1.37.0": {"1.37.0", "1.37.0"}} {
+		for i, extend := range []bool{false, true} {
+			result, err := generate(setup{extend: extend, edits: []string{"1.34.3", kubernetes}}.sources()[:1], nil)
+			check(t, err)
+			equal(t, result.Package.KopsVersion, want[i])
+		}
+	}
+}
+
+func TestTheMessageNamesTheCause(t *testing.T) {
+	with := func(old, text string) string { return strings.Replace(clusterText, old, text, 1) }
+	for name, c := range map[string][2]string{
+		"template value":     {with("1.34.3", "{{ .version }}"), "all.yaml:8: this is a template that was never expanded"},
+		"template in text":   {with("s3://state/", "s3://{{ .bucket }}/"), "all.yaml:7: spec.configBase: this is a template"},
+		"template at start":  {with("name: test", "name: {{ .name }}"), "all.yaml:4: this is a template"},
+		"template block":     {with("  subnets:\n", "  subnets:\n  {{ range .zones }}\n"), "all.yaml:13: this is a template"},
+		"variable":           {with("test.example.com", "${NAME}"), "all.yaml:4: metadata.name: ${NAME} was never expanded"},
+		"bare variable":      {with("s3://state", "$KOPS_STATE_STORE"), "all.yaml:7: spec.configBase: $KOPS_STATE_STORE was never expanded"},
+		"variable in braces": {with("us-east-1b", "${ZONE}"), "all.yaml:14: ${ZONE} was never expanded"},
+		"variable in IAM":    {clusterText + "---\n" + configHead + "  iam: {statements: [{Effect: Allow, Action: '*', Resource: 'arn:aws:s3:::${BUCKET}'}]}", "all.yaml:19: spec.iam.statements[0].Resource: ${BUCKET} was never"},
+		"fused documents":    {clusterText + groupText, "all.yaml:15: apiVersion: a second object starts here; put a line with --- before it"},
+		"stray marker":       {with("spec:", "---\nspec:"), "all.yaml:6: kind: this object has a spec and no kind"},
+		"two clusters":       {clusterText + "---\n" + clusterText, `all.yaml:19: metadata.name: the cluster "test.example.com" is also at all.yaml:1`},
+		"two groups":         {clusterText + "---\n" + groupText + "---\n" + groupText, `all.yaml:30: metadata.name: the group "workers" is also at all.yaml:16`},
+		"two configs":        {clusterText + "---\n" + configHead + "---\n" + configHead, "all.yaml:21: kind: the KarpenterAddon at all.yaml:16"},
+		"whose group":        {clusterText + "---\n" + with("test.", "other.") + "---\n" + groupText, "needs this label"},
+		"whose config":       {clusterText + "---\n" + configHead + "metadata: {name: tset.example.com}", `did you mean "test.example.com"?`},
+		"empty":              {"", "all.yaml: the file is empty"},
+		"only comments":      {"# nothing\n---\n", "all.yaml: the file is empty"},
+		"no cluster":         {groupText, "the input holds no kops Cluster"},
+		"a table":            {"NAME\tCLOUD\ntest.example.com\taws\n", "-o yaml"},
+		"Provisioner":        {clusterText + "---\napiVersion: karpenter.sh/v1alpha5\nkind: Provisioner\n", "all.yaml:17: kind: Provisioner is from Karpenter v0"},
+		"v1alpha1":           {with("v1alpha2", "v1alpha1"), "all.yaml:1: apiVersion: kops reads v1alpha2 and v1alpha3"},
+		"misspelt kind":      {clusterText + "---\n" + strings.Replace(groupText, "InstanceGroup", "Instancegroup", 1), `did you mean "InstanceGroup"?`},
+		"misspelt cause":     {with("cloudProvider", "cloudprovider"), `did you mean "cloudProvider"?`},
+		"tab":                {with("  networking", "\tnetworking"), "all.yaml:9: this line is indented with a tab"},
+		"merge conflict":     {with("  networking", "<<<<<<< HEAD\n  networking"), "all.yaml:9: a merge conflict"},
+		"two syntax errors":  {"a: [\n---\nb: }\n", "\nall.yaml:2: not valid YAML"},
+		"merge key":          {with("{calico", "{'<<'"), "all.yaml:9: YAML takes the key << for a merge"},
+		"long key":           {with("{calico", "{"+strings.Repeat("a", 600)), "all.yaml:9: this key is over the limit"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := fromText(c[0])
+			contains(t, fmt.Sprint(err), c[1])
+		})
+	}
+}
