@@ -81,7 +81,7 @@ func (a *Additional) sort(doc []byte) (ours bool, err error) {
 	if err != nil && bytes.Contains(doc, []byte(layout.ManagedByLabel+": "+layout.Manager)) {
 		return false, err
 	}
-	if !slices.ContainsFunc(objects, isOurs) {
+	if !slices.ContainsFunc(objects, IsOurs) {
 		a.Others = append(a.Others, objects...) // what we cannot parse is for kops to judge
 		return false, nil
 	}
@@ -92,8 +92,8 @@ func (a *Additional) sort(doc []byte) (ours bool, err error) {
 	return true, nil
 }
 
-// isOurs reports whether an object comes from one of our packages.
-func isOurs(object *unstructured.Unstructured) bool {
+// IsOurs reports whether an object comes from one of our packages.
+func IsOurs(object *unstructured.Unstructured) bool {
 	return object.GetLabels()[layout.ManagedByLabel] == layout.Manager
 }
 
@@ -101,7 +101,7 @@ func isOurs(object *unstructured.Unstructured) bool {
 func Marked(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
 	marked := slices.Clone(objects)
 	for i, object := range marked {
-		if !isOurs(object) {
+		if !IsOurs(object) {
 			marked[i] = object.DeepCopy()
 			marked[i].SetLabels(labels.Merge(object.GetLabels(), labels.Set{layout.ManagedByLabel: layout.Manager}))
 		}
