@@ -1,8 +1,6 @@
 name: Golden diff
-on:
-  pull_request:
-    # Not only golden/: a pull request that takes its change there back must have its comment updated.
-    types: [opened, synchronize, reopened]
+# With no filter on paths, so that the comment is updated when a pull request takes its change to golden/ back.
+on: pull_request
 permissions:
   contents: read
   pull-requests: write

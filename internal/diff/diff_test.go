@@ -181,18 +181,22 @@ func TestOneSideOnly(t *testing.T) {
 
 // The files that restate others are folded only while they do.
 func TestEditsToRestatingFilesShow(t *testing.T) {
-	for file, change := range map[string]edit{
-		"terraform/main.tf":      replace("terraform/main.tf", "300", "301"),
-		"channel.yaml":           replace(layout.ChannelFile, "kind: CronJob", "kind: Secret"),
-		layout.Patcher:           replace(patcherFile, "5m", "6m"),
-		layout.KeyStatementFile:  write(layout.KeyStatementFile, describe),
-		"manifests.txt":          write("manifests.txt", ""),
-		"terraform/variables.tf": write("terraform/variables.tf", `variable "x" {}`),
+	for _, c := range []struct {
+		name   string
+		change edit
+	}{
+		{"terraform/main.tf", replace("terraform/main.tf", "300", "301")},
+		{"terraform/variables.tf", write("terraform/variables.tf", `variable "x" {}`)},
+		{layout.ChannelFile, replace(layout.ChannelFile, "kind: CronJob", "kind: Secret")},
+		{layout.ChannelFile, replace(layout.ChannelFile, "kind: Addons", "apiVersion: v1\nkind: Addons")},
+		{layout.Patcher, replace(patcherFile, "5m", "6m")},
+		{layout.Patcher, replace(patcherFile, "patches.yaml", "patches.txt")},
+		{"unknown.txt", write("unknown.txt", "")},
 	} {
 		after := build(t, extend())
-		change(t, after)
-		if report := compareOne(t, build(t, extend()), after); len(report.Changes) != 1 || !strings.HasSuffix(report.Changes[0].Name, file) {
-			t.Errorf("want one change, to %s:\n%s", file, report)
+		c.change(t, after)
+		if report := compareOne(t, build(t, extend()), after); len(report.Changes) != 1 || !strings.HasSuffix(report.Changes[0].Name, c.name) {
+			t.Errorf("want one change, to %s:\n%s", c.name, report)
 		}
 	}
 	after := build(t, extend())

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/kops-karpenter/kops-karpenter/internal/channel"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
 	"github.com/kops-karpenter/kops-karpenter/internal/layout"
@@ -91,7 +93,11 @@ func (c *comparison) channelEntries(s *side) map[string]any {
 	if err != nil {
 		return nil
 	}
-	entries := map[string]any{}
+	var entries map[string]any
+	if yaml.Unmarshal(s.Files[layout.ChannelFile], &entries) != nil {
+		return nil
+	}
+	delete(entries, "spec") // it holds only the addons, which go in by name
 	for _, spec := range specs {
 		_, had := c.before.Files[*spec.Manifest]
 		_, has := c.after.Files[*spec.Manifest]

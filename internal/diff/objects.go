@@ -61,7 +61,10 @@ func (s *side) restatesPatches() bool {
 		return true
 	}
 	var held, files []string
-	for _, text := range asMap(config.get("data")) {
+	for name, text := range asMap(config.get("data")) {
+		if !strings.HasSuffix(name, ".yaml") {
+			return false // kubectl may pass over it
+		}
 		held = append(held, objectTexts([]byte(asString(text)))...)
 	}
 	for name, data := range s.Files {

@@ -9,6 +9,14 @@ import (
 // variable matches a policy variable, whose value is known only at the time of a request.
 var variable = regexp.MustCompile(`\$\{[^}]*\}`)
 
+// anyValue lets each variable in a pattern stand for anything.
+func anyValue(pattern string) string {
+	if !strings.Contains(pattern, "${") {
+		return pattern
+	}
+	return variable.ReplaceAllString(pattern, "*")
+}
+
 // coverAll reports whether each narrow pattern is covered by one of the wide.
 func coverAll(wide, narrow []string) bool {
 	return !slices.ContainsFunc(narrow, func(n string) bool {
@@ -18,17 +26,15 @@ func coverAll(wide, narrow []string) bool {
 
 // globCovers reports whether the wide pattern is sure to match all that the narrow one does.
 func globCovers(wide, narrow string) bool {
-	if wide == narrow || strings.Contains(wide, "${") {
+	if wide == narrow || !strings.ContainsAny(wide, "*?") || strings.Contains(wide, "${") {
 		return wide == narrow
 	}
-	narrow = variable.ReplaceAllString(narrow, "*")
-	return align(wide, narrow, false, func(w, n byte) bool { return n != '*' && (w == '?' || w == n) })
+	return align(wide, anyValue(narrow), false, func(w, n byte) bool { return n != '*' && (w == '?' || w == n) })
 }
 
 // globsOverlap reports whether some text may match both patterns.
 func globsOverlap(a, b string) bool {
-	a, b = variable.ReplaceAllString(a, "*"), variable.ReplaceAllString(b, "*")
-	return align(a, b, true, func(x, y byte) bool { return x == '?' || y == '?' || x == y })
+	return align(anyValue(a), anyValue(b), true, func(x, y byte) bool { return x == '?' || y == '?' || x == y })
 }
 
 // align reports whether the patterns can be walked to their ends together. A star in a takes any
