@@ -1,0 +1,122 @@
+//go:build e2e
+
+package update_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/kops-karpenter/kops-karpenter/hack/lab"
+)
+
+func (s *scene) poolIdentity() string {
+	s.t.Helper()
+	const identity = "{.metadata.uid} {.metadata.deletionTimestamp}"
+	return s.get("nodepool/workers", identity) + s.get("ec2nodeclass/workers", identity)
+}
+
+// poseAsKops135 leaves the state store as kops 1.35 would: without pools in the addon.
+// The lab has no such release; the next run of kops 1.36 undoes this.
+func (s *scene) poseAsKops135() {
+	s.WriteS3(s.ConfigBase()+"/kops-version.txt", []byte("1.35.2"))
+	addonURL := s.ConfigBase() + "/addons/karpenter.sh/k8s-1.19.yaml"
+	addon, _ := s.ReadS3(addonURL)
+	var kept []string
+	for doc := range strings.SplitSeq(string(addon), "\n---\n") {
+		if !regexp.MustCompile(`(?m)^kind: (NodePool|EC2NodeClass)$`).MatchString(doc) {
+			kept = append(kept, doc)
+		}
+	}
+	s.WriteS3(addonURL, []byte(strings.Join(kept, "\n---\n")))
+	indexURL := s.ConfigBase() + "/addons/bootstrap-channel.yaml"
+	index, _ := s.ReadS3(indexURL)
+	s.WriteS3(indexURL, regexp.MustCompile(`manifestHash: \w+`).ReplaceAll(index, []byte("manifestHash: older")))
+}
+
+func TestPoolsPassToKops(t *testing.T) {
+	for name, upgrade := range map[string]func(*scene){
+		"kops first": func(s *scene) {
+			s.ship(lab.Kops136)
+			s.ApplyChannel(channelURL)
+			s.expect(s.cli("update", "--yes"), 0)
+			s.ApplyChannel(channelURL)
+		},
+		"update first": func(s *scene) {
+			s.expect(s.cli("update", "--kops-version", "1.36.2", "--yes"), 0, "Have kops 1.36.2")
+			s.ApplyChannel(channelURL)
+			s.ship(lab.Kops136)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			s.CreateCluster(lab.Kops136, s.withChannel(s.ExtendSpec()))
+			s.poseAsKops135()
+			s.StartKubernetes()
+			s.ApplyBootstrap()
+			s.expect(s.cli("update", "-f", s.config(poolPatch), "--yes"), 0)
+			s.ApplyChannel(channelURL)
+			const owner = `{.metadata.labels.app\.kubernetes\.io/managed-by}`
+			s.equal("the pool's owner", "kops-karpenter", s.get("nodepool/workers", owner))
+			before := s.poolIdentity()
+
+			upgrade(s)
+			s.runPatcher()
+			s.equal("the pool", before, s.poolIdentity())
+			s.equal("the pool's owner", "kops", s.get("nodepool/workers", owner))
+			s.expectPatches(ourQueue)
+		})
+	}
+}
+
+// TestExtendToStandalone follows docs/upgrades.md, and then changes the way of delivery, there and back.
+func TestExtendToStandalone(t *testing.T) {
+	s := newScene(t)
+	s.CreateCluster(lab.Kops136, s.ExtendSpec())
+	s.StartKubernetes()
+	s.expect(s.cli("update", "-f", s.config(poolPatch), "--yes"), 0)
+	s.ship(lab.Kops136)
+	s.runPatcher()
+	pool := s.poolIdentity()
+	spec := s.edited(s.ExtendSpec(), "  karpenter:\n    enabled: true\n", "")
+
+	s.step("the controller and the pool are taken over in place", func(s *scene) {
+		s.ReplaceSpec(lab.Kops136, spec)
+		s.expect(s.cli("update", "--yes"), 0, "kops update cluster", "give back the patches")
+		s.ship(lab.Kops136)
+		s.expect(s.cli("update", "--yes"), 0, "gave its patches back")
+		s.ship(lab.Kops136)
+
+		s.expectUnpatched("deployment/karpenter", "nodepool/workers", "ec2nodeclass/workers")
+		s.expectPatches(ourQueue)
+		s.equal("the CronJobs", "", s.get("cronjobs", "{.items[*].metadata.name}"))
+		s.equal("the role", "arn:aws:iam::"+lab.Account+":role/"+ourRole, s.setting("AWS_ROLE_ARN"))
+		s.equal("the pool", pool, s.poolIdentity())
+		s.expectNoChanges()
+	})
+
+	// A change to a spec, if only of a final newline in the user data, would replace every node.
+	generations := func(s *scene) string {
+		return s.get("nodepool/workers", "{.metadata.generation} ") + s.get("ec2nodeclass/workers", "{.metadata.generation}")
+	}
+	before := generations(s)
+	s.step("from additional objects to the channel", func(s *scene) {
+		s.ReplaceSpec(lab.Kops136, s.withChannel(spec))
+		s.expect(s.cli("update", "--yes"), 0, "stop shipping our additional objects", "kops rolling-update cluster")
+		if file, found := s.ReadS3(additionalURL); found {
+			s.t.Fatalf("the objects are delivered in both ways:\n%s", file)
+		}
+		s.ship(lab.Kops136)
+		s.ApplyChannel(channelURL)
+		s.expectNoChanges()
+		s.equal("the generations", before, generations(s))
+	})
+	s.step("and back", func(s *scene) {
+		s.ReplaceSpec(lab.Kops136, spec)
+		s.expect(s.cli("update", "-f", s.config(poolPatch+"  controller: {replicas: 3}\n"), "--yes"), 0, "ship our additional objects")
+		s.ship(lab.Kops136)
+		s.equal("the replicas", "3", s.get("deployment/karpenter", "{.spec.replicas}"))
+		s.equal("the generations", before, generations(s))
+		s.equal("the pool", pool, s.poolIdentity())
+	})
+}
