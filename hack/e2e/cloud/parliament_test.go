@@ -9,13 +9,24 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 )
 
 // A finding is accepted by its issue and the Sid of its statement.
 type finding struct{ issue, sid string }
 
 // accepted gives the reason why each of these findings is no fault. One that no policy has any more fails the test.
-var accepted = map[finding]string{}
+var accepted = map[finding]string{
+	{mismatch, "CreateTagged"}:           splitLaunch,
+	{mismatch, "LaunchFromOwnTemplates"}: splitLaunch,
+	{mismatch, "LaunchInto"}:             splitLaunch,
+	{mismatch, "ReadImageParameters"}:    "the ARN of a public parameter has no account, and parliament expects one",
+}
+
+const (
+	mismatch    = "RESOURCE_MISMATCH"
+	splitLaunch = "parliament wants all resources of a launch in one statement; they need different conditions, and are checked together below"
+)
 
 // lint returns parliament's findings with their text. Its exit status is 1 for findings and for a crash alike.
 func lint(t *testing.T, l *lab.Lab, statement json.RawMessage) map[finding]string {
@@ -84,5 +95,31 @@ func TestParliamentPassesThePolicies(t *testing.T) {
 		if !seen[f] {
 			t.Errorf("%+v is accepted, but was not found", f)
 		}
+	}
+}
+
+func TestTheLaunchStatementsTogetherNameEveryResource(t *testing.T) {
+	l := lab.New(t)
+	var resources []any
+	for text := range statementsOf(t, generate(t, l.StandaloneSpec(), lab.Kops137, interruption)) {
+		var statement struct {
+			Sid      string
+			Resource any
+		}
+		if err := json.Unmarshal([]byte(text), &statement); err != nil {
+			t.Fatal(err)
+		}
+		if accepted[finding{mismatch, statement.Sid}] != splitLaunch {
+			continue
+		}
+		if list, ok := statement.Resource.([]any); ok {
+			resources = append(resources, list...)
+		} else {
+			resources = append(resources, statement.Resource)
+		}
+	}
+	joined := map[string]any{"Effect": "Allow", "Action": []string{"ec2:CreateFleet", "ec2:RunInstances"}, "Resource": resources}
+	if found := lint(t, l, cloudtest.Must(json.Marshal(joined))); len(found) > 0 {
+		t.Error(found)
 	}
 }
