@@ -112,14 +112,13 @@ func (c *checker) waitingPods(m *machine) string {
 
 func (c *checker) missingNode(m *machine) *Finding {
 	claim := objectOf("NodeClaim", m.claim)
-	f := &Finding{
+	return &Finding{
 		Code: nodeGone, Object: claim, Summary: claim.String() + " has lost its Node",
 		// Nothing records when the Node went, only that it was there at these times.
 		Since:    latest(m.became(karpv1.ConditionTypeRegistered), m.claim.Status.LastPodEventTime.Time),
 		Evidence: []string{c.nodeState(m), c.instanceState(m), c.waitingPods(m)},
 		Fixes:    []Fix{{"Delete the claim. Karpenter then terminates the instance:", c.kubectlOn("delete", claim)}},
 	}
-	return f
 }
 
 func (c *checker) instanceState(m *machine) string {
@@ -159,10 +158,13 @@ func (c *checker) unclaimedInstances() error {
 	}
 	claimed, launching, nodes := map[string]bool{}, map[string]bool{}, map[string]*machine{}
 	for _, m := range c.machines {
-		if m.claim == nil {
-			nodes[m.instanceID()] = m
-		} else if claimed[m.instanceID()] = true; m.instanceID() == "" {
+		switch id := m.instanceID(); {
+		case m.claim == nil:
+			nodes[id] = m
+		case id == "":
 			launching[m.claim.Name] = true
+		default:
+			claimed[id] = true
 		}
 	}
 	for id, instance := range c.Instances.Value {

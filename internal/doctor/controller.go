@@ -90,7 +90,7 @@ func (c *checker) queueSetting() error {
 			Code: queueNotSet, Object: object, Summary: "Karpenter has no interruption queue",
 			Evidence: []string{
 				fmt.Sprintf("%s does not set %s.", object, layout.QueueSetting),
-				"So a spot node is taken away without a drain, and the claim of an instance that is stopped stays for ever.",
+				"So it never hears from AWS: a spot node is taken away without a drain, and a stopped instance is not replaced.",
 			},
 			Fixes: c.setQueue(object, expected),
 		})

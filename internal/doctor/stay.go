@@ -98,7 +98,9 @@ func (c *checker) motives(m *machine) []motive {
 	case len(m.workload) == 0:
 		motives = append(motives, motive{state: "empty", since: m.quietSince(), method: karpv1.DisruptionReasonEmpty})
 	case len(motives) == 0 && c.nearlyEmpty(m):
-		motives = append(motives, motive{state: stateNearlyEmpty, since: m.quietSince(), method: karpv1.DisruptionReasonUnderutilized})
+		motives = append(motives, motive{stateNearlyEmpty, m.quietSince(), karpv1.DisruptionReasonUnderutilized,
+			fmt.Sprintf("Its workload requests %s of its %s CPUs, but Karpenter removes a node only if it may move every workload pod.",
+				new(requested(m.workload)).Cpu(), m.node.Status.Allocatable.Cpu())})
 	}
 	if len(motives) == 0 && !m.initialized() {
 		motives = append(motives, motive{state: stateUninitialized, since: m.claim.CreationTimestamp.Time, method: karpv1.DisruptionReasonUnderutilized})

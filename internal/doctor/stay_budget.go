@@ -121,6 +121,10 @@ func (c *checker) schedule(b *blocker, budget karpv1.Budget) {
 	// Windows may overlap, so follow them both ways. A chain of this many has no end worth naming.
 	const mostWindows = 10000
 	first := starts.Next(c.Now.Add(-length))
+	if first.IsZero() {
+		b.evidence = append(b.evidence, "That time never comes, which Karpenter takes for always, so the budget never lifts.")
+		return
+	}
 	last := first
 	for range mostWindows {
 		earlier := starts.Next(first.Add(-length - time.Second))

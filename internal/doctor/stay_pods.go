@@ -43,7 +43,8 @@ func (c *checker) podBlockers(m *machine, pods []*corev1.Pod, why motive) []bloc
 			found = append(found, c.closedPDB(pdbs[0], held[i]))
 		}
 	}
-	if pool := c.poolByName[m.poolName()]; pool != nil && m.claim != nil && m.claim.Spec.TerminationGracePeriod == nil && why.state != stateInUse {
+	deadlineHelps := why.state == stateDeleting || why.method == karpv1.DisruptionReasonDrifted
+	if pool := c.poolByName[m.poolName()]; deadlineHelps && pool != nil && pool.Spec.Template.Spec.TerminationGracePeriod == nil {
 		for i := range found {
 			found[i].fixes = append(found[i].fixes, Fix{Text: "To give later nodes a deadline once they expire or drift, set " +
 				poolSetting(pool, "template.spec.terminationGracePeriod") + ". That change replaces the pool's nodes."})
@@ -87,8 +88,8 @@ func (c *checker) closedPDB(pdb *policyv1.PodDisruptionBudget, pods []*corev1.Po
 	} else if pdb.Spec.MaxUnavailable != nil {
 		rule = "maxUnavailable: " + pdb.Spec.MaxUnavailable.String()
 	}
-	b.evidence = []string{fmt.Sprintf("%s forbids evicting %s. With %s it needs %s, and has %d of %d, so none may go.",
-		object, podNames(pods), rule, count(int(status.DesiredHealthy), "healthy pod"), status.CurrentHealthy, status.ExpectedPods)}
+	b.evidence = []string{fmt.Sprintf("%s forbids evicting %s. It says %s, so it needs %s; with %d it has none to spare.",
+		object, podNames(pods), rule, count(int(status.DesiredHealthy), "healthy pod"), status.CurrentHealthy)}
 	if status.CurrentHealthy < status.ExpectedPods && status.DesiredHealthy < status.ExpectedPods {
 		b.fixes = []Fix{{"Repair the budget's pods that are not healthy:", c.kubectlOn("describe", object)}}
 		return b

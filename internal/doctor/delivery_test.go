@@ -1,0 +1,108 @@
+package doctor
+
+import (
+	"testing"
+	"time"
+
+	"github.com/awslabs/operatorpkg/status"
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+)
+
+const patcherAddon = "patcher.kops-karpenter"
+
+func ourConfigMap(value string) []*unstructured.Unstructured {
+	return []*unstructured.Unstructured{parse(`{kind: ConfigMap, data: {key: ` + value + `}, metadata: {name: kops-karpenter-patcher, namespace: kube-system,
+  labels: {app.kubernetes.io/managed-by: kops-karpenter, addon.kops.k8s.io/name: ` + patcherAddon + `}}}`)}
+}
+
+func poolWith(spec string) *unstructured.Unstructured {
+	return parse(`{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: ci, managedFields: [{manager: kops-karpenter, operation: Apply}]}, spec: ` + spec + `}`)
+}
+
+// newPublishedWorld has a package that came through spec.addons.
+func newPublishedWorld() *world {
+	w := newWorld()
+	w.Spec.Value.Channels, w.Spec.Value.AppliedChannels = []string{w.Spec.Value.OurChannel}, []string{w.Spec.Value.OurChannel}
+	w.Published.Value = &snapshot.Published{
+		Hashes: map[string]string{patcherAddon: "new"}, Objects: ourConfigMap("a"),
+		Patches: []*unstructured.Unstructured{poolWith(`{limits: {cpu: "0.5"}, weight: 0}`)},
+	}
+	w.Applied.Value = map[string]snapshot.Applied{patcherAddon: {Channel: w.Spec.Value.OurChannel, Hash: "new"}}
+	w.Labelled.Value, w.Pools.Value[0].Raw = ourConfigMap("a"), poolWith(`{limits: {cpu: 500m, memory: 1Gi}}`)
+	w.Patcher.Value = &snapshot.Patcher{CronJob: &batchv1.CronJob{ObjectMeta: madeAgo("kube-system/kops-karpenter-patcher", day)}}
+	w.Patcher.Value.Spec.Schedule, w.Patcher.Value.Status.LastSuccessfulTime = "*/2 * * * *", new(ago(time.Minute))
+	return w
+}
+
+func TestDelivery(t *testing.T) {
+	additional := func(w *world) {
+		w.Spec.Value.Channels = nil
+		w.Bootstrap.Value = snapshot.Bootstrap{Hashes: map[string]string{statestore.AdditionalAddon: "h"}, Staged: ourConfigMap("a"), Shipped: ourConfigMap("a")}
+		w.Applied.Value = map[string]snapshot.Applied{statestore.AdditionalAddon: {Hash: "h"}}
+	}
+	failed := func(w *world, age time.Duration) {
+		w.Patcher.Value.Jobs = []*batchv1.Job{{ObjectMeta: madeAgo("run-1", age), Status: batchv1.JobStatus{
+			Conditions: []batchv1.JobCondition{{Type: "Failed", Status: "True", LastTransitionTime: ago(age)}},
+		}}}
+	}
+	succeeded := func(w *world, age time.Duration) { w.Patcher.Value.Status.LastSuccessfulTime = new(ago(age)) }
+	runScenarios(t, newPublishedWorld, []scenario{
+		{"healthy", func(*world) {}, "", ""},
+		{"never picked up", func(w *world) { w.Applied.Value, w.Labelled.Value = nil, nil }, "channel-not-picked-up", "--force"},
+		{"not even applied by kops", func(w *world) { w.Applied.Value, w.Spec.Value.AppliedChannels = nil, nil }, "channel-not-picked-up", "kops update cluster"},
+		{"the pods follow other channels", func(w *world) { w.Pods.Value.Channels = map[string][]string{"cp": {"other"}} }, "channel-not-picked-up", "kops-channels on cp"},
+		{"picked up, and failing", func(w *world) {
+			w.Pods.Value.Channels, w.Applied.Value = map[string][]string{"cp": w.Spec.Value.Channels}, nil
+		}, "not-applied", "never applied"},
+		{"someone else's entry", func(w *world) { w.Spec.Value.Channels = append(w.Spec.Value.Channels, "s3://b/other.yaml") }, "channel-not-picked-up", "other.yaml"},
+		{"an older version", func(w *world) { w.Published.Value.Hashes[patcherAddon], w.Published.Value.Objects = "newer", nil }, "not-applied", "last applied new."},
+		{"kops's own addon", func(w *world) { w.Bootstrap.Value.Hashes = map[string]string{"karpenter.sh": "h"} }, "not-applied", "karpenter.sh"},
+		{"as additional objects", additional, "", ""},
+		{"not stored", func(w *world) { additional(w); w.Bootstrap.Value.Staged = nil }, "not-shipped", "kops-karpenter update"},
+		{"not shipped", func(w *world) {
+			additional(w)
+			w.Bootstrap.Value.Shipped, w.Labelled.Value = ourConfigMap("b"), ourConfigMap("b")
+		}, "not-shipped", "kops update cluster"},
+		{"shipped, not applied", func(w *world) { additional(w); w.Applied.Value = nil }, "not-applied", ""},
+
+		{"deleted", func(w *world) { w.Labelled.Value = nil }, "object-differs", "addons.k8s.io/" + patcherAddon + "-"},
+		{"edited", func(w *world) { additional(w); w.Labelled.Value = ourConfigMap("b") }, "object-differs", "addons.k8s.io/cluster-addons.kops.k8s.io-"},
+		{"a patch is not in force", func(w *world) { w.Pools.Value[0].Raw = poolWith(`{limits: {cpu: 1}}`) }, "object-differs", "spec.limits.cpu"},
+
+		{"suspended", func(w *world) { w.Patcher.Value.Spec.Suspend = new(true) }, "patcher-failing", "suspended"},
+		{"failing", func(w *world) { succeeded(w, time.Hour); failed(w, time.Minute); w.Pools.Value[0].Raw = poolWith(`{}`) }, "patcher-failing", "logs job/run-1"},
+		{"failed once", func(w *world) { succeeded(w, 3*time.Minute); failed(w, time.Minute) }, "", ""},
+		{"recovered", func(w *world) { w.options.MinAge = 0; failed(w, time.Hour) }, "", ""},
+		{"never runs", func(w *world) { w.Patcher.Value.Status.LastSuccessfulTime = nil }, "patcher-failing", "never succeeded"},
+
+		{"an object left behind", func(w *world) { w.Published.Value.Objects = nil }, "left-behind", "delete configmap"},
+		{"a patch left behind", func(w *world) { w.Published.Value.Patches = nil }, "left-behind", "--field-manager=kops-karpenter"},
+		{"all left behind", func(w *world) {
+			w.Published.Value, w.Spec.Value.Channels, w.Surplus.Value = nil, nil, []snapshot.Resource{{Kind: "queue", Name: "q"}}
+		}, "left-behind left-behind left-behind", "kops-karpenter delete"},
+	})
+}
+
+func TestPools(t *testing.T) {
+	notReady := func(age time.Duration) []metav1.Condition {
+		return []metav1.Condition{{Type: "Ready", Status: "False", LastTransitionTime: ago(age)}, {Type: "SubnetsReady", Status: "False", Reason: "SubnetsNotFound"}}
+	}
+	poolNotReady := func(w *world) {
+		w.pool.Status.Conditions = []status.Condition{{Type: "Ready", Status: "False"}, {Type: "NodeClassReady", Status: "False", Reason: "NodeClassNotFound"}}
+	}
+	runScenarios(t, newWorld, []scenario{
+		{"stale", func(w *world) { w.StaleClasses.Value = []string{"ci"} }, "stale-user-data", "nodeupscript.sh"},
+		{"a class takes its pool with it", func(w *world) { w.Classes.Value[0].Conditions = notReady(time.Hour); poolNotReady(w) }, "class-not-ready", "SubnetsNotFound"},
+		{"a class for a moment", func(w *world) { w.Classes.Value[0].Conditions = notReady(time.Minute); poolNotReady(w) }, "", ""},
+		{"a pool", poolNotReady, "pool-not-ready", "NodeClassNotFound"},
+		{"no status", func(w *world) { w.pool.Status.Conditions = nil }, "pool-not-ready", "never given"},
+		{"launches fail", func(w *world) {
+			w.pool.Status.Conditions = append(w.pool.Status.Conditions, status.Condition{Type: "NodeRegistrationHealthy", Status: "False", LastTransitionTime: ago(time.Hour)})
+		}, "pool-launches-fail", ""},
+	})
+}
