@@ -60,7 +60,8 @@ func TestRules(t *testing.T) {
 	}
 	oneRule := func(w *world) { w.Rules.Value = nil; w.addRule("all", `{"source":["aws.ec2","aws.health"]}`) }
 	runScenarios(t, newWorld, []scenario{
-		{"missing", func(w *world) { w.Rules.Value = w.Rules.Value[1:] }, "rule-missing", "put-rule"},
+		{"missing", func(w *world) { w.Rules.Value = w.Rules.Value[1:] }, "rule-missing", "put-rule --name events-spot "},
+		{"missing, and its name is taken", func(w *world) { w.Rules.Value[0] = snapshot.Rule{Name: "events-spot"} }, "rule-missing", "put-rule --name events-spot2 "},
 		{"aimed elsewhere", func(w *world) { w.Rules.Value[0].Targets = nil }, "rule-missing", "as a target: spot"},
 		{"disabled", func(w *world) { w.Rules.Value[0].Enabled = false }, "rule-disabled", "enable-rule --name spot"},
 		{"disabled, with a twin", func(w *world) { w.Rules.Value[0].Enabled = false; w.addRule("twin", events[0].pattern()) }, "", ""},
@@ -82,7 +83,7 @@ func TestRules(t *testing.T) {
 		w.Spec.Value.KopsMakesQueue, w.Rules.Value = true, nil
 		w.queue.Name, w.Controller.Value.Queue.Value = w.Cluster.KopsQueue(), w.Cluster.KopsQueue()
 		for _, e := range events[:4] {
-			w.addRule(w.Cluster.KopsRulePrefix()+kopsRules[e.detailType], e.pattern())
+			w.addRule(w.Cluster.KopsRulePrefix()+e.kopsRule, e.pattern())
 		}
 		return w
 	}

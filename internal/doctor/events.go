@@ -3,12 +3,15 @@ package doctor
 import (
 	"encoding/json"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // An event is a kind of interruption that Karpenter acts on.
 type event struct {
 	source, detailType string
+	// kopsRule ends the name of kops's rule for it, and short that of a rule which we suggest.
+	kopsRule, short string
 	// details are samples. One of each group must reach the queue: Karpenter needs only the first word of a stop.
 	details [][]map[string]any
 	// loss says what happens without it.
@@ -28,11 +31,13 @@ const reservationWarning = "EC2 Capacity Reservation Instance Interruption Warni
 var events = []event{
 	{
 		source: "aws.ec2", detailType: "EC2 Spot Instance Interruption Warning", always: true,
+		kopsRule: snapshot.KopsSpotRule, short: "spot",
 		details: [][]map[string]any{{instanceDetail("instance-action", "terminate")}},
 		loss:    "a spot node is taken away without a drain",
 	},
 	{
 		source: "aws.ec2", detailType: "EC2 Instance State-change Notification", always: true,
+		kopsRule: snapshot.KopsStateRule, short: "state",
 		details: [][]map[string]any{
 			{instanceDetail("state", "stopping"), instanceDetail("state", "stopped")},
 			{instanceDetail("state", "shutting-down"), instanceDetail("state", "terminated")},
@@ -41,6 +46,7 @@ var events = []event{
 	},
 	{
 		source: "aws.health", detailType: "AWS Health Event", always: true,
+		kopsRule: snapshot.KopsHealthRule, short: "health",
 		details: [][]map[string]any{{{
 			"service": "EC2", "eventTypeCategory": "scheduledChange", "eventTypeCode": "AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED",
 			"statusCode": "upcoming", "eventScopeCode": "ACCOUNT_SPECIFIC",
@@ -50,11 +56,13 @@ var events = []event{
 	},
 	{
 		source: "aws.ec2", detailType: "EC2 Instance Rebalance Recommendation",
+		kopsRule: snapshot.KopsRebalanceRule, short: "rebalance",
 		details: [][]map[string]any{{{"instance-id": sampleInstance}}},
 		loss:    "Karpenter does not report spot nodes that are at risk",
 	},
 	{
 		source: "aws.ec2", detailType: reservationWarning,
+		short:   "reservation",
 		details: [][]map[string]any{{instanceDetail("instance-action", "terminate")}},
 		loss:    "a node in a reclaimed reservation is taken away without a drain",
 	},

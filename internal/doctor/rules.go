@@ -63,13 +63,6 @@ func (c *checker) surelyTakes(e event, rule snapshot.Rule) bool {
 	return ok
 }
 
-var kopsRules = map[string]string{
-	"EC2 Spot Instance Interruption Warning": snapshot.KopsSpotRule,
-	"EC2 Instance State-change Notification": snapshot.KopsStateRule,
-	"AWS Health Event":                       snapshot.KopsHealthRule,
-	"EC2 Instance Rebalance Recommendation":  snapshot.KopsRebalanceRule,
-}
-
 // meantFor names the rule that we or kops make for an event, if any.
 func (c *checker) meantFor(e event, queue *snapshot.Queue) (name string, ours bool) {
 	for _, rule := range c.wanted().Rules {
@@ -77,8 +70,8 @@ func (c *checker) meantFor(e event, queue *snapshot.Queue) (name string, ours bo
 			return rule.Name, true
 		}
 	}
-	if suffix, ok := kopsRules[e.detailType]; ok && c.kopsQueue(queue.Name) {
-		return c.Cluster.KopsRulePrefix() + suffix, false
+	if e.kopsRule != "" && c.kopsQueue(queue.Name) {
+		return c.Cluster.KopsRulePrefix() + e.kopsRule, false
 	}
 	return "", false
 }
@@ -159,7 +152,7 @@ func (c *checker) missingRule(e event, meant string, queue *snapshot.Queue) Find
 			Fixes: []Fix{c.kopsUpdate("Have kops make it again.")},
 		}
 	}
-	f := Finding{Code: ruleMissing, Object: queueObject(queue.Name), Summary: fmt.Sprintf("No EventBridge rule sends %q to queue %s", e.detailType, queue.Name)}
+	f := Finding{Code: ruleMissing, Object: queueObject(queue.Name), Summary: fmt.Sprintf("Queue %s lacks an EventBridge rule for %s events", queue.Name, e.short)}
 	var elsewhere []string
 	for _, rule := range c.Rules.Value {
 		if c.surelyTakes(e, rule) {
@@ -173,6 +166,10 @@ func (c *checker) missingRule(e event, meant string, queue *snapshot.Queue) Find
 		f.Fixes = []Fix{c.update("Add the rule that kops leaves out.", "--interruption")}
 		return f
 	}
-	f.Fixes = []Fix{{"Make a rule:", c.aws("events", "put-rule", "--name", "NAME", "--event-pattern", e.pattern())}, c.aim("NAME", "karpenter", queue)}
+	name := fmt.Sprintf("%.40s-%s", queue.Name, e.short)
+	for slices.ContainsFunc(c.Rules.Value, func(rule snapshot.Rule) bool { return rule.Name == name }) {
+		name += "2" // put-rule would overwrite it
+	}
+	f.Fixes = []Fix{{"Make a rule:", c.aws("events", "put-rule", "--name", name, "--event-pattern", e.pattern())}, c.aim(name, "karpenter", queue)}
 	return f
 }

@@ -99,8 +99,8 @@ func (c *checker) motives(m *machine) []motive {
 		motives = append(motives, motive{state: "empty", since: m.quietSince(), method: karpv1.DisruptionReasonEmpty})
 	case len(motives) == 0 && c.nearlyEmpty(m):
 		motives = append(motives, motive{stateNearlyEmpty, m.quietSince(), karpv1.DisruptionReasonUnderutilized,
-			fmt.Sprintf("Its workload requests %s of its %s CPUs, but Karpenter removes a node only if it may move every workload pod.",
-				new(requested(m.workload)).Cpu(), m.node.Status.Allocatable.Cpu())})
+			fmt.Sprintf("Its workload requests %.0f%% of its CPU, but Karpenter removes a node only if it may move every workload pod.",
+				100*m.load()[corev1.ResourceCPU])})
 	}
 	if len(motives) == 0 && !m.initialized() {
 		motives = append(motives, motive{state: stateUninitialized, since: m.claim.CreationTimestamp.Time, method: karpv1.DisruptionReasonUnderutilized})
@@ -119,28 +119,27 @@ func (c *checker) nearlyEmpty(m *machine) bool {
 	if len(m.workload) > 1 && slices.ContainsFunc(m.workload, c.movable) {
 		return false
 	}
-	for name, used := range requested(m.workload) {
-		offered := m.node.Status.Allocatable[name]
-		isDevice := strings.Contains(string(name), "/")
-		if !used.IsZero() && (isDevice || used.AsApproximateFloat64() >= offered.AsApproximateFloat64()/2) {
+	for name, share := range m.load() {
+		if isDevice := strings.Contains(string(name), "/"); isDevice || share >= 0.5 {
 			return false
 		}
 	}
 	return true
 }
 
-func requested(pods []*corev1.Pod) corev1.ResourceList {
-	total := corev1.ResourceList{}
-	for _, pod := range pods {
+// load returns the share of the node that its workload requests, of each resource that it asks for.
+func (m *machine) load() map[corev1.ResourceName]float64 {
+	shares := map[corev1.ResourceName]float64{}
+	for _, pod := range m.workload {
 		for _, container := range pod.Spec.Containers {
-			for name, quantity := range container.Resources.Requests {
-				sum := total[name]
-				sum.Add(quantity)
-				total[name] = sum
+			for name, used := range container.Resources.Requests {
+				if offered := m.node.Status.Allocatable[name]; !used.IsZero() {
+					shares[name] += used.AsApproximateFloat64() / offered.AsApproximateFloat64()
+				}
 			}
 		}
 	}
-	return total
+	return shares
 }
 
 // blockers returns what holds a machine. One motive that nothing stands against is enough for it to go.

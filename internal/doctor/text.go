@@ -28,6 +28,7 @@ func (r *Report) WriteText(w io.Writer) error {
 		t.WriteString("\n")
 		t.paragraph("", r.Node.Summary)
 		t.bullets(r.Node.Details)
+		t.said = r.Node.Details
 	}
 	t.findings(r.Findings)
 	for _, gap := range r.NotChecked {
@@ -58,7 +59,10 @@ func (r *Report) verdict() string {
 	return verdict + "."
 }
 
-type text struct{ strings.Builder }
+type text struct {
+	strings.Builder
+	said []string // what no finding need repeat
+}
 
 func (t *text) findings(findings []Finding) {
 	for len(findings) > 0 {
@@ -85,7 +89,7 @@ func (t *text) findings(findings []Finding) {
 func (t *text) finding(f Finding) {
 	t.WriteString("\n")
 	t.paragraph("PROBLEM: ", fmt.Sprintf("%s [%s]", f.Summary, f.Code))
-	t.bullets(f.Evidence)
+	t.bullets(filter(f.Evidence, func(line string) bool { return !slices.Contains(t.said, line) }))
 	for _, fix := range f.Fixes {
 		t.paragraph("  Fix: ", fix.Text)
 		if fix.Command != "" {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -160,32 +161,23 @@ func (g *gatherer) key(ctx context.Context) (*Key, error) {
 	return key, nil
 }
 
-// surplus takes what `delete` would remove, less what the published package wants.
+// surplus is what a plan for the published package would delete. Making a plan only reads.
 func (g *gatherer) surplus(ctx context.Context) ([]Resource, error) {
-	plan, err := cloud.NewPlan(ctx, g.aws, g.Snapshot.Cluster, nil)
+	var want cloudspec.Resources
+	if published := g.Published.Value; published != nil {
+		want = published.Cloud
+	}
+	plan, err := cloud.NewPlan(ctx, g.aws, g.Snapshot.Cluster, &want)
+	if conflict, ok := errors.AsType[*cloud.ConflictError](err); ok {
+		return nil, errors.New(strings.Join(conflict.Conflicts, "; "))
+	}
 	if err != nil {
 		return nil, err
 	}
-	wanted := map[Resource]bool{}
-	if published := g.Published.Value; published != nil {
-		for _, queue := range published.Cloud.Queues {
-			wanted[Resource{cloud.KindQueue, queue.Name}] = true
-		}
-		for _, rule := range published.Cloud.Rules {
-			wanted[Resource{cloud.KindRule, rule.Name}] = true
-		}
-		for _, role := range published.Cloud.Roles {
-			wanted[Resource{cloud.KindRole, role.Name}] = true
-		}
-		for _, policy := range published.Cloud.Policies {
-			wanted[Resource{cloud.KindManagedPolicy, policy.Name}] = policy.Type == cloudspec.Managed
-			wanted[Resource{cloud.KindInlinePolicy, policy.Role + "/" + policy.Name}] = policy.Type == cloudspec.Inline
-		}
-	}
 	var surplus []Resource
 	for _, change := range plan.Changes {
-		if resource := (Resource{change.Kind, change.Name}); change.Action == cloud.Delete && change.Kind != cloud.KindTarget && !wanted[resource] {
-			surplus = append(surplus, resource)
+		if change.Action == cloud.Delete && change.Kind != cloud.KindTarget {
+			surplus = append(surplus, Resource{change.Kind, change.Name})
 		}
 	}
 	return surplus, nil

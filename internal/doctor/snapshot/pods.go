@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/component-helpers/resource"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
@@ -63,9 +64,8 @@ func slim(pod *corev1.Pod) *corev1.Pod {
 	if value, ok := pod.Annotations[karpv1.DoNotDisruptAnnotationKey]; ok {
 		kept.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: value}
 	}
-	for _, container := range pod.Spec.Containers {
-		kept.Spec.Containers = append(kept.Spec.Containers, corev1.Container{Resources: corev1.ResourceRequirements{Requests: container.Resources.Requests}})
-	}
+	// One container stands for them all, with what the scheduler reserves: sidecars and requests of the whole pod included.
+	kept.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: resource.PodRequests(pod, resource.PodResourcesOptions{})}}}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady {
 			kept.Status.Conditions = []corev1.PodCondition{condition}
