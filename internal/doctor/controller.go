@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/layout"
 )
@@ -117,15 +118,27 @@ func (c *checker) setQueue(deployment Object, queue string) []Fix {
 	case c.Spec.Value.KopsMakesQueue:
 		return []Fix{c.reapply(snapshot.KopsAddon)}
 	case published != nil && published.InterruptionQueue != "":
-		setting := layout.QueueSetting + "=" + published.InterruptionQueue
-		return []Fix{{"The published package has the right value. Put right any finding on delivery; if there is none, someone has overridden it:",
-			c.kubectl("-n", deployment.Namespace, "set", "env", "deployment/"+deployment.Name, setting)}}
+		return []Fix{c.restoreQueue(deployment)}
 	case queue != "":
 		return []Fix{{Text: fmt.Sprintf("Set %s=%s wherever the Deployment comes from. In Karpenter's chart that is settings.interruptionQueue.", layout.QueueSetting, queue)}}
 	case published != nil || manager == "kops" || manager == layout.Manager || c.Spec.Value.KopsRunsKarpenter:
 		return []Fix{c.update("Add the queue, its rules, the permissions and the setting. No node is replaced.", "--interruption")}
 	}
 	return []Fix{{Text: fmt.Sprintf("Make a queue with its rules, and set %s to its name. In Karpenter's chart that is settings.interruptionQueue.", layout.QueueSetting)}}
+}
+
+// restoreQueue never sets the value by hand: kubectl would own the field from then on, and block the patcher.
+func (c *checker) restoreQueue(deployment Object) Fix {
+	switch {
+	case c.Bootstrap.Err != nil || !c.delivered():
+		return Fix{Text: "The published package sets it. See the findings on delivery for why that has not arrived."}
+	case c.Published.Value.Mode == addons.Standalone:
+		return c.reapply(c.carrier(layout.ControllerAddon.Name()))
+	case c.Controller.Value.Queue.Value == "":
+		return c.runPatcher()
+	}
+	return Fix{"Remove the value. The patcher puts the published one back on its next run:",
+		c.kubectl("-n", deployment.Namespace, "set", "env", "deployment/"+deployment.Name, layout.QueueSetting+"-")}
 }
 
 func (c *checker) otherReaders() error {

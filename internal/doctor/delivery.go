@@ -140,10 +140,10 @@ func changed(want, have []*unstructured.Unstructured) []string {
 	return names
 }
 
-// carrier names the addon in which one of our objects travels.
-func (c *checker) carrier(object *unstructured.Unstructured) string {
+// carrier names the addon in which the objects of one of ours travel.
+func (c *checker) carrier(addon string) string {
 	if c.listsOurChannel() {
-		return object.GetLabels()[layout.AddonLabel]
+		return addon
 	}
 	return statestore.AdditionalAddon
 }

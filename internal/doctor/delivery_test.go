@@ -74,6 +74,10 @@ func TestDelivery(t *testing.T) {
 		{"edited", func(w *world) { additional(w); w.Labelled.Value = ourConfigMap("b") }, "object-differs", "addons.k8s.io/cluster-addons.kops.k8s.io-"},
 		{"a patch is not in force", func(w *world) { w.Pools.Value[0].Raw = poolWith(`{limits: {cpu: 1}}`) }, "object-differs", "spec.limits.cpu"},
 
+		{"the queue is overridden", func(w *world) { w.Published.Value.InterruptionQueue = "ours" }, "queue-differs", "INTERRUPTION_QUEUE-"},
+		{"the queue is overridden, standalone", func(w *world) { w.Published.Value.InterruptionQueue, w.Published.Value.Mode = "ours", "standalone" }, "queue-differs", "controller.kops-karpenter-"},
+		{"the queue is on its way", func(w *world) { w.Published.Value.InterruptionQueue, w.Applied.Value = "ours", nil }, "queue-differs channel-not-picked-up", "has not arrived"},
+
 		{"suspended", func(w *world) { w.Patcher.Value.Spec.Suspend = new(true) }, "patcher-failing", "suspended"},
 		{"failing", func(w *world) { succeeded(w, time.Hour); failed(w, time.Minute); w.Pools.Value[0].Raw = poolWith(`{}`) }, "patcher-failing", "logs job/run-1"},
 		{"failed once", func(w *world) { succeeded(w, 3*time.Minute); failed(w, time.Minute) }, "", ""},

@@ -45,7 +45,7 @@ func (c *checker) objects() error {
 		if kind := want.GetKind(); kind != kube.NodePool && kind != kube.NodeClass && !slices.Contains(snapshot.LabelledKinds, kind) {
 			continue
 		}
-		c.compare(want, kube.Find(live, want), "kops applies an addon once, and does not undo later changes.", c.reapply(c.carrier(want)))
+		c.compare(want, kube.Find(live, want), "kops applies an addon once, and does not undo later changes.", c.reapply(c.carrier(want.GetLabels()[layout.AddonLabel])))
 	}
 	if c.Patcher.Value == nil || c.patcherFault() != nil || !c.old(lastApplied(live, "ConfigMap", layout.Patcher)) {
 		return c.Patcher.Err

@@ -36,21 +36,20 @@ func (c *clinic) setAttribute(queue, name, to string) {
 	url := c.queueURL(queue)
 	before := value(c.aws.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: url, AttributeNames: []sqstypes.QueueAttributeName{"All"}}))
 	set := func(to string) {
-		c.must(c.aws.SQS.SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: url, Attributes: map[string]string{name: to}}))
+		attributes := map[string]string{"Policy": before.Attributes["Policy"]} // moto drops it if it is left out
+		attributes[name] = to
+		c.must(c.aws.SQS.SetQueueAttributes(ctx, &sqs.SetQueueAttributesInput{QueueUrl: url, Attributes: attributes}))
 	}
 	set(to)
 	c.t.Cleanup(func() { set(before.Attributes[name]) })
 }
 
-// setQueue changes the controller's setting for the length of the test.
 func (c *clinic) setQueue(to string) {
-	const path = `jsonpath={.spec.template.spec.containers[0].env[?(@.name=="INTERRUPTION_QUEUE")].value}`
-	undo := "INTERRUPTION_QUEUE-"
-	if before := c.kubectl("-n", "kube-system", "get", "deployment/karpenter", "-o", path); before != "" {
-		undo = "INTERRUPTION_QUEUE=" + before
-	}
 	c.kubectl("-n", "kube-system", "set", "env", "deployment/karpenter", "INTERRUPTION_QUEUE="+to)
-	c.t.Cleanup(func() { c.kubectl("-n", "kube-system", "set", "env", "deployment/karpenter", undo) })
+}
+
+func (c *clinic) unsetQueue() {
+	c.kubectl("-n", "kube-system", "set", "env", "deployment/karpenter", "INTERRUPTION_QUEUE-")
 }
 
 // grant gives the controller's role one more policy, for the length of the test.
@@ -78,6 +77,7 @@ func (c *clinic) deleteRule(name, target string) {
 func ownQueue(c *clinic) {
 	const queue = "by-hand"
 	c.setQueue(queue)
+	c.t.Cleanup(c.unsetQueue)
 	c.expect("queue-missing " + queue)
 
 	url := value(c.aws.SQS.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: new(queue)})).QueueUrl
@@ -157,6 +157,7 @@ func chainFaults(c *clinic) {
 		c.fault("the queue by its "+kind, func(c *clinic) {
 			c.setQueue(address)
 			c.follow(c.expect("queue-not-a-name karpenter").Findings[0])
+			c.runPatcher()
 			c.expect()
 		})
 	}

@@ -98,11 +98,14 @@ func textOf(report *doctor.Report) string {
 
 // fault runs a subtest, whose clean-up undoes what it broke. The next one's exact findings show that it did.
 func (c *clinic) fault(name string, test func(*clinic)) {
-	c.t.Run(name, func(t *testing.T) {
+	passed := c.t.Run(name, func(t *testing.T) {
 		sub := &clinic{c.With(t), t, c.aws, c.cluster}
 		sub.patcherSucceeded()
 		test(sub)
 	})
+	if !passed {
+		c.t.FailNow() // the rest would inherit its damage
+	}
 }
 
 // follow runs a finding's first kubectl command, in a shell as a user would.

@@ -127,7 +127,7 @@ func TestKopsQueue(t *testing.T) {
 		c.must(c.aws.SQS.TagQueue(ctx, &sqs.TagQueueInput{QueueUrl: url, Tags: map[string]string{"KubernetesCluster": c.ClusterName}}))
 	})
 	c.fault("the setting is removed", func(c *clinic) {
-		c.kubectl("-n", "kube-system", "set", "env", "deployment/karpenter", "INTERRUPTION_QUEUE-")
+		c.unsetQueue()
 		c.follow(c.expect("queue-not-set karpenter").Findings[0])
 		c.ApplyBootstrap()
 	})

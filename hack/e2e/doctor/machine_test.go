@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -14,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
@@ -110,7 +110,8 @@ func (c *clinic) clone(like machine, edits ...func(*karpv1.NodeClaim, *corev1.No
 		edit(claim, node)
 	}
 
-	fields := value(runtime.DefaultUnstructuredConverter.ToUnstructured(claim))
+	var fields map[string]any
+	c.must(nil, json.Unmarshal(value(json.Marshal(claim)), &fields))
 	created := value(c.Dynamic.Resource(lab.NodeClaims).Create(ctx, &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{}))
 	created.Object["status"] = fields["status"]
 	c.must(c.Dynamic.Resource(lab.NodeClaims).UpdateStatus(ctx, created, metav1.UpdateOptions{}))
