@@ -29,7 +29,7 @@ there are none but something could not be checked.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
 	}
 	flags.register(cmd)
-	cmd.Flags().DurationVar(&flags.options.IdleAge, "idle-age", doctor.DefaultIdleAge, "how long a nearly empty node may be kept by do-not-disrupt or its pool's settings")
+	cmd.Flags().DurationVar(&flags.options.IdleAge, "idle-age", doctor.DefaultIdleAge, "the same as --min-age, for a node that may be running a job or waiting for its turn")
 	cmd.AddCommand(newDoctorNodeCommand())
 	return cmd
 }

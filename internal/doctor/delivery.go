@@ -116,12 +116,13 @@ func (c *checker) unshipped() *Finding {
 		return nil
 	}
 	f := &Finding{Code: notShipped, Object: Object{Kind: "Channel", Name: c.Spec.Value.OurChannel}, Summary: "The published package has not been shipped to the control plane"}
-	if names := changed(published.Objects, bootstrap.Staged); len(names) > 0 {
+	objects := statestore.Marked(published.Objects)
+	if names := changed(objects, bootstrap.Staged); len(names) > 0 {
 		f.Evidence = []string{"spec.addons does not list its channel, and kops's additional objects lack, or have another version of, " + listed(names) + "."}
 		f.Fixes = []Fix{c.update("Store the objects."), c.kopsUpdate("Then ship them.")}
 		return f
 	}
-	if names := changed(published.Objects, bootstrap.Shipped); len(names) > 0 {
+	if names := changed(objects, bootstrap.Shipped); len(names) > 0 {
 		f.Evidence = []string{"It waits among kops's additional objects: kops has not yet shipped this version of " + listed(names) + "."}
 		f.Fixes = []Fix{c.kopsUpdate("Ship it.")}
 		return f

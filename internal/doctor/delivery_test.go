@@ -63,6 +63,12 @@ func TestDelivery(t *testing.T) {
 		{"an older version", func(w *world) { w.Published.Value.Hashes[patcherAddon], w.Published.Value.Objects = "newer", nil }, "not-applied", "last applied new."},
 		{"kops's own addon", func(w *world) { w.Bootstrap.Value.Hashes = map[string]string{"karpenter.sh": "h"} }, "not-applied", "karpenter.sh"},
 		{"as additional objects", additional, "", ""},
+		{"a CRD gains our label on the way", func(w *world) {
+			additional(w)
+			w.Published.Value.Objects = append(ourConfigMap("a"), parse("{kind: CustomResourceDefinition, metadata: {name: nodepools}}"))
+			stored := statestore.Marked(w.Published.Value.Objects)
+			w.Bootstrap.Value.Staged, w.Bootstrap.Value.Shipped = stored, stored
+		}, "", ""},
 		{"not stored", func(w *world) { additional(w); w.Bootstrap.Value.Staged = nil }, "not-shipped", "kops-karpenter update"},
 		{"not shipped", func(w *world) {
 			additional(w)

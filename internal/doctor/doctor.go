@@ -27,7 +27,7 @@ type Options struct {
 	Now time.Time
 	// MinAge is how long a state that may pass by itself must have lasted.
 	MinAge time.Duration
-	// IdleAge takes its place for a nearly empty node that may just be running a job.
+	// IdleAge takes its place for a node that may just be running a job, or waiting while Karpenter removes others.
 	IdleAge time.Duration
 	Ignore  []Code
 	// State and Kube go into the suggested commands, so that these reach the cluster that was examined.

@@ -179,8 +179,11 @@ func (c *checker) noBlocker(m *machine, why motive) ([]blocker, error) {
 		b.evidence[0] = "Karpenter deletes an expired claim at once, whatever its budgets and pods say."
 		return []blocker{b}, nil
 	}
-	// Karpenter takes nodes in turn, so it is late only if it has been free for a while.
-	b.since = latest(b.since, c.lastDisruption, c.windowClosed(m, why.method))
+	b.since = latest(b.since, c.windowClosed(m, why.method))
+	// Karpenter takes nodes in turn. In a large cluster it is always busy, so that excuse must run out.
+	if !c.lasted(why.since, c.IdleAge) {
+		b.since = latest(b.since, c.lastDisruption)
+	}
 	if why.method == karpv1.DisruptionReasonEmpty {
 		b.since = latest(b.since, c.consolidatable(m))
 	}

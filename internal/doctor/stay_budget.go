@@ -13,9 +13,9 @@ import (
 // usage is the two numbers that Karpenter holds against a pool's budgets.
 type usage struct {
 	nodes int
-	// spent describes the nodes that count as disrupted, and lastSpent is when the newest of them began to.
-	spent     []string
-	lastSpent time.Time
+	// spent describes the nodes that count as disrupted, and began has the times since which they do.
+	spent []string
+	began []time.Time
 	// blockers has the outcome for each reason, which is the same for every node of the pool.
 	blockers map[karpv1.DisruptionReason][]blocker
 }
@@ -46,7 +46,7 @@ func (f *fleet) countUsage(m *machine) {
 		return
 	}
 	u.spent = append(u.spent, fmt.Sprintf("%s (%s)", m.node.Name, state))
-	u.lastSpent = latest(u.lastSpent, since)
+	u.began = append(u.began, since)
 }
 
 func (c *checker) budgetBlockers(pool *karpv1.NodePool, reason karpv1.DisruptionReason) []blocker {
@@ -77,7 +77,7 @@ func (c *checker) tightestBudget(pool *karpv1.NodePool, reason karpv1.Disruption
 		}
 		b.evidence = []string{arithmetic(name, budget, allowed, u)}
 		if allowed > 0 {
-			b.since = u.lastSpent
+			b.since = slices.SortedFunc(slices.Values(u.began), time.Time.Compare)[allowed-1]
 			b.evidence = append(b.evidence, "It is spent on "+listed(u.spent)+".")
 			b.fixes = []Fix{{Text: "Free those nodes, or raise the budget in " + poolSetting(pool, "disruption.budgets") + "."}}
 		} else {

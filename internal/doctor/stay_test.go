@@ -17,6 +17,14 @@ import (
 
 func TestNodesThatStay(t *testing.T) {
 	daemon := ownedBy("apps/v1", "DaemonSet")
+	behindAnother := func(drifted time.Duration) func(*world) {
+		return func(w *world) {
+			w.pool.Spec.Disruption.Budgets[0].Nodes = "5"
+			other, _ := w.addNode()
+			setCondition(w.claim, "Drifted", "True", drifted)
+			setCondition(other, "DisruptionReason", "True", time.Minute)
+		}
+	}
 	runScenarios(t, newWorld, []scenario{
 		{"healthy", func(*world) {}, "", "No problems found."},
 		{"a busy node with a held pod is not due to go", func(w *world) { w.guard(w.addPod("shop/db")) }, "", ""},
@@ -34,11 +42,8 @@ func TestNodesThatStay(t *testing.T) {
 		{"Karpenter's own verdict", func(w *world) {
 			w.drift().Verdicts.Value = map[string]string{w.claim.Name: "Not all pods would schedule"}
 		}, "unexplained", "Not all pods would schedule"},
-		{"waiting its turn", func(w *world) {
-			w.drift().pool.Spec.Disruption.Budgets[0].Nodes = "5"
-			other, _ := w.addNode()
-			setCondition(other, "DisruptionReason", "True", time.Minute)
-		}, "", ""},
+		{"waiting its turn", behindAnother(3 * time.Hour), "", ""},
+		{"its turn never comes", behindAnother(3 * day), "unexplained", ""},
 		{"its pool is gone", func(w *world) { w.empty().Pools.Value = nil }, "pool-missing", ""},
 
 		{"a DaemonSet's pod under a budget", func(w *world) { w.empty().guard(w.addPod("kube-system/agent", daemon)) }, "pod-disruption-budget", "kube-system/agent"},
@@ -118,6 +123,7 @@ func TestPoolBudgets(t *testing.T) {
 	runScenarios(t, elevenNodes, []scenario{
 		{"rounded up", func(w *world) { sick(w, 1, day) }, "unexplained", ""},
 		{"spent", func(w *world) { sick(w, 2, day) }, "budget-spent", "10% of 11 nodes, rounded up: 2. 2 allowed - 2 already disrupted or not Ready leaves none"},
+		{"spent long ago, and overspent now", func(w *world) { sick(w, 3, time.Minute); sick(w, 2, day) }, "budget-spent", "held the node for 24 hours"},
 		{"spent a moment ago", func(w *world) { sick(w, 2, time.Minute) }, "", ""},
 		{"a terminating instance counts for nothing", func(w *world) {
 			sick(w, 2, day)
