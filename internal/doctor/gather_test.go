@@ -134,14 +134,15 @@ func TestAnotherClusterIsRefused(t *testing.T) {
 }
 
 func TestSilenceEndsAtTheTimeout(t *testing.T) {
+	t.Parallel()
 	s := newStage(t, newWorld())
-	s.faults[""], s.sources.AWS, s.sources.Timeout = hang, silentAWS, time.Second
+	s.faults[""], s.sources.AWS, s.sources.Timeout = hang, silentAWS, 3*time.Second
 	report, err := s.run(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	scenario{codes: "?", says: "Kubernetes: no answer within 1s"}.verify(t, report)
-	scenario{codes: "?", says: "AWS: finding the AWS account: operation error STS: GetCallerIdentity, no answer within 1s"}.verify(t, report)
+	scenario{codes: "?", says: "Kubernetes: no answer within 3s"}.verify(t, report)
+	scenario{codes: "?", says: "AWS: finding the AWS account: operation error STS: GetCallerIdentity, no answer within 3s"}.verify(t, report)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if len(s.requests) > 1 {

@@ -48,6 +48,7 @@ func (r *Report) count(code Code) int {
 }
 
 func TestRequestsGrowOnlyByPages(t *testing.T) {
+	t.Parallel()
 	type tally struct{ kubernetes, aws int }
 	var base tally
 	for _, nodes := range []int{10, 1010} {

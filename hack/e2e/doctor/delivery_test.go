@@ -116,7 +116,7 @@ func sourceFaults(c *clinic) {
 		silent := serve(c, func(http.ResponseWriter, *http.Request) { <-done })
 		c.Env["AWS_ENDPOINT_URL"], c.Env["S3_ENDPOINT"] = silent, silent
 		start := time.Now()
-		c.expectUnchecked(c.examine("--timeout=5s"), "state store: no answer within 5s", "nodes")
+		c.expectUnchecked(c.examine("--timeout=10s"), "state store: no answer within 10s", "nodes")
 		c.t.Logf("it took %s", time.Since(start))
 	})
 	c.fault("the documented rights", func(c *clinic) {
