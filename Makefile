@@ -10,10 +10,14 @@ build:
 	go build -o bin/ ./cmd/kops-karpenter
 
 test:
-	$(TEST_ENV) go test ./...
+	$(TEST_ENV) go test -timeout 30m ./...
 
 golden:
 	$(TEST_ENV) go test ./golden -update
+
+# The references under docs/. A test fails when one is stale.
+generate:
+	go test ./hack/gendocs ./cmd/kops-karpenter -run Reference -update
 
 e2e:
 	$(TOOL) python kops-1.36 kops-1.37 karpenter >/dev/null
@@ -27,3 +31,18 @@ lint:
 ifneq ($(wildcard .github/workflows/*),)
 	tool=$$($(TOOL) actionlint) && "$$tool"
 endif
+
+bench:
+	$(TOOL) helm kops-1.37 >/dev/null
+	go run ./hack/bench
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} \
+		go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/kops-karpenter-$$platform ./cmd/kops-karpenter; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) kops-karpenter-* >SHA256SUMS

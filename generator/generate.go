@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/crd"
 	"github.com/kops-karpenter/kops-karpenter/internal/layout"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/problem"
@@ -37,6 +38,7 @@ func Generate(in *Input) (*Result, error) {
 	var err error
 	if d.plan != nil {
 		err = inOrder(
+			d.chooseSchemas,
 			d.renderPools,
 			d.renderController,
 			d.labelAndRemap,
@@ -68,6 +70,7 @@ type draft struct {
 	plan   *resolve.Plan
 	report problem.Report
 
+	schemas *crd.Schemas
 	pools   []*nodepool.Pool
 	objects map[layout.Addon][]*unstructured.Unstructured
 	tasks   []*unstructured.Unstructured

@@ -7,6 +7,24 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/problem"
 )
 
+// chooseSchemas takes the CRDs that the cluster has, if they are at hand, and else those that we ship.
+func (d *draft) chooseSchemas() error {
+	d.schemas = crd.Shipped
+	if len(d.plan.Pools.Groups) == 0 {
+		return nil
+	}
+	if len(d.in.KopsAddon) > 0 && !d.plan.Standalone() {
+		published, err := crd.FromManifest(d.in.KopsAddon)
+		if err != nil {
+			d.report.Errorf(problem.Location{}, "cannot read the Karpenter addon that kops published: %v; run `kops update cluster --yes`", err)
+			return nil
+		}
+		d.schemas = published
+	}
+	d.schemas.Prepare(nodepool.PoolKind, nodepool.ClassKind)
+	return nil
+}
+
 func (d *draft) renderPools() error {
 	if d.plan.Pools.Whole {
 		// The addon is there even when it is empty, or the last pool could never be pruned.
@@ -26,17 +44,8 @@ func (d *draft) renderPools() error {
 }
 
 func (d *draft) checkPools() error {
-	schemas := crd.Shipped
-	if len(d.pools) > 0 && len(d.in.KopsAddon) > 0 && !d.plan.Standalone() {
-		published, err := crd.FromManifest(d.in.KopsAddon)
-		if err != nil {
-			d.report.Errorf(problem.Location{}, "cannot read the Karpenter addon that kops published: %v; run `kops update cluster --yes`", err)
-			return nil
-		}
-		schemas = published
-	}
 	for _, pool := range d.pools {
-		pool.Check(d.plan, schemas, &d.report)
+		pool.Check(d.plan, d.schemas, &d.report)
 	}
 	return nil
 }

@@ -2,13 +2,17 @@ package api
 
 // Facts are what only the live cluster knows.
 type Facts struct {
-	APIVersion string    `json:"apiVersion"`
-	Kind       string    `json:"kind"`
-	Metadata   Metadata  `json:"metadata,omitzero"`
-	Spec       FactsSpec `json:"spec"`
+	// APIVersion is kops-karpenter/v1alpha1.
+	APIVersion string `json:"apiVersion"`
+	// Kind is Facts.
+	Kind string `json:"kind" jsonschema:"enum=Facts"`
+	// Metadata says which cluster this is for.
+	Metadata Metadata `json:"metadata,omitzero"`
+	// Spec holds the facts. One that a render needs and does not find here is assumed.
+	Spec FactsSpec `json:"spec"`
 }
 
-// FactsSpec holds the facts. One that a render needs and does not find here is assumed.
+// FactsSpec holds the facts.
 type FactsSpec struct {
 	// AccountID is the cluster's AWS account.
 	AccountID string `json:"accountID,omitempty"`

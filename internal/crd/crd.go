@@ -73,6 +73,18 @@ func newSchemas(crds []*apiextensionsv1.CustomResourceDefinition) *Schemas {
 	return s
 }
 
+// Prepare starts compiling the rules of some kinds, which takes longer than all the rest of a render.
+func (s *Schemas) Prepare(kinds ...string) {
+	for _, kind := range kinds {
+		go func() {
+			// Admit meets the same error, and reports it.
+			if compiled, err := s.byKind[kind](); err == nil {
+				compiled.rules()
+			}
+		}()
+	}
+}
+
 // A schema is that of an object's spec, which is all that we write.
 type schema struct {
 	structure *structural.Structural

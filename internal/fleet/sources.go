@@ -43,8 +43,8 @@ func ReadSources(paths []string, stdin io.Reader) ([]generator.Source, error) {
 }
 
 func identify(file string) string {
-	if real, err := filepath.EvalSymlinks(file); err == nil {
-		if absolute, err := filepath.Abs(real); err == nil {
+	if target, err := filepath.EvalSymlinks(file); err == nil {
+		if absolute, err := filepath.Abs(target); err == nil {
 			return absolute
 		}
 	}
@@ -52,7 +52,7 @@ func identify(file string) string {
 }
 
 func filesAt(path string) ([]string, error) {
-	if info, err := os.Stat(path); path == Stdin || err != nil || !info.IsDir() {
+	if path == Stdin || !isFolder(path) {
 		return []string{path}, nil
 	}
 	names, err := InputFiles(os.DirFS(path))
@@ -66,6 +66,11 @@ func filesAt(path string) ([]string, error) {
 		names[i] = filepath.Join(path, name)
 	}
 	return names, nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // InputFiles lists the input files in a folder and below. Hidden files and rendered packages are not input.
