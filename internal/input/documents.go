@@ -48,6 +48,8 @@ func (l *Loader) addDocument(doc yamldoc.Place) {
 			at = doc.Key("apiVersion")
 		}
 		l.Report.Errorf(at, "a second object starts here; put a line with --- before it")
+	case kind == "" && (strings.HasPrefix(group, "kops") || doc.Key("spec").Written()):
+		l.Report.Errorf(doc.Key("kind"), "this object has no kind; add one, or remove a stray --- that cuts it off")
 	case strings.HasSuffix(kind, "List") && doc.Key("items").Written():
 		l.addAll(doc.Key("items"))
 	case group == "kops.k8s.io" || group == "kops":
@@ -74,8 +76,6 @@ func (l *Loader) passOver(doc yamldoc.Place, group, kind string) {
 		l.Report.Warnf(doc.Key("kind"), "this %s is not read; to ship its settings, put them under spec.nodePools of a %s", kind, api.ConfigKind)
 	case kind == "InstanceGroup" || (kind == "Cluster" && (group == "" || strings.Contains(group, "kops"))):
 		l.Report.Errorf(doc.Key("apiVersion"), "%q is not kops's; write kops.k8s.io/v1alpha2", doc.Key("apiVersion").Text())
-	case kind == "" && doc.Key("spec").Written():
-		l.Report.Errorf(doc.Key("kind"), "this object has a spec and no kind; add apiVersion and kind, or remove a stray --- above")
 	case kind == "":
 		l.Report.Warnf(doc, "this document has no kind, and is not read")
 	}

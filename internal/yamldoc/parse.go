@@ -153,7 +153,7 @@ func (b *builder) explain(c chunk, err error) {
 	number := 0
 	for text := range strings.Lines(c.text) {
 		number++
-		// The parser blames the start of the block or the line before, rarely a later line.
+		// The parser blames the start of the block, or a line next to the fault.
 		if cause := causeIn(text); cause != "" && number >= line-1 {
 			b.fail(number, "%s (YAML says: %s)", cause, message)
 			return
@@ -164,14 +164,16 @@ func (b *builder) explain(c chunk, err error) {
 
 func causeIn(line string) string {
 	code, _, _ := strings.Cut(line, "#")
-	indent := code[:len(code)-len(strings.TrimLeft(code, " \t\u00a0"))]
+	indent := code[:len(code)-len(strings.TrimLeft(code, " \t"))]
 	switch {
 	case strings.HasPrefix(code, "<<<<<<<"):
 		return "a merge conflict is not resolved; resolve it"
 	case strings.HasPrefix(code, "```"):
 		return "this is a Markdown fence; remove it"
-	case strings.ContainsAny(indent, "\t\u00a0") && strings.TrimSpace(code) != "":
-		return "this line is indented with a tab or a no-break space; use plain spaces"
+	case strings.Contains(code, "\u00a0"):
+		return "this line has a no-break space, as text from a web page does; use a plain space"
+	case strings.Contains(indent, "\t") && strings.TrimSpace(code) != "":
+		return "this line is indented with a tab; use spaces"
 	case templateAction.MatchString(code):
 		return unexpandedTemplate
 	case variable.MatchString(code):
