@@ -136,7 +136,7 @@ func (c *checker) add(f Finding) {
 }
 
 func (c *checker) addGaps(check string, err error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // a wrapped list is one reason
 		for _, err := range joined.Unwrap() {
 			c.addGaps(check, err)
 		}

@@ -35,7 +35,11 @@ func feeds(rule snapshot.Rule, queue *snapshot.Queue) bool {
 }
 
 func delivers(rule snapshot.Rule, queue *snapshot.Queue) bool {
-	return rule.Enabled && slices.ContainsFunc(rule.Targets, func(t snapshot.Target) bool { return t.ARN == queue.ARN && !t.Rewrites })
+	return rule.Enabled && sendsWhole(rule, queue)
+}
+
+func sendsWhole(rule snapshot.Rule, queue *snapshot.Queue) bool {
+	return slices.ContainsFunc(rule.Targets, func(t snapshot.Target) bool { return t.ARN == queue.ARN && !t.Rewrites })
 }
 
 // takes reports whether the patterns of some rules, together, match all that Karpenter needs of an event.
@@ -47,7 +51,7 @@ func (c *checker) takes(e event, rules ...snapshot.Rule) (bool, error) {
 			for _, rule := range rules {
 				ok, err := pattern.Match(cmp.Or(rule.Pattern, `{"source":[]}`), e.sample(c.Account.Value, detail)) // a schedule has no pattern
 				if matched = matched || ok; err != nil {
-					doubt = fmt.Errorf("AWS: rule %s: %s", rule.Name, err.Error())
+					doubt = fmt.Errorf("AWS: rule %s: %w", rule.Name, err)
 				}
 			}
 		}
@@ -125,7 +129,7 @@ func (c *checker) ruleFaults(e event, rule snapshot.Rule, queue *snapshot.Queue)
 		}
 		fault(rulePattern, "does not match its event", "Its pattern is "+cmp.Or(compactJSON(json.RawMessage(rule.Pattern)), "empty")+".", fix)
 	}
-	if rule.Enabled = true; !delivers(rule, queue) {
+	if !sendsWhole(rule, queue) {
 		id, evidence := "karpenter", "It has no target."
 		var others []string
 		for _, target := range rule.Targets {

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,7 +26,7 @@ type identity struct {
 	ConfigBase  string `json:"configBase"`
 	// karpenter and region are the controller's CLUSTER_NAME and AWS_REGION.
 	karpenter, region string
-	// unread is why one of these could not be read.
+	// unread is why the ConfigMap could not be read.
 	unread error
 }
 
@@ -86,11 +87,8 @@ func (g *gatherer) verify(signs identity) error {
 	case signs.karpenter != "":
 		return other(signs.karpenter, "Karpenter's CLUSTER_NAME")
 	}
-	err := fmt.Errorf("%s: nothing in the context %q says that it is %s, so it was not read", kubeSource, g.Context, name)
-	if signs.unread != nil {
-		err = fmt.Errorf("%s: %w", err.Error(), signs.unread)
-	}
-	return err
+	why := cmp.Or(signs.unread, errors.New("it has no ConfigMap kops-controller"))
+	return fmt.Errorf("%s: nothing in the context %q says that it is %s, so it was not read: %w", kubeSource, g.Context, name, why)
 }
 
 // verifyAccount keeps the credentials of another account from making every instance look gone.
