@@ -44,7 +44,9 @@ func (w *Writer) Section(title string, items []string) {
 	}
 	w.Line("%s:", title)
 	for _, item := range items {
-		w.Line("  %s", strings.ReplaceAll(item, "\n", "\n  "))
+		for line := range strings.SplitSeq(item, "\n") {
+			w.Line("%s", strings.TrimRight("  "+line, " "))
+		}
 	}
 	w.Line("")
 }

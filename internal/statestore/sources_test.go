@@ -66,6 +66,18 @@ func TestFilesThatDifferFromTheStoreAreNamed(t *testing.T) {
 	}
 }
 
+func TestKopsAddonServesItsOwnVersionOnly(t *testing.T) {
+	s := storetest.New(t)
+	s.Extend = true
+	s.UpdateCluster("1.36.2")
+	for version, want := range map[string]bool{"": true, "1.36": true, "1.37.0": false} {
+		query := statestore.Query{Files: statestore.Scan(nil), Options: func(in *generator.Input) { in.KopsVersion = version }}
+		if got := cloudtest.Must(query.Inputs(t.Context(), s.Open()))[0].KopsAddon != nil; got != want {
+			t.Errorf("--kops-version %q: the input has the addon: %t", version, got)
+		}
+	}
+}
+
 func TestFactsOfAGroupOfSizeZero(t *testing.T) {
 	s := storetest.New(t)
 	s.UpdateCluster("1.36.2")

@@ -74,7 +74,6 @@ func (r *run) kopsSteps() []report.Step {
 // leftoverSteps has the user delete what has left the package, where nothing prunes it.
 func (r *run) leftoverSteps() []report.Step {
 	specs, _ := channel.Parse(r.next.Files[layout.ChannelFile]) // it has been verified
-	dropped := r.droppedPools()
 	var leftovers []string
 	candidates := slices.Concat(r.liveObjects, r.delivery.shipped)
 	for _, object := range slices.Concat(kube.OfKind(candidates, kube.NodePool), candidates) {
@@ -82,7 +81,7 @@ func (r *run) leftoverSteps() []report.Step {
 		case slices.Contains(leftovers, name), kube.Find(r.next.objects, object) != nil:
 		case r.delivery.byChannel && prunes(specs, object):
 		case object.GetLabels()[layout.AddonLabel] == layout.Pools.Name():
-			if !slices.Contains(r.next.KopsPools, object.GetName()) || slices.Contains(dropped, object.GetName()) {
+			if !slices.Contains(r.next.KopsPools, object.GetName()) {
 				leftovers = append(leftovers, name)
 			}
 		case object.GetKind() != kube.CRD && len(kube.OfAddon(r.next.objects, addonOf(object))) > 0:
@@ -134,16 +133,16 @@ func (r *run) finishingSteps() []report.Step {
 	return append(steps, report.Step{Why: why + strings.Join(reasons, " and to ") + ":", Command: r.again()})
 }
 
-// again is the command that goes on from here. It needs no input, since the config is stored.
+// again is the command that goes on from here. An update needs no input, since the config is stored.
 func (r *run) again() string {
-	var flags []string
-	if r.Target != Direct {
-		flags = []string{"--target", string(Terraform)}
+	switch r.Target {
+	case Direct:
+		return r.cluster.Command("kops-karpenter update", "--yes")
+	case Terraform:
+		return r.cluster.Command("kops-karpenter update", "--target", string(Terraform), "--out", r.Out, "--yes")
+	default:
+		return r.cluster.Command("kops-karpenter publish "+statestore.ShellWords(r.cluster.ChannelURL()), "--yes")
 	}
-	if r.Target == Terraform {
-		flags = append(flags, "--out", r.Out)
-	}
-	return r.cluster.Command("kops-karpenter update", append(flags, "--yes")...)
 }
 
 func (r *run) terraformStep() report.Step {
