@@ -149,5 +149,10 @@ func (r *run) terraformStep() report.Step {
 	if r.Target == Elsewhere {
 		return report.Step{Why: "Apply the package's Terraform module, or run `kops-karpenter update`, to remove from AWS what is no longer used."}
 	}
-	return report.Step{Why: "Apply the Terraform configuration that includes the module " + filepath.Join(r.packageDir(), layout.TerraformDir) + "."}
+	for name := range r.next.Files {
+		if strings.HasPrefix(name, layout.TerraformDir) {
+			return report.Step{Why: "Apply the Terraform configuration that includes the module " + filepath.Join(r.packageDir(), layout.TerraformDir) + "."}
+		}
+	}
+	return report.Step{Why: "The package has no AWS resources now. Remove our module from your Terraform configuration, and apply it."}
 }

@@ -9,113 +9,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/statestore/storetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/update"
 )
-
-const (
-	off        = "{interruption: {enabled: false}}"
-	on         = "{interruption: {enabled: true}}"
-	stored     = ""
-	withPool   = "{nodePools: {workers: {nodePool: {disruption: {consolidateAfter: 7m}}}}}"
-	channel    = "addons/kops-karpenter/channel.yaml"
-	additional = "clusteraddons/default"
-)
-
-// A world is a cluster that no kubeconfig leads to, and a clock that only tests move.
-type world struct {
-	*storetest.Store
-	t       *testing.T
-	now     time.Time
-	options update.Options
-	output  strings.Builder
-}
-
-func newWorld(t *testing.T, kopsVersion string, byChannel bool) *world {
-	t.Parallel()
-	w := &world{Store: storetest.New(t), t: t, now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)}
-	w.options = update.Options{
-		Yes: true, Target: update.Direct, Results: &w.output, Progress: &w.output,
-		Now:     func() time.Time { return w.now },
-		Connect: func(string) (*kube.Client, error) { return nil, kube.ErrNoContext },
-	}
-	w.Extend, w.Channel = true, byChannel
-	w.UpdateCluster(kopsVersion)
-	return w
-}
-
-func (w *world) run(p *addons.Package) error {
-	w.output.Reset()
-	_, err := update.Run(w.t.Context(), w.Open(), p, w.options)
-	return err
-}
-
-// update renders with a config's spec, and expects success and each of the texts.
-func (w *world) update(spec string, texts ...string) {
-	w.t.Helper()
-	if err := w.run(w.Render(spec)); err != nil {
-		w.t.Fatalf("%v\n%s", err, &w.output)
-	}
-	w.expect(texts...)
-}
-
-func (w *world) expect(texts ...string) {
-	w.t.Helper()
-	for _, text := range texts {
-		unwanted, negated := strings.CutPrefix(text, "!")
-		if strings.Contains(w.output.String(), unwanted) == negated {
-			w.t.Fatalf("want %q in:\n%s", text, &w.output)
-		}
-	}
-}
-
-// refuses expects an error with a text, and no write to the state store or AWS.
-func (w *world) refuses(p *addons.Package, text string) {
-	w.t.Helper()
-	writes := w.countWrites(func() {
-		if err := w.run(p); err == nil || !strings.Contains(err.Error(), text) {
-			w.t.Fatalf("got %v, want %q", err, text)
-		}
-	})
-	if writes > 0 {
-		w.t.Fatalf("it made %d writes before it refused", writes)
-	}
-}
-
-func (w *world) countWrites(do func()) int {
-	aws := w.AWS
-	defer func() { w.AWS = aws }()
-	writes := -w.Faults.Writes
-	w.AWS = cloudtest.Intercept(aws, func(operation string, send func() (any, error)) (any, error) {
-		if cloudtest.IsWrite(operation) {
-			writes++
-		}
-		return send()
-	})
-	do()
-	return writes + w.Faults.Writes
-}
-
-func (w *world) hasQueue() bool {
-	_, err := w.AWS.SQS.GetQueueUrl(w.t.Context(), &sqs.GetQueueUrlInput{QueueName: new(names.Cluster(storetest.Name).Queue())})
-	return err == nil
-}
-
-func (w *world) expectQueue(want bool) {
-	w.t.Helper()
-	if w.hasQueue() != want {
-		w.t.Fatalf("our queue exists: %t, want %t\n%s", !want, want, &w.output)
-	}
-}
-
-func forKops(version string) func(*generator.Input) {
-	return func(in *generator.Input) { in.KopsVersion = version }
-}
 
 func TestOnlyTheFirstRunWithYesWrites(t *testing.T) {
 	w := newWorld(t, "1.36.2", false)
@@ -305,7 +204,7 @@ func TestStaleUserData(t *testing.T) {
 func TestTerraformTarget(t *testing.T) {
 	w := newWorld(t, "1.36.2", true)
 	w.options.Target, w.options.Out = update.Terraform, t.TempDir()
-	if writes := w.countWrites(func() { w.update(on, "Wrote the package", "publishes nothing") }); writes > 0 {
+	if writes := w.countWrites(func() { w.update(on, "Wrote the package", "includes the module", "publishes nothing") }); writes > 0 {
 		t.Fatalf("%d writes before Terraform had run", writes)
 	}
 	w.options.Target = update.Direct // in Terraform's place
@@ -314,6 +213,6 @@ func TestTerraformTarget(t *testing.T) {
 	w.options.Target = update.Terraform
 	w.update(off, "Published", "!Wrote the package", "--target terraform")
 	w.now = w.now.Add(time.Hour)
-	w.update(stored, "Wrote the package", "Apply the Terraform configuration")
+	w.update(stored, "Wrote the package", "Remove our module")
 	w.expectQueue(true)
 }
