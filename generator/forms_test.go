@@ -90,10 +90,10 @@ func TestEachFormGivesTheSamePackage(t *testing.T) {
 		"other kinds":           clean + "---\napiVersion: kops.k8s.io/v1alpha2\nkind: SSHCredential\n---\napiVersion: v1\nkind: ConfigMap\ndata: {a: '${B}'}\n---\napiVersion: cluster.x-k8s.io/v1\nkind: Cluster\n",
 		"cluster label":         replace("  name: workers\n", "  name: workers\n  labels: {kops.k8s.io/cluster: test.example.com}\n"),
 		"default subnets":       replace("  subnets: [a, b]\n", ""),
-		"defaults written out":  replace("  role: Node\n", "  role: Node\n  rootVolumeSize: 128\n  rootVolumeType: gp3\n  associatePublicIp: true\n  kubelet: {maxPods: '110'}\n  taints: null\n"),
+		"defaults written out":  replace("  role: Node\n", "  role: Node\n  rootVolumeSize: '128'\n  rootVolumeType: gp3\n  associatePublicIp: true\n  taints: null\n"),
 		"local zone":            replace("us-east-1a", "us-east-1-bos-1a", "us-east-1b", "us-east-1-wl1-bos-wlz-1"),
 		"slash on configBase":   replace("s3://state/test.example.com", "s3://state/test.example.com/"),
-		"variables in a policy": replace("  cloudProvider: aws\n", "  cloudProvider: aws\n  additionalPolicies: {node: '[{\"Resource\": \"${aws:userid}\"}]'}\n  hooks: [{name: a, manifest: 'ExecStart=echo ${HOME}'}]\n"),
+		"variables in a policy": replace("  cloudProvider: aws\n", "  cloudProvider: aws\n  additionalPolicies: {node: '[{\"Resource\": \"${aws:userid}\"}]'}\n  nodeTerminationHandler: {webhookTemplate: '{{ .EventID }}'}\n"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := fromText(text)
@@ -102,6 +102,11 @@ func TestEachFormGivesTheSamePackage(t *testing.T) {
 			equal(t, len(got.Warnings) > 0, name == "Windows-1252")
 		})
 	}
+}
+
+func TestAScriptMayHoldVariables(t *testing.T) {
+	_, err := setup{group: "hooks: [{name: a, manifest: 'ExecStart=echo ${HOME}'}]\nfileAssets: [{name: a, content: '{{ .x }} $HOME'}]"}.generate()
+	check(t, err)
 }
 
 func TestWhatKopsWouldDefault(t *testing.T) {
@@ -148,6 +153,7 @@ func TestTheMessageNamesTheCause(t *testing.T) {
 		"v1alpha1":           {with("v1alpha2", "v1alpha1"), "all.yaml:1: apiVersion: kops reads v1alpha2 and v1alpha3"},
 		"misspelt kind":      {clusterText + "---\n" + strings.Replace(groupText, "InstanceGroup", "Instancegroup", 1), `did you mean "InstanceGroup"?`},
 		"misspelt cause":     {with("cloudProvider", "cloudprovider"), `did you mean "cloudProvider"?`},
+		"not the script":     {clusterText + "   misplaced: 1\n  hooks:\n  - manifest: |\n      a: [${B}]\n      {{ c }}\n", "not valid YAML"},
 		"tab":                {with("  networking", "\tnetworking"), "all.yaml:9: this line is indented with a tab"},
 		"merge conflict":     {with("  networking", "<<<<<<< HEAD\n  networking"), "all.yaml:9: a merge conflict"},
 		"two syntax errors":  {"a: [\n---\nb: }\n", "\nall.yaml:2: not valid YAML"},

@@ -54,7 +54,7 @@ func TestAWSLimitsHoldForAnyNameAndStatements(t *testing.T) {
 			cloud := r.cloud()
 			holdsQueueLimits(t, cloud, name)
 			holdsIAMLimits(t, cloud, name, s.extend)
-			equal(t, len(placement(t, r)), count)
+			equal(t, len(placement(r)), count)
 			for file, content := range r.Package.Files {
 				for _, arn := range regexp.MustCompile(`arn:(aws[a-z-]*):`).FindAllSubmatch(content, -1) {
 					if string(arn[1]) != place[1] && file != "manifests/crds.yaml" {
@@ -139,7 +139,7 @@ func holdsIAMLimits(t *testing.T, cloud *cloudspec.Resources, cluster string, on
 }
 
 // placement returns the policy of each extra statement, by its Sid.
-func placement(t testing.TB, r rendered) map[string]string {
+func placement(r rendered) map[string]string {
 	homes := map[string]string{}
 	for _, p := range r.cloud().Policies {
 		for _, sid := range regexp.MustCompile(`"Sid": "(S\d+)"`).FindAllSubmatch(p.Document, -1) {
@@ -168,7 +168,7 @@ func TestAddingAStatementMovesNoOther(t *testing.T) {
 			// The flag comes and goes as well.
 			result, err := generate(sources, func(in *generator.Input) { in.KopsVersion, in.Interruption = "1.36", new(sid%2 == 0) })
 			check(t, err)
-			after := placement(t, rendered{t, result})
+			after := placement(rendered{t, result})
 			before[fmt.Sprint("S", sid)] = after[fmt.Sprint("S", sid)]
 			equal(t, after, before)
 			facts = result.Package.Files["facts.yaml"]

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/diff"
 )
 
 const graceful = "nodePool: {template: {spec: {terminationGracePeriod: 24h}}}"
@@ -83,8 +84,9 @@ func TestWhatAPoolTakesFromItsGroupAndConfig(t *testing.T) {
 		"lists replace":     {setup{config: pool("nodeClass: {subnetSelectorTerms: [{id: subnet-9}]}")}, class, "subnetSelectorTerms", "[{id: subnet-9}]"},
 		"taints add up":     {setup{group: "taints: ['a=1:NoSchedule', 'b:NoSchedule']", config: pool("nodePool: {template: {spec: {taints: [{key: a, value: 2, effect: NoSchedule}]}}}")}, nodePool, "template spec taints", `[{key: a, value: "2", effect: NoSchedule}, {key: b, effect: NoSchedule}]`},
 		"empty list clears": {setup{group: "taints: ['b:NoSchedule']", config: pool("nodePool: {template: {spec: {taints: []}}}")}, nodePool, "template spec taints", "[]"},
-		"volumes merge": {setup{config: pool("nodeClass: {blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeType: gp2, iops: null, throughput: null}}]}")},
+		"volumes merge": {setup{config: pool("nodeClass: {blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeType: gp2}}]}")},
 			class, "blockDeviceMappings", "[{deviceName: /dev/xvda, rootVolume: true, ebs: {volumeSize: 128Gi, volumeType: gp2, encrypted: true, deleteOnTermination: true}}]"},
+		"merged as kops does":     {setup{group: "cloudLabels: {a: b, <<: {a: c}}"}, class, "tags a", "c"},
 		"a role ends the profile": {setup{config: pool("nodeClass: {role: mine}")}, class, "instanceProfile", "null"},
 		"older CRDs need a delay": {setup{extend: true, config: pool("nodePool: {disruption: {budgets: [{nodes: 1}]}}")}, nodePool, "disruption", `{consolidateAfter: 0s, budgets: [{nodes: "1"}]}`},
 	} {
@@ -97,13 +99,15 @@ func TestWhatAPoolTakesFromItsGroupAndConfig(t *testing.T) {
 		setup
 		want []string
 	}{
-		"Graviton":        {setup{edits: []string{"t3.large", "c7gn.large"}}, []string{"kubernetes.io/arch operator:In values:[arm64]"}},
-		"not Graviton":    {setup{edits: []string{"t3.large", "g4dn.xlarge"}}, []string{"kubernetes.io/arch operator:In values:[amd64]"}},
-		"spot":            {setup{group: "maxPrice: '1'"}, []string{"capacity-type operator:In values:[spot]"}},
-		"fallback":        {setup{group: "mixedInstancesPolicy: {onDemandAboveBase: 0}"}, []string{"capacity-type operator:In values:[on-demand spot]"}},
-		"ranges":          {setup{group: ranges}, []string{"cpu operator:Gte values:[2]", "cpu operator:Lte values:[8]", "memory operator:Gte values:[1908]"}},
-		"ranges on 1.8":   {setup{extend: true, kops: "1.35", group: ranges, config: pool("{}")}, []string{"cpu operator:Gt values:[1]", "cpu operator:Lt values:[9]", "memory operator:Gt values:[1907]"}},
-		"replaced by key": {setup{config: pool("nodePool: {template: {spec: {requirements: [{key: node.kubernetes.io/instance-type, operator: Exists}]}}}")}, []string{"instance-type operator:Exists] map[key:kubernetes.io/os", "[amd64]] map[key:karpenter.sh/capacity-type"}},
+		"Graviton":         {setup{edits: []string{"t3.large", "c7gn.large"}}, []string{"kubernetes.io/arch operator:In values:[arm64]"}},
+		"not Graviton":     {setup{edits: []string{"t3.large", "g4dn.xlarge"}}, []string{"kubernetes.io/arch operator:In values:[amd64]"}},
+		"spot":             {setup{group: "maxPrice: '1'"}, []string{"capacity-type operator:In values:[spot]"}},
+		"fallback":         {setup{group: "mixedInstancesPolicy: {onDemandAboveBase: 0}"}, []string{"capacity-type operator:In values:[on-demand spot]"}},
+		"reserved":         {setup{config: pool("nodeClass: {capacityReservationSelectorTerms: [{id: cr-1}]}")}, []string{"values:[on-demand reserved]"}},
+		"ranges of an ASG": {setup{group: ranges, edits: donor, config: pool("{}")}, []string{"[amd64]] map[key:karpenter.k8s.aws/instance-cpu"}},
+		"ranges":           {setup{group: ranges}, []string{"cpu operator:Gte values:[2]", "cpu operator:Lte values:[8]", "memory operator:Gte values:[1908]"}},
+		"ranges on 1.8":    {setup{extend: true, kops: "1.35", group: ranges, config: pool("{}")}, []string{"cpu operator:Gt values:[1]", "cpu operator:Lt values:[9]", "memory operator:Gt values:[1907]"}},
+		"replaced by key":  {setup{config: pool("nodePool: {template: {spec: {requirements: [{key: node.kubernetes.io/instance-type, operator: Exists}]}}}")}, []string{"instance-type operator:Exists] map[key:kubernetes.io/os", "[amd64]] map[key:karpenter.sh/capacity-type"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, want := range c.want {
@@ -194,4 +198,12 @@ func TestStoredConfigAndFactsGiveTheSamePackage(t *testing.T) {
 		check(t, err)
 		samePackage(t, again.Package, first)
 	}
+}
+
+func TestStoredFactsDoNotHideANewNodeConfiguration(t *testing.T) {
+	compare := func(group string) string {
+		return diff.ComparePairs([]diff.Pair{{Old: setup{}.render(t).Package, New: setup{group: group}.render(t).Package}}).String()
+	}
+	contains(t, compare("kubelet: {featureGates: {MemoryQoS: true}}"), "replaces nodes (may)")
+	equal(t, strings.Contains(compare("maxSize: 9"), "replaces nodes"), false)
 }

@@ -102,6 +102,16 @@ func (c *comparison) poolStays(pool string) {
 	// Another class changes the pool's own hash, so only the same one needs a look.
 	if id := c.after.classOf(pool); id == c.before.classOf(pool) {
 		c.effects = append(c.effects, classDrift(c.versions(id))...)
+		c.compareNodeConfig(pool, id)
+	}
+}
+
+// compareNodeConfig foresees new user data where both sides still have the old, as they do with stored facts.
+func (c *comparison) compareNodeConfig(pool, classID string) {
+	was, is := c.before.nodeConfigs[pool], c.after.nodeConfigs[pool]
+	before, after := c.versions(classID)
+	if was != is && was != "" && is != "" && asString(before.get("spec", "userData")) == asString(after.get("spec", "userData")) {
+		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "the group's node configuration changes, so kops will write other user data"})
 	}
 }
 

@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
 	"github.com/kops-karpenter/kops-karpenter/internal/layout"
 	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
@@ -23,6 +25,8 @@ type side struct {
 	absent  bool
 	objects map[string]*object
 	cloud   *cloudspec.Resources
+	// nodeConfigs has the digest of each whole pool's node configuration.
+	nodeConfigs map[string]string
 }
 
 // An object is a Kubernetes object as far as the package knows it.
@@ -58,7 +62,12 @@ func readSide(p, other *addons.Package) (*side, error) {
 		s.assumeKopsObject(nodePoolID(name))
 		s.assumeKopsObject(nodeClassID(name))
 	}
-	var err error
+	var facts api.Facts
+	err := yaml.Unmarshal(p.Files[layout.FactsFile], &facts)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", layout.FactsFile, err)
+	}
+	s.nodeConfigs = facts.Spec.History.NodeConfigs
 	s.cloud, err = cloudspec.Parse(p.Files)
 	return s, err
 }

@@ -52,7 +52,7 @@ var kopsDecoder = yamldoc.Decoder{
 	FreeText: []string{
 		"annotations", "podAnnotations", "cloudLabels", "nodeLabels", "taints", "additionalUserData", "hooks", "fileAssets",
 		"additionalPolicies", "inlinePolicy", "env", "configOverride", "configAdditions", "externalCoreFile", "sysctlParameters",
-		"identityMappings",
+		"identityMappings", "webhookTemplate",
 	},
 }
 

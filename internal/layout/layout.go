@@ -29,7 +29,7 @@ const PublishDir = "addons/kops-karpenter"
 // Manager is our field manager, and the value of ManagedByLabel on our objects.
 const Manager = "kops-karpenter"
 
-// Every object that we ship has both labels.
+// Every object that we ship has both labels, but for the CRDs, which nothing may prune.
 const (
 	ManagedByLabel = "app.kubernetes.io/managed-by"
 	AddonLabel     = "addon.kops.k8s.io/name"

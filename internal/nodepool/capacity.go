@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/kops/util/pkg/reflectutils"
 	"k8s.io/utils/ptr"
@@ -80,9 +81,9 @@ func (b *builder) signals(field, list, separator string) map[string]string {
 	return signals
 }
 
-// The network interfaces of a type up to 2xlarge hold fewer than 110 pods. From 4xlarge, those of the general families hold more.
+// The types whose network interfaces are known to hold fewer than 110 pods, and more. A test checks both against Karpenter's table.
 var (
-	fewAddresses  = regexp.MustCompile(`\.(nano|micro|small|medium|large|xlarge|2xlarge)$`)
+	fewAddresses  = regexp.MustCompile(`^[cmrt]\d[a-z-]*\.(nano|micro|small|medium|large)$|^([cmr][4-7]|t[2-4])[a-z-]*\.2?xlarge$`)
 	manyAddresses = regexp.MustCompile(`^[cmr]\d[a-z-]*\.(([4-9]|\d\d)xlarge|metal.*)$`)
 )
 
@@ -96,6 +97,9 @@ func (b *builder) maxPods() (int32, bool) {
 
 	// nodeup takes the lower of 110 and what the interfaces hold. Karpenter takes only the latter.
 	types := b.machineTypes()
+	if wanted := items(b.config.NodePool, "template", "spec", "requirements"); constrains(wanted, corev1.LabelInstanceTypeStable) {
+		types = listedTypes(wanted)
+	}
 	all := func(form *regexp.Regexp) bool {
 		return len(types) > 0 && !slices.ContainsFunc(types, func(name string) bool { return !form.MatchString(name) })
 	}
@@ -103,7 +107,7 @@ func (b *builder) maxPods() (int32, bool) {
 		return defaultMaxPods, true
 	}
 	if !all(fewAddresses) && lookup(b.config.NodeClass, "kubelet", "maxPods") == nil {
-		b.Warnf(b.kubeletAt("maxPods"), "with this CNI, Karpenter plans as many pods as an instance has addresses, and the kubelet takes at most %d; set this, or give the types from 4xlarge up a group of their own", defaultMaxPods)
+		b.Warnf(b.kubeletAt("maxPods"), "with this CNI, Karpenter plans as many pods as an instance has addresses, and the kubelet takes at most %d; set this, or use only small types or only large ones", defaultMaxPods)
 	}
 	return 0, false
 }

@@ -58,9 +58,9 @@ func (c checker) findings(object *unstructured.Unstructured) []finding {
 		return schemaFindings(errs)
 	}
 	if object.GetKind() == PoolKind {
-		return slices.Concat(c.poolFaults(spec), c.poolWarnings(spec))
+		return slices.Concat(c.poolFaults(spec), c.poolWarnings(spec), c.poolMismatches(spec))
 	}
-	return slices.Concat(c.classFaults(spec), classWarnings(spec))
+	return slices.Concat(c.classFaults(spec), classWarnings(spec), c.classMismatches(spec))
 }
 
 // blame returns the place in the input that a finding comes from. Unless that is the very field, subject names the field.
@@ -74,7 +74,7 @@ func (c checker) blame(o *Object, f finding) (at problem.Locator, subject string
 	switch {
 	case !reflect.DeepEqual(value(o.Final), value(o.Configured)) && !has(o.Configured):
 		return c.plan.Cluster.ConfigAt.Key("patches"), subject
-	case valueAt(o.config, f.path) != nil && f.warning, !reflect.DeepEqual(specOf(o.Configured), specOf(o.fromGroup)) && !has(o.fromGroup):
+	case placeAt(o.configAt, f.path).Written() && f.warning, !reflect.DeepEqual(specOf(o.Configured), specOf(o.fromGroup)) && !has(o.fromGroup):
 		return narrow(placeAt(o.configAt, f.path), f.message), ""
 	default:
 		return c.groupPlace(f.path), subject

@@ -123,6 +123,13 @@ const karpenterTagCount = 5
 
 func (c checker) classFaults(spec map[string]any) []finding {
 	found := c.kubeletFaults(entries(spec, "kubelet"))
+	if strings.TrimSpace(text(spec, "userData")) == "" {
+		found = append(found, fault("userData", "with no user data no node joins; leave this out to get kops's script"))
+	}
+	// The controller may pass only the groups' roles, and kops-controller admits no other.
+	if profile := spec["instanceProfile"]; profile != nil && profile != specOf(c.pool.Class.fromGroup)["instanceProfile"] {
+		found = append(found, fault("instanceProfile", "kops admits only nodes with the profile of a group; set spec.iam.profile on the InstanceGroup instead"))
+	}
 	if size := userDataSize(text(spec, "userData")); size > maxUserData {
 		found = append(found, fault("userData", "with kops's script the user data has %d bytes, and EC2 takes %d; move content to fileAssets or hooks", size, maxUserData))
 	}

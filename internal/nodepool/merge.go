@@ -47,7 +47,8 @@ func mergeList(name string, ours, config []any) []any {
 		case i < 0:
 			merged = append(merged, item)
 		case name == "blockDeviceMappings":
-			merged[i] = merge(item.(map[string]any), config[i].(map[string]any))
+			fitToType(entries(item, "ebs"), text(config[i], "ebs", "volumeType"))
+			merged[i] = merge(item.(map[string]any), entries(config[i]))
 		}
 	}
 	return merged

@@ -52,6 +52,7 @@ func (b *builder) warnNotCarried() {
 	if !b.plan.Pools.Whole {
 		const ofKops = "kops leaves it out of its pool, in a field that is not ours to patch; "
 		fields = append(fields,
+			leftOut{"rootVolume", spec.RootVolume != nil && !b.plan.Kops.MapsRootVolume(), ofKops + "upgrade kops to 1.36.2"},
 			leftOut{"volumes", len(spec.Volumes) > 0, ofKops + "use standalone mode"},
 			leftOut{"additionalUserData", len(spec.AdditionalUserData) > 0, ofKops + "use hooks or fileAssets instead"},
 			leftOut{"mixedInstancesPolicy.instanceRequirements", mixed.InstanceRequirements != nil && !b.plan.Kops.ReadsInstanceRequirements, ofKops + "list the machine types instead"},

@@ -38,7 +38,11 @@ func (b *builder) requirements() requirements {
 		b.addRange(&r, awsv1.LabelInstanceMemory, wanted.Memory, mebibyte)
 		b.addExclusions(&r, wanted.ExcludedInstanceTypes)
 	}
-	r.add(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn, b.capacityTypes()...)
+	capacityTypes := b.capacityTypes()
+	if len(items(b.config.NodeClass, "capacityReservationSelectorTerms")) > 0 && b.plan.Pools.Whole {
+		capacityTypes = append(capacityTypes, karpv1.CapacityTypeReserved)
+	}
+	r.add(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn, capacityTypes...)
 	if b.carriesTenancy() {
 		r.add(release.TenancyLabel, corev1.NodeSelectorOpIn, "dedicated")
 	}
@@ -54,7 +58,11 @@ func (b *builder) carriesTenancy() bool {
 }
 
 func (b *builder) machineTypes() []string {
-	types := slices.Concat(strings.Split(b.group.Spec.MachineType, ","), b.mixedPolicy().Instances)
+	types := slices.Clone(b.mixedPolicy().Instances)
+	// An ASG with instanceRequirements launches by them, whatever its machineType.
+	if b.group.IsKarpenterManaged() || b.mixedPolicy().InstanceRequirements == nil {
+		types = append(types, strings.Split(b.group.Spec.MachineType, ",")...)
+	}
 	for i := range types {
 		types[i] = strings.TrimSpace(types[i])
 	}

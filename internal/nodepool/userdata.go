@@ -24,8 +24,9 @@ const (
 
 func (b *builder) userData() string {
 	if b.overrides("userData") || !b.plan.Pools.Whole {
-		return ""
+		return standInStart
 	}
+	b.plan.Facts.RecordNodeConfig(b.group.Name, b.nodeConfigDigest())
 	script, extra := b.facts.UserData, b.group.Spec.AdditionalUserData
 	if script == "" {
 		script = b.standInScript()
@@ -45,6 +46,11 @@ func (b *builder) userData() string {
 
 // standInScript changes when the real script would, so that a review without facts still shows nodes being replaced.
 func (b *builder) standInScript() string {
+	return standInStart + ", for review only.\n# Digest of the node's configuration: " + b.nodeConfigDigest() + "\nexit 1\n"
+}
+
+// nodeConfigDigest covers the main inputs from which kops makes the group's script.
+func (b *builder) nodeConfigDigest() string {
 	cluster, group := b.plan.Cluster.Spec, b.group.Spec
 	// These all came from JSON.
 	config, _ := json.Marshal([]any{
@@ -54,7 +60,7 @@ func (b *builder) standInScript() string {
 		group.Containerd, group.Hooks, group.FileAssets, group.SysctlParameters, group.Packages, group.UpdatePolicy,
 		group.VolumeMounts, group.CompressUserData, group.NodeLabels, group.Taints,
 	})
-	return fmt.Sprintf("%s, for review only.\n# Digest of the node's configuration: %.8x\nexit 1\n", standInStart, sha256.Sum256(config))
+	return fmt.Sprintf("%.8x", sha256.Sum256(config))
 }
 
 // multipart joins parts for cloud-init, under a boundary that none of them holds.

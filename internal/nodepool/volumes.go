@@ -82,3 +82,14 @@ func blockDevice(volume kops.VolumeSpec) awsv1.BlockDeviceMapping {
 	}
 	return awsv1.BlockDeviceMapping{DeviceName: &volume.Device, EBS: ebs}
 }
+
+// fitToType drops the figures of ours that EC2 would reject on a volume of another type.
+func fitToType(ebs map[string]any, volumeType string) {
+	if volumeType == "" || volumeType == "gp3" {
+		return
+	}
+	delete(ebs, "throughput")
+	if !strings.HasPrefix(volumeType, "io") {
+		delete(ebs, "iops")
+	}
+}

@@ -3,7 +3,6 @@ package nodepool
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -37,7 +36,7 @@ func (c checker) poolWarnings(spec map[string]any) []finding {
 		found = append(found, warning("replicas",
 			"minSize makes a static pool of exactly %v nodes, not a floor; remove it for a pool that scales", spec["replicas"]))
 	}
-	if !c.plan.Interruption.Heard && allowsSpot(items(template, "requirements")) {
+	if !c.plan.Interruption.Heard && admits(items(template, "requirements"), karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot) {
 		found = append(found, warning("template.spec.requirements",
 			"the pool takes spot instances, and nothing hears their two-minute warning, so pods are killed without a drain; pass --interruption"))
 	}
@@ -83,15 +82,6 @@ func alwaysActive(budget any) bool {
 	return true
 }
 
-// allowsSpot reports whether the requirements leave spot in. With none on capacity type, they do.
-func allowsSpot(requirements []any) bool {
-	return !slices.ContainsFunc(requirements, func(r any) bool {
-		names := slices.Contains(items(r, "values"), any(karpv1.CapacityTypeSpot))
-		operator := text(r, "operator")
-		return text(r, "key") == karpv1.CapacityTypeLabelKey && ((operator == "In" && !names) || (operator == "NotIn" && names))
-	})
-}
-
 // A parameter is pinned by a date in its name, or by :version.
 var pinnedParameter = regexp.MustCompile(`20\d{6}|:\d+$`)
 
@@ -108,7 +98,7 @@ func classWarnings(spec map[string]any) []finding {
 	if family := text(spec, "amiFamily"); family != "Custom" {
 		found = append(found, warning("amiFamily", "with any family but Custom, Karpenter adds EKS's bootstrap, and nodes do not join a kops cluster; remove this"))
 	}
-	if !strings.Contains(text(spec, "userData"), "nodeup") && text(spec, "userData") != "" {
+	if !strings.Contains(text(spec, "userData"), "nodeup") && strings.TrimSpace(text(spec, "userData")) != "" {
 		found = append(found, warning("userData", "this replaces kops's script, without which no node joins; use additionalUserData or hooks on the InstanceGroup"))
 	}
 	return found

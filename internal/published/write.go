@@ -62,7 +62,7 @@ func (f *Folder) Holds(p *addons.Package) (bool, error) {
 	}
 	have, err := newDraft(f.Package)
 	if err != nil {
-		return false, nil // damaged, so it is not p
+		return false, nil //nolint:nilerr // damaged, so it is not p
 	}
 	return have.revision == want.revision && f.points(want), nil
 }

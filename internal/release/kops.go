@@ -58,6 +58,9 @@ var kopsGrantsSince = map[string]Version{
 // Omits reports whether this release's policy lacks an action that later ones grant.
 func (k Kops) Omits(action string) bool { return !k.Version.AtLeast(kopsGrantsSince[action]) }
 
+// MapsRootVolume reports whether the pools that this release makes have the group's root volume.
+func (k Kops) MapsRootVolume() bool { return k.Version.AtLeast(V(36, 2)) }
+
 // KopsFor returns the release for a version such as 1.36.2 or 1.36.
 func KopsFor(text string) (Kops, error) {
 	version, err := Parse(text)

@@ -19,7 +19,8 @@ type Facts struct {
 }
 
 func newFacts(c *input.Cluster, report *problem.Report) *Facts {
-	return &Facts{given: c.Facts, cluster: c, report: report, Known: api.FactsSpec{InstanceGroups: map[string]api.GroupFacts{}}}
+	known := api.FactsSpec{InstanceGroups: map[string]api.GroupFacts{}}
+	return &Facts{Known: known, given: c.Facts, cluster: c, report: report}
 }
 
 // Group returns the given facts of a group, and records them as used.
@@ -29,6 +30,14 @@ func (f *Facts) Group(name string) api.GroupFacts {
 		f.Known.InstanceGroups[name] = facts
 	}
 	return facts
+}
+
+// RecordNodeConfig puts the digest of a group's node configuration in the history.
+func (f *Facts) RecordNodeConfig(group, digest string) {
+	if f.Known.History.NodeConfigs == nil {
+		f.Known.History.NodeConfigs = map[string]string{}
+	}
+	f.Known.History.NodeConfigs[group] = digest
 }
 
 // AssumeForGroup records a fact of a group that is missing, and what stands in for it.

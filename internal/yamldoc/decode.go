@@ -14,7 +14,7 @@ import (
 // A Decoder turns a document into JSON for a Go type. The type says how to read each
 // scalar, so that the label 1.10 or `no` stays the text that it is.
 type Decoder struct {
-	// Strict makes an unknown or repeated key an error. Otherwise it is a warning.
+	// Strict makes an unknown or repeated key an error. Otherwise the document is read as kops reads it, with warnings.
 	Strict bool
 	// Unknown may explain an unknown key better than its nearest known name does.
 	Unknown func(parent reflect.Type, key string) string
@@ -89,6 +89,10 @@ func (w walk) mapping(at Place, t reflect.Type, freeText bool) map[string]any {
 	entries := make(map[string]any, len(at.node.children))
 	for _, c := range at.node.children {
 		entry := at.entry(c)
+		if c.mergedLater != nil && !w.Strict {
+			w.report.Warnf(entry, "kops lets the << below override this, with the value on line %d, and so do we; put the << first", c.mergedLater.line)
+			entry.node = c.mergedLater
+		}
 		if c.earlier > 0 {
 			w.complain(entry, "also set on line %d, which this one overrides; keep one", c.earlier)
 		}

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -134,53 +132,5 @@ func (b *builder) parse(c chunk) []Place {
 		if root.kind != null {
 			docs = append(docs, Place{file: b.file, line: root.line, node: root})
 		}
-	}
-}
-
-var syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-
-// explain names the cause of a syntax error where it is a common one.
-func (b *builder) explain(c chunk, err error) {
-	line, message := 1, err.Error()
-	if match := syntaxError.FindStringSubmatch(message); match != nil {
-		line, _ = strconv.Atoi(match[1])
-		line, message = max(line, 1), match[2]
-	}
-	if strings.Contains(message, "max depth") {
-		b.exceed(line, tooDeep, MaxDepth)
-		return
-	}
-	number := 0
-	for text := range strings.Lines(c.text) {
-		number++
-		// The parser blames the start of the block, or a line next to the fault.
-		if cause := causeIn(text); cause != "" && number >= line-1 {
-			b.fail(number, "%s (YAML says: %s)", cause, message)
-			return
-		}
-	}
-	b.fail(line, "not valid YAML at or after this line: %s", message)
-}
-
-func causeIn(line string) string {
-	code, _, _ := strings.Cut(line, "#")
-	indent := code[:len(code)-len(strings.TrimLeft(code, " \t"))]
-	switch {
-	case strings.HasPrefix(code, "<<<<<<<"):
-		return "a merge conflict is not resolved; resolve it"
-	case strings.HasPrefix(code, "```"):
-		return "this is a Markdown fence; remove it"
-	case strings.Contains(code, "\u00a0"):
-		return "this line has a no-break space, as text from a web page does; use a plain space"
-	case strings.Contains(indent, "\t") && strings.TrimSpace(code) != "":
-		return "this line is indented with a tab; use spaces"
-	case templateAction.MatchString(code):
-		return unexpandedTemplate
-	case variable.MatchString(code):
-		return unexpandedVariable(variable.FindString(code))
-	case strings.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' }):
-		return "this line holds a control character; is this a text file?"
-	default:
-		return ""
 	}
 }

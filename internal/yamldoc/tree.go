@@ -36,6 +36,8 @@ type child struct {
 	node *node
 	// earlier is the line of an entry with the same key, which this one replaced.
 	earlier int
+	// mergedLater is the value of the same key in a << that comes after this entry.
+	mergedLater *node
 }
 
 const tooDeep = "nested deeper than the limit of %d levels; is an anchor used inside itself?"
@@ -118,7 +120,12 @@ func (b *builder) entries(y *yaml.Node, depth int, aliased bool) []child {
 		case b.overLimit:
 			return nil
 		case pair[0].ShortTag() == "!!merge":
-			merged = append(merged, b.merged(pair[0], value)...)
+			for _, entry := range b.merged(pair[0], value) {
+				merged = append(merged, entry)
+				if i, set := position[entry.key]; set && entries[i].mergedLater == nil {
+					entries[i].mergedLater = entry.node
+				}
+			}
 		case key.kind == mapping:
 			// YAML reads {{ x }} as a map whose key is a map.
 			b.fail(pair[0].Line, "%s", unexpandedTemplate)

@@ -135,10 +135,10 @@ func (g *gatherer) deadLetters(ctx context.Context) (map[string]*Queue, error) {
 
 // key returns nil unless the queue names a KMS key. One that does not exist has no ARN.
 func (g *gatherer) key(ctx context.Context) (*Key, error) {
-	switch id := g.Queue.Value.KeyID; {
-	case id == "":
+	switch id := g.Queue.Value.KeyID; id {
+	case "":
 		return nil, nil
-	case id == AWSKeyAlias:
+	case AWSKeyAlias:
 		return &Key{ARN: id, AWSManaged: true}, nil
 	}
 	described, err := g.aws.KMS.DescribeKey(ctx, &kms.DescribeKeyInput{KeyId: &g.Queue.Value.KeyID})

@@ -16,7 +16,7 @@ import (
 func (g *gatherer) role(ctx context.Context) (*Role, error) {
 	controller := g.Controller.Value
 	if controller == nil || controller.RoleARN.Err != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // the error stays with RoleARN, and is reported from there
 	}
 	if controller.RoleARN.Value == "" {
 		return nil, errors.New("the controller's role is not known: it has no AWS_ROLE_ARN, and its ServiceAccount names none")

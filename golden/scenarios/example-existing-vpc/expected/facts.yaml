@@ -4,5 +4,7 @@ metadata:
   name: vpc.example.com
 spec:
   accountID: "123456789012"
-  history: {}
+  history:
+    nodeConfigs:
+      workers: 3462b91a9e8b0d78
   kopsVersion: 1.37.0

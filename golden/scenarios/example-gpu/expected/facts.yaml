@@ -4,5 +4,7 @@ metadata:
   name: gpu.example.com
 spec:
   accountID: "123456789012"
-  history: {}
+  history:
+    nodeConfigs:
+      gpu: 8e6a924fdbbe70ff
   kopsVersion: 1.37.0

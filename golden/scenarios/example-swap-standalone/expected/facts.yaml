@@ -4,5 +4,7 @@ metadata:
   name: swap-standalone.example.com
 spec:
   accountID: "123456789012"
-  history: {}
+  history:
+    nodeConfigs:
+      swap: 4e2fec16b21ef82b
   kopsVersion: 1.37.0

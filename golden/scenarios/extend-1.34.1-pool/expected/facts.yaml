@@ -4,7 +4,9 @@ metadata:
   name: extend.example.com
 spec:
   accountID: "123456789012"
-  history: {}
+  history:
+    nodeConfigs:
+      workers: 420a60f3f5f3eb63
   instanceGroups:
     workers:
       rootDeviceName: /dev/sda1

@@ -4,7 +4,9 @@ metadata:
   name: standalone.example.com
 spec:
   accountID: "123456789012"
-  history: {}
+  history:
+    nodeConfigs:
+      workers: 3462b91a9e8b0d78
   instanceGroups:
     workers:
       rootDeviceName: /dev/sda1

@@ -4,7 +4,9 @@ metadata:
   name: standalone.example.com
 spec:
   accountID: "123456789012"
-  history: {}
+  history:
+    nodeConfigs:
+      workers: a85dd88a1dd59386
   instanceGroups:
     workers:
       rootDeviceName: /dev/sda1

@@ -4,7 +4,9 @@ metadata:
   name: standalone.example.com
 spec:
   accountID: "123456789012"
-  history: {}
+  history:
+    nodeConfigs:
+      workers: b5da5486d7a309a1
   instanceGroups:
     workers:
       rootDeviceName: /dev/sda1

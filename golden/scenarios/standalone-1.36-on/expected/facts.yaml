@@ -4,7 +4,9 @@ metadata:
   name: standalone.example.com
 spec:
   accountID: "123456789012"
-  history: {}
+  history:
+    nodeConfigs:
+      workers: e6b084e9d1fa7875
   instanceGroups:
     workers:
       rootDeviceName: /dev/sda1

@@ -1,0 +1,71 @@
+package nodepool
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+)
+
+// poolMismatches finds where a valid pool says other than its nodes will be, or can have no node at all.
+func (c checker) poolMismatches(spec map[string]any) []finding {
+	var found []finding
+	template := entries(spec, "template", "spec")
+	if reason := ruledOut(items(template, "requirements")); reason != "" {
+		found = append(found, warning("template.spec.requirements",
+			"no node is ever launched, since the requirement on %s; list other types, or lift theirs with {key: node.kubernetes.io/instance-type, operator: Exists}", reason))
+	}
+	for name, limit := range entries(spec, "limits") {
+		if limit == "0" && slices.Contains([]string{"nodes", "cpu", "memory"}, name) {
+			found = append(found, warning("limits."+name, "with a limit of 0 %s no node is ever launched; raise it, or remove it", name))
+		}
+	}
+
+	taints := slices.Concat(items(template, "taints"), items(template, "startupTaints"))
+	for _, taint := range items(specOf(c.pool.Pool.fromGroup), "template", "spec", "taints") {
+		if !slices.ContainsFunc(taints, func(kept any) bool { return sameItem(listKeys["taints"], taint, kept) }) {
+			found = append(found, warning("template.spec.taints",
+				"the kubelet still registers the taint %s, so Karpenter would launch nodes for pods that cannot run there; remove it from the group", text(taint, "key")))
+		}
+	}
+	if name := text(template, "nodeClassRef", "name"); name != c.pool.Group.Name {
+		found = append(found, warning("template.spec.nodeClassRef.name",
+			"the group's own class goes unused, and if %s is not in the package or the cluster the pool is never Ready; remove this", name))
+	}
+	return found
+}
+
+// kubeletOnly lists the fields of a class's kubelet that play no part in Karpenter's plan of a node.
+var kubeletOnly = []string{"clusterDNS", "cpuCFSQuota", "evictionMaxPodGracePeriod", "imageGCHighThresholdPercent", "imageGCLowThresholdPercent"}
+
+// classMismatches finds where a valid class promises what a kops node does not do.
+func (c checker) classMismatches(spec map[string]any) []finding {
+	var found []finding
+	if spec["kubelet"] == nil {
+		found = append(found, warning("kubelet", "without this Karpenter plans for an EKS node; remove the empty key"))
+	}
+	for _, name := range kubeletOnly {
+		if lookup(spec, "kubelet", name) != nil {
+			found = append(found, warning("kubelet."+name, "this never reaches a kops node; set it under spec.kubelet of the InstanceGroup"))
+		}
+	}
+	planned, _ := lookup(spec, "kubelet", "maxPods").(int64)
+	if actual, known := lookup(specOf(c.pool.Class.fromGroup), "kubelet", "maxPods").(int64); known && planned > actual {
+		found = append(found, warning("kubelet.maxPods", "this changes only Karpenter's plan, and the kubelet takes %d pods; set spec.kubelet.maxPods on the InstanceGroup", actual))
+	}
+	if spec["instanceStorePolicy"] != nil && !strings.Contains(fmt.Sprint(c.pool.Group.Spec.AdditionalUserData, c.pool.Group.Spec.Hooks, c.plan.Cluster.Spec.Hooks), "mdadm") {
+		found = append(found, warning("instanceStorePolicy", "Karpenter counts on the instance store, which nodeup does not set up; add a hook that does, with mdadm"))
+	}
+
+	if role := text(spec, "role"); role != "" && role != c.plan.Name.NodeRole() && role != path.Base(c.pool.NodeRoleARN) {
+		found = append(found, warning("role", "kops admits only nodes that have the role of a group; unless this is one, set spec.iam.profile on the InstanceGroup instead"))
+	}
+	if pool := c.pool.Pool.Final; pool != nil && len(items(spec, "capacityReservationSelectorTerms")) > 0 &&
+		!admits(items(specOf(pool), "template", "spec", "requirements"), karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved) {
+		found = append(found, warning("capacityReservationSelectorTerms",
+			"these are never used, since the pool lacks the capacity type reserved; add it, which for a pool of kops's takes standalone mode"))
+	}
+	return found
+}
