@@ -13,7 +13,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -27,7 +26,6 @@ import (
 type Clients struct {
 	Config      aws.Config
 	Region      string
-	AutoScaling *autoscaling.Client
 	EC2         *ec2.Client
 	EventBridge *eventbridge.Client
 	IAM         *iam.Client
@@ -55,7 +53,6 @@ func FromConfig(cfg aws.Config) *Clients {
 	return &Clients{
 		Config:      cfg,
 		Region:      cfg.Region,
-		AutoScaling: autoscaling.NewFromConfig(cfg),
 		EC2:         ec2.NewFromConfig(cfg),
 		EventBridge: eventbridge.NewFromConfig(cfg),
 		IAM:         iam.NewFromConfig(cfg),

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
@@ -126,11 +125,10 @@ func TestEachProtocolsDenialNamesThePermission(t *testing.T) {
 	c := cloudtest.Must(cloud.New(ctx, "us-east-1"))
 	errorOf := func(_ any, err error) error { return err }
 	denials := map[string]error{
-		"sqs:ListQueues":                        errorOf(c.SQS.ListQueues(ctx, &sqs.ListQueuesInput{})),
-		"events:ListRules":                      errorOf(c.EventBridge.ListRules(ctx, &eventbridge.ListRulesInput{})),
-		"iam:ListPolicies":                      errorOf(c.IAM.ListPolicies(ctx, &iam.ListPoliciesInput{})),
-		"ec2:DescribeImages":                    errorOf(c.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{})),
-		"autoscaling:DescribeAutoScalingGroups": errorOf(c.AutoScaling.DescribeAutoScalingGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{})),
+		"sqs:ListQueues":     errorOf(c.SQS.ListQueues(ctx, &sqs.ListQueuesInput{})),
+		"events:ListRules":   errorOf(c.EventBridge.ListRules(ctx, &eventbridge.ListRulesInput{})),
+		"iam:ListPolicies":   errorOf(c.IAM.ListPolicies(ctx, &iam.ListPoliciesInput{})),
+		"ec2:DescribeImages": errorOf(c.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{})),
 	}
 	for permission, err := range denials {
 		expectError(t, err, "need the permission "+permission+" ")
