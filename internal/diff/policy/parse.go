@@ -3,11 +3,11 @@ package policy
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/iamdoc"
 )
 
 const (
@@ -17,58 +17,7 @@ const (
 	currentVersion = "2012-10-17"
 )
 
-type statement struct {
-	Sid, Effect             string
-	Action, NotAction       values
-	Resource, NotResource   values
-	Principal, NotPrincipal principals
-	Condition               map[string]map[string]values
-}
-
-// values is one string, number or boolean, or a list of them. It is kept sorted.
-type values []string
-
-func (v *values) UnmarshalJSON(data []byte) error {
-	for _, raw := range oneOrMany(data) {
-		var item any
-		if err := strictly(raw, &item); err != nil {
-			return err
-		}
-		switch item.(type) {
-		case string, bool, json.Number:
-			*v = append(*v, fmt.Sprint(item))
-		default:
-			return errors.New("not a value")
-		}
-	}
-	if *v = unique(*v); len(*v) == 0 {
-		return errors.New("no values")
-	}
-	return nil
-}
-
-// principals holds "*", or entries such as "Service events.amazonaws.com".
-type principals []string
-
-func (p *principals) UnmarshalJSON(data []byte) error {
-	if string(data) == `"*"` {
-		*p = principals{"*"}
-		return nil
-	}
-	var byType map[string]values
-	if err := json.Unmarshal(data, &byType); err != nil {
-		return err
-	}
-	for kind, names := range byType {
-		for _, name := range names {
-			*p = append(*p, kind+" "+name)
-		}
-	}
-	if *p = unique(*p); len(*p) == 0 {
-		return errors.New("no principals")
-	}
-	return nil
-}
+type statement iamdoc.Statement
 
 func parse(documents [][]byte) permissions {
 	var p permissions
@@ -80,13 +29,13 @@ func parse(documents [][]byte) permissions {
 		if len(data) == 0 || string(data) == "null" {
 			continue
 		}
-		if strictly(data, &document) != nil || (document.Version != currentVersion && bytes.Contains(data, []byte("${"))) {
+		if iamdoc.Decode(data, &document) != nil || (document.Version != currentVersion && bytes.Contains(data, []byte("${"))) {
 			p.addOpaque(data)
 			continue
 		}
-		for _, raw := range oneOrMany(document.Statement) {
+		for _, raw := range iamdoc.OneOrMany(document.Statement) {
 			var s statement
-			switch err := strictly(raw, &s); {
+			switch err := iamdoc.Decode(raw, &s); {
 			case err != nil || !s.valid():
 				p.addOpaque(raw)
 			case s.Effect == allow:
@@ -102,7 +51,7 @@ func parse(documents [][]byte) permissions {
 // addOpaque adds what is not understood, and so may allow and deny anything.
 func (p *permissions) addOpaque(data []byte) {
 	var value any
-	if strictly(data, &value) == nil {
+	if iamdoc.Decode(data, &value) == nil {
 		if sorted, err := json.Marshal(value); err == nil {
 			data = sorted
 		}
@@ -174,19 +123,4 @@ func scopes(listed, excepted []string) []scope {
 		all[i] = scope{patterns: []string{pattern}}
 	}
 	return all
-}
-
-func oneOrMany(data json.RawMessage) []json.RawMessage {
-	var many []json.RawMessage
-	if len(data) > 0 && json.Unmarshal(data, &many) != nil {
-		return []json.RawMessage{data}
-	}
-	return many
-}
-
-func strictly(data []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	decoder.UseNumber()
-	return decoder.Decode(into)
 }

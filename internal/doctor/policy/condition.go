@@ -13,11 +13,7 @@ func (s statement) conditionsHold(request Request) (bool, error) {
 	var doubt error
 	for _, operator := range slices.Sorted(maps.Keys(s.Condition)) {
 		for _, key := range slices.Sorted(maps.Keys(s.Condition[operator])) {
-			var wanted []string
-			for _, value := range s.Condition[operator][key] {
-				wanted = append(wanted, fmt.Sprint(value))
-			}
-			ok, err := holds(operator, key, wanted, request)
+			ok, err := holds(operator, key, s.Condition[operator][key], request)
 			if err == nil && !ok {
 				return false, nil
 			}

@@ -3,13 +3,14 @@
 package policy
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/iamdoc"
 )
 
 // A Document is the text of a policy, with the name by which a reader would find it.
@@ -45,13 +46,13 @@ func Evaluate(request Request, documents ...Document) Decision {
 		if document.JSON == "" {
 			continue
 		}
-		var parsed struct{ Statement list[statement] }
-		if err := json.Unmarshal([]byte(document.JSON), &parsed); err != nil {
+		statements, err := parse(document.JSON)
+		if err != nil {
 			d.MayAllow = fmt.Errorf("%s cannot be parsed: %w", document.Name, err)
 			d.MayDeny = d.MayAllow
 			continue
 		}
-		for i, s := range parsed.Statement {
+		for i, s := range statements {
 			d.add(s, request, fmt.Sprintf("statement %s of %s", cmp.Or(s.Sid, fmt.Sprint(i+1)), document.Name))
 		}
 	}
@@ -80,24 +81,33 @@ func (d *Decision) add(s statement, request Request, name string) {
 	}
 }
 
-type statement struct {
-	Sid, Effect             string
-	Principal, NotPrincipal principals
-	Action, NotAction       list[string]
-	Resource, NotResource   list[string]
-	Condition               map[string]map[string]list[any]
+type statement iamdoc.Statement
+
+func parse(text string) ([]statement, error) {
+	var document struct{ Statement json.RawMessage }
+	if err := json.Unmarshal([]byte(text), &document); err != nil {
+		return nil, err
+	}
+	items := iamdoc.OneOrMany(document.Statement)
+	statements := make([]statement, len(items))
+	for i, item := range items {
+		if err := iamdoc.Decode(item, &statements[i]); err != nil {
+			return nil, err
+		}
+	}
+	return statements, nil
 }
 
 // names reports whether the statement is about the principal itself, or about its account.
 func (s statement) names(principal string) (direct, account bool) {
 	switch {
 	case s.NotPrincipal != nil:
-		return !s.NotPrincipal.has(principal), false
-	case s.Principal == nil, s.Principal.has(principal):
+		return !s.NotPrincipal.Has(principal), false
+	case s.Principal == nil, s.Principal.Has(principal):
 		return true, false
 	}
 	arn := strings.Split(principal, ":")
-	return false, len(arn) > 5 && (s.Principal.has(arn[4]) || s.Principal.has(strings.Join(arn[:5], ":")+":root"))
+	return false, len(arn) > 5 && (s.Principal.Has(arn[4]) || s.Principal.Has(strings.Join(arn[:5], ":")+":root"))
 }
 
 func (s statement) applies(request Request) (bool, error) {
@@ -118,37 +128,6 @@ func (s statement) applies(request Request) (bool, error) {
 		return false, nil
 	}
 	return true, cmp.Or(doubt, err)
-}
-
-// principals holds the names in a Principal element, of whatever type.
-type principals []string
-
-func (p *principals) UnmarshalJSON(data []byte) error {
-	*p = principals{}
-	if string(data) == `"*"` {
-		*p = append(*p, "*")
-		return nil
-	}
-	var byType map[string]list[string]
-	err := json.Unmarshal(data, &byType)
-	for _, names := range byType {
-		*p = append(*p, names...)
-	}
-	return err
-}
-
-func (p principals) has(name string) bool { return slices.Contains(p, "*") || slices.Contains(p, name) }
-
-// A list may be written as its only item.
-type list[T any] []T
-
-func (l *list[T]) UnmarshalJSON(data []byte) error {
-	if !bytes.HasPrefix(data, []byte("[")) {
-		data = slices.Concat([]byte("["), data, []byte("]"))
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber() // an account's ID may be written as a number
-	return decoder.Decode((*[]T)(l))
 }
 
 var wildcards = strings.NewReplacer(`\*`, `.*`, `\?`, `.`)
