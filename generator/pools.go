@@ -30,6 +30,10 @@ func (d *draft) renderPools() error {
 		// The addon is there even when it is empty, or the last pool could never be pruned.
 		d.objects[layout.Pools] = nil
 	}
+	// Beside a live cluster, kops applies such edits itself, and they must not make our package differ.
+	if len(d.in.KopsAddon) == 0 {
+		nodepool.RecordPoolsOfKops(d.plan)
+	}
 	for _, group := range d.plan.Pools.Groups {
 		pool, err := nodepool.Build(d.plan, group, &d.report)
 		if err != nil {

@@ -200,10 +200,19 @@ func TestStoredConfigAndFactsGiveTheSamePackage(t *testing.T) {
 	}
 }
 
-func TestStoredFactsDoNotHideANewNodeConfiguration(t *testing.T) {
-	compare := func(group string) string {
-		return diff.ComparePairs([]diff.Pair{{Old: setup{}.render(t).Package, New: setup{group: group}.render(t).Package}}).String()
+func TestAReviewSeesWhatKopsWillChange(t *testing.T) {
+	for _, extend := range []bool{false, true} {
+		compare := func(changed setup) string {
+			changed.extend = extend
+			return diff.ComparePairs([]diff.Pair{{Old: setup{extend: extend}.render(t).Package, New: changed.render(t).Package}}).String()
+		}
+		for _, changed := range []setup{{group: "kubelet: {featureGates: {MemoryQoS: true}}"}, edit("1.34.3", "1.35.0"), edit("ami-0123", "ami-4567")} {
+			contains(t, compare(changed), "replaces nodes (may)")
+		}
+		equal(t, strings.Contains(compare(setup{group: "maxSize: 9"}), "replaces nodes"), false)
 	}
-	contains(t, compare("kubelet: {featureGates: {MemoryQoS: true}}"), "replaces nodes (may)")
-	equal(t, strings.Contains(compare("maxSize: 9"), "replaces nodes"), false)
+
+	// With kops's addon at hand, an edit that kops applies is no change of ours.
+	live := func(in *generator.Input) { in.KopsAddon = kopsAddon(t) }
+	samePackage(t, setup{extend: true, flags: live, group: "nodeLabels: {a: b}"}.render(t).Package, setup{extend: true, flags: live}.render(t).Package)
 }

@@ -72,6 +72,7 @@ func TestConfigsThatAreRefused(t *testing.T) {
 		"unknown field":    {config("interuption: {}"), at + "interuption: ", `did you mean "interruption"?`},
 		"wrong shape":      {config("interruption: true"), at + "interruption: ", "should be a map"},
 		"newer format":     {edit("kops-karpenter/v1alpha1\nkind: KarpenterAddon", "kops-karpenter/v2\nkind: KarpenterAddon"), "config.yaml:1: apiVersion: ", "this release reads"},
+		"kops's version":   {edit("kops-karpenter/v1alpha1\nkind: KarpenterAddon", "kops.k8s.io/v1alpha2\nkind: KarpenterAddon"), "config.yaml:1: apiVersion: ", "reads kops-karpenter/v1alpha1"},
 		"AWS's key":        {queue("kmsKeyARN: alias/aws/sqs"), at + "interruption.queue.kmsKeyARN: ", "EventBridge cannot use"},
 		"key by alias":     {queue("kmsKeyARN: 'arn:aws:kms:us-east-1:123456789012:alias/a'"), at, "describe-key"},
 		"key elsewhere":    {queue("kmsKeyARN: 'arn:aws:kms:eu-west-1:123456789012:key/a'"), at, "in eu-west-1"},
@@ -136,6 +137,7 @@ func TestPoolsThatAreRefused(t *testing.T) {
 		"new value":                {on("1.36", "nodePool: {disruption: {consolidationPolicy: Balanced}}"), "config.yaml:6: ", "Balanced came with Karpenter 1.14"},
 		"new operator":             {on("1.34", "nodePool: {template: {spec: {requirements: [{key: a, operator: Gte, values: [1]}]}}}"), "config.yaml:6: " + at + "nodePool.template.spec.requirements[0].operator: ", "1.9"},
 		"new label":                {on("1.35", "nodePool: {template: {metadata: {labels: {node-role.kubernetes.io/ci: ''}}}}"), "config.yaml:6: " + at + `nodePool.template.metadata.labels["node-role.kubernetes.io/ci"]: `, "1.9"},
+		"misspelt limit":           {config(pool("nodePool: {limits: {cpus: 8, nvidia.com/gpu: 0}}")), "config.yaml:6: " + at + "nodePool.limits.cpus: ", `did you mean "cpu"?`},
 		"no user data":             {config(pool("nodeClass: {userData: null}")), "config.yaml:6: " + at + "nodeClass.userData: ", "no node joins"},
 		"other profile":            {config(pool("nodeClass: {instanceProfile: other}")), "config.yaml:6: " + at + "nodeClass.instanceProfile: ", "spec.iam.profile"},
 		"no such group":            {config("nodePools: {worker: {}}"), "config.yaml:4: spec.nodePools.worker: ", `did you mean "workers"?`},
@@ -193,6 +195,7 @@ func TestWarnings(t *testing.T) {
 		"new enough":          {template("requirements: [{key: karpenter.k8s.aws/instance-generation, operator: Gte, values: [3]}]"), "", ""},
 		"too small":           {group("mixedInstancesPolicy: {instanceRequirements: {cpu: {min: 4}}}"), "group.yaml:9: spec.machineType: ", "rules out t3.large"},
 		"zero limit":          {group("maxSize: 0"), "group.yaml:11: spec.maxSize: ", "no node is ever launched"},
+		"limit in bytes":      {config(pool(quiet("limits: {memory: 800}"))), at + "limits.memory: ", "give it a unit"},
 		"taint removed":       {setup{group: "taints: ['a:NoSchedule']", config: template("taints: []").config}, at + "template.spec.taints: ", "still registers"},
 		"other class":         {template("nodeClassRef: {name: default}"), at + "template.spec.nodeClassRef.name: ", "not in the package"},
 		"other role":          {class("role: other"), inClass + "role: ", "admits only"},
@@ -221,6 +224,7 @@ func TestWarnings(t *testing.T) {
 			contains(t, fmt.Sprint(err), c.says)
 		})
 	}
+	contains(t, config("interruption: {enabled: false}").render(t).warnings(), "config.yaml:4: spec.interruption.enabled: nothing handles")
 	contains(t, setup{group: "maxPrice: '1'"}.render(t).warnings(), "nothing hears their two-minute warning")
 }
 

@@ -40,7 +40,7 @@ It needs the cluster's API. If it is stopped, run it again.`,
 
   # After kops delete cluster, which leaves managed policies behind.
   kops-karpenter delete --name prod.example.com --state s3://state --region eu-west-1 --yes`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			f.options.Results, f.options.Progress = cmd.OutOrStdout(), cmd.ErrOrStderr()
 			f.options.KeepAWS = f.target.Target == update.Terraform

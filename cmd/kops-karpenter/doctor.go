@@ -42,7 +42,7 @@ func newDoctorNodeCommand() *cobra.Command {
 		Long: `Explain what keeps one node, whether or not it is due to go. NAME is that of a Node
 or a NodeClaim, or the ID of an instance. The exit status is 2 if something holds it.`,
 		Example: `  kops-karpenter doctor node i-0123456789abcdef0 --name prod.example.com`,
-		Args:    cobra.ExactArgs(1),
+		Args:    oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if flags.sources.Node = args[0]; args[0] == "" {
 				return errors.New("the node's name is empty")

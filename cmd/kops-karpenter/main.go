@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -20,9 +19,6 @@ import (
 var errFound = errors.New("differences or problems found")
 
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(200) // a render makes much garbage and keeps little
-	}
 	os.Exit(run())
 }
 
@@ -55,6 +51,7 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kops-karpenter",
 		Short:         "Karpenter for kops clusters on AWS: the addon, its IAM and its interruption queue",
+		Version:       ownVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

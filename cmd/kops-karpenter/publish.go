@@ -23,7 +23,7 @@ func newPublishCommand() *cobra.Command {
 
 By default the package goes to its cluster, with the checks that update makes. AWS is not changed,
 and must already have what the package needs. With --to it goes to any path that kops can write.
-A package that assumes a fact, or that has been edited, is refused.`,
+A package that assumes a fact, or whose manifests have been edited, is refused.`,
 		Example: `  # Render, apply the Terraform module, publish.
   kops-karpenter render --name prod.example.com --state s3://state --out out
   terraform apply
@@ -31,7 +31,7 @@ A package that assumes a fact, or that has been edited, is refused.`,
 
   # Keep the channel in another bucket.
   kops-karpenter publish out/prod.example.com --to s3://addons/prod/kops-karpenter --yes`,
-		Args: cobra.ExactArgs(1),
+		Args: oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Results, options.Progress, options.Connect = cmd.OutOrStdout(), cmd.ErrOrStderr(), access.Connect
 			return update.Publish(cmd.Context(), args[0], update.Destination{To: to, Name: cluster.name, State: cluster.state, DefaultState: cluster.stateStore()}, options)

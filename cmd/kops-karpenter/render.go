@@ -39,7 +39,7 @@ with a warning, and the package is for review only. If any cluster is refused, n
 
   # Take the spec and the facts from the state store and AWS
   kops-karpenter render --name prod.example.com --state s3://state --out packages`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	o.input.register(cmd)
@@ -69,7 +69,7 @@ func (o *renderOptions) run(cmd *cobra.Command) error {
 	packages, err := fleet.Report(cmd.ErrOrStderr(), fleet.Render(cmd.Context(), inputs, cmd.ErrOrStderr()))
 	switch {
 	case o.check:
-		return o.checkPackages(cmd, packages, err)
+		return o.checkPackages(cmd, packages, fleet.Orphans(o.out, inputs), err)
 	case err != nil:
 		return err
 	case o.out != "":
@@ -82,7 +82,14 @@ func (o *renderOptions) run(cmd *cobra.Command) error {
 }
 
 // checkPackages checks the clusters that rendered even if others did not.
-func (o *renderOptions) checkPackages(cmd *cobra.Command, packages []*addons.Package, renderErr error) error {
+func (o *renderOptions) checkPackages(cmd *cobra.Command, packages []*addons.Package, orphans []string, renderErr error) error {
+	// Only a warning, since the input may be one part of the fleet.
+	for _, orphan := range orphans {
+		cmd.PrintErrf("warning: %s is the package of no cluster in the input; remove it, if its cluster is gone\n", orphan)
+	}
+	if len(orphans) > 0 && o.input.strict {
+		renderErr = errors.Join(renderErr, errors.New("with --strict, each package under --out needs its cluster in the input"))
+	}
 	stale, err := fleet.Check(cmd.OutOrStdout(), o.out, packages)
 	if err := errors.Join(renderErr, err); err != nil || !stale {
 		return err

@@ -42,7 +42,7 @@ saying what to run next. If it is stopped, run it again. Run it after every kops
 
   # Leave the AWS resources to Terraform, with the module in out/prod.example.com/terraform
   kops-karpenter update --name prod.example.com --state s3://state --target terraform --yes`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	f.input.register(cmd)

@@ -17,7 +17,7 @@ func newVersionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Print the version, and the releases of kops and Karpenter that it knows",
 		Example: "  kops-karpenter version",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			oldest, newest := release.SupportedKops[0], release.SupportedKops[len(release.SupportedKops)-1]
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "kops-karpenter %s\nworks with kops %s to %s\nships Karpenter %s in standalone mode\n",

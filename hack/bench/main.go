@@ -44,12 +44,13 @@ func run(t lab.T) {
 	}
 	helm := &subject{name: "`helm template --include-crds`", runs: 31, command: l.Tool("helm", "template", "karpenter", chartWithCRDs(t, provider, l.Dir),
 		"--include-crds", "--namespace", "kube-system", "--set", "settings.clusterName=bench", "--set", "settings.interruptionQueue=bench")}
+	start := &subject{name: "`version`, which only starts", runs: 31, command: l.CLI("version")}
 	one, fleet := render("`render`, 1 cluster", 31, 1, 1), render("`render`, 1,000 clusters", 3, 1000, 1)
 	few, many := render("`render`, 50 pools", 7, 1, 50), render("`render`, 500 pools", 7, 1, 500)
 	preview := &subject{name: "`kops update cluster` preview, in the lab", runs: 5, command: l.Kops(lab.Kops137, "update", "cluster", "--name", l.ClusterName)}
 
 	// The subjects take turns, so that a change in the machine's load falls on all alike. Round 0 warms the caches.
-	subjects := []*subject{helm, one, fleet, few, many, preview}
+	subjects := []*subject{helm, start, one, fleet, few, many, preview}
 	for round := range helm.runs + 1 {
 		for _, s := range subjects {
 			if round <= s.runs {

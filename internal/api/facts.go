@@ -47,7 +47,7 @@ type History struct {
 	// PatchedGroups are the groups whose pools we have patched. One that leaves the config
 	// gets empty patches, which give our fields back.
 	PatchedGroups []string `json:"patchedGroups,omitempty"`
-	// NodeConfigs has a digest of the inputs of each whole pool's user data, from which diff tells that kops will write it anew.
+	// NodeConfigs has, for each pool, a digest of the inputs from which kops makes its user data, or all of it. diff compares them.
 	NodeConfigs map[string]string `json:"nodeConfigs,omitempty"`
 	// Statements maps the digest of each extra IAM statement to the policy that holds it, where it stays.
 	Statements map[string]string `json:"statements,omitempty"`

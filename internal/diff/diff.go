@@ -144,7 +144,7 @@ func (c *comparison) conclude() {
 			c.effects[i].May = c.effects[i].Consequence != InPlace
 		}
 	}
-	if files := c.differingFiles(); len(c.changes) == 0 && len(files) > 0 {
+	if files := c.differingFiles(); len(c.changes) == 0 && len(c.effects) == 0 && len(files) > 0 {
 		c.notes = append(c.notes, Note{Text: "These files differ, to no effect", Subjects: files})
 	}
 }

@@ -25,6 +25,9 @@ var patcherConfigID = objectID("ConfigMap", "", layout.Namespace, layout.Patcher
 func (c *comparison) compareMetadata() {
 	before, after := c.before.Metadata, c.after.Metadata
 	before.AssumedFacts, after.AssumedFacts = nil, nil
+	if before.Cluster != after.Cluster {
+		c.notes = append(c.notes, Note{Text: "The two packages are for different clusters", Subjects: []string{before.Cluster, after.Cluster}})
+	}
 	change := Change{Action: Changed, Kind: packageKind, Name: after.Cluster}
 	switch {
 	case c.before.absent:

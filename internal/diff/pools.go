@@ -106,11 +106,16 @@ func (c *comparison) poolStays(pool string) {
 	}
 }
 
-// compareNodeConfig foresees new user data where both sides still have the old, as they do with stored facts.
+// compareNodeConfig foresees what kops will change and neither package shows: its own pool, or the user data in stored facts.
 func (c *comparison) compareNodeConfig(pool, classID string) {
 	was, is := c.before.nodeConfigs[pool], c.after.nodeConfigs[pool]
 	before, after := c.versions(classID)
-	if was != is && was != "" && is != "" && asString(before.get("spec", "userData")) == asString(after.get("spec", "userData")) {
+	switch {
+	case was == is || was == "" || is == "" || before == nil || after == nil:
+	case after.patch && c.before.KopsVersion != c.after.KopsVersion: // said already
+	case after.patch:
+		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "kops renders the pool, and the group or its node configuration changes"})
+	case asString(before.get("spec", "userData")) == asString(after.get("spec", "userData")):
 		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "the group's node configuration changes, so kops will write other user data"})
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/layout"
 )
@@ -31,7 +32,7 @@ func Check(w io.Writer, dir string, packages []*addons.Package) (stale bool, err
 		case err != nil:
 			fmt.Fprintf(&summary, "%s is stale: %v\n", folder, err)
 		default:
-			if names := Differing(stored, fresh); len(names) > 0 {
+			if names := differing(stored, fresh); len(names) > 0 {
 				fmt.Fprintf(&summary, "%s is stale: %s\n", folder, strings.Join(names, ", "))
 				pairs = append(pairs, diff.Pair{Name: fresh.Cluster, Old: stored, New: fresh})
 			}
@@ -46,18 +47,34 @@ func Check(w io.Writer, dir string, packages []*addons.Package) (stale bool, err
 	return true, diff.ComparePairs(pairs).WriteText(w)
 }
 
-// Differing names the files that only one of two packages has, or that differ.
-func Differing(a, b *addons.Package) []string {
-	differing := map[string]bool{}
+// Orphans returns the folders in dir that hold the package of a cluster which is not among the inputs.
+func Orphans(dir string, inputs []*generator.Input) []string {
+	rendered := map[string]bool{}
+	for _, in := range inputs {
+		rendered[in.ClusterName()] = true
+	}
+	var orphans []string
+	entries, _ := os.ReadDir(dir) // a folder that cannot be read is reported by what writes or checks it
+	for _, entry := range entries {
+		if !rendered[entry.Name()] && isPackage(os.DirFS(dir), entry.Name()) {
+			orphans = append(orphans, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return orphans
+}
+
+// differing names the files that only one of two packages has, or that differ.
+func differing(a, b *addons.Package) []string {
+	names := map[string]bool{}
 	if !reflect.DeepEqual(a.Metadata, b.Metadata) {
-		differing[layout.IndexFile] = true
+		names[layout.IndexFile] = true
 	}
 	for _, sides := range [][2]*addons.Package{{a, b}, {b, a}} {
 		for name, content := range sides[0].Files {
 			if other, has := sides[1].Files[name]; !has || !bytes.Equal(content, other) {
-				differing[name] = true
+				names[name] = true
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(differing))
+	return slices.Sorted(maps.Keys(names))
 }

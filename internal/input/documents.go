@@ -52,10 +52,10 @@ func (l *Loader) addDocument(doc yamldoc.Place) {
 		l.Report.Errorf(doc.Key("kind"), "this object has no kind; add one, or remove a stray --- that cuts it off")
 	case strings.HasSuffix(kind, "List") && doc.Key("items").Written():
 		l.addAll(doc.Key("items"))
-	case group == "kops.k8s.io" || group == "kops":
-		l.addKops(doc, kind)
 	case group == "kops-karpenter" || kind == api.ConfigKind:
 		l.addOwn(doc, kind)
+	case group == "kops.k8s.io" || group == "kops":
+		l.addKops(doc, kind)
 	default:
 		l.passOver(doc, group, kind)
 	}

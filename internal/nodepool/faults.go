@@ -33,6 +33,9 @@ func schemaFindings(errs field.ErrorList) []finding {
 		if err.Type != field.ErrorTypeInvalid && err.Type != field.ErrorTypeForbidden && err.Type != field.ErrorTypeTypeInvalid {
 			message = err.ErrorBody()
 		}
+		if strings.Contains(message, "static NodePools") {
+			message += "; remove it, or the minSize or replicas that make the pool static"
+		}
 		found = append(found, fault(path, "Karpenter's CRD rejects this: %s", message))
 	}
 	return found

@@ -2,11 +2,15 @@ package nodepool
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/problem"
 )
 
 // poolMismatches finds where a valid pool says other than its nodes will be, or can have no node at all.
@@ -18,9 +22,7 @@ func (c checker) poolMismatches(spec map[string]any) []finding {
 			"no node is ever launched, since the requirement on %s; list other types, or lift theirs with {key: node.kubernetes.io/instance-type, operator: Exists}", reason))
 	}
 	for name, limit := range entries(spec, "limits") {
-		if limit == "0" && slices.Contains([]string{"nodes", "cpu", "memory"}, name) {
-			found = append(found, warning("limits."+name, "with a limit of 0 %s no node is ever launched; raise it, or remove it", name))
-		}
+		found = append(found, checkLimit(name, fmt.Sprint(limit))...)
 	}
 
 	taints := slices.Concat(items(template, "taints"), items(template, "startupTaints"))
@@ -35,6 +37,21 @@ func (c checker) poolMismatches(spec map[string]any) []finding {
 			"the group's own class goes unused, and if %s is not in the package or the cluster the pool is never Ready; remove this", name))
 	}
 	return found
+}
+
+// leastOfANode is what the smallest instance has of each resource that has no domain.
+var leastOfANode = map[string]string{"nodes": "1", "cpu": "1", "memory": "256Mi", "pods": "1", "ephemeral-storage": "1Gi"}
+
+func checkLimit(name, text string) []finding {
+	at := fmt.Sprintf("limits[%q]", name)
+	least, known := leastOfANode[name]
+	if !known && !strings.Contains(name, "/") && !strings.HasPrefix(name, "hugepages-") {
+		return []finding{fault(at, "no node has this resource, so the limit would never apply; %s", problem.Suggest(name, slices.Collect(maps.Keys(leastOfANode))))}
+	}
+	if limit, err := resource.ParseQuantity(text); err == nil && known && limit.Cmp(resource.MustParse(least)) < 0 {
+		return []finding{warning(at, "with a limit of %s on %s no node is ever launched; raise it, or give it a unit", text, name)}
+	}
+	return nil
 }
 
 // kubeletOnly lists the fields of a class's kubelet that play no part in Karpenter's plan of a node.

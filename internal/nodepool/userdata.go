@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"mime"
 	"slices"
@@ -26,7 +25,7 @@ func (b *builder) userData() string {
 	if b.overrides("userData") || !b.plan.Pools.Whole {
 		return standInStart
 	}
-	b.plan.Facts.RecordNodeConfig(b.group.Name, b.nodeConfigDigest())
+	b.plan.Facts.RecordNodeConfig(b.group.Name, nodeConfigDigest(b.plan, b.group))
 	script, extra := b.facts.UserData, b.group.Spec.AdditionalUserData
 	if script == "" {
 		script = b.standInScript()
@@ -46,21 +45,7 @@ func (b *builder) userData() string {
 
 // standInScript changes when the real script would, so that a review without facts still shows nodes being replaced.
 func (b *builder) standInScript() string {
-	return standInStart + ", for review only.\n# Digest of the node's configuration: " + b.nodeConfigDigest() + "\nexit 1\n"
-}
-
-// nodeConfigDigest covers the main inputs from which kops makes the group's script.
-func (b *builder) nodeConfigDigest() string {
-	cluster, group := b.plan.Cluster.Spec, b.group.Spec
-	// These all came from JSON.
-	config, _ := json.Marshal([]any{
-		b.plan.Kops.Version, b.plan.Kubernetes, b.kubelet,
-		cluster.Containerd, cluster.Hooks, cluster.FileAssets, cluster.SysctlParameters, cluster.Packages, cluster.KubeProxy,
-		cluster.UpdatePolicy, cluster.NTP, cluster.Assets, cluster.Networking.EgressProxy,
-		group.Containerd, group.Hooks, group.FileAssets, group.SysctlParameters, group.Packages, group.UpdatePolicy,
-		group.VolumeMounts, group.CompressUserData, group.NodeLabels, group.Taints,
-	})
-	return fmt.Sprintf("%.8x", sha256.Sum256(config))
+	return standInStart + ", for review only.\n# Digest of the node's configuration: " + nodeConfigDigest(b.plan, b.group) + "\nexit 1\n"
 }
 
 // multipart joins parts for cloud-init, under a boundary that none of them holds.

@@ -82,8 +82,20 @@ func (r *resolver) resolveInterruption() {
 		in.QueueARN = r.Account.ARN("sqs", in.Queue)
 	}
 	if !in.Heard {
-		r.Warnf(r.Cluster.At.Spec("karpenter.interruption"),
-			"nothing handles interruptions of Karpenter's nodes, so a spot, stopped or retired instance goes without a drain; pass --interruption")
+		r.warnUnheard()
+	}
+}
+
+// warnUnheard points at the spelling that turns the flag off, if one does.
+func (r *resolver) warnUnheard() {
+	const unheard = "nothing handles interruptions of Karpenter's nodes, so a spot, stopped or retired instance goes without a drain; "
+	switch {
+	case r.flags.Interruption != nil:
+		r.Warnf(flag("--interruption=false"), unheard+"turn it on")
+	case r.Cluster.Config.Interruption.Enabled != nil:
+		r.Warnf(r.Cluster.ConfigAt.Path("interruption.enabled"), unheard+"set this to true")
+	default:
+		r.Warnf(r.Cluster.At.Spec("karpenter.interruption"), unheard+"set this to true, or pass --interruption")
 	}
 }
 

@@ -35,7 +35,7 @@ func Module(r *cloudspec.Resources) (map[string][]byte, error) {
 	if err := errors.Join(m.errs...); err != nil || len(m.declared) == 0 {
 		return nil, err
 	}
-	return map[string][]byte{mainFile: hclwrite.Format(append([]byte(header), file.Bytes()...))}, nil
+	return map[string][]byte{mainFile: hclwrite.Format(append([]byte(header), file.BuildTokens(nil).Bytes()...))}, nil
 }
 
 type module struct {

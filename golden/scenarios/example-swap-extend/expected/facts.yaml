@@ -5,6 +5,8 @@ metadata:
 spec:
   accountID: "123456789012"
   history:
+    nodeConfigs:
+      swap: 64b8013824f6255b
     patchedGroups:
     - swap
   kopsVersion: 1.36.2

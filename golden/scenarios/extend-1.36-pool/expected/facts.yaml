@@ -5,6 +5,8 @@ metadata:
 spec:
   accountID: "123456789012"
   history:
+    nodeConfigs:
+      workers: 38f60ac7503ba019
     patchedGroups:
     - workers
   instanceGroups:

@@ -4,5 +4,7 @@ metadata:
   name: extend.example.com
 spec:
   accountID: "123456789012"
-  history: {}
+  history:
+    nodeConfigs:
+      workers: f5cda086a41cf0af
   kopsVersion: 1.37.0

@@ -4,5 +4,7 @@ metadata:
   name: a-cluster-with-a-very-long-name.in-the-platform-engineering-department.eu-west-1.production.example.com
 spec:
   accountID: "123456789012"
-  history: {}
+  history:
+    nodeConfigs:
+      workers: 38f60ac7503ba019
   kopsVersion: 1.36.2
