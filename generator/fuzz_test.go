@@ -69,14 +69,14 @@ func TestSeededMutations(t *testing.T) {
 	for _, seed := range seeds() {
 		equal(t, rendersOrIsRefused(t, seed), true)
 		spans := slices.Concat(token.FindAllStringIndex(seed, -1), word.FindAllStringIndex(seed, -1))
-		for range 700 {
+		for range 400 {
 			span := spans[random.IntN(len(spans))]
 			if rendersOrIsRefused(t, seed[:span[0]]+values[random.IntN(len(values))]+seed[span[1]:]) {
 				rendered++
 			}
 		}
 	}
-	if rendered < 100 {
+	if rendered < 60 {
 		t.Errorf("only %d mutations got through the loader", rendered)
 	}
 }

@@ -60,7 +60,9 @@ func TestTheStrongestSpellingWins(t *testing.T) {
 		if inFlag != nil {
 			want = *inFlag
 		}
-		equal(t, s.render(t).queueSetting() != "", want)
+		r := s.render(t)
+		equal(t, r.queueSetting() != "", want)
+		equal(t, strings.Contains(r.warnings(), "is stronger"), inFlag == nil && inCluster != nil && *inCluster != want)
 	}
 }
 

@@ -56,6 +56,9 @@ func (r *resolver) resolveInterruption() {
 	in, config, at := &r.Interruption, r.Cluster.Config.Interruption, r.Cluster.ConfigAt.Path("interruption.queue")
 	in.Flag = cmp.Or(r.flags.Interruption, config.Enabled, r.Cluster.Interruption)
 	on, hasOptions := ptr.Deref(in.Flag, false), config.Queue != api.Queue{}
+	if weakest := r.Cluster.Interruption; weakest != nil && *weakest != on && r.flags.Interruption == nil {
+		r.Warnf(r.Cluster.At.Spec("karpenter.interruption"), "the config, which may be the stored one, says %t and is stronger; change it there, or pass --interruption=%t", on, *weakest)
+	}
 
 	switch {
 	case !r.Standalone() && r.Kops.MakesQueue:

@@ -82,7 +82,8 @@ func (p *pullRequest) run(inputs map[string]string) lab.Result {
 	cmd := p.Command(filepath.Join(p.root, "hack/action/report.sh"))
 	cmd.Dir = checkout
 	maps.Copy(cmd.Env, map[string]string{
-		"PATH": filepath.Join(p.root, "hack/e2e/review/testdata") + ":" + cmd.Env["PATH"], "COMMENTS": filepath.Join(p.Dir, "comments.json"),
+		"PATH":     filepath.Join(p.root, "hack/e2e/review/testdata") + ":" + cmd.Env["PATH"] + ":" + filepath.Dir(p.Tool("jq").Path),
+		"COMMENTS": filepath.Join(p.Dir, "comments.json"),
 
 		"GITHUB_EVENT_NAME": "pull_request", "GITHUB_SHA": p.git(checkout, "rev-parse", "HEAD"), "GITHUB_REPOSITORY": "org/repo",
 		"GITHUB_STEP_SUMMARY": filepath.Join(p.Dir, "summary"), "GITHUB_OUTPUT": filepath.Join(p.Dir, "output"), "RUNNER_TEMP": p.t.TempDir(),
