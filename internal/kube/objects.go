@@ -162,13 +162,15 @@ func (c *Client) Patched(ctx context.Context) ([]*Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		patched = append(patched, Filter(objects, func(object *Object) bool {
-			return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-				return entry.Manager == layout.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
-			})
-		})...)
+		patched = append(patched, Filter(objects, isPatched)...)
 	}
 	return patched, nil
+}
+
+func isPatched(object *Object) bool {
+	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == layout.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
+	})
 }
 
 // GiveBack applies an empty patch to each object. A field that kops sets as well keeps its value.

@@ -11,13 +11,16 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/layout"
 	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 const controllerSelector = "app.kubernetes.io/name=" + layout.Controller
 
-// Wiring is what a controller depends on in AWS, by name. Either may be empty.
+// Wiring is what a controller depends on in AWS, by name. Any of it may be empty.
 type Wiring struct {
 	Queue, Role string
+	// Gates lists the feature gates, of which some need permissions.
+	Gates string
 }
 
 // Wirings returns the wiring of the controller's Deployment and of each of its pods, which differ during a rollout.
@@ -73,7 +76,7 @@ func PatchesIn(objects []*Object) ([]*Object, error) {
 
 func wiring(env map[string]string) Wiring {
 	_, role := path.Split(env["AWS_ROLE_ARN"])
-	return Wiring{Queue: env[layout.QueueSetting], Role: role}
+	return Wiring{Queue: env[layout.QueueSetting], Role: role, Gates: env[release.CoreGates]}
 }
 
 // controllerEnv returns the plain variables of the controller's container in a pod or a Deployment.

@@ -13,7 +13,7 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
-	"time"
+	"strings"
 
 	"k8s.io/kops/channels/pkg/api"
 	"k8s.io/kops/util/pkg/vfs"
@@ -31,6 +31,7 @@ const (
 	revisionKey = layout.Manager + "/revision"
 	previousKey = layout.Manager + "/previous-revision"
 	timeKey     = layout.Manager + "/published-at"
+	leftKey     = layout.Manager + "/left-pools"
 )
 
 var revisionPattern = regexp.MustCompile(`^[0-9a-f]{16}$`)
@@ -95,10 +96,9 @@ func (f *Folder) Serving() bool { return len(f.channel.Spec.Addons) > 0 }
 // Revision identifies the package in force. It is empty if there is none.
 func (f *Folder) Revision() string { return f.channel.ObjectMeta.Annotations[revisionKey] }
 
-// Since is when the channel last changed, or the zero time.
-func (f *Folder) Since() time.Time {
-	since, _ := time.Parse(time.RFC3339, f.channel.ObjectMeta.Annotations[timeKey])
-	return since
+// LeftPools names the pools that stayed in the cluster when the package was removed.
+func (f *Folder) LeftPools() []string {
+	return strings.Fields(f.channel.ObjectMeta.Annotations[leftKey])
 }
 
 func (f *Folder) channelFile() vfs.Path { return f.dir.Join(layout.ChannelFile) }
@@ -107,7 +107,7 @@ func (f *Folder) revisionDir(revision string) vfs.Path { return f.dir.Join(revis
 
 // ReadIfExists returns the content of a file, or nil if there is no such file.
 func ReadIfExists(ctx context.Context, file vfs.Path) ([]byte, error) {
-	data, err := file.ReadFile(ctx)
+	data, err := Read(ctx, file)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil

@@ -128,9 +128,6 @@ func TestPublishingAgainWritesNothing(t *testing.T) {
 	if faults.Writes != 0 || !cloudtest.Must(open(t, dir).Holds(version(2))) || cloudtest.Must(open(t, dir).Holds(version(1))) {
 		t.Errorf("%d writes, or the folder does not hold just version 2", faults.Writes)
 	}
-	if diff := cmp.Diff(version(1), cloudtest.Must(open(t, dir).Previous(t.Context()))); diff != "" {
-		t.Errorf("the previous package (-want +got):\n%s", diff)
-	}
 }
 
 func TestEditsByHandAreRepaired(t *testing.T) {

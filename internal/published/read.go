@@ -3,7 +3,9 @@ package published
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"regexp"
 
 	"k8s.io/kops/util/pkg/vfs"
 
@@ -21,20 +23,35 @@ type wholeFiles struct {
 	dir vfs.Path
 }
 
-func (w wholeFiles) ReadFile(name string) ([]byte, error) { return w.dir.Join(name).ReadFile(w.ctx) }
+func (w wholeFiles) ReadFile(name string) ([]byte, error) { return Read(w.ctx, w.dir.Join(name)) }
 
 func (wholeFiles) Open(name string) (fs.File, error) {
 	return nil, &fs.PathError{Op: "open", Path: name, Err: errors.ErrUnsupported}
 }
 
-// Previous returns the package that was in force before the present one, or nil.
-func (f *Folder) Previous(ctx context.Context) (*addons.Package, error) {
-	if !revisionPattern.MatchString(f.previous()) {
-		return nil, nil
+// sdkNoise is what the AWS SDK says of a request besides the cause of its failure.
+var sdkNoise = regexp.MustCompile(`(?s)^.*?operation error S3: \w+, |exceeded maximum number of attempts, \d+, |` +
+	`https response error StatusCode: \d+, |(RequestID|HostID): [^,]*, |request send failed, \w+ "[^"]*": |api error |` +
+	`get identity: get credentials: |, operation error ec2imds: .*`)
+
+// Read returns the content of a file. kops passes on the errors of S3 as text, so they are cut down as text.
+func Read(ctx context.Context, file vfs.Path) ([]byte, error) {
+	data, err := file.ReadFile(ctx)
+	if err != nil && ctx.Err() == nil && sdkNoise.MatchString(err.Error()) {
+		return nil, fmt.Errorf("cannot read %s: %s\nCheck the address, your AWS credentials and the network", file.Path(), sdkNoise.ReplaceAllString(err.Error(), ""))
 	}
-	p, err := ReadRendered(ctx, f.revisionDir(f.previous()))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+	return data, err
+}
+
+// RevisionAt returns the revision that the channel at a URL points into. It reads the URL as the control plane does.
+func RevisionAt(channelURL string) (string, error) {
+	data, err := vfs.Context.ReadFile(channelURL)
+	if err != nil {
+		return "", errors.New(sdkNoise.ReplaceAllString(err.Error(), ""))
 	}
-	return p, err
+	f := &Folder{raw: data}
+	if err := f.parseChannel(); err != nil {
+		return "", err
+	}
+	return f.Revision(), nil
 }

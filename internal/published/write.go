@@ -93,7 +93,7 @@ func (f *Folder) Publish(ctx context.Context, p *addons.Package, now time.Time) 
 		if previous == d.revision {
 			previous = f.previous()
 		}
-		if err := f.writeChannel(ctx, d.specs, d.revision, previous, now); err != nil {
+		if err := f.writeChannel(ctx, d.specs, now, map[string]string{revisionKey: d.revision, previousKey: previous}); err != nil {
 			return err
 		}
 	}
@@ -103,16 +103,16 @@ func (f *Folder) Publish(ctx context.Context, p *addons.Package, now time.Time) 
 
 // Withdraw empties the channel, which deletes nothing in the cluster. The package stays readable.
 func (f *Folder) Withdraw(ctx context.Context, now time.Time) error {
-	return f.writeChannel(ctx, nil, f.Revision(), f.previous(), now)
+	return f.writeChannel(ctx, nil, now, map[string]string{revisionKey: f.Revision(), previousKey: f.previous()})
 }
 
 // Clear leaves an empty channel, since a control plane that lists a missing one fails validation.
-// Sweep then removes every revision.
-func (f *Folder) Clear(ctx context.Context, now time.Time) error {
-	if f.Exists() && f.Revision() == "" {
+// It names the pools that stay in the cluster, which the next package could prune. Sweep then removes every revision.
+func (f *Folder) Clear(ctx context.Context, now time.Time, leftPools ...string) error {
+	if f.Exists() && f.Revision() == "" && slices.Equal(f.LeftPools(), leftPools) {
 		return nil
 	}
-	if err := f.writeChannel(ctx, nil, "", "", now); err != nil {
+	if err := f.writeChannel(ctx, nil, now, map[string]string{leftKey: strings.Join(leftPools, " ")}); err != nil {
 		return err
 	}
 	f.Package = nil
@@ -121,13 +121,12 @@ func (f *Folder) Clear(ctx context.Context, now time.Time) error {
 
 func (f *Folder) previous() string { return f.channel.ObjectMeta.Annotations[previousKey] }
 
-func (f *Folder) writeChannel(ctx context.Context, specs []*api.AddonSpec, revision, previous string, now time.Time) error {
+func (f *Folder) writeChannel(ctx context.Context, specs []*api.AddonSpec, now time.Time, annotations map[string]string) error {
 	index := api.Addons{Spec: api.AddonsSpec{Addons: specs}}
 	index.Kind = "Addons"
 	index.ObjectMeta.Name = layout.Manager
-	index.ObjectMeta.Annotations = map[string]string{
-		formatKey: layout.APIVersion, revisionKey: revision, previousKey: previous, timeKey: now.UTC().Format(time.RFC3339),
-	}
+	index.ObjectMeta.Annotations = map[string]string{formatKey: layout.APIVersion, timeKey: now.UTC().Format(time.RFC3339)}
+	maps.Copy(index.ObjectMeta.Annotations, annotations)
 	maps.DeleteFunc(index.ObjectMeta.Annotations, func(_, value string) bool { return value == "" })
 	data, err := yaml.Marshal(index)
 	if err != nil {

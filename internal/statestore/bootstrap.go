@@ -12,14 +12,15 @@ import (
 
 // The addons of kops's bootstrap channel that concern us.
 const (
-	karpenterAddon = "karpenter.sh"
+	// KarpenterAddon is kops's own Karpenter.
+	KarpenterAddon = "karpenter.sh"
 	// AdditionalAddon carries the additional objects.
 	AdditionalAddon = "cluster-addons.kops.k8s.io"
 )
 
 // KopsAddon returns the manifest of kops's own Karpenter, or nil if kops last applied the cluster without it.
 func (c *Cluster) KopsAddon(ctx context.Context) ([]byte, error) {
-	return c.BootstrapAddon(ctx, karpenterAddon)
+	return c.BootstrapAddon(ctx, KarpenterAddon)
 }
 
 // ShippedObjects returns our additional objects as the last `kops update cluster` gave them to the control plane.
@@ -54,7 +55,7 @@ func (c *Cluster) BootstrapAddon(ctx context.Context, name string) ([]byte, erro
 		}
 		manifest, err := published.ReadIfExists(ctx, dir.Join(*spec.Manifest))
 		if err == nil && manifest == nil {
-			err = fmt.Errorf("%s lists %s, which is missing; run `kops update cluster --yes`", index.Path(), *spec.Manifest)
+			err = fmt.Errorf("%s lists %s, which is missing; have kops update the cluster", index.Path(), *spec.Manifest)
 		}
 		return manifest, err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -81,7 +82,7 @@ func OpenAt(ctx context.Context, store vfs.Path, name string) (*Cluster, error) 
 	var err error
 	c.Spec, c.specFile, err = read[*kops.Cluster](ctx, c.dir.Join(registry.PathCluster))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w: %s is not in %s; `kops get clusters` lists those that are", ErrNoCluster, name, store.Path())
+		return nil, fmt.Errorf("%w: %s is not in %s; %s", ErrNoCluster, name, store.Path(), whereToLook(c.State))
 	}
 	if err != nil {
 		return nil, err
@@ -96,6 +97,14 @@ func OpenAt(ctx context.Context, store vfs.Path, name string) (*Cluster, error) 
 		return nil, err
 	}
 	return c, c.readApplied(ctx)
+}
+
+// whereToLook allows for a bucket's name without its scheme, which kops's VFS takes for a folder.
+func whereToLook(state string) string {
+	if strings.Contains(state, "://") || filepath.IsAbs(state) || strings.HasPrefix(state, ".") {
+		return "`kops get clusters` lists those that are"
+	}
+	return "that is a local folder, and a bucket is written s3://" + state
 }
 
 func (c *Cluster) readGroups(ctx context.Context) error {
@@ -132,7 +141,7 @@ func (c *Cluster) readApplied(ctx context.Context) error {
 
 func read[T any](ctx context.Context, path vfs.Path) (T, file, error) {
 	var none T
-	data, err := path.ReadFile(ctx)
+	data, err := published.Read(ctx, path)
 	if err != nil {
 		return none, file{}, err
 	}

@@ -3,6 +3,8 @@ package statestore_test
 import (
 	"errors"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -30,6 +32,34 @@ func TestWhatIsMissingIsToldApart(t *testing.T) {
 	if _, err := statestore.Open(t.Context(), s.Path("instancegroup"), ".."); err == nil || errors.Is(err, statestore.ErrNoCluster) {
 		t.Errorf("a path for a name: got %v", err)
 	}
+}
+
+func TestABucketWithoutItsSchemeGetsAHint(t *testing.T) {
+	for state, want := range map[string]bool{"acme-state": true, "./acme-state": false, t.TempDir(): false} {
+		if _, err := statestore.Open(t.Context(), state, storetest.Name); !errors.Is(err, statestore.ErrNoCluster) || strings.Contains(err.Error(), "s3://"+state) != want {
+			t.Errorf("%s: got %v", state, err)
+		}
+	}
+}
+
+func TestAnErrorOfS3IsCutDownToItsCause(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>", http.StatusForbidden)
+	}))
+	defer server.Close()
+	for name, value := range map[string]string{"S3_ENDPOINT": server.URL, "S3_ACCESS_KEY_ID": "test", "S3_SECRET_ACCESS_KEY": "test", "AWS_EC2_METADATA_DISABLED": "true"} {
+		t.Setenv(name, value)
+	}
+	expect := func(cause string) {
+		t.Helper()
+		_, err := statestore.Open(t.Context(), "s3://state", storetest.Name)
+		if want := "cannot read s3://state/test.example.com/config: " + cause; err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	expect("AccessDenied: Access Denied\n")
+	server.Close()
+	expect("dial tcp " + server.Listener.Addr().String())
 }
 
 func TestWhichEntryOfSpecAddonsIsOurs(t *testing.T) {

@@ -45,8 +45,7 @@ func (p *plan) instances(ctx context.Context, filters ...ec2types.Filter) ([]str
 // checkClusterGone keeps a mistyped --state from stripping a live cluster. Roles show it in any region.
 func (p *plan) checkClusterGone(ctx context.Context) error {
 	const advice = "so the cluster still exists; pass the --state that holds it, or finish `kops delete cluster`"
-	cluster := names.Cluster(p.name)
-	for _, role := range []string{cluster.NodeRole(), cluster.KopsRole(), cluster.Role()} {
+	for _, role := range rolesOf(names.Cluster(p.name)) {
 		_, err := p.aws.IAM.GetRole(ctx, &iam.GetRoleInput{RoleName: &role})
 		if err == nil {
 			return fmt.Errorf("the role %s exists, %s", role, advice)
@@ -60,4 +59,8 @@ func (p *plan) checkClusterGone(ctx context.Context) error {
 		return fmt.Errorf("%s has the instance %s, %s", p.name, list(ids), advice)
 	}
 	return err
+}
+
+func rolesOf(cluster names.Cluster) []string {
+	return []string{cluster.NodeRole(), cluster.KopsRole(), cluster.Role()}
 }

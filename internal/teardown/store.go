@@ -3,8 +3,11 @@ package teardown
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/published"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
 )
 
@@ -21,10 +24,10 @@ func (p *plan) stopDelivery(s *state) {
 		p.add(func(ctx context.Context) error { return s.additional.Store(ctx, nil) }, "Remove our %d objects from %s", len(s.additional.Ours), s.additional.URL())
 	}
 	if len(s.shipped) > 0 {
-		command := s.cluster.Command("kops update cluster", "--yes")
+		command := s.cluster.KopsUpdate(p.KeepAWS)
 		p.add(func(context.Context) error {
-			return fmt.Errorf("not done yet: kops still ships our objects, and could make them again; first run `%s`", command)
-		}, "Stop here until you have run `%s`", command)
+			return fmt.Errorf("not done yet: kops still ships our objects, and could make them again; first run %s", command)
+		}, "Stop here until you have run %s", command)
 	}
 	// Before anything is deleted, so that an update can always bring it back.
 	if len(s.applied) > 0 {
@@ -35,14 +38,18 @@ func (p *plan) stopDelivery(s *state) {
 func (p *plan) removePackage(s *state) {
 	c := s.cluster
 	listed := c.ListsChannel() || c.AppliedListsChannel()
-	if s.folder.Package != nil || s.unusedFiles > 0 || s.handingOver || listed && !s.folder.Exists() {
+	left := s.leftPools()
+	if s.folder.Package != nil || s.unusedFiles > 0 || s.handingOver || !slices.Equal(left, s.folder.LeftPools()) || listed && !s.folder.Exists() {
 		p.add(func(ctx context.Context) error {
 			if s.handingOver {
 				if err := s.folder.EndHandover(ctx); err != nil {
 					return err
 				}
 			}
-			if err := s.folder.Clear(ctx, time.Now()); err != nil {
+			if err := s.folder.SetRetirement(ctx, published.Retirement{}); err != nil {
+				return err
+			}
+			if err := s.folder.Clear(ctx, time.Now(), left...); err != nil {
 				return err
 			}
 			return s.folder.Sweep(ctx)
@@ -54,4 +61,13 @@ func (p *plan) removePackage(s *state) {
 			Command: c.Command("kops edit cluster"),
 		})
 	}
+}
+
+// leftPools names the pools that stay in the cluster, as they all do without its API.
+func (s *state) leftPools() []string {
+	if s.client != nil {
+		return nil
+	}
+	pools := kube.OfKind(slices.Concat(s.packaged, s.additional.Ours, s.shipped), kube.NodePool)
+	return slices.Compact(slices.Sorted(slices.Values(append(objectNames(pools), s.folder.LeftPools()...))))
 }

@@ -26,7 +26,7 @@ type state struct {
 	// The rest is from the cluster's API, and empty without a client.
 	client                       *kube.Client
 	ours, patched, pools, claims []*kube.Object
-	// applied lists the addons that held our objects, and that kops has a record of.
+	// applied lists the addons that held our objects or that ours replaced, and that kops has a record of.
 	applied []string
 }
 
@@ -106,6 +106,10 @@ func (s *state) readCluster(ctx context.Context) (err error) {
 	}
 	if others == nil && s.folder.Package != nil {
 		candidates = append(candidates, statestore.AdditionalAddon)
+	}
+	// Our controller has overwritten any that kops ran before, and kops must put its own back if it is asked to.
+	if s.ownsController() {
+		candidates = append(candidates, statestore.KarpenterAddon)
 	}
 	s.applied, err = s.client.Applied(ctx, candidates)
 	return err

@@ -45,13 +45,18 @@ func newWorld(t *testing.T, extend bool, more string) *world {
 
 func (w *world) update(spec string) {
 	w.t.Helper()
+	if err := w.tryUpdate(spec); err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *world) tryUpdate(spec string) error {
 	options := update.Options{
 		Yes: true, Target: update.Direct, Now: time.Now, Results: io.Discard, Progress: io.Discard,
 		Connect: func(string) (*kube.Client, error) { return nil, kube.ErrNoContext },
 	}
-	if _, err := update.Run(w.t.Context(), w.Open(), w.Render(spec), options); err != nil {
-		w.t.Fatal(err)
-	}
+	_, err := update.Run(w.t.Context(), w.Open(), w.Render(spec), options)
+	return err
 }
 
 func (w *world) run() error { return teardown.Run(w.t.Context(), w.Open(), w.client, w.options) }
@@ -183,7 +188,10 @@ func TestItWaitsForKopsToStopShipping(t *testing.T) {
 	w.Save()
 	w.update("")
 	w.UpdateCluster("1.35.2")
-	w.stops("first run `kops update cluster")
+	w.options.KeepAWS = true
+	w.stops("--target terraform` and then `terraform apply`")
+	w.options.KeepAWS = false
+	w.stops("first run `" + w.Open().Command("kops update cluster", "--yes"))
 	if deleted := w.deleted(); len(deleted) > 0 {
 		t.Fatalf("deleted %v, which the control plane could make again", deleted)
 	}
@@ -203,5 +211,46 @@ func TestLeftoversOfALiveClusterStay(t *testing.T) {
 	w := newWorld(t, true, "")
 	if err := teardown.Leftovers(t.Context(), storetest.Name, w.AWS, w.options); err == nil || !strings.Contains(err.Error(), "still exists") || w.resources() == 0 {
 		t.Errorf("got %v, with %d AWS resources left", err, w.resources())
+	}
+}
+
+func TestAPoolThatWasLeftBehindIsStillGuarded(t *testing.T) {
+	w := newWorld(t, true, "")
+	const noPools = "{nodePools: {}}"
+	client := w.client
+	w.client = nil
+	for range 2 {
+		if err := w.run(); err != nil {
+			t.Fatal(err)
+		}
+		if err := w.tryUpdate(noPools); err == nil || !strings.Contains(err.Error(), "drops the NodePool workers") {
+			t.Fatalf("got %v", err)
+		}
+	}
+	w.client = client
+	if err := w.run(); err != nil || !slices.Contains(w.deleted(), "nodepools") {
+		t.Fatalf("got %v, and deleted %v", err, w.deleted())
+	}
+	w.update(noPools)
+}
+
+func TestKopsAppliesItsOwnAddonAgainWhereOursReplacedIt(t *testing.T) {
+	for name, extend := range map[string]bool{"extend": true, "standalone": false} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, extend, "")
+			w.Extend = true
+			w.UpdateCluster("1.35.2")
+			want := []string{"coredns.addons.k8s.io"}
+			if extend {
+				want = append(want, "karpenter.sh")
+			}
+			// No control plane runs here, so our controller is never replaced.
+			if err := w.run(); (err == nil) != extend || err != nil && !strings.Contains(err.Error(), "the controller to stop using") {
+				t.Fatalf("got %v", err)
+			}
+			if got := cloudtest.Must(w.client.Applied(t.Context(), storetest.Recorded)); !slices.Equal(got, want) {
+				t.Errorf("kops has a record of %v, want %v", got, want)
+			}
+		})
 	}
 }

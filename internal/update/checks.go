@@ -16,12 +16,13 @@ import (
 )
 
 // checkCluster refuses a package that was not rendered for the cluster as it is now.
-func checkCluster(ctx context.Context, c *statestore.Cluster, aws *cloud.Clients, p *addons.Package) error {
+func (r *run) checkCluster(ctx context.Context, aws *cloud.Clients, p *addons.Package) error {
+	c := r.cluster
 	if p.Cluster != c.Name {
 		return fmt.Errorf("the package is for %s, not for %s", p.Cluster, c.Name)
 	}
 	if c.Completed == nil {
-		return fmt.Errorf("kops has not made %s yet; run `%s` first", c.Name, kopsUpdate(c))
+		return fmt.Errorf("kops has not made %s yet; run %s first", c.Name, r.kopsUpdate())
 	}
 	if err := checkPublishable(p); err != nil {
 		return err
@@ -52,7 +53,23 @@ func newerLine(a, b string) bool {
 	return errA == nil && errB == nil && !versionB.AtLeast(versionA.Line())
 }
 
-func kopsUpdate(c *statestore.Cluster) string { return c.Command("kops update cluster", "--yes") }
+func (r *run) kopsUpdate() statestore.Commands { return r.cluster.KopsUpdate(r.Target == Terraform) }
+
+// checkMode refuses to go from standalone to extend mode: kops skips an addon that it has applied before,
+// and nothing would prune our controller's objects. A move that has not reached the cluster can be called off.
+func (r *run) checkMode(ctx context.Context) error {
+	if r.last.Mode != addons.Standalone || r.next.Mode != addons.Extend {
+		return nil
+	}
+	moving, err := r.folder.HandingOver(ctx)
+	delivered := r.cluster.AppliedListsChannel() || len(kube.OfKind(r.delivery.shipped, kube.Deployment)) > 0
+	if err != nil || moving && !delivered {
+		return err
+	}
+	return fmt.Errorf("spec.karpenter.enabled is true, but the cluster has our standalone package, and an update cannot give the controller back to kops; "+
+		"turn kops's addon off again, or keep a copy of your config, run %s, remove our package with `%s`, and then update with the config",
+		r.kopsUpdate(), r.cluster.Command("kops-karpenter delete"))
+}
 
 // droppedPools names the pools that are ours now, and that neither we nor kops will have.
 func (p *publication) droppedPools() []string {
@@ -112,7 +129,7 @@ func (r *run) checkUserData(ctx context.Context) error {
 	if err != nil || len(stale) == 0 {
 		return err
 	}
-	fix := fmt.Sprintf("the last run of kops did not finish, or left this group out: run `%s` first", kopsUpdate(r.cluster))
+	fix := fmt.Sprintf("the last run of kops did not finish, or left this group out: run %s first", r.kopsUpdate())
 	if r.Target == Elsewhere {
 		fix = "kops has changed it since the package was rendered: render again"
 	}

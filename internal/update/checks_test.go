@@ -2,6 +2,7 @@ package update_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -167,5 +168,58 @@ func TestPublishElsewhere(t *testing.T) {
 	}
 	if w.Read(channel)+w.Read(additional) != "" {
 		t.Error("the cluster's own files were written")
+	}
+}
+
+func TestPublishingAFolderOfPackagesNamesOne(t *testing.T) {
+	w := newWorld(t, "1.36.2", false)
+	out := t.TempDir()
+	dir := filepath.Join(out, storetest.Name)
+	if err := w.Render(off).Write(dir); err != nil {
+		t.Fatal(err)
+	}
+	if err := update.Publish(t.Context(), out, update.Destination{To: t.TempDir()}, w.options); err == nil || !strings.Contains(err.Error(), "such as "+dir) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyAMoveThatHasNotBeenDeliveredCanBeCalledOff(t *testing.T) {
+	const refusal = "cannot give the controller back to kops"
+	for name, byChannel := range deliveries {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "1.36.2", byChannel)
+			setMode := func(extend bool) {
+				w.Extend = extend
+				w.Save()
+			}
+			w.update(withPool)
+			if !byChannel {
+				setMode(false)
+				w.update(stored)
+				setMode(true)
+				w.update(stored)
+			}
+			setMode(false)
+			w.update(stored)
+			w.UpdateCluster("1.36.2")
+			w.Extend = true
+			w.UpdateCluster("1.36.2")
+			w.refuses(w.Render(stored), refusal)
+		})
+	}
+}
+
+func TestTheHandoverForgetsTheAddonsOfExtendMode(t *testing.T) {
+	w := newWorld(t, "1.36.2", true)
+	w.update(withPool)
+	w.Extend = false
+	w.UpdateCluster("1.36.2")
+	w.update(stored)
+	w.runs()
+	client := cloudtest.Must(w.options.Connect(storetest.Name))
+	w.update(stored, "gave its patches back")
+	records := cloudtest.Must(client.Applied(t.Context(), storetest.Recorded))
+	if diff := cmp.Diff([]string{"coredns.addons.k8s.io"}, records); diff != "" {
+		t.Errorf("kops's records (-want +got):\n%s", diff)
 	}
 }

@@ -23,9 +23,6 @@ func parse(p *addons.Package) (c contents, err error) {
 	return c, err
 }
 
-func (c contents) wiring() kube.Wiring {
-	if c.Mode == addons.Extend {
-		return kube.WiringOf(c.patches)
-	}
-	return kube.WiringOf(c.objects)
+func (c contents) needs() []kube.Need {
+	return append(kube.NeedsOf(c.objects), kube.NeedsOf(c.patches)...)
 }

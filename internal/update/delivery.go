@@ -10,6 +10,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/internal/published"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
 	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
 )
@@ -96,4 +97,19 @@ func (d *delivery) store(ctx context.Context, log *report.Writer) error {
 	}
 	log.Line("Updated our part of %s", d.additional.URL())
 	return nil
+}
+
+func (r *run) findStaleMirror() string {
+	mirror := r.cluster.Mirror()
+	if mirror == "" || r.differs {
+		return mirror
+	}
+	revision, err := published.RevisionAt(mirror)
+	if err != nil {
+		r.log.Warn("cannot read %s, which the cluster lists, so it counts as out of date: %v", mirror, err)
+	}
+	if revision == r.folder.Revision() {
+		return ""
+	}
+	return mirror
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/layout"
 	"github.com/kops-karpenter/kops-karpenter/internal/published"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
+	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
 )
 
 // A handover ends a move from extend to standalone mode. The patches are given back only once
@@ -85,6 +86,10 @@ func (h *handover) finish(ctx context.Context, folder *published.Folder, log *re
 		return err
 	}
 	if err := h.client.GiveBack(ctx, patched); err != nil {
+		return err
+	}
+	// Neither is in the cluster as kops has recorded it, so it must apply them if they come again.
+	if err := h.client.Forget(ctx, []string{statestore.KarpenterAddon, layout.PatcherAddon.Name()}); err != nil {
 		return err
 	}
 	log.Line("Removed the patcher, and gave its patches back")

@@ -12,98 +12,105 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
-// settleTime is how long a published change is given to reach the controller if the cluster cannot be asked:
+// settleTime is how long a delivered change is given to take effect if the cluster cannot be asked:
 // the control plane's next pass, the patcher's next run, and a rollout.
 const settleTime = 10 * time.Minute
 
 // findHold returns the reason for which nothing may be revoked yet, or "".
-// A controller that has lost its queue or its role fails, and then no node is launched.
+// A controller that has lost its queue, its role or a permission that a pool needs launches no node.
+// So what an earlier package needed counts as in use until there is evidence that it is not.
 func (r *run) findHold(ctx context.Context) (string, error) {
 	if !r.revokes() {
 		return "", nil
 	}
-	d := r.delivery
-	if old := r.outdated(r.underKops(kube.WiringOf(d.shipped)), r.underKops(kube.WiringOf(d.shippedPatches)), kube.WiringOf(d.kops)); old != "" {
-		return "the last `kops update cluster` gave the controller " + old, nil
-	}
-	previous, err := r.previous(ctx)
-	if err != nil {
+	if err := r.findRetirement(ctx); err != nil {
 		return "", err
 	}
-	running, err := r.runningWirings(ctx, previous)
-	if err == nil {
-		if old := r.outdated(running...); old != "" {
-			return "the running controller uses " + old, nil
-		}
+	if reason := r.stillDelivered(); reason != "" {
+		r.retirement.Since = time.Time{}
+		return reason, nil
+	}
+	if r.retirement.Since.IsZero() {
+		r.retirement.Since = r.Now().UTC()
+	}
+	used, err := r.stillUsed(ctx)
+	switch {
+	case len(used) > 0:
+		return fmt.Sprintf("the cluster still uses %s", used[0]), nil
+	case err == nil, len(r.retirement.Needs) == 0:
 		return "", nil
+	case r.retirement.Lingers || !errors.Is(err, kube.ErrNoContext):
+		return fmt.Sprintf("the cluster may still use %s, and cannot be asked: %v", r.retirement.Needs[0], err), nil
+	case r.Now().Sub(r.retirement.Since) < settleTime:
+		return fmt.Sprintf("with no kubeconfig to ask it, the cluster is given %.0f minutes, until %s, to stop using %s",
+			settleTime.Minutes(), r.retirement.Since.Add(settleTime).Format("15:04:05 MST"), r.retirement.Needs[0]), nil
 	}
-	if !errors.Is(err, kube.ErrNoContext) {
-		r.log.Warn("cannot ask the cluster what its controller uses, so the state store decides: %v", err)
-	}
-	return r.channelHold(previous), nil
+	return "", nil
 }
 
-func (r *run) previous(ctx context.Context) (contents, error) {
-	p, err := r.folder.Previous(ctx)
-	if err != nil {
-		return contents{}, err
+// findRetirement adds to the stored retirement all that the state store still shows of earlier packages.
+func (r *run) findRetirement(ctx context.Context) (err error) {
+	if r.retirement, err = r.folder.Retirement(ctx); err != nil {
+		return err
 	}
-	return parse(p)
+	t, d := &r.retirement, r.delivery
+	replaced := r.outdated(r.last.needs())
+	if len(replaced) > 0 {
+		t.Since = time.Time{}
+	}
+	t.Needs = r.outdated(t.Needs, replaced, kube.NeedsOf(d.shipped), kube.NeedsOf(d.shippedPatches), kube.NeedsOf(d.kops))
+	dropped := kube.Filter(slices.Concat(r.last.objects, d.shipped), func(o *kube.Object) bool {
+		return kube.Find(r.next.objects, o) == nil && !slices.Contains(r.next.KopsPools, o.GetName())
+	})
+	t.Lingers = t.Lingers || len(r.outdated(kube.ClassNeeds(dropped))) > 0
+	return nil
 }
 
-// runningWirings leaves out a queue that no package of ours has named: to wait for that would be for ever.
-func (r *run) runningWirings(ctx context.Context, previous contents) ([]kube.Wiring, error) {
+// stillDelivered says what the control plane reads that has an outdated need, or returns "".
+func (r *run) stillDelivered() string {
+	d := r.delivery
+	if old := r.outdated(r.underKops(d.shipped), r.underKops(d.shippedPatches), kube.NeedsOf(d.kops)); len(old) > 0 {
+		return fmt.Sprintf("what the last `kops update cluster` shipped uses %s", old[0])
+	}
+	if r.staleMirror != "" && len(r.retirement.Needs) > 0 {
+		return fmt.Sprintf("the cluster reads %s, which may still use %s", r.staleMirror, r.retirement.Needs[0])
+	}
+	return ""
+}
+
+// stillUsed asks the cluster. It leaves out what no package of ours has named: to wait for that would be for ever.
+func (r *run) stillUsed(ctx context.Context) ([]kube.Need, error) {
 	client, err := r.Connect(r.cluster.Name)
 	if err != nil {
 		return nil, err
 	}
-	wirings, err := client.Wirings(ctx)
-	named := []string{names.Cluster(r.cluster.Name).Queue(), r.last.InterruptionQueue, previous.InterruptionQueue}
-	for i, w := range wirings {
-		if !slices.Contains(named, w.Queue) {
-			wirings[i].Queue = ""
-		}
-	}
-	return wirings, err
-}
-
-// channelHold goes by the packages that the channel has held within settleTime.
-func (r *run) channelHold(previous contents) string {
-	if !r.delivery.byChannel && !r.cluster.AppliedListsChannel() {
-		return ""
-	}
-	recent := []kube.Wiring{r.underKops(r.last.wiring())}
-	if r.Now().Sub(r.folder.Since()) < settleTime {
-		recent = append(recent, r.underKops(previous.wiring()))
-	}
-	if old := r.outdated(recent...); old != "" {
-		return fmt.Sprintf("the controller may use %s for up to %.0f minutes after the channel has changed", old, settleTime.Minutes())
-	}
-	return ""
-}
-
-// underKops returns what is left of a wiring once kops has applied its addon, which it does by force.
-func (r *run) underKops(w kube.Wiring) kube.Wiring {
-	if queue := kube.WiringOf(r.delivery.kops).Queue; queue != "" {
-		w.Queue = queue
-	}
-	return w
-}
-
-// outdated names the first queue or role among wirings that the next package does without.
-func (r *run) outdated(wirings ...kube.Wiring) string {
+	live, err := client.Needs(ctx)
 	cluster := names.Cluster(r.cluster.Name)
-	otherRole := cluster.Role()
-	if r.next.Mode == addons.Standalone {
-		otherRole = cluster.KopsRole()
+	named := slices.Concat(r.retirement.Needs,
+		kube.Wiring{Queue: cluster.Queue(), Role: cluster.Role()}.Needs(), kube.Wiring{Role: cluster.KopsRole()}.Needs())
+	return slices.DeleteFunc(r.outdated(live), func(need kube.Need) bool { return !slices.Contains(named, need) }), err
+}
+
+// underKops returns what objects need once kops has applied its addon, which it does by force.
+func (r *run) underKops(objects []*kube.Object) []kube.Need {
+	w := kube.WiringOf(objects)
+	if kube.WiringOf(r.delivery.kops).Queue != "" {
+		w.Queue = ""
 	}
-	for _, w := range wirings {
-		if w.Queue != "" && w.Queue != r.next.InterruptionQueue {
-			return "the queue " + w.Queue
-		}
-		if w.Role == otherRole {
-			return "the role " + w.Role
+	return append(w.Needs(), kube.ClassNeeds(objects)...)
+}
+
+// outdated returns the needs that the next package does without.
+func (r *run) outdated(needs ...[]kube.Need) []kube.Need {
+	kept := append(r.next.needs(), kube.Wiring{Queue: r.next.InterruptionQueue}.Needs()...)
+	if r.next.Mode == addons.Extend {
+		kept = slices.Concat(kept, kube.NeedsOf(r.delivery.kops), kube.Wiring{Role: names.Cluster(r.cluster.Name).KopsRole()}.Needs())
+	}
+	var old []kube.Need
+	for _, need := range slices.Concat(needs...) {
+		if !slices.Contains(kept, need) && !slices.Contains(old, need) {
+			old = append(old, need)
 		}
 	}
-	return ""
+	return old
 }

@@ -31,8 +31,8 @@ func (r *run) nextSteps(changed bool) []report.Step {
 }
 
 func (r *run) mirrorSteps() []report.Step {
-	mirror := r.cluster.Mirror()
-	if mirror == "" || !r.differs {
+	mirror := r.staleMirror
+	if mirror == "" {
 		return nil
 	}
 	step := report.Step{Why: "Copy the package to " + mirror + ", which the cluster lists."}
@@ -60,7 +60,7 @@ func (r *run) kopsSteps() []report.Step {
 		if newerLine(r.next.KopsVersion, c.KopsVersion) {
 			kops += " " + r.next.KopsVersion
 		}
-		steps = append(steps, report.Step{Why: "Have " + kops + " " + strings.Join(reasons, " and ") + ":", Command: kopsUpdate(c)})
+		steps = r.kopsUpdateSteps("Have " + kops + " " + strings.Join(reasons, " and "))
 	}
 	if d.byChannel && (!c.AppliedListsChannel() || d.differs || r.last.Mode == "") {
 		steps = append(steps, report.Step{
@@ -69,6 +69,20 @@ func (r *run) kopsSteps() []report.Step {
 		})
 	}
 	return steps
+}
+
+func (r *run) kopsUpdateSteps(why string) []report.Step {
+	commands := r.kopsUpdate()
+	switch r.Target {
+	case Terraform:
+		return []report.Step{
+			{Why: why + ", with your usual --out:", Command: commands[0]},
+			{Why: "Apply what kops has written:", Command: commands[1]},
+		}
+	case Elsewhere:
+		why += ". If Terraform manages the cluster, use --target terraform in place of --yes, and apply"
+	}
+	return []report.Step{{Why: why + ":", Command: commands[0]}}
 }
 
 // leftoverSteps has the user delete what has left the package, where nothing prunes it.
@@ -128,7 +142,7 @@ func (r *run) finishingSteps() []report.Step {
 	}
 	why := "Run this again, to "
 	if r.hold != "" || r.handover != nil {
-		why = "Once the controller has been rolled out, run this again, to "
+		why = "Once the change has reached the cluster, run this again, to "
 	}
 	return append(steps, report.Step{Why: why + strings.Join(reasons, " and to ") + ":", Command: r.again()})
 }

@@ -65,7 +65,7 @@ func (r *run) warn(ctx context.Context) error {
 		return nil
 	}
 	if r.unapplied, err = c.Unapplied(ctx); len(r.unapplied) > 0 {
-		r.log.Warn("kops has yet to apply the edits to %s, which can make the user data in this package stale; run this command again after `kops update cluster --yes`", strings.Join(r.unapplied, ", "))
+		r.log.Warn("kops has yet to apply the edits to %s, which can make the user data in this package stale; run this command again after %s", strings.Join(r.unapplied, ", "), r.kopsUpdate())
 	}
 	return err
 }

@@ -30,7 +30,7 @@ func checkPublishable(p *addons.Package) error {
 	var assumed error
 	if len(p.AssumedFacts) > 0 {
 		assumed = fmt.Errorf("this package is for review only, since it assumes %s; "+
-			"render it with --name and --state, once `kops update cluster --yes` has made all that it uses", strings.Join(p.AssumedFacts, ", "))
+			"render it with --name and --state, once `kops update cluster` has made all that it uses", strings.Join(p.AssumedFacts, ", "))
 	}
 	return errors.Join(assumed, channel.Verify(p.Files))
 }
@@ -55,7 +55,19 @@ func newPublication(ctx context.Context, folder *published.Folder, next *addons.
 	if !folder.Exists() {
 		p.liveObjects, err = strandedPools(ctx, folder)
 	}
+	for _, name := range folder.LeftPools() {
+		p.liveObjects = append(p.liveObjects, ourPool(name))
+	}
 	return p, err
+}
+
+// ourPool stands for a pool of which only the name is known.
+func ourPool(name string) *kube.Object {
+	pool := &kube.Object{}
+	pool.SetKind(kube.NodePool)
+	pool.SetName(name)
+	pool.SetLabels(map[string]string{layout.AddonLabel: layout.Pools.Name()})
+	return pool
 }
 
 // strandedPools returns the pools of revisions that have lost their channel. A new channel would prune them.

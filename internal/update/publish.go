@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"k8s.io/kops/util/pkg/vfs"
@@ -30,7 +33,7 @@ type Destination struct {
 func Publish(ctx context.Context, from string, to Destination, o Options) error {
 	p, err := statestore.ReadPackage(ctx, from)
 	if err != nil {
-		return err
+		return suggestPackage(err, from)
 	}
 	if to.Name != "" && to.Name != p.Cluster {
 		return fmt.Errorf("--name: %s holds the package of %s, not of %s", from, p.Cluster, to.Name)
@@ -49,6 +52,15 @@ func Publish(ctx context.Context, from string, to Destination, o Options) error 
 		return publishToCluster(ctx, p, to, o)
 	}
 	return publishTo(ctx, dir, p, o)
+}
+
+// suggestPackage adds to the error for a folder that holds packages, as `render --out` writes one.
+func suggestPackage(err error, dir string) error {
+	inside, _ := fs.Glob(os.DirFS(dir), "*/"+layout.IndexFile) // the pattern is valid
+	if !errors.Is(err, fs.ErrNotExist) || len(inside) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w itself; name one of those in it, such as %s", err, filepath.Join(dir, filepath.Dir(inside[0])))
 }
 
 func publishToCluster(ctx context.Context, p *addons.Package, to Destination, o Options) error {

@@ -17,6 +17,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/published"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
 	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
 )
@@ -56,8 +57,11 @@ type run struct {
 	plan     *cloud.Plan
 	changes  []cloud.Change
 	// hold is the reason for which nothing may be revoked yet, if there is one.
-	hold     string
-	handover *handover
+	hold       string
+	retirement published.Retirement
+	handover   *handover
+	// staleMirror is the copy of the channel that the cluster lists, unless it is known to have the next package.
+	staleMirror string
 	// unapplied lists the edits that kops has yet to apply, if they can make our user data stale.
 	unapplied []string
 	log       *report.Writer
@@ -94,7 +98,7 @@ func Run(ctx context.Context, c *statestore.Cluster, p *addons.Package, o Option
 
 // prepare reads and checks. It changes nothing.
 func (r *run) prepare(ctx context.Context, aws *cloud.Clients, p *addons.Package) error {
-	if err := checkCluster(ctx, r.cluster, aws, p); err != nil {
+	if err := r.checkCluster(ctx, aws, p); err != nil {
 		return err
 	}
 	folder, err := r.cluster.Folder(ctx)
@@ -105,6 +109,9 @@ func (r *run) prepare(ctx context.Context, aws *cloud.Clients, p *addons.Package
 		return err
 	}
 	if r.delivery, err = newDelivery(ctx, r.cluster, r.next); err != nil {
+		return err
+	}
+	if err := r.checkMode(ctx); err != nil {
 		return err
 	}
 	r.alsoLive(r.delivery)
@@ -121,6 +128,7 @@ func (r *run) prepare(ctx context.Context, aws *cloud.Clients, p *addons.Package
 	if r.changes = r.plan.Changes; r.Target != Direct {
 		r.changes = lessExtraTags(r.changes)
 	}
+	r.staleMirror = r.findStaleMirror()
 	if r.hold, err = r.findHold(ctx); err != nil {
 		return err
 	}
@@ -138,6 +146,10 @@ func (r *run) apply(ctx context.Context) error {
 		}
 	case r.awaitsGrants():
 		return r.writeModule()
+	}
+	// Before the package that shows the old needs is replaced.
+	if err := r.folder.SetRetirement(ctx, r.retirement); err != nil {
+		return err
 	}
 	if err := r.publish(ctx, r.Now(), r.log); err != nil {
 		return err
@@ -160,9 +172,11 @@ func (r *run) revoke(ctx context.Context) error {
 		return nil
 	case r.Target == Terraform:
 		return r.writeModule()
-	default:
-		return r.plan.Revoke(ctx, r.Progress)
 	}
+	if err := r.plan.Revoke(ctx, r.Progress); err != nil {
+		return err
+	}
+	return r.folder.SetRetirement(ctx, published.Retirement{})
 }
 
 func (r *run) revokes() bool { return len(r.changes) > 0 && r.plan.Revokes() }

@@ -6,12 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/statestore/storetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/update"
 )
@@ -92,53 +89,6 @@ func TestNothingIsPublishedUntilAWSHasIt(t *testing.T) {
 	}
 }
 
-func TestTheQueueStaysWhileKopsShipsIt(t *testing.T) {
-	w := newWorld(t, "1.36.2", false)
-	w.update(on)
-	w.UpdateCluster("1.36.2")
-	w.update(off, "Nothing is deleted or narrowed", "kops update cluster", "kops-karpenter update")
-	w.now = w.now.Add(24 * time.Hour)
-	w.update(stored)
-	w.expectQueue(true)
-	w.UpdateCluster("1.36.2")
-	w.update(stored)
-	w.expectQueue(false)
-}
-
-func TestAQueueThatWasNeverShippedGoesAtOnce(t *testing.T) {
-	w := newWorld(t, "1.36.2", false)
-	w.update(on)
-	w.update(off)
-	w.expectQueue(false)
-}
-
-func TestTheQueueStaysUntilTheChannelHasSettled(t *testing.T) {
-	w := newWorld(t, "1.36.2", true)
-	w.update(on)
-	w.now = w.now.Add(time.Hour)
-	w.update(off, "10 minutes")
-	w.now = w.now.Add(9 * time.Minute)
-	w.update(stored)
-	w.expectQueue(true)
-	w.now = w.now.Add(time.Minute)
-	w.update(stored)
-	w.expectQueue(false)
-}
-
-func TestKopsTakesOverTheQueue(t *testing.T) {
-	for name, byChannel := range map[string]bool{"channel": true, "additional objects": false} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, "1.36.2", byChannel)
-			w.update(on)
-			w.UpdateCluster("1.36.2")
-			w.UpdateCluster("1.37.0")
-			cloudtest.Must(w.AWS.SQS.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new(names.Cluster(storetest.Name).KopsQueue())}))
-			w.update(stored)
-			w.expectQueue(false)
-		})
-	}
-}
-
 func TestChangeOfDelivery(t *testing.T) {
 	w := newWorld(t, "1.36.2", false)
 	w.update(on)
@@ -158,31 +108,6 @@ func TestChangeOfDelivery(t *testing.T) {
 	w.update(stored, "ship our additional objects")
 	if !strings.Contains(w.Read(additional), "kind: CronJob") || !strings.Contains(w.Read(channel), "patcher.yaml") {
 		t.Error("the objects are not delivered, or the channel no longer serves a control plane that still lists it")
-	}
-}
-
-func TestACopyOfTheChannelIsTheUsersToUpdate(t *testing.T) {
-	w := newWorld(t, "1.35.2", true)
-	w.update(withPool)
-	w.Write("config", strings.Replace(w.Read("config"), w.Path("addons"), "s3://elsewhere", 1))
-	w.update(stored, "No changes") // the config is not lost
-	w.update(strings.Replace(withPool, "7m", "8m", 1), "--to s3://elsewhere/kops-karpenter/channel.yaml", "!additional objects")
-}
-
-func TestTheRunningControllerDecides(t *testing.T) {
-	for queue, held := range map[string]bool{names.Cluster(storetest.Name).Queue(): true, "": false, "set-by-hand": false} {
-		t.Run(queue, func(t *testing.T) {
-			w := newWorld(t, "1.36.2", true)
-			w.update(on)
-			w.options.Connect = func(cluster string) (*kube.Client, error) {
-				return kube.NewClient(cluster, w.API(storetest.ControllerPod("INTERRUPTION_QUEUE", queue))), nil
-			}
-			w.update(off)
-			w.expectQueue(held)
-			w.now = w.now.Add(time.Hour)
-			w.update(stored)
-			w.expectQueue(held)
-		})
 	}
 }
 
@@ -215,4 +140,14 @@ func TestTerraformTarget(t *testing.T) {
 	w.now = w.now.Add(time.Hour)
 	w.update(stored, "Wrote the package", "Remove our module")
 	w.expectQueue(true)
+}
+
+func TestTheTerraformTargetNeverHasKopsApplyDirectly(t *testing.T) {
+	w := newWorld(t, "1.35.2", false)
+	w.update(withPool) // in Terraform's place
+	w.options.Target, w.options.Out = update.Terraform, t.TempDir()
+	w.Groups["workers"] = 50
+	w.Save()
+	kops := w.Open().Command("kops update cluster")
+	w.update(stored, "yet to apply", kops+" --target terraform\n", "terraform apply\n", "!"+kops+" --yes", "!cluster --yes")
 }

@@ -133,9 +133,9 @@ func changesByHand(s *scene) {
 }
 
 func flagTurnedOff(s *scene) {
-	s.expect(s.cli("update", "--interruption=false", "--yes"), 0, "gave the controller the queue "+ourQueue)
+	s.expect(s.cli("update", "--interruption=false", "--yes"), 0, "shipped uses the queue "+ourQueue)
 	s.ship(lab.Kops136)
-	s.expect(s.cli("update", "--yes"), 0, "the running controller uses the queue "+ourQueue)
+	s.expect(s.cli("update", "--yes"), 0, "the cluster still uses the queue "+ourQueue)
 	s.equal("the queues", []string{ourQueue}, s.queues())
 
 	s.runPatcher()

@@ -69,7 +69,7 @@ func TestPoolsPassToKops(t *testing.T) {
 	}
 }
 
-// TestExtendToStandalone follows docs/upgrades.md, and then changes the way of delivery, there and back.
+// TestExtendToStandalone follows docs/upgrades.md, changes the way of delivery, there and back, and returns to extend mode.
 func TestExtendToStandalone(t *testing.T) {
 	s := newScene(t)
 	s.CreateCluster(lab.Kops136, s.ExtendSpec())
@@ -117,6 +117,25 @@ func TestExtendToStandalone(t *testing.T) {
 		s.ship(lab.Kops136)
 		s.equal("the replicas", "3", s.get("deployment/karpenter", "{.spec.replicas}"))
 		s.equal("the generations", before, generations(s))
+		s.equal("the pool", pool, s.poolIdentity())
+	})
+	s.step("kops gets its controller back through delete", func(s *scene) {
+		s.ReplaceSpec(lab.Kops136, s.ExtendSpec())
+		s.ship(lab.Kops136)
+		s.expect(s.cli("update", "--yes"), 1, "kops-karpenter delete")
+		s.expect(s.cli("delete", "--yes"), 1, "kops update cluster")
+		s.ship(lab.Kops136)
+		// Whichever of the two controllers was applied last, kops's must be the one that stays.
+		s.cli("delete", "--yes", "--timeout", "1s").Run()
+		s.ApplyBootstrap()
+		s.expect(s.cli("delete", "--yes"), 0)
+		s.expectNothingOfOurs()
+		s.equal("the role", "arn:aws:iam::"+lab.Account+":role/"+kopsRole, s.setting("AWS_ROLE_ARN"))
+
+		s.expect(s.cli("update", "-f", s.config(poolPatch), "--yes"), 0)
+		s.ship(lab.Kops136)
+		s.runPatcher()
+		s.expectPatches(ourQueue)
 		s.equal("the pool", pool, s.poolIdentity())
 	})
 }

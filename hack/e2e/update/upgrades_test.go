@@ -38,7 +38,7 @@ func TestKarpenterGroupsBecomeGroupsOfSizeZero(t *testing.T) {
 	s.expect(s.cli("update", "--yes"), 0)
 
 	s.ReplaceSpec(lab.Kops136, s.StandaloneSpec())
-	s.expect(s.cli("update", "-f", s.config(poolPatch), "--yes"), 1, "once `kops update cluster --yes` has made")
+	s.expect(s.cli("update", "-f", s.config(poolPatch), "--yes"), 1, "once `kops update cluster` has made")
 	s.UpdateCluster(lab.Kops136)
 	s.expect(s.cli("update", "--yes"), 1, "--allow-pool-deletion") // the group is not listed
 	s.expect(s.cli("update", "-f", s.config(poolPatch), "--yes"), 0)

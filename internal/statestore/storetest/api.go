@@ -11,6 +11,9 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
 )
 
+// Recorded lists the addons that kops has a record of in an API.
+var Recorded = []string{"coredns.addons.k8s.io", "karpenter.sh", "patcher.kops-karpenter"}
+
 // API returns a Kubernetes API that holds the objects in YAML, and some more. No controller runs behind it.
 func (s *Store) API(yaml string, more ...*kube.Object) *fake.FakeDynamicClient {
 	s.t.Helper()
@@ -18,7 +21,11 @@ func (s *Store) API(yaml string, more ...*kube.Object) *fake.FakeDynamicClient {
 	for _, kind := range kube.Kinds {
 		lists[kind.Resource] = kind.Name + "List"
 	}
-	parsed, err := manifest.Parse([]byte(yaml + "\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}\n"))
+	yaml += "\n---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: kube-system\n  annotations:\n"
+	for _, addon := range Recorded {
+		yaml += "    addons.k8s.io/" + addon + ": applied\n"
+	}
+	parsed, err := manifest.Parse([]byte(yaml))
 	s.check(err)
 	var objects []runtime.Object
 	for _, object := range append(parsed, more...) {
