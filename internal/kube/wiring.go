@@ -19,7 +19,7 @@ const controllerSelector = "app.kubernetes.io/name=" + layout.Controller
 // Wiring is what a controller depends on in AWS, by name. Any of it may be empty.
 type Wiring struct {
 	Queue, Role string
-	// Gates lists the feature gates, of which some need permissions.
+	// Gates lists the provider's feature gates, of which some need permissions.
 	Gates string
 }
 
@@ -76,7 +76,7 @@ func PatchesIn(objects []*Object) ([]*Object, error) {
 
 func wiring(env map[string]string) Wiring {
 	_, role := path.Split(env["AWS_ROLE_ARN"])
-	return Wiring{Queue: env[layout.QueueSetting], Role: role, Gates: env[release.CoreGates]}
+	return Wiring{Queue: env[layout.QueueSetting], Role: role, Gates: env[release.AWSGates]}
 }
 
 // controllerEnv returns the plain variables of the controller's container in a pod or a Deployment.

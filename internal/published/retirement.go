@@ -21,7 +21,7 @@ const retirementFile = "retirement.yaml"
 // It outlives their revisions, and has the time that the state store cannot tell.
 type Retirement struct {
 	Needs []kube.Need `json:"needs"`
-	// Since is when they were first seen to be no longer delivered. It is zero while they are.
+	// Since is when they were first seen to be no longer delivered. It is zero while they are, or are seen in use.
 	Since time.Time `json:"since,omitzero"`
 	// Lingers is set if a dropped node class has one of them. No length of time shows that a class has gone.
 	Lingers bool `json:"lingers,omitempty"`

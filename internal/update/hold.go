@@ -36,6 +36,8 @@ func (r *run) findHold(ctx context.Context) (string, error) {
 	used, err := r.stillUsed(ctx)
 	switch {
 	case len(used) > 0:
+		// A later run may have no way to ask.
+		r.retirement.Needs, r.retirement.Since = r.outdated(r.retirement.Needs, used), time.Time{}
 		return fmt.Sprintf("the cluster still uses %s", used[0]), nil
 	case err == nil, len(r.retirement.Needs) == 0:
 		return "", nil

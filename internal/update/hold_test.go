@@ -110,6 +110,19 @@ func TestTheRunningControllerDecides(t *testing.T) {
 	}
 }
 
+func TestTimeCountsOnlyFromAfterTheQueueWasSeenInUse(t *testing.T) {
+	w := newWorld(t, "1.36.2", true)
+	w.update(on)
+	noAPI := w.options.Connect
+	w.options.Connect = func(cluster string) (*kube.Client, error) {
+		return kube.NewClient(cluster, w.API(storetest.ControllerPod("INTERRUPTION_QUEUE", names.Cluster(cluster).Queue()))), nil
+	}
+	w.update(off, held)
+	w.options.Connect, w.now = noAPI, w.now.Add(time.Hour)
+	w.update(stored, held)
+	w.expectQueueToSettle()
+}
+
 func TestTimeIsNoEvidenceFromAClusterThatDoesNotAnswer(t *testing.T) {
 	w := newWorld(t, "1.36.2", true)
 	w.update(on)
@@ -199,6 +212,15 @@ func TestADroppedClassKeepsItsGrantsUntilItIsSeenToBeGone(t *testing.T) {
 			w.expectGranted("iam:DeleteInstanceProfile", false)
 		})
 	}
+}
+
+func TestAGrantStaysWhileTheControllerHasItsGate(t *testing.T) {
+	w := newStandaloneWorld(t, true)
+	w.update("{controller: {featureGates: {NodeRepair: true, RebootForRepair: true}}}")
+	w.runs()
+	w.update(off, "the cluster still uses the feature gate RebootForRepair")
+	w.runs()
+	w.update(stored, "ec2:RebootInstances", "!"+held)
 }
 
 func TestWhatNoObjectNeedsGoesAtOnce(t *testing.T) {
