@@ -122,7 +122,7 @@ func TestExtendToStandalone(t *testing.T) {
 	s.step("kops gets its controller back through delete", func(s *scene) {
 		s.ReplaceSpec(lab.Kops136, s.ExtendSpec())
 		s.ship(lab.Kops136)
-		s.expect(s.cli("update", "--yes"), 1, "kops-karpenter delete")
+		s.expect(s.cli("update", "-f", s.config(poolPatch), "--yes"), 1, "kops-karpenter delete")
 		s.expect(s.cli("delete", "--yes"), 1, "kops update cluster")
 		s.ship(lab.Kops136)
 		// Whichever of the two controllers was applied last, kops's must be the one that stays.
