@@ -16,7 +16,7 @@ func (d *draft) chooseSchemas() error {
 	if len(d.in.KopsAddon) > 0 && !d.plan.Standalone() {
 		published, err := crd.FromManifest(d.in.KopsAddon)
 		if err != nil {
-			d.report.Errorf(problem.Location{}, "cannot read the Karpenter addon that kops published: %v; run `kops update cluster --yes`", err)
+			d.report.Errorf(problem.Location{}, "cannot read the Karpenter addon that kops published: %v; run `kops update cluster`", err)
 			return nil
 		}
 		d.schemas = published

@@ -95,7 +95,7 @@ func (p *planner) checkTargetQueue(ctx context.Context, queue arn.ARN) error {
 	_, err := p.clients.SQS.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &name, QueueOwnerAWSAccountId: optional(queue.AccountID)})
 	switch {
 	case IsNotFound(err) && name == p.cluster.KopsQueue():
-		p.conflict("kops's queue %s does not exist yet; run `kops update cluster --yes` first", name)
+		p.conflict("kops's queue %s does not exist yet; run `kops update cluster` first", name)
 	case IsNotFound(err):
 		p.conflict("the queue %s does not exist; create it, or correct spec.interruption.queue.existing", queue)
 	case err != nil:

@@ -74,9 +74,9 @@ func (p *planner) checkKopsRole(ctx context.Context) (bool, error) {
 	case role != nil && tagsFromIAM(role.Tags)[p.cluster.OwnershipTag()] == "owned":
 		return true, nil
 	case needed && role != nil:
-		p.conflict("role %s lacks kops's tag %s=owned, so it may not be this cluster's; `kops update cluster --yes` restores the tag", name, p.cluster.OwnershipTag())
+		p.conflict("role %s lacks kops's tag %s=owned, so it may not be this cluster's; `kops update cluster` restores the tag", name, p.cluster.OwnershipTag())
 	case needed && !slices.Contains(p.promised, name):
-		p.conflict("kops's role for Karpenter, %s, does not exist yet; run `kops update cluster --yes` first", name)
+		p.conflict("kops's role for Karpenter, %s, does not exist yet; run `kops update cluster` first", name)
 	}
 	return false, nil
 }

@@ -53,7 +53,7 @@ const QueueSetting = "INTERRUPTION_QUEUE"
 // An Addon is one entry of the channel.
 type Addon string
 
-// The addons of a package. Pools stand apart so that one which is not Ready holds up nothing else.
+// The addons of a package. Pools stand apart so that one which is not Ready does not have the rest applied again and again.
 const (
 	CRDs            Addon = "crds"       // standalone mode
 	ControllerAddon Addon = "controller" // standalone mode

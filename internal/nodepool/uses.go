@@ -1,6 +1,7 @@
 package nodepool
 
 // Uses is what a cluster's classes refer to in AWS, and so what the controller needs permission for.
+// A field that is read here belongs in kube.ClassNeeds too, which keeps its permission until the cluster has let go.
 type Uses struct {
 	Parameters []string // SSM parameters that hold images
 	VolumeKeys []string // KMS keys, by id, alias or ARN
