@@ -5,7 +5,6 @@ package update_test
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -137,22 +136,11 @@ func TestKopsDeleteCluster(t *testing.T) {
 	}
 	s.expect(afterKops(), 1, "the cluster still exists")
 
-	// kops never finishes with moto's VPC.
-	kops := s.Kops(lab.Kops137, "delete", "cluster", "--yes").Start()
-	lab.Eventually(t, "kops to delete our queue, rules and role, and its own roles", func() error {
-		if left := s.ourResources(); !slices.Equal(left, leaked) {
-			return fmt.Errorf("there is still %v", left)
-		}
-		if result := afterKops().Run(); result.ExitCode != 0 {
-			return fmt.Errorf("%s", result)
-		}
-		return nil
-	})
-	kops.Stop()
+	// kops refuses to finish if it finds a file that it does not know.
+	s.Kops(lab.Kops137, "delete", "cluster", "--yes").MustRun()
+	s.equal("what kops leaves of ours", leaked, s.ourResources())
+	afterKops().MustRun()
 	s.equal("our AWS resources", []string(nil), s.ourResources())
-
-	// This is all that kops has left to do, and it refuses if it finds a file that it does not know.
-	s.Kops(lab.Kops137, "delete", "cluster", "--unregister", "--yes").MustRun()
 	if _, found := s.ReadS3(channelURL); found {
 		t.Fatal("kops has left our channel")
 	}
