@@ -32,11 +32,6 @@ func StateChange(instanceID, state string) Event {
 	return ec2Event("EC2 Instance State-change Notification", instanceID, map[string]any{"state": state})
 }
 
-// ReservationWarning says that the capacity reserved for an instance is being taken back.
-func ReservationWarning(instanceID string) Event {
-	return ec2Event("EC2 Capacity Reservation Instance Interruption Warning", instanceID, map[string]any{"instance-action": "terminate"})
-}
-
 // ScheduledRetirement is AWS Health's notice that an instance's host will be retired.
 func ScheduledRetirement(instanceID string) Event {
 	return Event{Source: "aws.health", DetailType: "AWS Health Event", Resources: []string{instanceID}, Detail: map[string]any{

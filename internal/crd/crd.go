@@ -92,8 +92,8 @@ type schema struct {
 	rules     func() *cel.Validator
 }
 
-// SpecSchema returns the OpenAPI schema of the spec in a CRD's version v1.
-func SpecSchema(crd *apiextensionsv1.CustomResourceDefinition) (*apiextensionsv1.JSONSchemaProps, error) {
+// specSchema returns the OpenAPI schema of the spec in a CRD's version v1.
+func specSchema(crd *apiextensionsv1.CustomResourceDefinition) (*apiextensionsv1.JSONSchemaProps, error) {
 	for _, version := range crd.Spec.Versions {
 		if version.Name == "v1" && version.Schema != nil && version.Schema.OpenAPIV3Schema != nil {
 			return new(version.Schema.OpenAPIV3Schema.Properties["spec"]), nil
@@ -103,7 +103,7 @@ func SpecSchema(crd *apiextensionsv1.CustomResourceDefinition) (*apiextensionsv1
 }
 
 func compile(crd *apiextensionsv1.CustomResourceDefinition) (*schema, error) {
-	versioned, err := SpecSchema(crd)
+	versioned, err := specSchema(crd)
 	if err != nil {
 		return nil, err
 	}

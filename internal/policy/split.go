@@ -16,7 +16,6 @@ const (
 	MaxInline       = 10240 // characters, for all the inline policies of a role together
 	MaxManaged      = 6144  // characters, for each managed policy
 	MaxManagedCount = 10    // for each role
-	MaxTrust        = 2048  // characters
 )
 
 // A Statement is an IAM statement of any shape.

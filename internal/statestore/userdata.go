@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/kops/util/pkg/vfs"
 
-	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/published"
 )
 
@@ -48,16 +47,7 @@ func (c *Cluster) CheckUserData(ctx context.Context, group, userData string) (fr
 	return base64.StdEncoding.EncodeToString(sum[:]) == want, nil
 }
 
-// StaleUserData names the node classes of a package from which no node can boot any more.
-func (c *Cluster) StaleUserData(ctx context.Context, p *addons.Package) ([]string, error) {
-	objects, err := p.Objects()
-	if err != nil {
-		return nil, err
-	}
-	return c.StaleClasses(ctx, objects)
-}
-
-// StaleClasses is StaleUserData for any objects.
+// StaleClasses names the node classes among objects from which no node can boot any more.
 func (c *Cluster) StaleClasses(ctx context.Context, objects []*unstructured.Unstructured) ([]string, error) {
 	var stale []string
 	for _, object := range objects {
