@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/api"
 )
 
 const indexKind = "Package"
@@ -30,7 +30,7 @@ func marshalIndex(metadata Metadata, files []string) ([]byte, error) {
 	if err := checkPaths(files); err != nil {
 		return nil, err
 	}
-	return yaml.Marshal(index{metav1.TypeMeta{APIVersion: layout.APIVersion, Kind: indexKind}, metadata, files})
+	return yaml.Marshal(index{metav1.TypeMeta{APIVersion: api.Version, Kind: indexKind}, metadata, files})
 }
 
 // Read loads the package at the root of fsys. If there is none, the error is fs.ErrNotExist.
@@ -43,7 +43,7 @@ func Read(fsys fs.FS) (*Package, error) {
 	for _, name := range idx.Files {
 		p.Files[name], err = fs.ReadFile(fsys, name)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%s lists %s, which is missing; render the package again", layout.IndexFile, name)
+			return nil, fmt.Errorf("%s lists %s, which is missing; render the package again", IndexFile, name)
 		}
 		if err != nil {
 			return nil, err
@@ -53,25 +53,25 @@ func Read(fsys fs.FS) (*Package, error) {
 }
 
 func readIndex(fsys fs.FS) (*index, error) {
-	data, err := fs.ReadFile(fsys, layout.IndexFile)
+	data, err := fs.ReadFile(fsys, IndexFile)
 	if err != nil {
 		return nil, err
 	}
 	var idx index
 	if err := yaml.Unmarshal(data, &idx); err != nil {
-		return nil, fmt.Errorf("%s: %w", layout.IndexFile, err)
+		return nil, fmt.Errorf("%s: %w", IndexFile, err)
 	}
-	if idx.Kind != indexKind || idx.APIVersion != layout.APIVersion {
+	if idx.Kind != indexKind || idx.APIVersion != api.Version {
 		return nil, fmt.Errorf("%s has kind %q and apiVersion %q; this release reads %s of %s",
-			layout.IndexFile, idx.Kind, idx.APIVersion, indexKind, layout.APIVersion)
+			IndexFile, idx.Kind, idx.APIVersion, indexKind, api.Version)
 	}
 	return &idx, checkPaths(idx.Files)
 }
 
 func checkPaths(files []string) error {
 	for _, name := range files {
-		if !fs.ValidPath(name) || name == "." || name == layout.IndexFile || strings.Contains(name, `\`) {
-			return fmt.Errorf("%s: %q is not a file inside the package", layout.IndexFile, name)
+		if !fs.ValidPath(name) || name == "." || name == IndexFile || strings.Contains(name, `\`) {
+			return fmt.Errorf("%s: %q is not a file inside the package", IndexFile, name)
 		}
 	}
 	return nil

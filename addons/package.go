@@ -9,8 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // Mode says who runs the Karpenter controller.
@@ -50,13 +49,13 @@ type Package struct {
 
 // Objects returns the Kubernetes objects that the channel ships, CRDs included.
 func (p *Package) Objects() ([]*unstructured.Unstructured, error) {
-	return p.parse(layout.ManifestsDir)
+	return p.parse(ManifestsDir)
 }
 
 // Patches returns the partial objects that extend mode applies over those of kops.
 // One that has only a name gives back the fields of an earlier patch.
 func (p *Package) Patches() ([]*unstructured.Unstructured, error) {
-	return p.parse(layout.PatchesDir)
+	return p.parse(PatchesDir)
 }
 
 func (p *Package) parse(dir string) ([]*unstructured.Unstructured, error) {
@@ -65,7 +64,7 @@ func (p *Package) parse(dir string) ([]*unstructured.Unstructured, error) {
 		if !strings.HasPrefix(name, dir) {
 			continue
 		}
-		objects, err := manifest.Parse(p.Files[name])
+		objects, err := kube.Parse(p.Files[name])
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}

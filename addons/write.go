@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // Write stores the package in dir. It removes the files of an earlier package there that this
@@ -58,7 +58,7 @@ func (p *Package) replaceable(dir string) ([]string, error) {
 		case err != nil:
 			errs = append(errs, err)
 		case !slices.Contains(ours, name):
-			errs = append(errs, fmt.Errorf("%s is in the way, and %s does not list it as ours; move it, or write elsewhere", file, layout.IndexFile))
+			errs = append(errs, fmt.Errorf("%s is in the way, and %s does not list it as ours; move it, or write elsewhere", file, IndexFile))
 		}
 	}
 	return ours, errors.Join(errs...)
@@ -96,14 +96,14 @@ func (p *Package) writeOver(root *os.Root, old []string) error {
 // writeIndex renames into place, since half an index would disown the files.
 func (p *Package) writeIndex(root *os.Root, files []string) error {
 	data, err := marshalIndex(p.Metadata, files)
-	if err != nil || holds(root, layout.IndexFile, data) {
+	if err != nil || holds(root, IndexFile, data) {
 		return err
 	}
-	const draft = "." + layout.Manager + ".tmp"
+	const draft = "." + names.Manager + ".tmp"
 	if err := root.WriteFile(draft, data, 0o644); err != nil {
 		return err
 	}
-	return root.Rename(draft, layout.IndexFile)
+	return root.Rename(draft, IndexFile)
 }
 
 func writeFile(root *os.Root, name string, data []byte) error {

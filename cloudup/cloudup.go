@@ -13,7 +13,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -41,7 +41,7 @@ func (b *ModelBuilder) Build(c *fi.CloudupModelBuilderContext) error {
 	if assumed := b.Package.AssumedFacts; len(assumed) > 0 {
 		return fmt.Errorf("the package of %s is for review only, since it assumes %s", b.Package.Cluster, strings.Join(assumed, ", "))
 	}
-	want, err := cloudspec.Parse(b.Package.Files)
+	want, err := contents.ParseResources(b.Package.Files)
 	if err != nil {
 		return err
 	}

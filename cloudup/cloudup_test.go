@@ -18,8 +18,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/cloudup"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -50,14 +49,14 @@ func newPackage(description string) *addons.Package {
 	return &addons.Package{
 		Metadata: addons.Metadata{Cluster: string(cluster), AccountID: cloudtest.Place.ID, Region: cloudtest.Place.Region},
 		Files: map[string][]byte{
-			layout.TasksFile:  []byte(strings.Replace(tasks, "DESCRIPTION", description, 1)),
+			addons.TasksFile:  []byte(strings.Replace(tasks, "DESCRIPTION", description, 1)),
 			"iam/inline.json": cloudtest.Document("a"),
 		},
 	}
 }
 
-func resourcesOf(p *addons.Package) *cloudspec.Resources {
-	return cloudtest.Must(cloudspec.Parse(p.Files))
+func resourcesOf(p *addons.Package) *contents.Resources {
+	return cloudtest.Must(contents.ParseResources(p.Files))
 }
 
 type awsCloud struct {

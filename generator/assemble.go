@@ -6,11 +6,10 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/channel"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/terraform"
 )
 
@@ -39,24 +38,24 @@ func (d *draft) assemble() (*addons.Package, error) {
 
 func (d *draft) addChannel() (err error) {
 	for addon, objects := range d.objects {
-		if d.files[addon.File()], err = manifest.Marshal(objects...); err != nil {
+		if d.files[contents.ManifestFile(addon)], err = kube.Marshal(objects...); err != nil {
 			return err
 		}
 	}
-	alsoPrune := map[layout.Addon][]channel.Kind{}
+	alsoPrune := map[names.Addon][]string{}
 	if d.plan.Controller.ServiceMonitor.Enabled {
-		alsoPrune[d.mainAddon()] = []channel.Kind{channel.ServiceMonitor}
+		alsoPrune[d.mainAddon()] = []string{kube.ServiceMonitor}
 	}
-	d.files[layout.ChannelFile], err = channel.Build(d.files, alsoPrune)
+	d.files[addons.ChannelFile], err = contents.BuildChannel(d.files, alsoPrune)
 	return err
 }
 
 func (d *draft) addTasks() (err error) {
-	if d.files[layout.TasksFile], err = manifest.Marshal(d.tasks...); err != nil {
+	if d.files[addons.TasksFile], err = kube.Marshal(d.tasks...); err != nil {
 		return err
 	}
 	// The module is made from the file as `update` reads it, so the two cannot differ.
-	resources, err := cloudspec.Parse(d.files)
+	resources, err := contents.ParseResources(d.files)
 	if err != nil {
 		return err
 	}
@@ -68,11 +67,11 @@ func (d *draft) addTasks() (err error) {
 // addInputs stores the config in force and the facts, with which the same cluster renders to the same package.
 func (d *draft) addInputs() (err error) {
 	metadata := api.Metadata{Name: d.plan.Cluster.Name}
-	config := api.Config{APIVersion: layout.APIVersion, Kind: api.ConfigKind, Metadata: metadata, Spec: d.plan.Cluster.Config}
+	config := api.Config{APIVersion: api.Version, Kind: api.ConfigKind, Metadata: metadata, Spec: d.plan.Cluster.Config}
 	config.Spec.Interruption.Enabled = d.plan.Interruption.Flag
-	if d.files[layout.ConfigFile], err = manifest.MarshalValue(config); err != nil {
+	if d.files[addons.ConfigFile], err = kube.MarshalValue(config); err != nil {
 		return err
 	}
-	d.files[layout.FactsFile], err = manifest.MarshalValue(api.Facts{APIVersion: layout.APIVersion, Kind: api.FactsKind, Metadata: metadata, Spec: d.plan.Facts.Known})
+	d.files[addons.FactsFile], err = kube.MarshalValue(api.Facts{APIVersion: api.Version, Kind: api.FactsKind, Metadata: metadata, Spec: d.plan.Facts.Known})
 	return err
 }

@@ -20,8 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
-	"github.com/kops-karpenter/kops-karpenter/internal/modcache"
+	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
@@ -63,7 +63,7 @@ func chart(t *testing.T, settings string) []*unstructured.Unstructured {
 	for _, name := range []string{"clusterrole-core", "clusterrole", "role", "rolebinding", "deployment"} {
 		text, err := include(name+".yaml", data)
 		check(t, err)
-		parsed, err := manifest.Parse([]byte(text))
+		parsed, err := kube.Parse([]byte(text))
 		check(t, err)
 		objects = append(objects, parsed...)
 	}
@@ -200,7 +200,7 @@ func TestStandaloneReleaseIsTheImportedOne(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(moduleDir(t, modcache.Provider), "pkg/apis/crds/*.yaml"))
 	check(t, err)
 	for _, file := range files {
-		objects, err := manifest.Parse(readFile(t, file))
+		objects, err := kube.Parse(readFile(t, file))
 		check(t, err)
 		want = append(want, fmt.Sprint(objects[0].Object["spec"]))
 	}

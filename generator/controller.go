@@ -6,18 +6,19 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/crd"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
-	"github.com/kops-karpenter/kops-karpenter/internal/render"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 // renderController renders Karpenter itself, or else the job that patches the Karpenter of kops.
 func (d *draft) renderController() error {
-	var batch render.Batch
+	var batch kube.Batch
 	if d.plan.Standalone() {
-		d.files[layout.CRDs.File()] = crd.Manifest()
+		d.files[contents.ManifestFile(names.CRDs)] = release.CRDManifest()
 		batch.Add(d.plan.Controller,
 			"controller/serviceaccount",
 			"controller/clusterrole", "controller/clusterrolebinding",
@@ -34,11 +35,11 @@ func (d *draft) renderController() error {
 	return batch.Err
 }
 
-func (d *draft) mainAddon() layout.Addon {
+func (d *draft) mainAddon() names.Addon {
 	if d.plan.Standalone() {
-		return layout.ControllerAddon
+		return names.ControllerAddon
 	}
-	return layout.PatcherAddon
+	return names.PatcherAddon
 }
 
 // patcherValues is what the patcher's templates are given.
@@ -55,9 +56,9 @@ func (d *draft) kubectlImage() string {
 // maxConfigMap is the API server's limit on a ConfigMap's data.
 const maxConfigMap = 1 << 20
 
-func (d *draft) addPatcher(batch *render.Batch) error {
+func (d *draft) addPatcher(batch *kube.Batch) error {
 	// The Deployment's patch is there even when it is empty, which is how a setting is taken back.
-	deployment, err := render.Object("patcher/deployment-patch", d.plan.Controller)
+	deployment, err := kube.Render("patcher/deployment-patch", d.plan.Controller)
 	if err != nil {
 		return err
 	}
@@ -79,11 +80,11 @@ func (d *draft) addPatcher(batch *render.Batch) error {
 
 	size := 0
 	for name, objects := range patches {
-		data, err := manifest.Marshal(objects...)
+		data, err := kube.Marshal(objects...)
 		if err != nil {
 			return err
 		}
-		d.files[path.Join(layout.PatchesDir, name)], values.Files[name] = data, string(data)
+		d.files[path.Join(addons.PatchesDir, name)], values.Files[name] = data, string(data)
 		size += len(data)
 	}
 	if size > maxConfigMap {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/channel"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 func seeds() []string {
@@ -42,7 +42,7 @@ func rendersOrIsRefused(t *testing.T, text string) (renders bool) {
 			renders = true
 			_, objectsErr := result.Package.Objects()
 			_, indexErr := result.Package.Index()
-			errs = append(errs, objectsErr, indexErr, channel.Verify(result.Package.Files))
+			errs = append(errs, objectsErr, indexErr, contents.VerifyChannel(result.Package.Files))
 		}
 	}
 	for _, err := range errs {

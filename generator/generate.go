@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/crd"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
@@ -32,7 +32,7 @@ func Generate(in *Input) (*Result, error) {
 	if in == nil || in.cluster == nil {
 		return nil, errors.New("generator: an Input must come from Load")
 	}
-	d := &draft{in: in, objects: map[layout.Addon][]*unstructured.Unstructured{}, files: map[string][]byte{}}
+	d := &draft{in: in, objects: map[names.Addon][]*unstructured.Unstructured{}, files: map[string][]byte{}}
 	d.plan = resolve.Cluster(in.cluster, resolve.Flags{Interruption: in.Interruption, AccountID: in.AccountID, KopsVersion: in.KopsVersion}, &d.report)
 
 	var err error
@@ -68,11 +68,11 @@ func Generate(in *Input) (*Result, error) {
 type draft struct {
 	in     *Input
 	plan   *resolve.Plan
-	report problem.Report
+	report input.Report
 
-	schemas *crd.Schemas
+	schemas *release.Schemas
 	pools   []*nodepool.Pool
-	objects map[layout.Addon][]*unstructured.Unstructured
+	objects map[names.Addon][]*unstructured.Unstructured
 	tasks   []*unstructured.Unstructured
 	files   map[string][]byte
 }

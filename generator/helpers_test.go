@@ -13,8 +13,8 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/modcache"
+	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 const account = "123456789012"
@@ -149,9 +149,9 @@ func (r rendered) patches() []*unstructured.Unstructured {
 	return patches
 }
 
-func (r rendered) cloud() *cloudspec.Resources {
+func (r rendered) cloud() *contents.Resources {
 	r.t.Helper()
-	resources, err := cloudspec.Parse(r.Package.Files)
+	resources, err := contents.ParseResources(r.Package.Files)
 	check(r.t, err)
 	return resources
 }

@@ -1,11 +1,11 @@
 package generator
 
 import (
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/policy"
-	"github.com/kops-karpenter/kops-karpenter/internal/render"
 )
 
 // The inline room kept for the policies that come and go with the flag, or grow with the pools.
@@ -17,9 +17,9 @@ const (
 // renderIAM renders the controller's policies and, in standalone mode, its role.
 func (d *draft) renderIAM() error {
 	grants := d.grants()
-	var batch render.Batch
+	var batch kube.Batch
 	if d.plan.Standalone() {
-		if err := d.addJSON(layout.TrustFile, "iam/trust", grants); err != nil {
+		if err := d.addJSON(addons.TrustFile, "iam/trust", grants); err != nil {
 			return err
 		}
 		role := d.plan.IAM
@@ -68,7 +68,7 @@ func (d *draft) builtinPolicies(grants grants) ([]policy.Builtin, error) {
 	} {
 		builtin := policy.Builtin{Policy: policy.Policy{Slot: b.slot}, Reserve: b.reserve}
 		if b.wanted {
-			document, err := render.Object("iam/"+b.slot, grants)
+			document, err := kube.Render("iam/"+b.slot, grants)
 			if err != nil {
 				return nil, err
 			}
@@ -82,10 +82,10 @@ func (d *draft) builtinPolicies(grants grants) ([]policy.Builtin, error) {
 	return builtins, nil
 }
 
-func (d *draft) policyTask(p policy.Policy) cloudspec.Policy {
-	task := cloudspec.Policy{Name: names.InlinePolicyPrefix + p.Slot, Type: cloudspec.Inline, Role: d.plan.IAM.Role}
+func (d *draft) policyTask(p policy.Policy) contents.Policy {
+	task := contents.Policy{Name: names.InlinePolicyPrefix + p.Slot, Type: contents.Inline, Role: d.plan.IAM.Role}
 	if p.Managed {
-		task.Name, task.Type = d.plan.Name.ManagedPolicyPrefix()+p.Slot, cloudspec.Managed
+		task.Name, task.Type = d.plan.Name.ManagedPolicyPrefix()+p.Slot, contents.Managed
 		task.Path, task.Tags = d.plan.IAM.Path, d.plan.Tags
 	}
 	task.DocumentFile = "iam/" + string(task.Type) + "-" + p.Slot + ".json"

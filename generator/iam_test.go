@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
@@ -92,7 +92,7 @@ func holdsTagLimits(t *testing.T, tags map[string]string, cluster string) {
 	}
 }
 
-func holdsQueueLimits(t *testing.T, cloud *cloudspec.Resources, cluster string) {
+func holdsQueueLimits(t *testing.T, cloud *contents.Resources, cluster string) {
 	distinct := map[string]bool{}
 	for _, queue := range cloud.Queues {
 		distinct[queue.Name] = true
@@ -112,7 +112,7 @@ func holdsQueueLimits(t *testing.T, cloud *cloudspec.Resources, cluster string) 
 	equal(t, len(distinct), 2+5)
 }
 
-func holdsIAMLimits(t *testing.T, cloud *cloudspec.Resources, cluster string, onKopsRole bool) {
+func holdsIAMLimits(t *testing.T, cloud *contents.Resources, cluster string, onKopsRole bool) {
 	for _, role := range cloud.Roles {
 		matches(t, `[\w+=,.@-]{1,64}`, role.Name)
 		atMost(t, "the trust policy", sizeInIAM(role.Trust), 2048)
@@ -127,7 +127,7 @@ func holdsIAMLimits(t *testing.T, cloud *cloudspec.Resources, cluster string, on
 	}
 	for _, p := range cloud.Policies {
 		matches(t, `[\w+=,.@-]{1,128}`, p.Name)
-		if p.Type == cloudspec.Inline {
+		if p.Type == contents.Inline {
 			inline += sizeInIAM(p.Document)
 			continue
 		}

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/modcache"
+	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
 )
 
 func (r rendered) queueSetting() string {

@@ -25,9 +25,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
-	"github.com/kops-karpenter/kops-karpenter/internal/modcache"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/policy"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
@@ -47,7 +47,7 @@ func forEachFixture(t *testing.T, test func(t *testing.T, dir string, source gen
 	for _, file := range files {
 		t.Run(filepath.Base(filepath.Dir(file)), func(t *testing.T) {
 			source := generator.Source{Name: filepath.Base(file), Data: readFile(t, file)}
-			docs, err := manifest.Split(source.Data)
+			docs, err := kube.Split(source.Data)
 			check(t, err)
 			var cluster *kops.Cluster
 			var groups []*kops.InstanceGroup
@@ -183,7 +183,7 @@ func asStandalone(t *testing.T, cluster *kops.Cluster, groups []*kops.InstanceGr
 			docs, config = append(docs, data), config+"    "+g.Name+": {}\n"
 		}
 	}
-	return []generator.Source{{Name: "all.yaml", Data: manifest.Join(append(docs, []byte(config))...)}}
+	return []generator.Source{{Name: "all.yaml", Data: kube.Join(append(docs, []byte(config))...)}}
 }
 
 // launchTemplateTags returns the tags of a group's instances, less the two that Karpenter's must not have.
@@ -226,7 +226,7 @@ func TestWholePoolsEqualThoseOfKops(t *testing.T) {
 	result, err := generate([]generator.Source{{Name: "spec", Data: spec}, {Name: "facts", Data: facts}}, func(in *generator.Input) { in.KopsVersion = "1.36.2" })
 	check(t, err)
 
-	theirs, err := manifest.Parse(kopsAddon(t))
+	theirs, err := kube.Parse(kopsAddon(t))
 	check(t, err)
 	want, got := flattenPools(theirs), flattenPools(rendered{t, result}.objects())
 	equal(t, len(got), 4)
@@ -281,7 +281,7 @@ func TestPatchesTouchNoFieldOfKops(t *testing.T) {
 		{Name: "spec", Data: readFile(t, filepath.Join(kopsFixtures(t), "karpenter/in-v1alpha2.yaml"))}, {Name: "config", Data: []byte(config)},
 	}, func(in *generator.Input) { in.KopsVersion, in.KopsAddon = "1.37.0", kopsAddon(t) })
 	check(t, err)
-	theirs, err := manifest.Parse(kopsAddon(t))
+	theirs, err := kube.Parse(kopsAddon(t))
 	check(t, err)
 	ofKops, ours := flattenPools(theirs), flattenPools(rendered{t, result}.patches())
 	equal(t, len(ours), 4)
@@ -315,7 +315,7 @@ func TestKopsKeepsRoomForItsOwnPolicy(t *testing.T) {
 
 func TestKopsLoadsTheChannel(t *testing.T) {
 	monitor := "controller: {serviceMonitor: {enabled: true}}\n" + pool("{}")
-	ofKops, err := manifest.Parse(kopsAddon(t))
+	ofKops, err := kube.Parse(kopsAddon(t))
 	check(t, err)
 	for _, s := range []setup{{config: monitor}, {extend: true, config: monitor}, {extend: true, kops: "1.34", config: monitor}} {
 		r := s.render(t)
@@ -331,7 +331,7 @@ func TestKopsLoadsTheChannel(t *testing.T) {
 			// kops splits a manifest its own way, which must give the same objects.
 			objects, err := kubemanifest.LoadObjectsFrom(content)
 			check(t, err)
-			parsed, err := manifest.Parse(content)
+			parsed, err := kube.Parse(content)
 			check(t, err)
 			for i, object := range objects {
 				data, err := yaml.Marshal(object.ToUnstructured().Object)

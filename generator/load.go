@@ -3,7 +3,6 @@ package generator
 import (
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
 )
 
 // A Source is a YAML or JSON file with any of: kops Clusters and InstanceGroups, KarpenterAddon configs, and Facts.
@@ -28,7 +27,7 @@ type Input struct {
 
 	cluster *input.Cluster
 	// fileWarnings are about the sources, and belong to no one cluster.
-	fileWarnings []problem.Problem
+	fileWarnings []input.Problem
 }
 
 // ClusterName returns the name of the cluster.

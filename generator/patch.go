@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/kops/pkg/assets"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/channel"
-	"github.com/kops-karpenter/kops-karpenter/internal/kustomize"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
@@ -32,7 +32,7 @@ func (d *draft) labelAndRemap() error {
 		images[name] = assets.NormalizeImage(assets.NewAssetBuilder(nil, location, false), name)
 	}
 	for addon, objects := range d.objects {
-		if err := kustomize.Decorate(objects, channel.Labels(addon), images); err != nil {
+		if err := kube.Decorate(objects, contents.AddonLabels(addon), images); err != nil {
 			return err
 		}
 	}
@@ -49,7 +49,7 @@ func (d *draft) applyUserPatches() error {
 	}
 	for i, patch := range d.plan.Cluster.Config.Patches {
 		at := d.plan.Cluster.ConfigAt.Key("patches").Index(i)
-		patched, err := kustomize.Patch(objects, patch)
+		patched, err := kube.Patch(objects, patch)
 		if err == nil {
 			err = checkPatched(objects, patched)
 		}
@@ -105,7 +105,7 @@ func checkPatched(before, after []*unstructured.Unstructured) error {
 		if err != nil {
 			return fmt.Errorf("it breaks %s: %w", identity(object), err)
 		}
-		for _, key := range []string{layout.AddonLabel, layout.ManagedByLabel} {
+		for _, key := range []string{names.AddonLabel, names.ManagedByLabel} {
 			if labels[key] != original.GetLabels()[key] {
 				return fmt.Errorf("it changes the label %s, by which %s is known to be ours; leave that alone", key, identity(object))
 			}

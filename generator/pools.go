@@ -1,22 +1,22 @@
 package generator
 
 import (
-	"github.com/kops-karpenter/kops-karpenter/internal/crd"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 // chooseSchemas takes the CRDs that the cluster has, if they are at hand, and else those that we ship.
 func (d *draft) chooseSchemas() error {
-	d.schemas = crd.Shipped
+	d.schemas = release.ShippedSchemas
 	if len(d.plan.Pools.Groups) == 0 {
 		return nil
 	}
 	if len(d.in.KopsAddon) > 0 && !d.plan.Standalone() {
-		published, err := crd.FromManifest(d.in.KopsAddon)
+		published, err := release.SchemasIn(d.in.KopsAddon)
 		if err != nil {
-			d.report.Errorf(problem.Location{}, "cannot read the Karpenter addon that kops published: %v; run `kops update cluster`", err)
+			d.report.Errorf(input.Location{}, "cannot read the Karpenter addon that kops published: %v; run `kops update cluster`", err)
 			return nil
 		}
 		d.schemas = published
@@ -28,7 +28,7 @@ func (d *draft) chooseSchemas() error {
 func (d *draft) renderPools() error {
 	if d.plan.Pools.Whole {
 		// The addon is there even when it is empty, or the last pool could never be pruned.
-		d.objects[layout.Pools] = nil
+		d.objects[names.Pools] = nil
 	}
 	// Beside a live cluster, kops applies such edits itself, and they must not make our package differ.
 	if len(d.in.KopsAddon) == 0 {
@@ -41,7 +41,7 @@ func (d *draft) renderPools() error {
 		}
 		d.pools = append(d.pools, pool)
 		if d.plan.Pools.Whole {
-			d.objects[layout.Pools] = append(d.objects[layout.Pools], pool.Class.Final, pool.Pool.Final)
+			d.objects[names.Pools] = append(d.objects[names.Pools], pool.Class.Final, pool.Pool.Final)
 		}
 	}
 	return nil

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 )
 
 // A Problem is an error or a warning about one place in the input. File, Line and Field are zero where they do not apply.
@@ -16,7 +16,7 @@ type Problem struct {
 }
 
 // String reads `cluster.yaml:41: spec.subnets[2]: message`.
-func (p Problem) String() string { return problem.Problem(p).String() }
+func (p Problem) String() string { return input.Problem(p).String() }
 
 // Problems is the error that Load and Generate return for bad input.
 type Problems []Problem
@@ -30,28 +30,28 @@ func (problems Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-func export(problems []problem.Problem) Problems {
+func export(problems []input.Problem) Problems {
 	var exported Problems
-	for _, p := range problem.Sorted(problems) {
+	for _, p := range input.Sorted(problems) {
 		exported = append(exported, Problem(p))
 	}
 	return exported
 }
 
 // verdict returns the warnings, or the error if the input is refused.
-func (in *Input) verdict(report *problem.Report) ([]Problem, error) {
+func (in *Input) verdict(report *input.Report) ([]Problem, error) {
 	loaded := in.cluster.Report
 	warnings := slices.Concat(in.fileWarnings, loaded.Warnings, report.Warnings)
 	// A value that could not be read is missing in later stages, whose complaints about it would only mislead.
-	errs := slices.Concat(loaded.Errors, slices.DeleteFunc(report.Errors, func(later problem.Problem) bool {
-		return slices.ContainsFunc(loaded.Errors, func(first problem.Problem) bool {
+	errs := slices.Concat(loaded.Errors, slices.DeleteFunc(report.Errors, func(later input.Problem) bool {
+		return slices.ContainsFunc(loaded.Errors, func(first input.Problem) bool {
 			return first.File == later.File && (strings.HasPrefix(first.Field, later.Field) || strings.HasPrefix(later.Field, first.Field))
 		})
 	}))
 	if len(errs) > 0 {
 		// A misspelt field is often the cause of an error elsewhere.
-		errs = append(errs, slices.DeleteFunc(slices.Clone(loaded.Warnings), func(w problem.Problem) bool {
-			return !slices.ContainsFunc(errs, func(e problem.Problem) bool { return suggests(w, e.Field) })
+		errs = append(errs, slices.DeleteFunc(slices.Clone(loaded.Warnings), func(w input.Problem) bool {
+			return !slices.ContainsFunc(errs, func(e input.Problem) bool { return suggests(w, e.Field) })
 		})...)
 	}
 	if in.Strict {
@@ -64,7 +64,7 @@ func (in *Input) verdict(report *problem.Report) ([]Problem, error) {
 }
 
 // suggests reports whether a warning takes an unknown field for a misspelling of a key in path.
-func suggests(warning problem.Problem, path string) bool {
+func suggests(warning input.Problem, path string) bool {
 	return slices.ContainsFunc(strings.Split(path, "."), func(key string) bool {
 		return strings.HasSuffix(warning.Message, `did you mean "`+key+`"?`)
 	})

@@ -3,9 +3,9 @@ package generator
 import (
 	"time"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/policy"
-	"github.com/kops-karpenter/kops-karpenter/internal/render"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
@@ -39,7 +39,7 @@ func (d *draft) renderQueue() error {
 		ruleARNs = append(ruleARNs, d.plan.Account.ARN("events", "rule/"+rule.Name))
 	}
 
-	var batch render.Batch
+	var batch kube.Batch
 	if in.MakesQueue {
 		batch.Add(queueValues{in.Queue, in.QueueARN, in.KMSKeyARN, int(queueRetention.Seconds()), ruleARNs, d.plan.Tags}, "cloudup/queue")
 	}
@@ -53,17 +53,17 @@ func (d *draft) renderQueue() error {
 	d.tasks = append(d.tasks, batch.Objects...)
 
 	if batch.Err == nil && in.Connects && !in.MakesQueue {
-		batch.Err = d.addJSON(layout.QueueStatementFile, "iam/queue-statement", map[string]any{"QueueARN": in.QueueARN, "RuleARNs": ruleARNs})
+		batch.Err = d.addJSON(addons.QueueStatementFile, "iam/queue-statement", map[string]any{"QueueARN": in.QueueARN, "RuleARNs": ruleARNs})
 	}
 	if batch.Err == nil && in.KMSKeyARN != "" {
-		batch.Err = d.addJSON(layout.KeyStatementFile, "iam/key-statement", nil)
+		batch.Err = d.addJSON(addons.KeyStatementFile, "iam/key-statement", nil)
 	}
 	return batch.Err
 }
 
 // addJSON renders a template of an IAM document to a file.
 func (d *draft) addJSON(file, template string, data any) error {
-	document, err := render.Object(template, data)
+	document, err := kube.Render(template, data)
 	if err == nil {
 		d.files[file] = policy.JSON(document.Object)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"k8s.io/kops/pkg/kubemanifest"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // Each of these can be a label's value, and is written below with no quotes.
@@ -64,7 +64,7 @@ func comesOutAsATag(t *testing.T, text, patches string) {
 	}
 	equal(t, envOf(t, r.objects())["TEXT"], text)
 	equal(t, r.cloud().Queues[0].Tags["a"], text)
-	stored, err := manifest.Parse(r.Package.Files["config.yaml"])
+	stored, err := kube.Parse(r.Package.Files["config.yaml"])
 	check(t, err)
 	if data, _ := json.Marshal(text); text != "" {
 		config, _ := json.Marshal(stored[0].Object)

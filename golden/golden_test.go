@@ -14,11 +14,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -104,7 +106,7 @@ func (s scenario) sources(t *testing.T) []generator.Source {
 		}
 	}
 	if s.Config != nil {
-		config, err := yaml.Marshal(map[string]any{"apiVersion": layout.APIVersion, "kind": "KarpenterAddon", "spec": s.Config})
+		config, err := yaml.Marshal(map[string]any{"apiVersion": api.Version, "kind": "KarpenterAddon", "spec": s.Config})
 		check(t, err)
 		sources = append(sources, generator.Source{Name: "config", Data: config})
 	}
@@ -132,7 +134,7 @@ func run(t *testing.T, folder string) (*addons.Package, map[string]string) {
 
 	index, err := pkg.Index()
 	check(t, err)
-	files := map[string]string{expectedDir + "/" + layout.IndexFile: string(index)}
+	files := map[string]string{expectedDir + "/" + addons.IndexFile: string(index)}
 	for name, content := range pkg.Files {
 		files[expectedDir+"/"+name] = string(content)
 	}
@@ -145,11 +147,11 @@ func run(t *testing.T, folder string) (*addons.Package, map[string]string) {
 // pinCRDsByDigest keeps Karpenter's CRDs out of the repository, and a change to one in sight.
 func pinCRDsByDigest(t *testing.T, pkg *addons.Package) {
 	t.Helper()
-	stream, shipped := pkg.Files[layout.CRDs.File()]
+	stream, shipped := pkg.Files[contents.ManifestFile(names.CRDs)]
 	if !shipped {
 		return
 	}
-	docs, err := manifest.Split(stream)
+	docs, err := kube.Split(stream)
 	check(t, err)
 	for i, doc := range docs {
 		var crd struct{ Metadata struct{ Name string } }
@@ -157,7 +159,7 @@ func pinCRDsByDigest(t *testing.T, pkg *addons.Package) {
 		docs[i] = fmt.Appendf(nil, "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  annotations:\n    sha256: %x\n  name: %s\n",
 			sha256.Sum256(doc), crd.Metadata.Name)
 	}
-	pkg.Files[layout.CRDs.File()] = manifest.Join(docs...)
+	pkg.Files[contents.ManifestFile(names.CRDs)] = kube.Join(docs...)
 }
 
 // pinned returns every file of a folder but the scenario itself, so that an extra one shows.

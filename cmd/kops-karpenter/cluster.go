@@ -8,8 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // clusterFlags name a cluster in a state store, as they do for kops.
@@ -26,7 +25,7 @@ func (f *clusterFlags) clusterName() string { return cmp.Or(f.name, os.Getenv("K
 
 func (f *clusterFlags) stateStore() string { return cmp.Or(f.state, os.Getenv("KOPS_STATE_STORE")) }
 
-func (f *clusterFlags) open(ctx context.Context) (*statestore.Cluster, error) {
+func (f *clusterFlags) open(ctx context.Context) (*state.Cluster, error) {
 	var errs []error
 	if f.clusterName() == "" {
 		errs = append(errs, errors.New("no cluster is named; pass --name, or set KOPS_CLUSTER_NAME"))
@@ -37,10 +36,10 @@ func (f *clusterFlags) open(ctx context.Context) (*statestore.Cluster, error) {
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
-	return statestore.Open(ctx, f.stateStore(), f.clusterName())
+	return state.Open(ctx, f.stateStore(), f.clusterName())
 }
 
-func registerKubeFlags(cmd *cobra.Command, access *kube.Access) {
+func registerKubeFlags(cmd *cobra.Command, access *state.Access) {
 	cmd.Flags().StringVar(&access.Kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, or ~/.kube/config)")
 	cmd.Flags().StringVar(&access.Context, "context", "", "the kubeconfig's context (default: the one named as the cluster)")
 }

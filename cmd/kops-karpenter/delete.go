@@ -9,15 +9,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 	"github.com/kops-karpenter/kops-karpenter/internal/teardown"
 	"github.com/kops-karpenter/kops-karpenter/internal/update"
 )
 
 type deleteFlags struct {
 	cluster   clusterFlags
-	access    kube.Access
+	access    state.Access
 	options   teardown.Options
 	target    targetFlag
 	cloudOnly bool
@@ -59,7 +59,7 @@ It needs the cluster's API. If it is stopped, run it again.`,
 
 func (f *deleteFlags) run(ctx context.Context) error {
 	c, err := f.cluster.open(ctx)
-	if errors.Is(err, statestore.ErrNoCluster) {
+	if errors.Is(err, store.ErrNoCluster) {
 		if f.region == "" {
 			return fmt.Errorf("%w\nIf kops has deleted it, pass --region to remove what is left in AWS", err)
 		}
@@ -75,7 +75,7 @@ func (f *deleteFlags) run(ctx context.Context) error {
 	if f.region != "" {
 		return fmt.Errorf("--region is for a cluster that kops has deleted, and %s is still in %s", c.Name, c.State)
 	}
-	var client *kube.Client
+	var client *state.Client
 	if !f.cloudOnly {
 		if client, err = f.access.Connect(c.Name); err != nil {
 			return fmt.Errorf("%w\nIf the cluster is down for good, pass --cloudonly", err)

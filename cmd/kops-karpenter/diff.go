@@ -10,7 +10,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/diff"
-	"github.com/kops-karpenter/kops-karpenter/internal/review"
+	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
 )
 
 type diffOptions struct {
@@ -57,7 +57,7 @@ The exit status is 1 if some cluster could not be compared, and else 2 if --exit
 }
 
 func (o *diffOptions) run(cmd *cobra.Command, args []string) error {
-	write, outputErr := review.Writer(o.output)
+	write, outputErr := fleet.DiffWriter(o.output)
 	failOn, failOnErr := diff.ParseConsequences(o.failOn)
 	if err := errors.Join(outputErr, failOnErr); err != nil {
 		return err
@@ -85,12 +85,12 @@ func (o *diffOptions) compare(cmd *cobra.Command, args []string) (*diff.Report, 
 	case len(args) > 0 && renders:
 		return nil, errors.New("packages are compared as they are, so -f and the flags for rendering go with --base and no arguments")
 	case o.base == "" && len(args) == 2:
-		return review.Packages(cmd.Context(), args[0], args[1])
+		return fleet.DiffPackages(cmd.Context(), args[0], args[1])
 	case o.base != "" && len(args) == 1:
-		return review.PackagesSince(cmd.Context(), o.base, args[0])
+		return fleet.DiffPackagesSince(cmd.Context(), o.base, args[0])
 	case o.base != "" && len(o.input.files) > 0:
 		load := func(sources []generator.Source) ([]*generator.Input, error) { return o.input.load(cmd, sources) }
-		return review.InputsSince(cmd.Context(), o.base, review.Inputs{Paths: o.input.files, Load: load, Stdin: cmd.InOrStdin(), Log: cmd.ErrOrStderr()})
+		return fleet.DiffInputsSince(cmd.Context(), o.base, fleet.Inputs{Paths: o.input.files, Load: load, Stdin: cmd.InOrStdin(), Log: cmd.ErrOrStderr()})
 	default:
 		return nil, errors.New("say what to compare: OLD NEW, or --base REF with -f PATH or a folder of packages")
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // inputFlags say what to render.
@@ -43,7 +43,7 @@ func (f *inputFlags) read(cmd *cobra.Command) ([]*generator.Input, error) {
 	}
 	// The environment names a cluster only for files that have none, so that a render from files stays offline.
 	if f.cluster.name == "" && f.cluster.clusterName() != "" {
-		if files := statestore.Scan(sources); len(files.Clusters()) == 0 && !files.Broken() {
+		if files := state.Scan(sources); len(files.Clusters()) == 0 && !files.Broken() {
 			f.cluster.name = f.cluster.clusterName()
 		}
 	}
@@ -55,7 +55,7 @@ func (f *inputFlags) load(cmd *cobra.Command, sources []generator.Source) ([]*ge
 	if f.cluster == (clusterFlags{}) {
 		return f.loadFiles(cmd, sources)
 	}
-	files := statestore.Scan(sources)
+	files := state.Scan(sources)
 	names := files.Clusters()
 	if files.Broken() || f.cluster.state == "" && len(names) > 0 {
 		inputs, err := f.loadFiles(cmd, sources)
@@ -67,14 +67,14 @@ func (f *inputFlags) load(cmd *cobra.Command, sources []generator.Source) ([]*ge
 	if f.cluster.name != "" || len(names) == 0 {
 		names = []string{f.cluster.name}
 	}
-	clusters := make([]*statestore.Cluster, len(names))
+	clusters := make([]*state.Cluster, len(names))
 	for i, name := range names {
 		var err error
 		if clusters[i], err = (&clusterFlags{name, f.cluster.state}).open(cmd.Context()); err != nil {
 			return nil, err
 		}
 	}
-	return statestore.Query{Files: files, Options: f.options(cmd)}.Inputs(cmd.Context(), clusters...)
+	return state.Query{Files: files, Options: f.options(cmd)}.Inputs(cmd.Context(), clusters...)
 }
 
 func (f *inputFlags) loadFiles(cmd *cobra.Command, sources []generator.Source) ([]*generator.Input, error) {
@@ -86,7 +86,7 @@ func (f *inputFlags) loadFiles(cmd *cobra.Command, sources []generator.Source) (
 }
 
 // readLive returns one cluster of the state store and its input, with the facts of this moment.
-func (f *inputFlags) readLive(cmd *cobra.Command) (*statestore.Cluster, []*generator.Input, error) {
+func (f *inputFlags) readLive(cmd *cobra.Command) (*state.Cluster, []*generator.Input, error) {
 	sources, err := fleet.ReadSources(f.files, cmd.InOrStdin())
 	if err != nil {
 		return nil, nil, err
@@ -95,11 +95,11 @@ func (f *inputFlags) readLive(cmd *cobra.Command) (*statestore.Cluster, []*gener
 	if err != nil {
 		return nil, nil, err
 	}
-	files := statestore.Scan(sources)
+	files := state.Scan(sources)
 	if files.HaveFacts(cluster.Name) {
 		return nil, nil, fmt.Errorf("the files hold Facts, which may be stale; leave them out, since %s gathers its own", cmd.Name())
 	}
-	inputs, err := statestore.Query{Files: files, Options: f.options(cmd)}.Inputs(cmd.Context(), cluster)
+	inputs, err := state.Query{Files: files, Options: f.options(cmd)}.Inputs(cmd.Context(), cluster)
 	return cluster, inputs, err
 }
 

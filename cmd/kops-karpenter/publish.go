@@ -5,14 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/update"
 )
 
 func newPublishCommand() *cobra.Command {
 	var (
 		cluster clusterFlags
-		access  kube.Access
+		access  state.Access
 		to      string
 		options = update.Options{Now: time.Now}
 	)

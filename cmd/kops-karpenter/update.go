@@ -8,13 +8,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/update"
 )
 
 type updateFlags struct {
 	input    inputFlags
-	access   kube.Access
+	access   state.Access
 	options  update.Options
 	target   targetFlag
 	exitCode bool

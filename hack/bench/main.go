@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/modcache"
+	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
 )
 
 func main() { lab.Main(run) }

@@ -10,14 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/api"
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 // reflectOwn returns the schema of one of our types, with its comments. The working folder is the repository's root.
 func reflectOwn(value any) (*jsonschema.Schema, error) {
 	reflector := newReflector()
-	if err := reflector.AddGoComments("github.com/kops-karpenter/kops-karpenter", "internal/api"); err != nil {
+	if err := reflector.AddGoComments("github.com/kops-karpenter/kops-karpenter", "api"); err != nil {
 		return nil, err
 	}
 	return reflector.Reflect(value), nil

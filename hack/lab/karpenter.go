@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // Karpenter's resources, for Lab.Dynamic.
@@ -30,24 +30,24 @@ var (
 func (l *Lab) StartKarpenter() *Process {
 	l.t.Helper()
 	l.need(l.AWSEndpoint != "", "StartAWS")
-	deployment, err := l.kube().AppsV1().Deployments(layout.Namespace).Get(context.Background(), layout.Controller, metav1.GetOptions{})
+	deployment, err := l.kube().AppsV1().Deployments(names.Namespace).Get(context.Background(), names.Controller, metav1.GetOptions{})
 	l.check(err)
 	pod := deployment.Spec.Template.Spec
-	i := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == layout.ControllerContainer })
+	i := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == names.ControllerContainer })
 	if i < 0 {
-		l.t.Fatalf("lab: Deployment %s has no container %q", layout.Controller, layout.ControllerContainer)
+		l.t.Fatalf("lab: Deployment %s has no container %q", names.Controller, names.ControllerContainer)
 	}
 
-	cmd := l.asContainer(l.Tool("karpenter"), layout.Namespace, pod, pod.Containers[i])
+	cmd := l.asContainer(l.Tool("karpenter"), names.Namespace, pod, pod.Containers[i])
 	delete(cmd.Env, "AWS_ROLE_ARN")
 	delete(cmd.Env, "AWS_WEB_IDENTITY_TOKEN_FILE")
 	ports := l.freePorts(2)
 	cmd.Env["HEALTH_PROBE_PORT"], cmd.Env["METRICS_PORT"] = ports[0], ports[1]
-	cmd.Env["LEADER_ELECTION_NAMESPACE"] = layout.Namespace // A pod reads it from a mounted file.
-	cmd.Env["ISOLATED_VPC"] = "true"                        // moto has no pricing API.
+	cmd.Env["LEADER_ELECTION_NAMESPACE"] = names.Namespace // A pod reads it from a mounted file.
+	cmd.Env["ISOLATED_VPC"] = "true"                       // moto has no pricing API.
 
 	// An earlier process may have left its lease, which this one would have to wait out.
-	leases, lease := l.Kube.CoordinationV1().Leases(layout.Namespace), cmp.Or(cmd.Env["LEADER_ELECTION_NAME"], "karpenter-leader-election")
+	leases, lease := l.Kube.CoordinationV1().Leases(names.Namespace), cmp.Or(cmd.Env["LEADER_ELECTION_NAME"], "karpenter-leader-election")
 	if err := leases.Delete(context.Background(), lease, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 		l.check(err)
 	}

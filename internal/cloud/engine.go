@@ -8,14 +8,14 @@ import (
 
 	"k8s.io/kops/upup/pkg/fi"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // A run is what the tasks of one pass through kops's engine share. They run one at a time, so it needs no lock.
 type run struct {
 	cluster  names.Cluster
-	want     *cloudspec.Resources
+	want     *contents.Resources
 	progress io.Writer
 	plan     *Plan
 
@@ -27,7 +27,7 @@ type run struct {
 }
 
 // AddTasks adds the tasks for the wanted resources to a model. They call connect when the engine starts.
-func AddTasks(model *fi.CloudupModelBuilderContext, cluster names.Cluster, want *cloudspec.Resources,
+func AddTasks(model *fi.CloudupModelBuilderContext, cluster names.Cluster, want *contents.Resources,
 	lifecycle fi.Lifecycle, connect func(*fi.CloudupContext) (*Clients, error)) error {
 	if err := validate(cluster, want); err != nil {
 		return err

@@ -11,15 +11,14 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 const cluster = names.Cluster("test.example.com")
 
 var (
-	nothing = &cloudspec.Resources{}
+	nothing = &contents.Resources{}
 	key     = cloudtest.Place.ARN("kms", "key/1")
 )
 
@@ -47,10 +46,10 @@ func attachOthers(h *cloudtest.Harness, n int) *cloudtest.Harness {
 	return cloudtest.NewHarness(h.T, h.Clients, cluster)
 }
 
-type option func(*cloudspec.Resources)
+type option func(*contents.Resources)
 
-func resources(options ...option) *cloudspec.Resources {
-	r := &cloudspec.Resources{}
+func resources(options ...option) *contents.Resources {
+	r := &contents.Resources{}
 	for _, apply := range options {
 		apply(r)
 	}
@@ -58,50 +57,50 @@ func resources(options ...option) *cloudspec.Resources {
 }
 
 func ourTags() map[string]string {
-	return map[string]string{layout.OwnerTag: string(cluster), "KubernetesCluster": string(cluster)}
+	return map[string]string{names.OwnerTag: string(cluster), "KubernetesCluster": string(cluster)}
 }
 
 func queue(name, key string) option {
-	return func(r *cloudspec.Resources) {
+	return func(r *contents.Resources) {
 		policy := `{"Version": "2012-10-17", "Statement": [{"Effect": "Deny", "Principal": "*", "Action": ["sqs:SendMessage"],
 			"Condition": {"Bool": {"aws:SecureTransport": false}}}]}`
-		r.Queues = append(r.Queues, cloudspec.Queue{Name: name, RetentionSeconds: 300, KMSKeyARN: key, Policy: []byte(policy), Tags: ourTags()})
+		r.Queues = append(r.Queues, contents.Queue{Name: name, RetentionSeconds: 300, KMSKeyARN: key, Policy: []byte(policy), Tags: ourTags()})
 	}
 }
 
 func rules(queue, deadLetterQueue string, suffixes ...string) option {
-	return func(r *cloudspec.Resources) {
+	return func(r *contents.Resources) {
 		for _, suffix := range suffixes {
 			name := cluster.RulePrefix() + suffix
-			target := cloudspec.Target{Rule: name, ID: layout.Manager, QueueARN: cloudtest.Place.ARN("sqs", queue)}
+			target := contents.Target{Rule: name, ID: names.Manager, QueueARN: cloudtest.Place.ARN("sqs", queue)}
 			if deadLetterQueue != "" {
 				target.DeadLetterARN = cloudtest.Place.ARN("sqs", deadLetterQueue)
 			}
-			r.Rules = append(r.Rules, cloudspec.Rule{Name: name, Description: suffix, Pattern: []byte(`{"source": ["aws.ec2"]}`), Tags: ourTags()})
+			r.Rules = append(r.Rules, contents.Rule{Name: name, Description: suffix, Pattern: []byte(`{"source": ["aws.ec2"]}`), Tags: ourTags()})
 			r.Targets = append(r.Targets, target)
 		}
 	}
 }
 
-func interruption(r *cloudspec.Resources) {
+func interruption(r *contents.Resources) {
 	queue(cluster.Queue(), "")(r)
 	rules(cluster.Queue(), "", "Spot", "Health")(r)
 }
 
-func role(r *cloudspec.Resources) {
+func role(r *contents.Resources) {
 	trust := strings.Replace(cloudtest.OpenTrust, `"Service":"ec2.amazonaws.com"`, `"Federated":"issuer"`, 1)
-	r.Roles = append(r.Roles, cloudspec.Role{Name: cluster.Role(), Path: "/", Trust: []byte(trust), Tags: ourTags()})
+	r.Roles = append(r.Roles, contents.Role{Name: cluster.Role(), Path: "/", Trust: []byte(trust), Tags: ourTags()})
 }
 
 // policies reads a layout such as "i1=ab m1=cd": inline policy 1 has the statements a and b, and managed policy 1 has c and d.
 // They go to our role if the resources have one, and otherwise to kops's.
 func policies(layout string) option {
-	return func(r *cloudspec.Resources) {
+	return func(r *contents.Resources) {
 		for entry := range strings.FieldsSeq(layout) {
 			slot, letters, _ := strings.Cut(entry, "=")
-			p := cloudspec.Policy{Type: cloudspec.Inline, Name: names.InlinePolicyPrefix + slot[1:], Role: cluster.KopsRole(), Document: cloudtest.Document(letters)}
+			p := contents.Policy{Type: contents.Inline, Name: names.InlinePolicyPrefix + slot[1:], Role: cluster.KopsRole(), Document: cloudtest.Document(letters)}
 			if slot[0] == 'm' {
-				p.Type, p.Name, p.Path, p.Tags = cloudspec.Managed, cluster.ManagedPolicyPrefix()+slot[1:], "/", ourTags()
+				p.Type, p.Name, p.Path, p.Tags = contents.Managed, cluster.ManagedPolicyPrefix()+slot[1:], "/", ourTags()
 			}
 			if len(r.Roles) > 0 {
 				p.Role = cluster.Role()
@@ -112,7 +111,7 @@ func policies(layout string) option {
 }
 
 func policyPath(path string) option {
-	return func(r *cloudspec.Resources) {
+	return func(r *contents.Resources) {
 		for i := range r.Policies {
 			r.Policies[i].Path = path
 		}
@@ -120,7 +119,7 @@ func policyPath(path string) option {
 }
 
 func tag(key, value string) option {
-	return func(r *cloudspec.Resources) {
+	return func(r *contents.Resources) {
 		for _, tags := range []map[string]string{r.Queues[0].Tags, r.Rules[0].Tags, r.Roles[0].Tags, r.Policies[0].Tags} {
 			tags[key] = value
 		}

@@ -11,16 +11,16 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 func TestASecondRunFinishesAfterAFaultAtAnyWrite(t *testing.T) {
-	own := func(layout string, more ...option) *cloudspec.Resources {
+	own := func(layout string, more ...option) *contents.Resources {
 		return resources(append([]option{role, policies(layout)}, more...)...)
 	}
-	boundary := func(r *cloudspec.Resources) { r.Roles[0].PermissionsBoundary = cloudtest.Place.IAMARN("policy/limit") }
+	boundary := func(r *contents.Resources) { r.Roles[0].PermissionsBoundary = cloudtest.Place.IAMARN("policy/limit") }
 	encrypted := resources(queue(cluster.Queue(), key), queue(cluster.DeadLetterQueue(), key), rules(cluster.Queue(), cluster.DeadLetterQueue(), "Spot"))
-	for name, pair := range map[string][2]*cloudspec.Resources{
+	for name, pair := range map[string][2]*contents.Resources{
 		"everything":                   {nothing, own("i1=ab m1=c", interruption)},
 		"key and dead letters":         {resources(interruption), encrypted},
 		"tags and boundary":            {own("m1=a", interruption, tag("old", "1")), own("m1=a", interruption, tag("new", "2"), boundary)},
@@ -35,7 +35,7 @@ func TestASecondRunFinishesAfterAFaultAtAnyWrite(t *testing.T) {
 		"beside kops's inline policy":  {resources(policies("i1=abcdef")), resources(policies("i1=cdefgh"))},
 		"from kops's role to ours":     {resources(interruption, policies("m1=ab i1=c")), own("m1=bdefgh i1=c", interruption)},
 	} {
-		for direction, p := range map[string][2]*cloudspec.Resources{"there": pair, "back": {pair[1], pair[0]}} {
+		for direction, p := range map[string][2]*contents.Resources{"there": pair, "back": {pair[1], pair[0]}} {
 			t.Run(name+"/"+direction, func(t *testing.T) {
 				t.Parallel()
 				for _, lostReply := range []bool{false, true} {

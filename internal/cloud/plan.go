@@ -6,8 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -20,14 +19,14 @@ type Plan struct {
 
 	clients *Clients
 	cluster names.Cluster
-	want    *cloudspec.Resources
+	want    *contents.Resources
 	grants  map[string][]step // by the name of their task
 	revokes []step
 }
 
 // NewPlan reads the account and changes nothing. If nothing is wanted, the plan removes all that is ours.
 // It returns a ConflictError if the plan would change something that is not ours, or cannot work.
-func NewPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *cloudspec.Resources) (*Plan, error) {
+func NewPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *contents.Resources) (*Plan, error) {
 	return newPlan(ctx, c, cluster, want, nil)
 }
 
@@ -54,9 +53,9 @@ type planner struct {
 	promised []string
 }
 
-func newPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *cloudspec.Resources, promised []string) (*Plan, error) {
+func newPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *contents.Resources, promised []string) (*Plan, error) {
 	if want == nil {
-		want = &cloudspec.Resources{}
+		want = &contents.Resources{}
 	}
 	if err := validate(cluster, want); err != nil {
 		return nil, err
@@ -82,16 +81,16 @@ func (p *planner) conflict(format string, args ...any) {
 
 // owns reports whether a resource with one of our names is ours. If not, and we want it, that is a conflict.
 func (p *planner) owns(kind, name string, t tags, wanted bool) bool {
-	owner, tagged := t[layout.OwnerTag]
+	owner, tagged := t[names.OwnerTag]
 	switch {
 	case owner == string(p.cluster):
 		return true
 	case wanted && tagged:
-		p.conflict("%s %s belongs to the cluster %q, says its tag %s", kind, name, owner, layout.OwnerTag)
+		p.conflict("%s %s belongs to the cluster %q, says its tag %s", kind, name, owner, names.OwnerTag)
 	case wanted:
-		p.conflict("%s %s exists and is not tagged as ours; delete it, or hand it over with the tag %s=%s", kind, name, layout.OwnerTag, p.cluster)
+		p.conflict("%s %s exists and is not tagged as ours; delete it, or hand it over with the tag %s=%s", kind, name, names.OwnerTag, p.cluster)
 	case !tagged:
-		p.Warnings = append(p.Warnings, fmt.Sprintf("%s %s has no tag %s, so it is left in place", kind, name, layout.OwnerTag))
+		p.Warnings = append(p.Warnings, fmt.Sprintf("%s %s has no tag %s, so it is left in place", kind, name, names.OwnerTag))
 	}
 	return false
 }

@@ -16,8 +16,8 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 func TestDriftIsReportedAndRepaired(t *testing.T) {
@@ -82,7 +82,7 @@ func TestRevokeCanBeLeftToALaterRun(t *testing.T) {
 // addStrangers makes resources that have our names and are not ours.
 func addStrangers(h *cloudtest.Harness) *cloudtest.Harness {
 	ctx, c := h.T.Context(), h.Clients
-	cloudtest.Must(c.SQS.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: aws.String(cluster.Queue()), Tags: map[string]string{layout.OwnerTag: "test-example.com"}}))
+	cloudtest.Must(c.SQS.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: aws.String(cluster.Queue()), Tags: map[string]string{names.OwnerTag: "test-example.com"}}))
 	cloudtest.Must(c.EventBridge.PutRule(ctx, &eventbridge.PutRuleInput{Name: aws.String(cluster.RulePrefix() + "Spot")}))
 	cloudtest.Must(c.IAM.CreateRole(ctx, &iam.CreateRoleInput{RoleName: aws.String(cluster.Role()), AssumeRolePolicyDocument: aws.String(cloudtest.OpenTrust)}))
 	cloudtest.Must(c.IAM.PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: aws.String(cluster.Role()), PolicyName: aws.String("kops-karpenter-1"), PolicyDocument: aws.String(cloudtest.OpenPolicy)}))
@@ -159,20 +159,20 @@ func TestOurQueueStaysWhileATargetNamesIt(t *testing.T) {
 func TestARoleIsNotReplacedToChangeItsPath(t *testing.T) {
 	_, h := setUp(t)
 	h.Apply(resources(role))
-	_, err := cloud.NewPlan(t.Context(), h.Clients, cluster, resources(role, func(r *cloudspec.Resources) { r.Roles[0].Path = "/team/" }))
+	_, err := cloud.NewPlan(t.Context(), h.Clients, cluster, resources(role, func(r *contents.Resources) { r.Roles[0].Path = "/team/" }))
 	expectError(t, err, "has the path /, and IAM cannot move it to /team/")
 }
 
 func TestAnEditedPackageIsRefused(t *testing.T) {
 	for problem, edit := range map[string]option{
-		"queue test-example-com-nth does not have one of our names": func(r *cloudspec.Resources) { r.Queues[0].Name = cluster.KopsQueue() },
-		"rule theirs does not have one of our names":                func(r *cloudspec.Resources) { r.Rules[0].Name = "theirs" },
-		"/audit does not have one of our names":                     func(r *cloudspec.Resources) { r.Targets[0].ID = "audit" },
-		"/theirs does not have one of our names":                    func(r *cloudspec.Resources) { r.Policies[0].Name = "theirs" },
-		"is not the ARN of a queue":                                 func(r *cloudspec.Resources) { r.Targets[0].QueueARN = "queue" },
-		"lacks the tag kops-karpenter/cluster":                      func(r *cloudspec.Resources) { r.Roles[0].Tags = nil },
-		"is for the role nodes.test.example.com":                    func(r *cloudspec.Resources) { r.Policies[0].Role = cluster.NodeRole() },
-		"has no list of statements":                                 func(r *cloudspec.Resources) { r.Policies[0].Document = []byte("{}") },
+		"queue test-example-com-nth does not have one of our names": func(r *contents.Resources) { r.Queues[0].Name = cluster.KopsQueue() },
+		"rule theirs does not have one of our names":                func(r *contents.Resources) { r.Rules[0].Name = "theirs" },
+		"/audit does not have one of our names":                     func(r *contents.Resources) { r.Targets[0].ID = "audit" },
+		"/theirs does not have one of our names":                    func(r *contents.Resources) { r.Policies[0].Name = "theirs" },
+		"is not the ARN of a queue":                                 func(r *contents.Resources) { r.Targets[0].QueueARN = "queue" },
+		"lacks the tag kops-karpenter/cluster":                      func(r *contents.Resources) { r.Roles[0].Tags = nil },
+		"is for the role nodes.test.example.com":                    func(r *contents.Resources) { r.Policies[0].Role = cluster.NodeRole() },
+		"has no list of statements":                                 func(r *contents.Resources) { r.Policies[0].Document = []byte("{}") },
 		"is listed twice":                                           role,
 	} {
 		_, err := cloud.NewPlan(t.Context(), nil, cluster, resources(interruption, role, policies("i1=a"), edit))

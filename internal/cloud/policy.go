@@ -9,8 +9,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/policy"
 )
 
@@ -88,11 +88,11 @@ func handsOver(before, after policySet, id policyID, want policySet) bool {
 	return false
 }
 
-func wantedPolicies(policies []cloudspec.Policy) (policySet, error) {
+func wantedPolicies(policies []contents.Policy) (policySet, error) {
 	want := policySet{}
 	for _, p := range policies {
 		id := policyID{role: p.Role, name: p.Name}
-		if p.Type == cloudspec.Managed {
+		if p.Type == contents.Managed {
 			id = policyID{path: pathOrRoot(p.Path), name: p.Name}
 		}
 		doc, err := parseDocument(string(p.Document))
@@ -151,13 +151,13 @@ func policySettings(id policyID, p heldPolicy) settings {
 // bridgeTemplate gives a managed bridge the path and tags of the package's own IAM resources,
 // since the operator's permissions may be limited to those.
 func (p *planner) bridgeTemplate() (path string, t tags) {
-	if managed, ok := find(p.want.Policies, func(w cloudspec.Policy) bool { return w.Type == cloudspec.Managed }); ok {
+	if managed, ok := find(p.want.Policies, func(w contents.Policy) bool { return w.Type == contents.Managed }); ok {
 		return pathOrRoot(managed.Path), managed.Tags
 	}
 	if len(p.want.Roles) > 0 {
 		return pathOrRoot(p.want.Roles[0].Path), p.want.Roles[0].Tags
 	}
-	return "/", tags{layout.OwnerTag: string(p.cluster), p.cluster.OwnershipTag(): "owned"}
+	return "/", tags{names.OwnerTag: string(p.cluster), p.cluster.OwnershipTag(): "owned"}
 }
 
 // attachmentQuota is only asked for when the default is too tight, so most users need no permission for it.

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -64,7 +64,7 @@ func (p *planner) readManaged(ctx context.Context, live *livePolicies, arn *stri
 	}
 	id := policyID{path: aws.ToString(out.Policy.Path), name: aws.ToString(out.Policy.PolicyName)}
 	found := heldPolicy{tags: tagsFromIAM(out.Policy.Tags)}
-	wanted := slices.ContainsFunc(p.want.Policies, func(w cloudspec.Policy) bool { return w.Type == cloudspec.Managed && w.Name == id.name })
+	wanted := slices.ContainsFunc(p.want.Policies, func(w contents.Policy) bool { return w.Type == contents.Managed && w.Name == id.name })
 	if !p.owns(KindManagedPolicy, id.name, found.tags, wanted) {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -70,8 +70,8 @@ func (p *planner) planQueues(ctx context.Context) error {
 	return nil
 }
 
-func (p *planner) wantedQueue(name string) (cloudspec.Queue, bool) {
-	return find(p.want.Queues, func(q cloudspec.Queue) bool { return q.Name == name })
+func (p *planner) wantedQueue(name string) (contents.Queue, bool) {
+	return find(p.want.Queues, func(q contents.Queue) bool { return q.Name == name })
 }
 
 func (p *planner) targetedQueues() []arn.ARN {
@@ -121,7 +121,7 @@ func (p *planner) findQueue(ctx context.Context, name string) (*liveQueue, error
 	return &liveQueue{found.QueueUrl, attributes.Attributes, tagged.Tags}, nil
 }
 
-func queueAttributes(q cloudspec.Queue) map[string]string {
+func queueAttributes(q contents.Queue) map[string]string {
 	attributes := map[string]string{
 		attributeDelay:     "0",
 		attributePolicy:    compact(string(q.Policy)),
@@ -149,7 +149,7 @@ func queueSettings(attributes map[string]string) settings {
 	return s
 }
 
-func (p *planner) createQueue(want cloudspec.Queue) {
+func (p *planner) createQueue(want contents.Queue) {
 	create := call(p.clients.SQS.CreateQueue, &sqs.CreateQueueInput{QueueName: &want.Name, Attributes: queueAttributes(want), Tags: want.Tags})
 	p.record(Create, KindQueue, want.Name)
 	p.grant(taskName(KindQueue, want.Name), step{
@@ -165,7 +165,7 @@ func (p *planner) createQueue(want cloudspec.Queue) {
 	})
 }
 
-func (p *planner) updateQueue(have *liveQueue, want cloudspec.Queue) {
+func (p *planner) updateQueue(have *liveQueue, want contents.Queue) {
 	api, task, attributes := p.clients.SQS, taskName(KindQueue, want.Name), queueAttributes(want)
 	old, wanted := queueSettings(have.attributes), queueSettings(attributes)
 	p.recordUpdate(KindQueue, want.Name, old.withTags(have.tags), wanted.withTags(want.Tags))

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 // planIAM looks at both roles in either mode, so that a change of mode leaves nothing behind.
@@ -69,7 +69,7 @@ func (p *planner) checkKopsRole(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	needed := slices.ContainsFunc(p.want.Policies, func(policy cloudspec.Policy) bool { return policy.Role == name })
+	needed := slices.ContainsFunc(p.want.Policies, func(policy contents.Policy) bool { return policy.Role == name })
 	switch {
 	case role != nil && tagsFromIAM(role.Tags)[p.cluster.OwnershipTag()] == "owned":
 		return true, nil
@@ -83,7 +83,7 @@ func (p *planner) checkKopsRole(ctx context.Context) (bool, error) {
 
 func pathOrRoot(path string) string { return cmp.Or(path, "/") }
 
-func (p *planner) createRole(want cloudspec.Role) {
+func (p *planner) createRole(want contents.Role) {
 	p.record(Create, KindRole, want.Name)
 	p.grant(taskName(KindRole, want.Name), step{what: "creating role " + want.Name, write: call(p.clients.IAM.CreateRole, &iam.CreateRoleInput{
 		RoleName:                 &want.Name,
@@ -94,7 +94,7 @@ func (p *planner) createRole(want cloudspec.Role) {
 	})})
 }
 
-func (p *planner) updateRole(have *types.Role, want cloudspec.Role) {
+func (p *planner) updateRole(have *types.Role, want contents.Role) {
 	api, name, task := p.clients.IAM, &want.Name, taskName(KindRole, want.Name)
 	if path := aws.ToString(have.Path); path != pathOrRoot(want.Path) {
 		p.conflict("role %s has the path %s, and IAM cannot move it to %s; set spec.iam.path to %s, or delete the role and run again, "+

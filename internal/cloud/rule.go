@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 type liveRule struct {
@@ -78,7 +78,7 @@ func (p *planner) readRule(ctx context.Context, listed types.Rule) (*liveRule, e
 }
 
 // putRule replaces the whole rule. EventBridge reads the tags only when the rule is new.
-func (p *planner) putRule(verb string, want cloudspec.Rule) step {
+func (p *planner) putRule(verb string, want contents.Rule) step {
 	return step{what: verb + " rule " + want.Name, write: call(p.clients.EventBridge.PutRule, &eventbridge.PutRuleInput{
 		Name:         &want.Name,
 		Description:  optional(want.Description),
@@ -88,7 +88,7 @@ func (p *planner) putRule(verb string, want cloudspec.Rule) step {
 	})}
 }
 
-func (p *planner) updateRule(have *liveRule, want cloudspec.Rule) {
+func (p *planner) updateRule(have *liveRule, want contents.Rule) {
 	api, task := p.clients.EventBridge, taskName(KindRule, want.Name)
 	old := settings{
 		"description": aws.ToString(have.Description),

@@ -9,14 +9,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 	"github.com/aws/smithy-go"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // targetID tells our target on a rule from other people's, since targets have no tags.
-const targetID = layout.Manager
+const targetID = names.Manager
 
-func targetName(t cloudspec.Target) string { return t.Rule + "/" + t.ID }
+func targetName(t contents.Target) string { return t.Rule + "/" + t.ID }
 
 func (p *planner) readTargets(ctx context.Context, rule *liveRule) error {
 	in := &eventbridge.ListTargetsByRuleInput{Rule: rule.Name}
@@ -39,7 +39,7 @@ func (p *planner) readTargets(ctx context.Context, rule *liveRule) error {
 }
 
 func (p *planner) planTarget(rule string, have *liveRule) {
-	want, wanted := find(p.want.Targets, func(t cloudspec.Target) bool { return t.Rule == rule })
+	want, wanted := find(p.want.Targets, func(t contents.Target) bool { return t.Rule == rule })
 	if !wanted {
 		if have.target != nil {
 			p.removeTarget(rule)

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/kops/upup/pkg/fi"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 const (
@@ -20,7 +20,7 @@ func taskName(kind, name string) string { return kind + "/" + name }
 
 // taskNames is the order of creation. The role may use a queue's key before the queue does,
 // and a queue lets a rule in before the rule sends to it.
-func taskNames(want *cloudspec.Resources) []string {
+func taskNames(want *contents.Resources) []string {
 	var tasks []string
 	for _, role := range want.Roles {
 		tasks = append(tasks, taskName(KindRole, role.Name))

@@ -7,14 +7,14 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // validate refuses to make what a later run would not know as ours, or what has a name of kops's.
 // A package can be edited, or be that of another cluster.
-func validate(cluster names.Cluster, want *cloudspec.Resources) error {
+func validate(cluster names.Cluster, want *contents.Resources) error {
 	v := &validator{cluster: cluster, seen: map[string]bool{}}
 	for _, q := range want.Queues {
 		v.tagged(KindQueue, q.Name, slices.Contains(queueNames(cluster), q.Name), q.Tags)
@@ -49,7 +49,7 @@ type validator struct {
 }
 
 func (v *validator) fail(kind, name, problem string) {
-	v.problems = append(v.problems, fmt.Sprintf("%s: %s %s %s; render the package again", layout.TasksFile, kind, name, problem))
+	v.problems = append(v.problems, fmt.Sprintf("%s: %s %s %s; render the package again", addons.TasksFile, kind, name, problem))
 }
 
 func (v *validator) named(kind, name string, ours bool) {
@@ -64,8 +64,8 @@ func (v *validator) named(kind, name string, ours bool) {
 
 func (v *validator) tagged(kind, name string, ours bool, t tags) {
 	v.named(kind, name, ours)
-	if t[layout.OwnerTag] != string(v.cluster) {
-		v.fail(kind, name, fmt.Sprintf("lacks the tag %s=%s", layout.OwnerTag, v.cluster))
+	if t[names.OwnerTag] != string(v.cluster) {
+		v.fail(kind, name, fmt.Sprintf("lacks the tag %s=%s", names.OwnerTag, v.cluster))
 	}
 }
 
@@ -75,9 +75,9 @@ func (v *validator) document(kind, name string, text []byte) {
 	}
 }
 
-func (v *validator) policy(p cloudspec.Policy) {
+func (v *validator) policy(p contents.Policy) {
 	kind := KindInlinePolicy
-	if p.Type == cloudspec.Managed {
+	if p.Type == contents.Managed {
 		kind = KindManagedPolicy
 		v.tagged(kind, p.Name, strings.HasPrefix(p.Name, v.cluster.ManagedPolicyPrefix()), p.Tags)
 	} else {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 // The kinds of AWS resource. They say their service, since Kubernetes has a Role too.
@@ -45,7 +45,7 @@ func (c *comparison) has(consequence Consequence) bool {
 	return slices.ContainsFunc(c.effects, func(e Effect) bool { return e.Consequence == consequence })
 }
 
-func cloudResources(r *cloudspec.Resources) map[string]map[string]any {
+func cloudResources(r *contents.Resources) map[string]map[string]any {
 	all := map[string]map[string]any{}
 	add := func(kind, name string, resource any, omit ...string) map[string]any {
 		fields := asMap(generic(resource))

@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
-var controllerID = objectID("Deployment", "apps", layout.Namespace, layout.Controller)
+var controllerID = objectID("Deployment", "apps", names.Namespace, names.Controller)
 
 // From this release on, the hash of each class includes the cluster's CA bundle.
 var hashesCABundle = release.V(12, 0)
@@ -46,7 +46,7 @@ func (s *side) karpenterVersion() release.Version {
 }
 
 func (s *side) container() map[string]any {
-	return named(s.objects[controllerID].get("spec", "template", "spec", "containers"), layout.ControllerContainer)
+	return named(s.objects[controllerID].get("spec", "template", "spec", "containers"), names.ControllerContainer)
 }
 
 // setting returns an environment variable of the controller, or nil.
@@ -94,7 +94,7 @@ func podChanges(before, after *object) []string {
 	}
 	changed := paths(fields)
 	for i, path := range changed {
-		changed[i] = strings.TrimPrefix(strings.TrimPrefix(path, "spec."), "containers["+layout.ControllerContainer+"].")
+		changed[i] = strings.TrimPrefix(strings.TrimPrefix(path, "spec."), "containers["+names.ControllerContainer+"].")
 	}
 	return changed
 }
@@ -116,11 +116,11 @@ func (c *comparison) checkControllerListens(before, after *object) {
 		c.effect(Effect{Consequence: LosesInterruptions, Reason: "no controller runs"})
 		return
 	}
-	listens := func(s *side) bool { return asString(s.setting(layout.QueueSetting)["value"]) == s.InterruptionQueue }
+	listens := func(s *side) bool { return asString(s.setting(names.QueueSetting)["value"]) == s.InterruptionQueue }
 	if listens(c.before) && !listens(c.after) && !readsKopsQueue(c.after.Metadata) {
 		c.effect(Effect{
-			Consequence: LosesInterruptions, May: c.after.setting(layout.QueueSetting)["valueFrom"] != nil,
-			Reason: "the controller's setting no longer names the queue", Subjects: []string{layout.QueueSetting},
+			Consequence: LosesInterruptions, May: c.after.setting(names.QueueSetting)["valueFrom"] != nil,
+			Reason: "the controller's setting no longer names the queue", Subjects: []string{names.QueueSetting},
 		})
 	}
 }

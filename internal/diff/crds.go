@@ -9,8 +9,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // crdCache compares each pair of CRD files once. They are large, and a fleet has the same ones throughout.
@@ -26,7 +27,7 @@ type crdEntry struct {
 }
 
 func (c *comparison) compareCRDs() error {
-	before, after := c.before.Files[layout.CRDs.File()], c.after.Files[layout.CRDs.File()]
+	before, after := c.before.Files[contents.ManifestFile(names.CRDs)], c.after.Files[contents.ManifestFile(names.CRDs)]
 	if bytes.Equal(before, after) {
 		return nil
 	}
@@ -76,9 +77,9 @@ func crdChanges(oldFile, newFile []byte) ([]Change, error) {
 }
 
 func readCRDs(file []byte) (map[string]*object, error) {
-	parsed, err := manifest.Parse(file)
+	parsed, err := kube.Parse(file)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", layout.CRDs.File(), err)
+		return nil, fmt.Errorf("%s: %w", contents.ManifestFile(names.CRDs), err)
 	}
 	crds := map[string]*object{}
 	for _, u := range parsed {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // A scenario compares a base that has had both with one that has had both and then change.
@@ -27,7 +27,7 @@ func runScenarios(t *testing.T, base func() *addons.Package, scenarios []scenari
 				t.Errorf("got %q, want %q with %q:\n%s", got, s.want, s.shows, report)
 			}
 			for _, change := range report.Changes {
-				if strings.HasPrefix(change.Name, layout.TerraformDir) || (change.Kind == "ConfigMap" && change.Action == Changed) {
+				if strings.HasPrefix(change.Name, addons.TerraformDir) || (change.Kind == "ConfigMap" && change.Action == Changed) {
 					t.Errorf("%s restates another change:\n%s", change.Name, report)
 				}
 			}
@@ -40,7 +40,7 @@ func pools(pairs ...string) edit { return replace(poolsFile, pairs...) }
 func TestNoChange(t *testing.T) {
 	runScenarios(t, standalone, []scenario{
 		{name: "nothing", shows: "No changes in shop.example.com."},
-		{name: "config only", change: write(layout.ConfigFile, "spec: {iam: {}}\n"), shows: "to no effect: config.yaml"},
+		{name: "config only", change: write(addons.ConfigFile, "spec: {iam: {}}\n"), shows: "to no effect: config.yaml"},
 		{name: "order of objects", change: write(poolsFile, "# note\n"+classYAML+"---\n"+poolYAML("workers", "workers"))},
 		{name: "order of sets", change: pools("m5.large, t3.large", "t3.large, m5.large", "key: a", "key: x", "key: b", "key: a", "key: x", "key: b", "subnet-1}, {id: subnet-2", "subnet-2}, {id: subnet-1")},
 		{name: "explicit defaults", change: pools(
@@ -113,13 +113,13 @@ func TestInterruptionsAndIAM(t *testing.T) {
 		{name: "rules aimed elsewhere", change: tasks(queueARN, queueARN+"-other"), want: "loses interruption handling"},
 		{name: "narrower pattern", change: tasks("[Spot, Spot2]", "[Spot]"), want: "loses interruption handling (may)"},
 		{name: "wider pattern", change: tasks("[Spot, Spot2]", "[Spot, Spot2, Spot3]"), want: "in place"},
-		{name: "a key that needs a statement", change: write(layout.KeyStatementFile, describe), want: "loses interruption handling (may); in place"},
+		{name: "a key that needs a statement", change: write(addons.KeyStatementFile, describe), want: "loses interruption handling (may); in place"},
 		{name: "retention", change: tasks("300", "600"), want: "in place"},
 		{name: "cannot read the queue", change: write(policyFile, document(describe)), want: "loses interruption handling (may); narrows IAM"},
 		{name: "cannot write to the queue", change: tasks("events.amazonaws.com", "sns.amazonaws.com"), want: "loses interruption handling (may); widens IAM; narrows IAM"},
 		{name: "wildcard", change: replace(policyFile, "DescribeImages", "Describe*"), want: "widens IAM", shows: "+   Allow: ec2:Describe*\n"},
 		{name: "action lost", change: write(otherPolicy, document()), want: "narrows IAM"},
-		{name: "trust", change: replace(layout.TrustFile, `,"Condition":{"StringEquals":{"issuer:sub":"karpenter"}}`, ""), want: "widens IAM"},
+		{name: "trust", change: replace(addons.TrustFile, `,"Condition":{"StringEquals":{"issuer:sub":"karpenter"}}`, ""), want: "widens IAM"},
 		{name: "boundary added", change: boundary, want: "narrows IAM (may)"},
 		{name: "boundary removed", both: boundary, change: tasks("permissionsBoundary: one\n", ""), want: "widens IAM (may)"},
 		{name: "managed instead of inline", change: tasks("type: inline", "type: managed"), want: "in place"},
@@ -136,7 +136,7 @@ func TestExtendMode(t *testing.T) {
 		return edits(remove(poolsFile), metadata(func(m *addons.Metadata) { m.KopsVersion, m.KarpenterVersion, m.KopsPools = "1.36.2", "1.13.0", pools }))
 	}
 	kops137 := edits(write(envPatchFile, bareDeployment), write(tasksFile, strings.ReplaceAll(ruleYAML("Reservation"), "com-karpenter", "com-nth")),
-		remove(policyFile), remove(otherPolicy), remove(layout.TrustFile),
+		remove(policyFile), remove(otherPolicy), remove(addons.TrustFile),
 		metadata(func(m *addons.Metadata) {
 			m.KopsVersion, m.KarpenterVersion, m.InterruptionQueue = "1.37.0", "1.15.1", "shop-example-com-nth"
 		}))
@@ -187,10 +187,10 @@ func TestEditsToRestatingFilesShow(t *testing.T) {
 	}{
 		{"terraform/main.tf", replace("terraform/main.tf", "300", "301")},
 		{"terraform/variables.tf", write("terraform/variables.tf", `variable "x" {}`)},
-		{layout.ChannelFile, replace(layout.ChannelFile, "kind: CronJob", "kind: Secret")},
-		{layout.ChannelFile, replace(layout.ChannelFile, "kind: Addons", "apiVersion: v1\nkind: Addons")},
-		{layout.Patcher, replace(patcherFile, "5m", "6m")},
-		{layout.Patcher, replace(patcherFile, "patches.yaml", "patches.txt")},
+		{addons.ChannelFile, replace(addons.ChannelFile, "kind: CronJob", "kind: Secret")},
+		{addons.ChannelFile, replace(addons.ChannelFile, "kind: Addons", "apiVersion: v1\nkind: Addons")},
+		{names.Patcher, replace(patcherFile, "5m", "6m")},
+		{names.Patcher, replace(patcherFile, "patches.yaml", "patches.txt")},
 		{"unknown.txt", write("unknown.txt", "")},
 	} {
 		after := build(t, extend())

@@ -17,7 +17,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // specs is a pool with its class.
@@ -126,7 +126,7 @@ func (s *specs) pack() *addons.Package {
 		return []byte(compact(map[string]any{"apiVersion": group + "/v1", "kind": kind, "metadata": map[string]any{"name": "workers"}, "spec": spec}) + "\n")
 	}
 	p := standalone()
-	p.Files[poolsFile] = manifest.Join(object(nodePoolGroup, nodePoolKind, s.Pool), object(nodeClassGroup, nodeClassKind, s.Class))
+	p.Files[poolsFile] = kube.Join(object(nodePoolGroup, nodePoolKind, s.Pool), object(nodeClassGroup, nodeClassKind, s.Class))
 	return p
 }
 
@@ -210,7 +210,7 @@ var validators = map[string]*cel.Validator{}
 
 // apiServerRejects reports whether a rule of the CRDs fails as an update, and not as a creation.
 func apiServerRejects(t *testing.T, before, after *addons.Package) bool {
-	was, is := must(manifest.Parse(before.Files[poolsFile])), must(manifest.Parse(after.Files[poolsFile]))
+	was, is := must(kube.Parse(before.Files[poolsFile])), must(kube.Parse(after.Files[poolsFile]))
 	for i, u := range is {
 		applyDefaults(was[i])
 		applyDefaults(u)

@@ -9,9 +9,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/channel"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 const fileKind = "File"
@@ -30,19 +29,19 @@ func (c *comparison) compareFiles() {
 		return
 	}
 	// The config and the facts are inputs: whatever they do shows in the other files.
-	read := slices.Concat([]string{layout.ConfigFile, layout.FactsFile, layout.TasksFile}, documentFiles(c.before.cloud), documentFiles(c.after.cloud))
+	read := slices.Concat([]string{addons.ConfigFile, addons.FactsFile, addons.TasksFile}, documentFiles(c.before.cloud), documentFiles(c.after.cloud))
 	for _, name := range c.differingFiles() {
 		switch {
 		case holdsObjects(name) || slices.Contains(read, name):
-		case name == layout.ChannelFile && c.compareChannel():
-		case strings.HasPrefix(name, layout.TerraformDir) && c.terraformAddsNothing(name):
+		case name == addons.ChannelFile && c.compareChannel():
+		case strings.HasPrefix(name, addons.TerraformDir) && c.terraformAddsNothing(name):
 		default:
 			c.compareFile(name)
 		}
 	}
 }
 
-func documentFiles(r *cloudspec.Resources) []string {
+func documentFiles(r *contents.Resources) []string {
 	var files []string
 	for _, role := range r.Roles {
 		files = append(files, role.TrustFile)
@@ -83,18 +82,18 @@ func (c *comparison) compareChannel() bool {
 		return false
 	}
 	if fields := compareFields(before, after); len(fields) > 0 {
-		c.change(Change{Action: Changed, Kind: "Channel", Name: layout.ChannelFile, Fields: fields}, false)
+		c.change(Change{Action: Changed, Kind: "Channel", Name: addons.ChannelFile, Fields: fields}, false)
 	}
 	return true
 }
 
 func (c *comparison) channelEntries(s *side) map[string]any {
-	specs, err := channel.Parse(s.Files[layout.ChannelFile])
+	specs, err := contents.ParseChannel(s.Files[addons.ChannelFile])
 	if err != nil {
 		return nil
 	}
 	var entries map[string]any
-	if yaml.Unmarshal(s.Files[layout.ChannelFile], &entries) != nil {
+	if yaml.Unmarshal(s.Files[addons.ChannelFile], &entries) != nil {
 		return nil
 	}
 	delete(entries, "spec") // it holds only the addons, which go in by name

@@ -8,9 +8,7 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/channel"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/terraform"
 )
 
@@ -21,7 +19,7 @@ const (
 	patcherFile    = "manifests/patcher.yaml"
 	poolPatchFile  = "patches/workers.yaml"
 	envPatchFile   = "patches/controller.yaml"
-	tasksFile      = layout.TasksFile
+	tasksFile      = addons.TasksFile
 	policyFile     = "iam/inline-a.json"
 	otherPolicy    = "iam/inline-b.json"
 )
@@ -133,8 +131,8 @@ func standalone() *addons.Package {
 			tasksFile:         []byte(queueYAML + ruleYAML("Spot") + ruleYAML("Reservation") + roleYAML),
 			policyFile:        document(readQueue, describe),
 			otherPolicy:       document(pricing),
-			layout.TrustFile:  document(`{"Effect":"Allow","Action":"sts:AssumeRoleWithWebIdentity","Principal":{"Federated":"issuer"},"Condition":{"StringEquals":{"issuer:sub":"karpenter"}}}`),
-			layout.ConfigFile: []byte("spec: {}\n"),
+			addons.TrustFile:  document(`{"Effect":"Allow","Action":"sts:AssumeRoleWithWebIdentity","Principal":{"Federated":"issuer"},"Condition":{"StringEquals":{"issuer:sub":"karpenter"}}}`),
+			addons.ConfigFile: []byte("spec: {}\n"),
 		},
 	}
 }
@@ -195,8 +193,8 @@ func build(t testing.TB, p *addons.Package, all ...edit) *addons.Package {
 		data := map[string]string{"patches.yaml": string(p.Files[poolPatchFile]) + "---\n" + string(p.Files[envPatchFile])}
 		p.Files[patcherFile] = []byte("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: kops-karpenter-patcher, namespace: kube-system}\ndata: " + compact(data))
 	}
-	p.Files[layout.ChannelFile] = must(channel.Build(p.Files, nil))
-	maps.Copy(p.Files, must(terraform.Module(must(cloudspec.Parse(p.Files)))))
+	p.Files[addons.ChannelFile] = must(contents.BuildChannel(p.Files, nil))
+	maps.Copy(p.Files, must(terraform.Module(must(contents.ParseResources(p.Files)))))
 	return p
 }
 

@@ -8,7 +8,8 @@ import (
 	"path"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // ReadFolder returns the packages in and under dir, by their relative paths. If dir is itself a package, that is ".".
@@ -49,10 +50,10 @@ func ReadFolder(dir string) (Set, error) {
 }
 
 func readPackage(fsys fs.FS, dir string) (Entry, bool) {
-	if _, err := fs.Stat(fsys, path.Join(dir, layout.IndexFile)); err != nil {
+	if _, err := fs.Stat(fsys, path.Join(dir, addons.IndexFile)); err != nil {
 		// Without this, a package that lost its index would pass for one that was removed.
-		if _, err := fs.Stat(fsys, path.Join(dir, layout.TasksFile)); err == nil {
-			return Entry{Err: errors.New(layout.IndexFile + " is missing; render the package again")}, true
+		if _, err := fs.Stat(fsys, path.Join(dir, addons.TasksFile)); err == nil {
+			return Entry{Err: errors.New(addons.IndexFile + " is missing; render the package again")}, true
 		}
 		return Entry{}, false
 	}
@@ -71,7 +72,7 @@ func (pool contentPool) share(p *addons.Package) {
 	if p == nil {
 		return
 	}
-	name := layout.CRDs.File()
+	name := contents.ManifestFile(names.CRDs)
 	if known, ok := pool[string(p.Files[name])]; ok {
 		p.Files[name] = known
 	} else if len(p.Files[name]) > 0 {

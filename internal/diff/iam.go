@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/diff/policy"
 )
 
@@ -19,7 +19,7 @@ func (c *comparison) compareIAM() {
 		}
 	}
 	for _, role := range after.Roles {
-		i := slices.IndexFunc(before.Roles, func(r cloudspec.Role) bool { return r.Name == role.Name })
+		i := slices.IndexFunc(before.Roles, func(r contents.Role) bool { return r.Name == role.Name })
 		if i < 0 {
 			continue
 		}
@@ -27,7 +27,7 @@ func (c *comparison) compareIAM() {
 		c.compareBoundary(before.Roles[i].PermissionsBoundary, role.PermissionsBoundary)
 	}
 	for _, queue := range after.Queues {
-		i := slices.IndexFunc(before.Queues, func(q cloudspec.Queue) bool { return q.Name == queue.Name })
+		i := slices.IndexFunc(before.Queues, func(q contents.Queue) bool { return q.Name == queue.Name })
 		if i < 0 {
 			continue
 		}
@@ -43,7 +43,7 @@ func (c *comparison) compareIAM() {
 	}
 }
 
-func roleDocuments(r *cloudspec.Resources) map[string][][]byte {
+func roleDocuments(r *contents.Resources) map[string][][]byte {
 	documents := map[string][][]byte{}
 	for _, p := range r.Policies {
 		documents[p.Role] = append(documents[p.Role], p.Document)

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 // reservationRule ends the name of the one rule of ours that kops's own queue has no match for.
@@ -21,7 +21,7 @@ func (c *comparison) compareInterruptions() {
 		c.effect(Effect{Consequence: LosesInterruptions, Reason: "the controller no longer reads a queue", Subjects: []string{c.before.InterruptionQueue}})
 		return
 	}
-	for _, file := range []string{layout.KeyStatementFile, layout.QueueStatementFile} {
+	for _, file := range []string{addons.KeyStatementFile, addons.QueueStatementFile} {
 		if needed, ok := c.after.Files[file]; ok && !sameJSON(c.before.Files[file], needed) {
 			c.effect(Effect{
 				Consequence: LosesInterruptions, May: true, Subjects: []string{file},
@@ -34,8 +34,8 @@ func (c *comparison) compareInterruptions() {
 	for _, rule := range c.before.feedingRules() {
 		switch {
 		case readsKopsQueue(c.after.Metadata) && !strings.HasSuffix(rule.Name, reservationRule):
-		case slices.ContainsFunc(remaining, func(r cloudspec.Rule) bool { return matchesAll(generic(r.Pattern), generic(rule.Pattern)) }):
-		case slices.ContainsFunc(remaining, func(r cloudspec.Rule) bool { return r.Name == rule.Name }):
+		case slices.ContainsFunc(remaining, func(r contents.Rule) bool { return matchesAll(generic(r.Pattern), generic(rule.Pattern)) }):
+		case slices.ContainsFunc(remaining, func(r contents.Rule) bool { return r.Name == rule.Name }):
 			narrowed = append(narrowed, rule.Name)
 		default:
 			lost = append(lost, rule.Name)
@@ -50,9 +50,9 @@ func (c *comparison) compareInterruptions() {
 }
 
 // feedingRules returns our rules that send to the queue which the controller reads.
-func (s *side) feedingRules() []cloudspec.Rule {
-	return slices.DeleteFunc(slices.Clone(s.cloud.Rules), func(rule cloudspec.Rule) bool {
-		return !slices.ContainsFunc(s.cloud.Targets, func(target cloudspec.Target) bool {
+func (s *side) feedingRules() []contents.Rule {
+	return slices.DeleteFunc(slices.Clone(s.cloud.Rules), func(rule contents.Rule) bool {
+		return !slices.ContainsFunc(s.cloud.Targets, func(target contents.Target) bool {
 			return target.Rule == rule.Name && strings.HasSuffix(target.QueueARN, ":"+s.InterruptionQueue)
 		})
 	})

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/api"
 )
 
 // WriteJSON writes the report for a program.
@@ -16,5 +16,5 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		APIVersion string `json:"apiVersion"`
 		Kind       string `json:"kind"`
 		*Report
-	}{layout.APIVersion, "Diff", r})
+	}{api.Version, "Diff", r})
 }

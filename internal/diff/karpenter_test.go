@@ -26,7 +26,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // karpenter runs Karpenter's own drift controller and AWS provider on the objects of a package.
@@ -70,7 +70,7 @@ func karpenterReplaces(t *testing.T, before, after *addons.Package) string {
 
 func newKarpenter(t *testing.T, p *addons.Package) *karpenter {
 	k := &karpenter{}
-	objects := must(manifest.Parse(p.Files[poolsFile]))
+	objects := must(kube.Parse(p.Files[poolsFile]))
 	for i, into := range []any{&k.pool, &k.class} {
 		defaulting.PruneNonNullableNullsWithoutDefaults(objects[i].Object, schemas()[objects[i].GetKind()])
 		defaulting.Default(objects[i].Object, schemas()[objects[i].GetKind()])

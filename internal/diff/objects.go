@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 const packageKind = "Package"
@@ -20,7 +21,7 @@ var immutable = map[string][]string{
 	"ClusterRoleBinding": {"roleRef"},
 }
 
-var patcherConfigID = objectID("ConfigMap", "", layout.Namespace, layout.Patcher)
+var patcherConfigID = objectID("ConfigMap", "", names.Namespace, names.Patcher)
 
 func (c *comparison) compareMetadata() {
 	before, after := c.before.Metadata, c.after.Metadata
@@ -71,7 +72,7 @@ func (s *side) restatesPatches() bool {
 		held = append(held, objectTexts([]byte(asString(text)))...)
 	}
 	for name, data := range s.Files {
-		if strings.HasPrefix(name, layout.PatchesDir) {
+		if strings.HasPrefix(name, addons.PatchesDir) {
 			files = append(files, objectTexts(data)...)
 		}
 	}
@@ -79,7 +80,7 @@ func (s *side) restatesPatches() bool {
 }
 
 func objectTexts(stream []byte) []string {
-	objects, err := manifest.Parse(stream)
+	objects, err := kube.Parse(stream)
 	if err != nil {
 		return []string{string(stream)}
 	}

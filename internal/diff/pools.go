@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // comparePools finds what happens to the nodes of each pool.
@@ -65,14 +66,14 @@ func (s *side) classOf(pool string) string {
 }
 
 func (c *comparison) poolArrives(pool string) Effect {
-	if _, kopsMadeNone := c.before.Files[layout.Pools.File()]; kopsMadeNone && slices.Contains(c.after.KopsPools, pool) {
+	if _, kopsMadeNone := c.before.Files[contents.ManifestFile(names.Pools)]; kopsMadeNone && slices.Contains(c.after.KopsPools, pool) {
 		return Effect{Consequence: ReplacesNodes, May: true, Reason: "kops starts to render the pool, over any of this name that you made yourself"}
 	}
 	return Effect{Consequence: InPlace, Reason: "the pool is new"}
 }
 
 func (c *comparison) poolLeaves(pool string) Effect {
-	_, wePrune := c.after.Files[layout.Pools.File()]
+	_, wePrune := c.after.Files[contents.ManifestFile(names.Pools)]
 	switch wasKops := slices.Contains(c.before.KopsPools, pool); {
 	case wasKops && c.after.Mode == addons.Extend && !wePrune:
 		return Effect{Consequence: DeletesNodes, Reason: "kops no longer renders the pool, and prunes it with all its nodes"}

@@ -11,10 +11,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -24,7 +23,7 @@ type side struct {
 	// absent is set if there is no package, and this stands for the cluster without one.
 	absent  bool
 	objects map[string]*object
-	cloud   *cloudspec.Resources
+	cloud   *contents.Resources
 	// nodeConfigs has the digest of each whole pool's node configuration.
 	nodeConfigs map[string]string
 }
@@ -49,8 +48,8 @@ func readSide(p, other *addons.Package) (*side, error) {
 	s.Package = *p
 	for _, name := range keys(p.Files) {
 		// A pool that is the same on both sides still drifts when Karpenter changes.
-		skip := name == layout.CRDs.File() ||
-			(name != layout.Pools.File() && strings.HasPrefix(name, layout.ManifestsDir) && bytes.Equal(p.Files[name], other.Files[name]))
+		skip := name == contents.ManifestFile(names.CRDs) ||
+			(name != contents.ManifestFile(names.Pools) && strings.HasPrefix(name, addons.ManifestsDir) && bytes.Equal(p.Files[name], other.Files[name]))
 		if skip || !holdsObjects(name) {
 			continue
 		}
@@ -63,12 +62,12 @@ func readSide(p, other *addons.Package) (*side, error) {
 		s.assumeKopsObject(nodeClassID(name))
 	}
 	var facts api.Facts
-	err := yaml.Unmarshal(p.Files[layout.FactsFile], &facts)
+	err := yaml.Unmarshal(p.Files[addons.FactsFile], &facts)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", layout.FactsFile, err)
+		return nil, fmt.Errorf("%s: %w", addons.FactsFile, err)
 	}
 	s.nodeConfigs = facts.Spec.History.NodeConfigs
-	s.cloud, err = cloudspec.Parse(p.Files)
+	s.cloud, err = contents.ParseResources(p.Files)
 	return s, err
 }
 
@@ -86,11 +85,11 @@ func readsKopsQueue(m addons.Metadata) bool {
 }
 
 func holdsObjects(file string) bool {
-	return strings.HasPrefix(file, layout.ManifestsDir) || strings.HasPrefix(file, layout.PatchesDir)
+	return strings.HasPrefix(file, addons.ManifestsDir) || strings.HasPrefix(file, addons.PatchesDir)
 }
 
 func (s *side) readObjects(file string) error {
-	parsed, err := manifest.Parse(s.Files[file])
+	parsed, err := kube.Parse(s.Files[file])
 	if err != nil {
 		return err
 	}
@@ -101,7 +100,7 @@ func (s *side) readObjects(file string) error {
 		if _, taken := s.objects[idOf(u)]; taken {
 			return fmt.Errorf("%s %s is in the package twice", u.GetKind(), u.GetName())
 		}
-		s.add(u, strings.HasPrefix(file, layout.PatchesDir))
+		s.add(u, strings.HasPrefix(file, addons.PatchesDir))
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 func (c *checker) controller() error {
@@ -20,7 +20,7 @@ func (c *checker) controller() error {
 	}
 	if d == nil {
 		f := Finding{
-			Code: controllerMissing, Object: Object{"Deployment", layout.Namespace, layout.Controller}, Summary: "Karpenter is not installed",
+			Code: controllerMissing, Object: Object{"Deployment", names.Namespace, names.Controller}, Summary: "Karpenter is not installed",
 			Evidence: []string{"There is no Deployment kube-system/karpenter, and none in another namespace has Karpenter's label."},
 			Fixes:    []Fix{c.update("Install it.")},
 		}
@@ -84,13 +84,13 @@ func (c *checker) queueSetting() error {
 		return d.Queue.Err
 	}
 	live, expected, object := d.Queue.Value, c.ExpectedQueue(), objectOf("Deployment", d)
-	has := fmt.Sprintf("%s has %s=%s.", object, layout.QueueSetting, live)
+	has := fmt.Sprintf("%s has %s=%s.", object, names.QueueSetting, live)
 	switch name := snapshot.LastSegment(live); {
 	case live == "":
 		c.add(Finding{
 			Code: queueNotSet, Object: object, Summary: "Karpenter has no interruption queue",
 			Evidence: []string{
-				fmt.Sprintf("%s does not set %s.", object, layout.QueueSetting),
+				fmt.Sprintf("%s does not set %s.", object, names.QueueSetting),
 				"So it never hears from AWS: a spot node is taken away without a drain, and a stopped instance is not replaced.",
 			},
 			Fixes: c.setQueue(object, expected),
@@ -113,18 +113,18 @@ func (c *checker) queueSetting() error {
 
 // setQueue says how to give the controller a queue, which depends on who runs the controller.
 func (c *checker) setQueue(deployment Object, queue string) []Fix {
-	published, manager := c.Published.Value, c.Controller.Value.Labels[layout.ManagedByLabel]
+	published, manager := c.Published.Value, c.Controller.Value.Labels[names.ManagedByLabel]
 	switch {
 	case c.Spec.Value.KopsMakesQueue:
 		return []Fix{c.reapply(snapshot.KopsAddon)}
 	case published != nil && published.InterruptionQueue != "":
 		return []Fix{c.restoreQueue(deployment)}
 	case queue != "":
-		return []Fix{{Text: fmt.Sprintf("Set %s=%s wherever the Deployment comes from. In Karpenter's chart that is settings.interruptionQueue.", layout.QueueSetting, queue)}}
-	case published != nil || manager == "kops" || manager == layout.Manager || c.Spec.Value.KopsRunsKarpenter:
+		return []Fix{{Text: fmt.Sprintf("Set %s=%s wherever the Deployment comes from. In Karpenter's chart that is settings.interruptionQueue.", names.QueueSetting, queue)}}
+	case published != nil || manager == "kops" || manager == names.Manager || c.Spec.Value.KopsRunsKarpenter:
 		return []Fix{c.update("Add the queue, its rules, the permissions and the setting. No node is replaced.", "--interruption")}
 	}
-	return []Fix{{Text: fmt.Sprintf("Make a queue with its rules, and set %s to its name. In Karpenter's chart that is settings.interruptionQueue.", layout.QueueSetting)}}
+	return []Fix{{Text: fmt.Sprintf("Make a queue with its rules, and set %s to its name. In Karpenter's chart that is settings.interruptionQueue.", names.QueueSetting)}}
 }
 
 // restoreQueue never sets the value by hand: kubectl would own the field from then on, and block the patcher.
@@ -133,12 +133,12 @@ func (c *checker) restoreQueue(deployment Object) Fix {
 	case c.Bootstrap.Err != nil || !c.delivered():
 		return Fix{Text: "The published package sets it. See the findings on delivery for why that has not arrived."}
 	case c.Published.Value.Mode == addons.Standalone:
-		return c.reapply(c.carrier(layout.ControllerAddon.Name()))
+		return c.reapply(c.carrier(names.ControllerAddon.Name()))
 	case c.Controller.Value.Queue.Value == "":
 		return c.runPatcher()
 	}
 	return Fix{"Remove the value. The patcher puts the published one back on its next run:",
-		c.kubectl("-n", deployment.Namespace, "set", "env", "deployment/"+deployment.Name, layout.QueueSetting+"-")}
+		c.kubectl("-n", deployment.Namespace, "set", "env", "deployment/"+deployment.Name, names.QueueSetting+"-")}
 }
 
 func (c *checker) otherReaders() error {

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 // channels looks at every entry of spec.addons, ours or not. A control-plane node reads the list only when it boots.
@@ -68,7 +68,7 @@ func (c *checker) due() map[string]string {
 	due := map[string]string{}
 	maps.Copy(due, c.Bootstrap.Value.Hashes)
 	if len(c.Bootstrap.Value.Shipped) == 0 {
-		delete(due, statestore.AdditionalAddon) // it holds only other people's objects
+		delete(due, store.AdditionalAddon) // it holds only other people's objects
 	}
 	if published := c.Published.Value; published != nil && c.listsOurChannel() && c.whyNotPickedUp(c.Spec.Value.OurChannel) == "" {
 		maps.Copy(due, published.Hashes)
@@ -103,7 +103,7 @@ func (c *checker) addons() error {
 				"It tries each minute, and records a version only once every object in it is accepted and healthy.",
 			},
 			Fixes: []Fix{{"If it was published over two minutes ago, read why it fails (before kops 1.36, in the journal of protokube on a control-plane node):",
-				c.kubectl("-n", layout.Namespace, "logs", "-l", "k8s-app=kops-channels", "--tail=100")}},
+				c.kubectl("-n", names.Namespace, "logs", "-l", "k8s-app=kops-channels", "--tail=100")}},
 		})
 	}
 	return nil
@@ -116,7 +116,7 @@ func (c *checker) unshipped() *Finding {
 		return nil
 	}
 	f := &Finding{Code: notShipped, Object: Object{Kind: "Channel", Name: c.Spec.Value.OurChannel}, Summary: "The published package has not been shipped to the control plane"}
-	objects := statestore.Marked(published.Objects)
+	objects := store.Marked(published.Objects)
 	if names := changed(objects, bootstrap.Staged); len(names) > 0 {
 		f.Evidence = []string{"spec.addons does not list its channel, and kops's additional objects lack, or have another version of, " + listed(names) + "."}
 		f.Fixes = []Fix{c.update("Store the objects."), c.kopsUpdate("Then ship them.")}
@@ -146,12 +146,12 @@ func (c *checker) carrier(addon string) string {
 	if c.listsOurChannel() {
 		return addon
 	}
-	return statestore.AdditionalAddon
+	return store.AdditionalAddon
 }
 
 // delivered reports whether kops has applied the whole of the published package. Until then the cluster is bound to differ from it.
 func (c *checker) delivered() bool {
-	due, addons := c.due(), []string{statestore.AdditionalAddon}
+	due, addons := c.due(), []string{store.AdditionalAddon}
 	if c.listsOurChannel() {
 		addons = slices.Collect(maps.Keys(c.Published.Value.Hashes))
 	}
@@ -163,5 +163,5 @@ func (c *checker) delivered() bool {
 // reapply makes use of kops's applying any addon of which it has no record.
 func (c *checker) reapply(addon string) Fix {
 	return Fix{"Have the control plane apply the addon again, which takes a minute:",
-		c.kubectl("annotate", "namespace", layout.Namespace, "addons.k8s.io/"+addon+"-")}
+		c.kubectl("annotate", "namespace", names.Namespace, "addons.k8s.io/"+addon+"-")}
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 const patcherAddon = "patcher.kops-karpenter"
@@ -42,8 +42,8 @@ func newPublishedWorld() *world {
 func TestDelivery(t *testing.T) {
 	additional := func(w *world) {
 		w.Spec.Value.Channels = nil
-		w.Bootstrap.Value = snapshot.Bootstrap{Hashes: map[string]string{statestore.AdditionalAddon: "h"}, Staged: ourConfigMap("a"), Shipped: ourConfigMap("a")}
-		w.Applied.Value = map[string]snapshot.Applied{statestore.AdditionalAddon: {Hash: "h"}}
+		w.Bootstrap.Value = snapshot.Bootstrap{Hashes: map[string]string{store.AdditionalAddon: "h"}, Staged: ourConfigMap("a"), Shipped: ourConfigMap("a")}
+		w.Applied.Value = map[string]snapshot.Applied{store.AdditionalAddon: {Hash: "h"}}
 	}
 	failed := func(w *world, age time.Duration) {
 		w.Patcher.Value.Jobs = []*batchv1.Job{{ObjectMeta: madeAgo("run-1", age), Status: batchv1.JobStatus{
@@ -66,7 +66,7 @@ func TestDelivery(t *testing.T) {
 		{"a CRD gains our label on the way", func(w *world) {
 			additional(w)
 			w.Published.Value.Objects = append(ourConfigMap("a"), parse("{kind: CustomResourceDefinition, metadata: {name: nodepools}}"))
-			stored := statestore.Marked(w.Published.Value.Objects)
+			stored := store.Marked(w.Published.Value.Objects)
 			w.Bootstrap.Value.Staged, w.Bootstrap.Value.Shipped = stored, stored
 		}, "", ""},
 		{"not stored", func(w *world) { additional(w); w.Bootstrap.Value.Staged = nil }, "not-shipped", "kops-karpenter update"},

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // differences returns the paths at which have does not hold what want sets.
@@ -37,7 +37,7 @@ func differences(path string, want, have any) []string {
 
 func itemDifferences(path string, i int, want any, have []any) []string {
 	name := nameOf(want)
-	if name == layout.QueueSetting || slices.ContainsFunc(have, func(item any) bool { return differences(path, want, item) == nil }) {
+	if name == names.QueueSetting || slices.ContainsFunc(have, func(item any) bool { return differences(path, want, item) == nil }) {
 		return nil // the queue's setting has a check of its own
 	}
 	if name == "" {

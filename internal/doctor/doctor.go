@@ -11,9 +11,9 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // The default ages. Karpenter gives up on a claim after 15 minutes, so a longer MinAge would never see one fail.
@@ -32,7 +32,7 @@ type Options struct {
 	Ignore  []Code
 	// State and Kube go into the suggested commands, so that these reach the cluster that was examined.
 	State string
-	Kube  kube.Access
+	Kube  state.Access
 }
 
 // A check reports its findings, and returns the reasons why it could not look at everything.
@@ -100,7 +100,7 @@ type checker struct {
 func newChecker(s *snapshot.Snapshot, options Options) *checker {
 	options.Now = options.Now.UTC().Truncate(time.Second) // the precision of Kubernetes's timestamps
 	return &checker{Snapshot: s, Options: options, fleet: newFleet(s), clock: stoppedClock{now: options.Now}, report: &Report{
-		APIVersion: layout.APIVersion, Kind: "DoctorReport", Cluster: string(s.Cluster), Context: s.Context,
+		APIVersion: api.Version, Kind: "DoctorReport", Cluster: string(s.Cluster), Context: s.Context,
 		Time: options.Now, Findings: []Finding{}, NotChecked: []Gap{},
 	}}
 }

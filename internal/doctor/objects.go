@@ -12,8 +12,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // live returns the objects that we may ship or patch, or why they cannot be held against the state store.
@@ -45,9 +44,9 @@ func (c *checker) objects() error {
 		if kind := want.GetKind(); kind != kube.NodePool && kind != kube.NodeClass && !slices.Contains(snapshot.LabelledKinds, kind) {
 			continue
 		}
-		c.compare(want, kube.Find(live, want), "kops applies an addon once, and does not undo later changes.", c.reapply(c.carrier(want.GetLabels()[layout.AddonLabel])))
+		c.compare(want, kube.Find(live, want), "kops applies an addon once, and does not undo later changes.", c.reapply(c.carrier(want.GetLabels()[names.AddonLabel])))
 	}
-	if c.Patcher.Value == nil || c.patcherFault() != nil || !c.old(lastApplied(live, "ConfigMap", layout.Patcher)) {
+	if c.Patcher.Value == nil || c.patcherFault() != nil || !c.old(lastApplied(live, "ConfigMap", names.Patcher)) {
 		return c.Patcher.Err
 	}
 	for _, patch := range published.Patches {
@@ -112,7 +111,7 @@ func (c *checker) leftovers() error {
 	for _, object := range live {
 		switch {
 		case object.GetDeletionTimestamp() != nil && !c.old(object.GetDeletionTimestamp().Time):
-		case statestore.IsOurs(object) && len(object.GetOwnerReferences()) == 0 && kube.Find(objects, object) == nil:
+		case kube.IsOurs(object) && len(object.GetOwnerReferences()) == 0 && kube.Find(objects, object) == nil:
 			c.add(c.leftObject(object, unwanted))
 		case slices.ContainsFunc(object.GetManagedFields(), isOurPatch) && kube.Find(patches, object) == nil:
 			c.add(c.leftPatch(object, unwanted))
@@ -126,14 +125,14 @@ var awsKinds = map[string]string{
 }
 
 func isOurPatch(entry metav1.ManagedFieldsEntry) bool {
-	return entry.Manager == layout.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
+	return entry.Manager == names.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
 }
 
 func (c *checker) leftObject(live *unstructured.Unstructured, unwanted string) Finding {
 	object := objectOf(live.GetKind(), live)
 	f := Finding{
 		Code: leftBehind, Object: object, Summary: "Our " + object.String() + " is left behind",
-		Evidence: []string{fmt.Sprintf("It has the label %s=%s.", layout.ManagedByLabel, layout.Manager), unwanted},
+		Evidence: []string{fmt.Sprintf("It has the label %s=%s.", names.ManagedByLabel, names.Manager), unwanted},
 		Fixes:    []Fix{{"Delete it:", c.kubectlOn("delete", object)}},
 	}
 	switch object.Kind {
@@ -150,8 +149,8 @@ func (c *checker) leftPatch(live *unstructured.Unstructured, unwanted string) Fi
 	empty := compactJSON(map[string]any{"apiVersion": live.GetAPIVersion(), "kind": object.Kind, "metadata": map[string]string{"name": object.Name, "namespace": object.Namespace}})
 	return Finding{
 		Code: leftBehind, Object: object, Summary: "Our patch of " + object.String() + " is left behind",
-		Evidence: []string{"Some of its fields belong to the manager " + layout.Manager + ".", unwanted},
+		Evidence: []string{"Some of its fields belong to the manager " + names.Manager + ".", unwanted},
 		Fixes: []Fix{{"Give the fields back. If they are part of a pool's template or of a class, that replaces the nodes:",
-			shell("echo", empty) + " | " + c.kubectl("apply", "--server-side", "--field-manager="+layout.Manager, "-f", "-")}},
+			shell("echo", empty) + " | " + c.kubectl("apply", "--server-side", "--field-manager="+names.Manager, "-f", "-")}},
 	}
 }

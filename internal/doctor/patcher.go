@@ -8,7 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 func (c *checker) patcher() error {
@@ -67,5 +67,5 @@ func (c *checker) missedRuns(schedule string, since time.Time) bool {
 }
 
 func (c *checker) runPatcher() Fix {
-	return Fix{"Run the patcher now, and read that Job's log:", c.kubectl("-n", layout.Namespace, "create", "job", "--from=cronjob/"+layout.Patcher, layout.Patcher+"-now")}
+	return Fix{"Run the patcher now, and read that Job's log:", c.kubectl("-n", names.Namespace, "create", "job", "--from=cronjob/"+names.Patcher, names.Patcher+"-now")}
 }

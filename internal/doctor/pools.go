@@ -13,7 +13,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 func (c *checker) userData() error {
@@ -23,8 +23,8 @@ func (c *checker) userData() error {
 		}
 		object := objectOf(kube.NodeClass, class.Raw)
 		fix := Fix{Text: "Copy the group's current script into spec.userData, from nodeupscript.sh under igconfig/ in the state store or from its launch template."}
-		switch class.Raw.GetLabels()[layout.ManagedByLabel] {
-		case layout.Manager:
+		switch class.Raw.GetLabels()[names.ManagedByLabel] {
+		case names.Manager:
 			fix = c.update("Publish the current script, as after every `kops update cluster`. Karpenter then replaces the class's nodes.")
 		case "kops":
 			fix = c.kopsUpdate("Have kops publish the current script, and see that the control plane applies the addon karpenter.sh.")

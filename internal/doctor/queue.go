@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 )
 
@@ -22,15 +22,15 @@ func withQueue(check func(*checker, *snapshot.Queue) error) func(*checker) error
 func queueObject(name string) Object { return Object{Kind: "Queue", Name: name} }
 
 // wanted returns the AWS resources of the published package, if any.
-func (c *checker) wanted() cloudspec.Resources {
+func (c *checker) wanted() contents.Resources {
 	if published := c.Published.Value; published != nil {
 		return published.Cloud
 	}
-	return cloudspec.Resources{}
+	return contents.Resources{}
 }
 
 func (c *checker) ourQueue(name string) bool {
-	return slices.ContainsFunc(c.wanted().Queues, func(queue cloudspec.Queue) bool { return queue.Name == name })
+	return slices.ContainsFunc(c.wanted().Queues, func(queue contents.Queue) bool { return queue.Name == name })
 }
 
 func (c *checker) kopsQueue(name string) bool {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/policy"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 )
@@ -55,7 +55,7 @@ func (c *checker) role(queue *snapshot.Queue) error {
 
 // grantsQueue reports whether the published package gives the role its right to the queue.
 func (c *checker) grantsQueue(role *snapshot.Role, queue *snapshot.Queue) bool {
-	return slices.ContainsFunc(c.wanted().Policies, func(p cloudspec.Policy) bool {
+	return slices.ContainsFunc(c.wanted().Policies, func(p contents.Policy) bool {
 		request := c.asRole(role, "sqs:ReceiveMessage", queue.ARN)
 		return p.Role == role.Name && policy.Evaluate(request, policy.Document{JSON: string(p.Document)}).Allowed
 	})
@@ -86,7 +86,7 @@ func (c *checker) keyRefusal(role *snapshot.Role, key *snapshot.Key, queue *snap
 
 func (c *checker) missingRole(object Object) Finding {
 	fix := Fix{Text: "Create the role, or correct AWS_ROLE_ARN."}
-	if slices.ContainsFunc(c.wanted().Roles, func(role cloudspec.Role) bool { return role.Name == object.Name }) {
+	if slices.ContainsFunc(c.wanted().Roles, func(role contents.Role) bool { return role.Name == object.Name }) {
 		fix = c.update("Make it again.")
 	} else if c.Spec.Value.KopsRunsKarpenter {
 		fix = c.kopsUpdate("Have kops make it again.")

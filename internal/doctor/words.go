@@ -8,8 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 // span gives a duration in its largest unit that has at least two.
@@ -57,7 +57,7 @@ func quoted(condition metav1.Condition) string {
 	return condition.Reason + ": " + strings.TrimRight(condition.Message, ".")
 }
 
-var shell = statestore.ShellWords
+var shell = store.ShellWords
 
 func (c *checker) kubectl(args ...string) string {
 	words := []string{"kubectl"}
@@ -107,7 +107,7 @@ func (c *checker) kopsUpdate(why string) Fix {
 }
 
 func (c *checker) readLog() Fix {
-	deployment := Object{Namespace: layout.Namespace, Name: layout.Controller}
+	deployment := Object{Namespace: names.Namespace, Name: names.Controller}
 	if controller := c.Controller.Value; controller != nil {
 		deployment = objectOf("Deployment", controller)
 	}

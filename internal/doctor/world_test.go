@@ -19,8 +19,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/policy"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -65,7 +64,7 @@ func newWorld() *world {
 	}
 
 	w.pool = &karpv1.NodePool{ObjectMeta: madeAgo("ci", 100*day)}
-	w.pool.Labels = map[string]string{layout.ManagedByLabel: "kops"}
+	w.pool.Labels = map[string]string{names.ManagedByLabel: "kops"}
 	w.pool.Spec.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Kind: "EC2NodeClass", Name: "ci"}
 	w.pool.Spec.Disruption = karpv1.Disruption{
 		ConsolidateAfter: karpv1.MustParseNillableDuration("0s"), ConsolidationPolicy: karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized,
@@ -87,7 +86,7 @@ func madeAgo(name string, age time.Duration) metav1.ObjectMeta {
 }
 
 func parse(text string) *unstructured.Unstructured {
-	objects, err := manifest.Parse([]byte(text))
+	objects, err := kube.Parse([]byte(text))
 	if err != nil {
 		panic(err)
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/diff"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
 )
 
 // Check reports whether any package in dir is not, byte for byte, what was rendered, and writes why to w.
@@ -67,7 +66,7 @@ func Orphans(dir string, inputs []*generator.Input) []string {
 func differing(a, b *addons.Package) []string {
 	names := map[string]bool{}
 	if !reflect.DeepEqual(a.Metadata, b.Metadata) {
-		names[layout.IndexFile] = true
+		names[addons.IndexFile] = true
 	}
 	for _, sides := range [][2]*addons.Package{{a, b}, {b, a}} {
 		for name, content := range sides[0].Files {

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/channel"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
 )
 
@@ -29,7 +29,7 @@ func Write(dir string, packages []*addons.Package) error {
 func PrintManifests(w io.Writer, packages []*addons.Package) error {
 	var docs [][]byte
 	for _, p := range packages {
-		specs, err := channel.Parse(p.Files[layout.ChannelFile])
+		specs, err := contents.ParseChannel(p.Files[addons.ChannelFile])
 		if err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ func PrintManifests(w io.Writer, packages []*addons.Package) error {
 			}
 		}
 	}
-	_, err := w.Write(manifest.Join(docs...))
+	_, err := w.Write(kube.Join(docs...))
 	return err
 }
 
@@ -59,5 +59,5 @@ func PrintJSON(w io.Writer, packages []*addons.Package) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(map[string]any{"apiVersion": layout.APIVersion, "kind": "PackageList", "items": items})
+	return encoder.Encode(map[string]any{"apiVersion": api.Version, "kind": "PackageList", "items": items})
 }

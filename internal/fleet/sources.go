@@ -1,4 +1,4 @@
-// Package fleet reads the inputs of many clusters, and renders, writes and checks their packages.
+// Package fleet reads the inputs of many clusters, and renders, writes, checks and compares their packages.
 package fleet
 
 import (
@@ -12,9 +12,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // Stdin is the path that stands for standard input.
@@ -99,8 +100,8 @@ func InputFiles(folder fs.FS) ([]string, error) {
 }
 
 func isPackage(folder fs.FS, dir string) bool {
-	index, err := fs.ReadFile(folder, filepath.ToSlash(filepath.Join(dir, layout.IndexFile)))
-	return err == nil && bytes.Contains(index, []byte("apiVersion: "+layout.Manager+"/")) && bytes.Contains(index, []byte("kind: Package"))
+	index, err := fs.ReadFile(folder, filepath.ToSlash(filepath.Join(dir, addons.IndexFile)))
+	return err == nil && bytes.Contains(index, []byte("apiVersion: "+names.Manager+"/")) && bytes.Contains(index, []byte("kind: Package"))
 }
 
 func readSource(path string, stdin io.Reader) (generator.Source, error) {
@@ -118,7 +119,7 @@ func readSource(path string, stdin io.Reader) (generator.Source, error) {
 	}
 	var err error
 	// One byte more is enough for the loader to refuse it.
-	if source.Data, err = io.ReadAll(io.LimitReader(reader, yamldoc.MaxFileSize+1)); err != nil {
+	if source.Data, err = io.ReadAll(io.LimitReader(reader, input.MaxFileSize+1)); err != nil {
 		return source, fmt.Errorf("%s: %w", source.Name, err)
 	}
 	return source, nil

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/kops/pkg/apis/kops"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/api"
+	"github.com/kops-karpenter/kops-karpenter/api"
 )
 
 // Contents is what the files say of one cluster, whether or not that is enough to render it.

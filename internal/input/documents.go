@@ -4,9 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/api"
 )
 
 // A File is a parsed file. Parsing is the slow part, and may run in parallel.
@@ -15,9 +13,9 @@ type File struct{ found Loader }
 // Parse reads the documents of one file.
 func Parse(name string, data []byte) *File {
 	var l Loader
-	docs := yamldoc.Parse(name, data, &l.Report)
+	docs := ParseYAML(name, data, &l.Report)
 	if len(docs) == 0 && !l.Report.Failed() {
-		l.Report.Errorf(problem.Location{File: name}, "the file is empty, or holds only comments; did the command that wrote it fail?")
+		l.Report.Errorf(Location{File: name}, "the file is empty, or holds only comments; did the command that wrote it fail?")
 	}
 	for _, doc := range docs {
 		l.addDocument(doc)
@@ -34,7 +32,7 @@ func (l *Loader) Add(f *File) {
 	l.facts = append(l.facts, f.found.facts...)
 }
 
-func (l *Loader) addDocument(doc yamldoc.Place) {
+func (l *Loader) addDocument(doc Place) {
 	kind := doc.Key("kind").Text()
 	group, _, _ := strings.Cut(doc.Key("apiVersion").Text(), "/")
 	switch {
@@ -61,14 +59,14 @@ func (l *Loader) addDocument(doc yamldoc.Place) {
 	}
 }
 
-func (l *Loader) addAll(list yamldoc.Place) {
+func (l *Loader) addAll(list Place) {
 	for _, item := range list.Documents() {
 		l.addDocument(item)
 	}
 }
 
 // passOver lets other kinds of object by, but for those that the user surely meant us to read.
-func (l *Loader) passOver(doc yamldoc.Place, group, kind string) {
+func (l *Loader) passOver(doc Place, group, kind string) {
 	switch {
 	case strings.HasPrefix(group, "karpenter.") && slices.Contains([]string{"Provisioner", "AWSNodeTemplate", "Machine"}, kind):
 		l.Report.Errorf(doc.Key("kind"), "%s is from Karpenter v0, and Karpenter v1 has no such kind; describe the nodes with an InstanceGroup, and tune its pool under spec.nodePools of a %s", kind, api.ConfigKind)

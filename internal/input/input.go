@@ -1,4 +1,5 @@
-// Package input finds the kops objects, configs and facts in the user's files, and sorts them by cluster.
+// Package input reads the user's files into kops's types and ours, and sorts them by cluster.
+// It remembers the line of every field, and collects what is wrong, so that the user sees all of it at once.
 package input
 
 import (
@@ -8,9 +9,7 @@ import (
 
 	"k8s.io/kops/pkg/apis/kops"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/api"
 )
 
 // A Cluster is all that the input says about one cluster. Later stages only read it.
@@ -22,12 +21,12 @@ type Cluster struct {
 	Groups       []*Group // by name
 
 	Config   api.ConfigSpec
-	ConfigAt yamldoc.Place // its spec
+	ConfigAt Place // its spec
 	Facts    api.FactsSpec
-	FactsAt  yamldoc.Place // its spec
+	FactsAt  Place // its spec
 
 	// Report has the problems of the cluster's own documents.
-	Report problem.Report
+	Report Report
 }
 
 // A Group is an InstanceGroup.
@@ -35,21 +34,21 @@ type Group struct {
 	*kops.InstanceGroup
 	At KopsPlace
 
-	report problem.Report
+	report Report
 }
 
 // An ownDocument is a config or facts, which may be for one cluster or for all.
 type ownDocument[Spec any] struct {
 	cluster string
 	spec    Spec
-	at      yamldoc.Place
-	report  problem.Report
+	at      Place
+	report  Report
 }
 
 // A Loader gathers files, in any order.
 type Loader struct {
 	// Report has the problems that belong to no one cluster.
-	Report problem.Report
+	Report Report
 
 	clusters []*Cluster
 	groups   []*Group
@@ -69,13 +68,13 @@ func (l *Loader) Clusters() []*Cluster {
 	}
 	if len(byName) == 0 {
 		if !l.Report.Failed() {
-			l.Report.Errorf(problem.Location{}, "the input holds no kops Cluster; pass the output of `kops get all -o yaml`, or use --name and --state")
+			l.Report.Errorf(Location{}, "the input holds no kops Cluster; pass the output of `kops get all -o yaml`, or use --name and --state")
 		}
 		return nil
 	}
 	l.assignGroups(byName)
-	assign(l, byName, api.ConfigKind, l.configs, func(c *Cluster, spec api.ConfigSpec, at yamldoc.Place) { c.Config, c.ConfigAt = spec, at })
-	assign(l, byName, api.FactsKind, l.facts, func(c *Cluster, spec api.FactsSpec, at yamldoc.Place) { c.Facts, c.FactsAt = spec, at })
+	assign(l, byName, api.ConfigKind, l.configs, func(c *Cluster, spec api.ConfigSpec, at Place) { c.Config, c.ConfigAt = spec, at })
+	assign(l, byName, api.FactsKind, l.facts, func(c *Cluster, spec api.FactsSpec, at Place) { c.Facts, c.FactsAt = spec, at })
 	return slices.SortedFunc(maps.Values(byName), func(a, b *Cluster) int { return strings.Compare(a.Name, b.Name) })
 }
 
@@ -104,7 +103,7 @@ func (l *Loader) assignGroups(clusters map[string]*Cluster) {
 }
 
 // assign gives each cluster the document that names it, or else the one that names none.
-func assign[Spec any](l *Loader, clusters map[string]*Cluster, kind string, docs []*ownDocument[Spec], set func(*Cluster, Spec, yamldoc.Place)) {
+func assign[Spec any](l *Loader, clusters map[string]*Cluster, kind string, docs []*ownDocument[Spec], set func(*Cluster, Spec, Place)) {
 	byCluster := map[string]*ownDocument[Spec]{}
 	for _, doc := range docs {
 		switch first := byCluster[doc.cluster]; {
@@ -134,6 +133,6 @@ func assign[Spec any](l *Loader, clusters map[string]*Cluster, kind string, docs
 	}
 }
 
-func (l *Loader) unknownCluster(at problem.Locator, name string, clusters map[string]*Cluster) {
-	l.Report.Errorf(at, "the input has no cluster %q; %s", name, problem.Suggest(name, slices.Collect(maps.Keys(clusters))))
+func (l *Loader) unknownCluster(at Locator, name string, clusters map[string]*Cluster) {
+	l.Report.Errorf(at, "the input has no cluster %q; %s", name, Suggest(name, slices.Collect(maps.Keys(clusters))))
 }

@@ -9,16 +9,13 @@ import (
 	kjson "sigs.k8s.io/json"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/api"
 )
 
-var ownDecoder = yamldoc.Decoder{
+var ownDecoder = Decoder{
 	Strict:  true,
 	Unknown: explainUnknown,
-	Shapes: map[yamldoc.Field]reflect.Type{
+	Shapes: map[Field]reflect.Type{
 		{Parent: reflect.TypeFor[api.Pool](), Key: "nodePool"}:              reflect.TypeFor[karpv1.NodePoolSpec](),
 		{Parent: reflect.TypeFor[api.Pool](), Key: "nodeClass"}:             reflect.TypeFor[awsv1.EC2NodeClassSpec](),
 		{Parent: reflect.TypeFor[awsv1.EC2NodeClassSpec](), Key: "kubelet"}: reflect.TypeFor[awsv1.ParsedKubeletConfig](),
@@ -39,10 +36,10 @@ func explainUnknown(parent reflect.Type, key string) string {
 	}
 }
 
-func (l *Loader) addOwn(doc yamldoc.Place, kind string) {
+func (l *Loader) addOwn(doc Place, kind string) {
 	switch version := doc.Key("apiVersion"); {
-	case version.Text() != layout.APIVersion:
-		l.Report.Errorf(version, "this release reads %s, not %q", layout.APIVersion, version.Text())
+	case version.Text() != api.Version:
+		l.Report.Errorf(version, "this release reads %s, not %q", api.Version, version.Text())
 	case kind == api.ConfigKind:
 		var config api.Config
 		report := decodeOwn(doc, &config)
@@ -52,11 +49,11 @@ func (l *Loader) addOwn(doc yamldoc.Place, kind string) {
 		report := decodeOwn(doc, &facts)
 		l.facts = append(l.facts, &ownDocument[api.FactsSpec]{doc.Path("metadata.name").Text(), facts.Spec, doc, report})
 	default:
-		l.Report.Errorf(doc.Key("kind"), "%q is not a kind of input; %s", kind, problem.Suggest(kind, []string{api.ConfigKind, api.FactsKind}))
+		l.Report.Errorf(doc.Key("kind"), "%q is not a kind of input; %s", kind, Suggest(kind, []string{api.ConfigKind, api.FactsKind}))
 	}
 }
 
-func decodeOwn(doc yamldoc.Place, into any) (report problem.Report) {
+func decodeOwn(doc Place, into any) (report Report) {
 	data := ownDecoder.JSON(doc, reflect.TypeOf(into), &report)
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, into); err != nil {
 		report.Errorf(doc, "%v", err)

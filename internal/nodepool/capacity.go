@@ -11,7 +11,7 @@ import (
 	"k8s.io/kops/util/pkg/reflectutils"
 	"k8s.io/utils/ptr"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 )
 
 // The defaults of the kubelet and of kops.
@@ -32,7 +32,7 @@ func effectiveKubelet(cluster *kops.Cluster, group *kops.InstanceGroup) *kops.Ku
 }
 
 // kubeletAt returns the place of a kubelet setting: on the group, unless only the cluster has it.
-func (b *builder) kubeletAt(path string) yamldoc.Place {
+func (b *builder) kubeletAt(path string) input.Place {
 	ofGroup, ofCluster := b.group.At.Spec("kubelet."+path), b.plan.Cluster.At.Spec("kubelet."+path)
 	if !ofGroup.Written() && ofCluster.Written() {
 		return ofCluster

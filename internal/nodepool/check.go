@@ -10,10 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/crd"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
 )
 
 // A finding is a fault of an object, or a warning about it.
@@ -26,13 +25,13 @@ type finding struct {
 // A checker looks at the objects of one pool.
 type checker struct {
 	plan    *resolve.Plan
-	schemas *crd.Schemas
+	schemas *release.Schemas
 	pool    *Pool
 }
 
 // Check reports what the API server or Karpenter would reject, and the settings that people regret.
 // Each finding points at the line that caused it.
-func (p *Pool) Check(plan *resolve.Plan, schemas *crd.Schemas, report *problem.Report) {
+func (p *Pool) Check(plan *resolve.Plan, schemas *release.Schemas, report *input.Report) {
 	c := checker{plan, schemas, p}
 	for _, o := range []*Object{p.Pool, p.Class} {
 		if o.Final == nil {
@@ -64,7 +63,7 @@ func (c checker) findings(object *unstructured.Unstructured) []finding {
 }
 
 // blame returns the place in the input that a finding comes from. Unless that is the very field, subject names the field.
-func (c checker) blame(o *Object, f finding) (at problem.Locator, subject string) {
+func (c checker) blame(o *Object, f finding) (at input.Locator, subject string) {
 	subject = strings.TrimSuffix(o.Configured.GetKind()+" "+c.pool.Group.Name+": spec."+f.path, ".") + ": "
 	value := func(object *unstructured.Unstructured) any { return valueAt(specOf(object), f.path) }
 	// The index of an item shifts as the config's items go in before it, so findings are matched by message.
@@ -109,7 +108,7 @@ func valueAt(value any, path string) any {
 	return value
 }
 
-func placeAt(at yamldoc.Place, path string) yamldoc.Place {
+func placeAt(at input.Place, path string) input.Place {
 	for _, step := range steps(path) {
 		if key, isKey := step.(string); isKey {
 			at = at.Key(key)
@@ -121,7 +120,7 @@ func placeAt(at yamldoc.Place, path string) yamldoc.Place {
 }
 
 // narrow moves from a map, on which a CEL rule sits, to the entry that the rule's message quotes.
-func narrow(at yamldoc.Place, message string) yamldoc.Place {
+func narrow(at input.Place, message string) input.Place {
 	for _, key := range at.Keys() {
 		if strings.Contains(message, "'"+key+"'") || strings.Contains(message, "'"+key+".") {
 			return at.Key(key)
@@ -148,7 +147,7 @@ var groupFields = map[string]string{
 	"userData":                   "additionalUserData",
 }
 
-func (c checker) groupPlace(path string) problem.Locator {
+func (c checker) groupPlace(path string) input.Locator {
 	group := c.pool.Group.At
 	// Backward, so that the longer of two prefixes comes first.
 	for _, prefix := range slices.Backward(slices.Sorted(maps.Keys(groupFields))) {

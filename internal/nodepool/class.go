@@ -14,7 +14,7 @@ import (
 	"k8s.io/kops/upup/pkg/fi/cloudup/awsup"
 	"k8s.io/utils/ptr"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 )
 
 // classValues is what the EC2NodeClass's template is given.
@@ -57,7 +57,7 @@ func (b *builder) classValues(labels map[string]string, taints []corev1.Taint) c
 	}
 }
 
-func (b *builder) factAt(name string) yamldoc.Place {
+func (b *builder) factAt(name string) input.Place {
 	return b.plan.Cluster.FactsAt.Key("instanceGroups").Key(b.group.Name).Key(name)
 }
 

@@ -12,10 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
 )
 
 func fault(path, format string, args ...any) finding {
@@ -141,9 +140,9 @@ func (c checker) classFaults(spec map[string]any) []finding {
 	if len(tags)+karpenterTagCount > resolve.MaxTags {
 		found = append(found, fault("tags", "these %d tags, counting one for each label and taint, and Karpenter's %d are over EC2's limit of %d; remove some", len(tags), karpenterTagCount, resolve.MaxTags))
 	}
-	var report problem.Report
+	var report input.Report
 	for key := range tags {
-		resolve.CheckTag(key, text(tags, key), problem.Location{Field: fmt.Sprintf("tags[%q]", key)}, &report)
+		resolve.CheckTag(key, text(tags, key), input.Location{Field: fmt.Sprintf("tags[%q]", key)}, &report)
 	}
 	for _, p := range report.Errors {
 		found = append(found, fault(p.Field, "%s", p.Message))
@@ -161,7 +160,7 @@ func (c checker) kubeletFaults(fields map[string]any) []finding {
 	var found []finding
 	for _, name := range []string{"kubeReserved", "systemReserved", "evictionHard", "evictionSoft"} {
 		for key, value := range entries(fields, name) {
-			if amount, _ := value.(string); yamldoc.HasHugeExponent(amount) {
+			if amount, _ := value.(string); input.HasHugeExponent(amount) {
 				return []finding{fault(fmt.Sprintf("kubelet.%s[%q]", name, key), "%q is out of range; give a quantity such as 500Mi", amount)}
 			}
 		}

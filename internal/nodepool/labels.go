@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 )
 
 // poolValues is what the NodePool's template is given.
@@ -108,7 +108,7 @@ func isKubernetesLabel(key string) bool {
 func (b *builder) taints() []corev1.Taint {
 	var taints []corev1.Taint
 	guarded := b.group.IsKarpenterManaged() && b.plan.Kops.TaintsUnregistered
-	add := func(specs []string, at yamldoc.Place) {
+	add := func(specs []string, at input.Place) {
 		for i, spec := range specs {
 			parts, err := kopsutil.ParseTaint(spec)
 			taint := corev1.Taint{Key: parts["key"], Value: parts["value"], Effect: corev1.TaintEffect(parts["effect"])}

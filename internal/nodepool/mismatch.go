@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 )
 
 // poolMismatches finds where a valid pool says other than its nodes will be, or can have no node at all.
@@ -46,7 +46,7 @@ func checkLimit(name, text string) []finding {
 	at := fmt.Sprintf("limits[%q]", name)
 	least, known := leastOfANode[name]
 	if !known && !strings.Contains(name, "/") && !strings.HasPrefix(name, "hugepages-") {
-		return []finding{fault(at, "no node has this resource, so the limit would never apply; %s", problem.Suggest(name, slices.Collect(maps.Keys(leastOfANode))))}
+		return []finding{fault(at, "no node has this resource, so the limit would never apply; %s", input.Suggest(name, slices.Collect(maps.Keys(leastOfANode))))}
 	}
 	if limit, err := resource.ParseQuantity(text); err == nil && known && limit.Cmp(resource.MustParse(least)) < 0 {
 		return []finding{warning(at, "with a limit of %s on %s no node is ever launched; raise it, or give it a unit", text, name)}

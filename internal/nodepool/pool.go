@@ -5,12 +5,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/kops/pkg/apis/kops"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/api"
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
-	"github.com/kops-karpenter/kops-karpenter/internal/render"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
 )
 
 // The kinds of a pool's objects.
@@ -38,12 +36,12 @@ type Object struct {
 	Patch *unstructured.Unstructured
 
 	config   map[string]any
-	configAt yamldoc.Place
+	configAt input.Place
 }
 
 // A builder makes the objects of one group.
 type builder struct {
-	*problem.Report
+	*input.Report
 	plan   *resolve.Plan
 	group  *input.Group
 	config api.Pool
@@ -53,14 +51,14 @@ type builder struct {
 }
 
 // Build makes the pool of a group. Its error is a fault of ours; those of the input go to the report.
-func Build(plan *resolve.Plan, group *input.Group, report *problem.Report) (*Pool, error) {
+func Build(plan *resolve.Plan, group *input.Group, report *input.Report) (*Pool, error) {
 	b := &builder{Report: report, plan: plan, group: group, config: plan.Cluster.Config.NodePools[group.Name], facts: plan.Facts.Group(group.Name)}
 	b.kubelet = effectiveKubelet(plan.Cluster.Cluster, group.InstanceGroup)
 	b.checkSwap()
 	b.warnNotCarried()
 
 	labels, taints := b.labels(), b.taints()
-	var batch render.Batch
+	var batch kube.Batch
 	batch.Add(b.poolValues(labels, taints), "pools/nodepool")
 	batch.Add(b.classValues(labels, taints), "pools/ec2nodeclass")
 	if batch.Err != nil {
@@ -81,7 +79,7 @@ func Build(plan *resolve.Plan, group *input.Group, report *problem.Report) (*Poo
 	return pool, nil
 }
 
-func configure(fromGroup *unstructured.Unstructured, config map[string]any, at yamldoc.Place) *Object {
+func configure(fromGroup *unstructured.Unstructured, config map[string]any, at input.Place) *Object {
 	configured := fromGroup.DeepCopy()
 	spec := merge(specOf(configured), config)
 	configured.Object["spec"] = spec

@@ -9,7 +9,7 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/utils/ptr"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 )
 
 // kops-controller labels a node from the instance's tags under this prefix.
@@ -31,7 +31,7 @@ func (b *builder) tags(labels map[string]string, taints []corev1.Taint) map[stri
 	return tags
 }
 
-func (b *builder) addCloudLabels(tags, labels map[string]string, at yamldoc.Place) {
+func (b *builder) addCloudLabels(tags, labels map[string]string, at input.Place) {
 	nth := ptr.Deref(b.plan.Cluster.Spec.CloudProvider.AWS.NodeTerminationHandler, kops.NodeTerminationHandlerSpec{})
 	for key, value := range labels {
 		switch {

@@ -1,7 +1,8 @@
 package nodepool
 
+import "github.com/kops-karpenter/kops-karpenter/internal/release"
+
 // Uses is what a cluster's classes refer to in AWS, and so what the controller needs permission for.
-// A field that is read here belongs in kube.ClassNeeds too, which keeps its permission until the cluster has let go.
 type Uses struct {
 	Parameters []string // SSM parameters that hold images
 	VolumeKeys []string // KMS keys, by id, alias or ARN
@@ -16,26 +17,27 @@ type Uses struct {
 // UsesOf reads the final classes, so that what the config and the patches add is covered too.
 func UsesOf(pools []*Pool) Uses {
 	var uses Uses
-	add := func(list *[]string, value string) {
-		if value != "" {
-			*list = append(*list, value)
-		}
-	}
 	for _, pool := range pools {
 		if pool.Class.Final == nil {
 			continue
 		}
-		spec := specOf(pool.Class.Final)
-		for _, term := range items(spec, "amiSelectorTerms") {
-			add(&uses.Parameters, text(term, "ssmParameter"))
+		if pool.NodeRoleARN != "" {
+			uses.ProfileRoles = append(uses.ProfileRoles, pool.NodeRoleARN)
 		}
-		for _, mapping := range items(spec, "blockDeviceMappings") {
-			add(&uses.VolumeKeys, text(mapping, "ebs", "kmsKeyID"))
+		for _, need := range release.ClassNeeds(pool.Class.Final) {
+			switch need.Kind {
+			case release.NeedParameter:
+				uses.Parameters = append(uses.Parameters, need.Name)
+			case release.NeedVolumeKey:
+				uses.VolumeKeys = append(uses.VolumeKeys, need.Name)
+			case release.NeedNodeRole:
+				uses.Roles = append(uses.Roles, need.Name)
+			case release.NeedReservations:
+				uses.Reservations = true
+			case release.NeedPlacementGroups:
+				uses.PlacementGroups = true
+			}
 		}
-		add(&uses.Roles, text(spec, "role"))
-		add(&uses.ProfileRoles, pool.NodeRoleARN)
-		uses.Reservations = uses.Reservations || len(items(spec, "capacityReservationSelectorTerms")) > 0
-		uses.PlacementGroups = uses.PlacementGroups || spec["placementGroupSelector"] != nil
 	}
 	return uses
 }

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 )
 
 var (
@@ -22,7 +21,7 @@ var (
 )
 
 // Check reports what IAM would reject in the user's statements.
-func Check(statements []Statement, at yamldoc.Place, report *problem.Report) {
+func Check(statements []Statement, at input.Place, report *input.Report) {
 	sids, seen := map[any]int{}, map[string]int{}
 	for i, statement := range statements {
 		checkStatement(statement, at.Index(i), report)
@@ -40,7 +39,7 @@ func Check(statements []Statement, at yamldoc.Place, report *problem.Report) {
 	}
 }
 
-func checkStatement(statement Statement, at yamldoc.Place, report *problem.Report) {
+func checkStatement(statement Statement, at input.Place, report *input.Report) {
 	for _, key := range slices.Sorted(maps.Keys(statement)) {
 		switch {
 		case key == "Statement":
@@ -49,7 +48,7 @@ func checkStatement(statement Statement, at yamldoc.Place, report *problem.Repor
 		case key == "Principal" || key == "NotPrincipal":
 			report.Errorf(at.Key(key), "a role's own policy has no principal; remove it")
 		case !slices.Contains(elements, key):
-			report.Errorf(at.Key(key), "not an element of an IAM statement; %s", problem.Suggest(key, elements))
+			report.Errorf(at.Key(key), "not an element of an IAM statement; %s", input.Suggest(key, elements))
 		}
 	}
 	if effect := statement["Effect"]; effect != "Allow" && effect != "Deny" {
@@ -69,7 +68,7 @@ func checkStatement(statement Statement, at yamldoc.Place, report *problem.Repor
 }
 
 // checkEither checks an element of which a statement has either the plain or the Not form.
-func checkEither(statement Statement, element string, form *regexp.Regexp, want string, at yamldoc.Place, report *problem.Report) {
+func checkEither(statement Statement, element string, form *regexp.Regexp, want string, at input.Place, report *input.Report) {
 	_, plain := statement[element]
 	if _, negated := statement["Not"+element]; plain == negated {
 		report.Errorf(at, "a statement has exactly one of %s and Not%s", element, element)
@@ -89,7 +88,7 @@ func checkEither(statement Statement, element string, form *regexp.Regexp, want 
 	}
 }
 
-func checkCondition(condition any, at yamldoc.Place, report *problem.Report) {
+func checkCondition(condition any, at input.Place, report *input.Report) {
 	const shape = "a condition has the form {Operator: {key: value or list of values}}"
 	operators, ok := condition.(map[string]any)
 	if !ok {

@@ -1,4 +1,4 @@
-// Package release holds, as tables, what each release of kops and Karpenter has.
+// Package release holds what each release of kops and Karpenter has: CRDs, settings, events, and what they need in AWS.
 package release
 
 import (

@@ -12,9 +12,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
 )
 
 func (r *resolver) checkName() {
@@ -59,7 +58,7 @@ func (r *resolver) resolveMode() {
 			"kops does not run the node termination handler beside its Karpenter; set this to false, or keep the handler and use standalone mode (spec.karpenter.enabled: false)")
 	}
 	for i, account := range iam.ServiceAccountExternalPermissions {
-		if account.Namespace == layout.Namespace && account.Name == layout.Controller {
+		if account.Namespace == names.Namespace && account.Name == names.Controller {
 			r.Errorf(at.Spec("iam.serviceAccountExternalPermissions").Index(i),
 				"kops already makes this account's role, and stops at a second; move the permissions to spec.iam.statements of a KarpenterAddon")
 		}
@@ -82,7 +81,7 @@ var (
 
 func (r *resolver) resolveAccount() {
 	r.Account.Region = r.region()
-	id, at := r.Facts.given.AccountID, problem.Locator(r.Cluster.FactsAt.Key("accountID"))
+	id, at := r.Facts.given.AccountID, input.Locator(r.Cluster.FactsAt.Key("accountID"))
 	if r.flags.AccountID != "" {
 		id, at = r.flags.AccountID, flag("--account-id")
 	}
@@ -143,7 +142,7 @@ const (
 var iamTagForm = regexp.MustCompile(`^[\pL\pZ\pN_.:/=+\-@]*$`)
 
 // CheckTag reports a tag that AWS takes on no resource.
-func CheckTag(key, value string, at problem.Locator, report *problem.Report) {
+func CheckTag(key, value string, at input.Locator, report *input.Report) {
 	switch {
 	case key == "" || strings.HasPrefix(key, "aws:"):
 		report.Errorf(at, "AWS takes no tag with the key %q; rename it", key)
@@ -162,7 +161,7 @@ func (r *resolver) resolveTags() {
 			r.Warnf(at.Key(key), "IAM takes only letters, digits, spaces and _.:/=+-@ in a tag, so tagging a role or policy with this will fail; change it")
 		}
 	}
-	maps.Copy(r.Tags, map[string]string{"KubernetesCluster": r.Cluster.Name, r.Name.OwnershipTag(): "owned", layout.OwnerTag: r.Cluster.Name})
+	maps.Copy(r.Tags, map[string]string{"KubernetesCluster": r.Cluster.Name, r.Name.OwnershipTag(): "owned", names.OwnerTag: r.Cluster.Name})
 	if len(r.Tags) > MaxTags {
 		r.Errorf(at, "with the ownership tags these make %d, and AWS takes %d; remove some", len(r.Tags), MaxTags)
 	}

@@ -12,9 +12,9 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/utils/ptr"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/api"
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
@@ -64,7 +64,7 @@ func (r *resolver) resolveController() {
 		r.Errorf(at.Key("settings"), "metricsPort and healthProbePort are both %d; change one", c.MetricsPort)
 	}
 	c.LeaseName = cmp.Or(settings["leaderElectionName"], "karpenter-leader-election")
-	c.LeaseNamespace = cmp.Or(settings["leaderElectionNamespace"], layout.Namespace)
+	c.LeaseNamespace = cmp.Or(settings["leaderElectionNamespace"], names.Namespace)
 }
 
 // kopsKarpenter is spec.karpenter, which standalone mode honours too.

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
@@ -31,7 +31,7 @@ func (r *resolver) resolveEnv(settings map[string]string) {
 		}
 	}
 	if r.Interruption.Connects {
-		r.setEnv(layout.QueueSetting, r.Interruption.Queue)
+		r.setEnv(names.QueueSetting, r.Interruption.Queue)
 	}
 	r.addUserEnv()
 }
@@ -51,7 +51,7 @@ func (r *resolver) addUserEnv() {
 			r.refuseKopsEnv(v.Name, at.Key("name"))
 		case setting >= 0:
 			r.Errorf(at.Key("name"), "this is a setting; set it as spec.controller.settings.%s", release.Settings[setting].Name)
-		case v.Name == layout.QueueSetting:
+		case v.Name == names.QueueSetting:
 			r.Errorf(at.Key("name"), "set this as %s", settingsElsewhere["interruptionQueue"])
 		case v.Name == release.CoreGates || v.Name == release.AWSGates:
 			r.Errorf(at.Key("name"), "set these as %s", settingsElsewhere["featureGates"])

@@ -1,9 +1,8 @@
 package resolve
 
 import (
-	"github.com/kops-karpenter/kops-karpenter/internal/api"
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
 )
 
 // Facts hands out facts, and keeps account of those that were used and those that had to be assumed.
@@ -15,10 +14,10 @@ type Facts struct {
 
 	given   api.FactsSpec
 	cluster *input.Cluster
-	report  *problem.Report
+	report  *input.Report
 }
 
-func newFacts(c *input.Cluster, report *problem.Report) *Facts {
+func newFacts(c *input.Cluster, report *input.Report) *Facts {
 	known := api.FactsSpec{InstanceGroups: map[string]api.GroupFacts{}}
 	return &Facts{Known: known, given: c.Facts, cluster: c, report: report}
 }
@@ -50,7 +49,7 @@ func (f *Facts) assume(fact, value, fix string) string {
 	return value
 }
 
-func (f *Facts) record(at problem.Locator, fact, value, fix string) {
+func (f *Facts) record(at input.Locator, fact, value, fix string) {
 	f.Assumed = append(f.Assumed, fact)
 	location := at.Locate()
 	location.Field = ""

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
@@ -65,7 +65,7 @@ func (r *resolver) readKopsGates() {
 }
 
 // findGate takes any case, since the chart spells gates as spotToSpotConsolidation.
-func (r *resolver) findGate(name string, at problem.Locator) (release.Gate, bool) {
+func (r *resolver) findGate(name string, at input.Locator) (release.Gate, bool) {
 	var known []string
 	for _, gate := range release.Gates {
 		if strings.EqualFold(gate.Name, name) {
@@ -73,11 +73,11 @@ func (r *resolver) findGate(name string, at problem.Locator) (release.Gate, bool
 		}
 		known = append(known, gate.Name)
 	}
-	r.Errorf(at, "Karpenter has no gate %q, and would ignore it; %s", name, problem.Suggest(name, known))
+	r.Errorf(at, "Karpenter has no gate %q, and would ignore it; %s", name, input.Suggest(name, known))
 	return release.Gate{}, false
 }
 
-func (r *resolver) checkSince(name string, since release.Version, at problem.Locator) bool {
+func (r *resolver) checkSince(name string, since release.Version, at input.Locator) bool {
 	if !r.Karpenter.Version.AtLeast(since) {
 		r.Errorf(at, "%s", r.TooNew(name, since))
 		return false

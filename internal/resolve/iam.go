@@ -12,9 +12,9 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/utils/ptr"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/policy"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
 )
 
 // IAM is the decided role of the controller.
@@ -51,12 +51,12 @@ func (r *resolver) resolveIAM() {
 		}
 	}
 
-	switch cloudspec.PolicyType(config.PolicyType) {
-	case "", cloudspec.Inline:
-	case cloudspec.Managed:
+	switch contents.PolicyType(config.PolicyType) {
+	case "", contents.Inline:
+	case contents.Managed:
 		r.IAM.InlineRoom = 0
 	default:
-		r.Errorf(at.Key("policyType"), "%q is not a type of policy; %s", config.PolicyType, problem.Suggest(config.PolicyType, []string{"inline", "managed"}))
+		r.Errorf(at.Key("policyType"), "%q is not a type of policy; %s", config.PolicyType, input.Suggest(config.PolicyType, []string{"inline", "managed"}))
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"k8s.io/utils/ptr"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
 )
 
 // Interruption is the decided interruption handling.
@@ -109,19 +109,19 @@ func (r *resolver) addRules(rules ...Rule) {
 	}
 }
 
-func (r *resolver) resolveQueue(queue api.Queue, at yamldoc.Place) {
+func (r *resolver) resolveQueue(queue api.Queue, at input.Place) {
 	in := &r.Interruption
 	if queue.Existing == "" {
 		in.Queue, in.MakesQueue = r.Name.Queue(), true
 		r.noteIfKopsLeaves(in.Queue)
 	} else {
 		in.Queue = r.existingQueue(queue.Existing, at.Key("existing"))
-		r.Notes = append(r.Notes, "the policy of the queue "+in.Queue+" must let our rules write to it, as "+layout.QueueStatementFile+" does")
+		r.Notes = append(r.Notes, "the policy of the queue "+in.Queue+" must let our rules write to it, as "+addons.QueueStatementFile+" does")
 	}
 	if queue.KMSKeyARN != "" {
 		in.KMSKeyARN = queue.KMSKeyARN
 		r.checkKey(queue.KMSKeyARN, at.Key("kmsKeyARN"))
-		r.Notes = append(r.Notes, "the policy of the KMS key must let EventBridge use it, as "+layout.KeyStatementFile+" does, or every event is lost")
+		r.Notes = append(r.Notes, "the policy of the KMS key must let EventBridge use it, as "+addons.KeyStatementFile+" does, or every event is lost")
 	}
 	if queue.DeadLetter {
 		in.DeadLetter = r.Name.DeadLetterQueue()
@@ -142,7 +142,7 @@ var (
 )
 
 // existingQueue returns the queue's name, which is all that Karpenter takes.
-func (r *resolver) existingQueue(text string, at yamldoc.Place) string {
+func (r *resolver) existingQueue(text string, at input.Place) string {
 	name := text
 	if parsed, err := arn.Parse(text); err == nil && parsed.Service == "sqs" {
 		name = parsed.Resource
@@ -169,7 +169,7 @@ func (r *resolver) existingQueue(text string, at yamldoc.Place) string {
 	return name
 }
 
-func (r *resolver) checkHome(queue arn.ARN, at yamldoc.Place) {
+func (r *resolver) checkHome(queue arn.ARN, at input.Place) {
 	if !r.inRegion(queue) {
 		r.Errorf(at, "this queue is in %s (%s), and Karpenter looks for it in %s; use a queue there", queue.Region, queue.Partition, r.Account.Region)
 	}
@@ -178,7 +178,7 @@ func (r *resolver) checkHome(queue arn.ARN, at yamldoc.Place) {
 	}
 }
 
-func (r *resolver) checkKey(text string, at yamldoc.Place) {
+func (r *resolver) checkKey(text string, at input.Place) {
 	switch key, err := arn.Parse(text); {
 	case strings.HasSuffix(text, "alias/aws/sqs"):
 		r.Errorf(at, "EventBridge cannot use alias/aws/sqs, and every event would be lost; leave this out for SQS's own encryption, or give a customer key")

@@ -5,7 +5,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
@@ -42,12 +41,12 @@ type Plan struct {
 // A resolver makes a Plan.
 type resolver struct {
 	*Plan
-	*problem.Report
+	*input.Report
 	flags Flags
 }
 
 // Cluster makes the plan. It returns nil if the cluster is too far off for one, and else goes on past errors to find them all.
-func Cluster(c *input.Cluster, flags Flags, report *problem.Report) *Plan {
+func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Plan {
 	r := &resolver{Plan: &Plan{Cluster: c, Name: names.Cluster(c.Name), Facts: newFacts(c, report)}, Report: report, flags: flags}
 	r.checkName()
 	if !r.checkCloud() {
@@ -68,4 +67,4 @@ func Cluster(c *input.Cluster, flags Flags, report *problem.Report) *Plan {
 // Standalone reports whether the controller is ours.
 func (p *Plan) Standalone() bool { return p.Mode == addons.Standalone }
 
-func flag(name string) problem.Location { return problem.Location{Field: name} }
+func flag(name string) input.Location { return input.Location{Field: name} }

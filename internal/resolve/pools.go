@@ -7,7 +7,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
 )
 
 // kopsDefaultSize is the minSize and maxSize of an ordinary group that sets none.
@@ -49,7 +48,7 @@ func (r *resolver) resolvePools() {
 	}
 	for name := range listed {
 		if !slices.Contains(known, name) {
-			r.Errorf(r.Cluster.ConfigAt.Key("nodePools").Key(name), "the cluster %s has no InstanceGroup %q; %s", r.Name, name, problem.Suggest(name, known))
+			r.Errorf(r.Cluster.ConfigAt.Key("nodePools").Key(name), "the cluster %s has no InstanceGroup %q; %s", r.Name, name, input.Suggest(name, known))
 		}
 	}
 	if r.Standalone() && len(pools.Groups) == 0 {

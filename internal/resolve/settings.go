@@ -10,9 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	karpoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/yamldoc"
 )
 
 // resolveSettings returns the settings that we set, by name: the user's, over the defaults in standalone mode.
@@ -51,7 +50,7 @@ var settingsElsewhere = map[string]string{
 	"awsFeatureGates":   "spec.controller.featureGates",
 }
 
-func (r *resolver) findSetting(name string, at problem.Locator) (release.Setting, bool) {
+func (r *resolver) findSetting(name string, at input.Locator) (release.Setting, bool) {
 	i := slices.IndexFunc(release.Settings, func(s release.Setting) bool { return s.Name == name || s.Env == name })
 	switch {
 	case settingsElsewhere[name] != "":
@@ -61,7 +60,7 @@ func (r *resolver) findSetting(name string, at problem.Locator) (release.Setting
 		for _, setting := range release.Settings {
 			known = append(known, setting.Name)
 		}
-		r.Errorf(at, "Karpenter has no such setting; %s", problem.Suggest(name, known))
+		r.Errorf(at, "Karpenter has no such setting; %s", input.Suggest(name, known))
 	case release.Settings[i].Name != name:
 		r.Errorf(at, "settings go by the chart's names; write %s", release.Settings[i].Name)
 	case !r.checkSince(name, release.Settings[i].Since, at):
@@ -78,7 +77,7 @@ func (r *resolver) kopsDecides(setting release.Setting) bool {
 	return slices.Contains(r.Kops.Env, setting.Env) || slices.Contains([]string{"enableDRA", "leaderElectionName", "leaderElectionNamespace"}, setting.Name)
 }
 
-func (r *resolver) refuseKopsEnv(name string, at problem.Locator) {
+func (r *resolver) refuseKopsEnv(name string, at input.Locator) {
 	fix := "use standalone mode (spec.karpenter.enabled: false)"
 	switch name {
 	case "logLevel", "LOG_LEVEL":
@@ -89,14 +88,14 @@ func (r *resolver) refuseKopsEnv(name string, at problem.Locator) {
 	r.Errorf(at, "kops %s decides this for its Karpenter; %s", r.Kops.Version.Short(), fix)
 }
 
-func (r *resolver) settingText(setting release.Setting, value any, at problem.Locator) (string, bool) {
+func (r *resolver) settingText(setting release.Setting, value any, at input.Locator) (string, bool) {
 	text, single := fmt.Sprint(value), true
 	switch value.(type) {
 	case map[string]any, []any:
 		data, _ := json.Marshal(value) // it came from JSON
 		text, single = string(data), setting.Name == "schedulerConfig"
 	}
-	if on, isBool := yamldoc.ParseBool(text); isBool && !setting.Type.Accepts(text) {
+	if on, isBool := input.ParseBool(text); isBool && !setting.Type.Accepts(text) {
 		text = strconv.FormatBool(on)
 	}
 	if !single || !setting.Type.Accepts(text) {
@@ -106,7 +105,7 @@ func (r *resolver) settingText(setting release.Setting, value any, at problem.Lo
 	return text, true
 }
 
-func (r *resolver) checkSettings(settings map[string]string, at yamldoc.Place) {
+func (r *resolver) checkSettings(settings map[string]string, at input.Place) {
 	if name := settings["clusterName"]; name != "" && name != r.Cluster.Name {
 		r.Errorf(at.Key("clusterName"), "Karpenter finds its instances by this name, and would lose them under any but %q; remove it", r.Cluster.Name)
 	}
@@ -137,7 +136,7 @@ func (r *resolver) checkSettings(settings map[string]string, at yamldoc.Place) {
 }
 
 // resolveDRA follows the chart: enableDRA stands for both DRA gates, and either gate needs DRA requests heeded.
-func (r *resolver) resolveDRA(settings map[string]string, at yamldoc.Place) {
+func (r *resolver) resolveDRA(settings map[string]string, at input.Place) {
 	gates := r.Controller.Gates
 	if settings["enableDRA"] == "true" {
 		for name, on := range r.Cluster.Config.Controller.FeatureGates {

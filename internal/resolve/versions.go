@@ -3,7 +3,7 @@ package resolve
 import (
 	"regexp"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
@@ -43,7 +43,7 @@ func (r *resolver) resolveKubernetes() bool {
 }
 
 func (r *resolver) resolveKops() {
-	text, at := r.Facts.given.KopsVersion, problem.Locator(r.Cluster.FactsAt.Key("kopsVersion"))
+	text, at := r.Facts.given.KopsVersion, input.Locator(r.Cluster.FactsAt.Key("kopsVersion"))
 	if r.flags.KopsVersion != "" {
 		text, at = r.flags.KopsVersion, flag("--kops-version")
 	}

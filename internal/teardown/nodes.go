@@ -9,13 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // poolKey is the label of a NodeClaim, and the tag of an instance, that names its pool.
 const poolKey = "karpenter.sh/nodepool"
 
 // removeNodes has Karpenter drain and terminate the nodes of our pools, while it still runs.
-func (p *plan) removeNodes(ctx context.Context, s *state) error {
+func (p *plan) removeNodes(ctx context.Context, s *found) error {
 	pools, classes := kube.OfKind(s.ours, kube.NodePool), kube.OfKind(s.ours, kube.NodeClass)
 	// A stopped run has deleted the pools already, and the package still names them.
 	ours := objectNames(kube.OfKind(slices.Concat(s.ours, s.packaged), kube.NodePool))
@@ -52,7 +53,7 @@ func (p *plan) removeNodes(ctx context.Context, s *state) error {
 }
 
 // checkOtherPools refuses to take the controller, or its node class, from a pool that is not ours.
-func (p *plan) checkOtherPools(s *state, ours, classes []string) {
+func (p *plan) checkOtherPools(s *found, ours, classes []string) {
 	var orphans []string
 	for _, claim := range s.claims {
 		if pool := claim.GetLabels()[poolKey]; s.ownsController() && !slices.Contains(ours, pool) {
@@ -71,7 +72,7 @@ func (p *plan) checkOtherPools(s *state, ours, classes []string) {
 }
 
 // awaitGone waits until no object of a kind matches. The garbage collector deletes a pool's NodeClaims.
-func (p *plan) awaitGone(ctx context.Context, client *kube.Client, kind string, match func(*kube.Object) bool) error {
+func (p *plan) awaitGone(ctx context.Context, client *state.Client, kind string, match func(*kube.Object) bool) error {
 	return p.await(ctx, func(ctx context.Context) (string, error) {
 		objects, err := client.List(ctx, kind, "")
 		if left := kube.Filter(objects, match); len(left) > 0 {
@@ -82,7 +83,7 @@ func (p *plan) awaitGone(ctx context.Context, client *kube.Client, kind string, 
 }
 
 // checkInstances asks EC2, which knows also of an instance that has lost its NodeClaim. No pools means any.
-func (p *plan) checkInstances(ctx context.Context, s *state, pools []string) error {
+func (p *plan) checkInstances(ctx context.Context, s *found, pools []string) error {
 	if s.client == nil {
 		ids, err := p.poolInstances(ctx, pools)
 		if len(ids) > 0 {

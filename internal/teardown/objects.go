@@ -6,10 +6,11 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // removeObjects removes the patcher or the controller, and waits until nothing uses our queue or role.
-func (p *plan) removeObjects(s *state) {
+func (p *plan) removeObjects(s *found) {
 	if s.client == nil {
 		if s.folder.Package != nil {
 			p.log.Warn("with --cloudonly our objects and patches stay in the cluster, and a controller that uses our queue or role will fail")
@@ -34,7 +35,7 @@ func (p *plan) removeObjects(s *state) {
 }
 
 // giveBack looks again, since the patcher has run until now.
-func giveBack(ctx context.Context, client *kube.Client) error {
+func giveBack(ctx context.Context, client *state.Client) error {
 	patched, err := client.Patched(ctx)
 	if err != nil {
 		return err
@@ -42,7 +43,7 @@ func giveBack(ctx context.Context, client *kube.Client) error {
 	return client.GiveBack(ctx, kube.Filter(patched, func(o *kube.Object) bool { return o.GetDeletionTimestamp() == nil }))
 }
 
-func (s *state) stillWired(ctx context.Context) (string, error) {
+func (s *found) stillWired(ctx context.Context) (string, error) {
 	cluster := names.Cluster(s.cluster.Name)
 	fed := s.metadata.InterruptionQueue // by our rules, and read by our leave
 	if s.metadata.Mode == addons.Extend && fed == cluster.KopsQueue() {

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/published"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 // stopDelivery keeps the control plane from making again what we delete.
-func (p *plan) stopDelivery(s *state) {
+func (p *plan) stopDelivery(s *found) {
 	if mirror := s.cluster.Mirror(); mirror != "" {
 		p.refuse("the control plane reads your copy of the channel, %s, and would make our objects again; "+
 			"take it out of spec.addons, update the cluster and roll the control plane first", mirror)
@@ -35,7 +35,7 @@ func (p *plan) stopDelivery(s *state) {
 	}
 }
 
-func (p *plan) removePackage(s *state) {
+func (p *plan) removePackage(s *found) {
 	c := s.cluster
 	listed := c.ListsChannel() || c.AppliedListsChannel()
 	left := s.leftPools()
@@ -46,7 +46,7 @@ func (p *plan) removePackage(s *state) {
 					return err
 				}
 			}
-			if err := s.folder.SetRetirement(ctx, published.Retirement{}); err != nil {
+			if err := s.folder.SetRetirement(ctx, store.Retirement{}); err != nil {
 				return err
 			}
 			if err := s.folder.Clear(ctx, time.Now(), left...); err != nil {
@@ -64,7 +64,7 @@ func (p *plan) removePackage(s *state) {
 }
 
 // leftPools names the pools that stay in the cluster, as they all do without its API.
-func (s *state) leftPools() []string {
+func (s *found) leftPools() []string {
 	if s.client != nil {
 		return nil
 	}

@@ -6,17 +6,16 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
-	"github.com/kops-karpenter/kops-karpenter/internal/published"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
-// state is what there is to remove.
-type state struct {
-	cluster     *statestore.Cluster
-	folder      *published.Folder
-	additional  *statestore.Additional
+// found is what there is to remove.
+type found struct {
+	cluster     *state.Cluster
+	folder      *store.Folder
+	additional  *store.Additional
 	metadata    addons.Metadata
 	handingOver bool
 	unusedFiles int
@@ -24,14 +23,14 @@ type state struct {
 	packaged, shipped, kops []*kube.Object
 
 	// The rest is from the cluster's API, and empty without a client.
-	client                       *kube.Client
+	client                       *state.Client
 	ours, patched, pools, claims []*kube.Object
 	// applied lists the addons that held our objects or that ours replaced, and that kops has a record of.
 	applied []string
 }
 
-func survey(ctx context.Context, c *statestore.Cluster, client *kube.Client) (*state, error) {
-	s := &state{cluster: c, client: client}
+func survey(ctx context.Context, c *state.Cluster, client *state.Client) (*found, error) {
+	s := &found{cluster: c, client: client}
 	for _, read := range []func(context.Context) error{s.readPackage, s.readDelivery, s.readCluster} {
 		if err := read(ctx); err != nil {
 			return nil, err
@@ -42,14 +41,14 @@ func survey(ctx context.Context, c *statestore.Cluster, client *kube.Client) (*s
 }
 
 // notKops leaves out what is passing to kops, and has our labels only until kops has applied it.
-func (s *state) notKops(object *kube.Object) bool {
+func (s *found) notKops(object *kube.Object) bool {
 	if kind := object.GetKind(); kind != kube.NodePool && kind != kube.NodeClass {
 		return kube.Find(s.kops, object) == nil
 	}
 	return !slices.Contains(slices.Concat(s.metadata.KopsPools, objectNames(kube.OfKind(s.kops, kube.NodePool))), object.GetName())
 }
 
-func (s *state) readPackage(ctx context.Context) (err error) {
+func (s *found) readPackage(ctx context.Context) (err error) {
 	if s.folder, err = s.cluster.Folder(ctx); err != nil {
 		return err
 	}
@@ -65,7 +64,7 @@ func (s *state) readPackage(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *state) readDelivery(ctx context.Context) (err error) {
+func (s *found) readDelivery(ctx context.Context) (err error) {
 	if s.additional, err = s.cluster.Additional(ctx); err != nil {
 		return err
 	}
@@ -76,11 +75,11 @@ func (s *state) readDelivery(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s.kops, err = manifest.Parse(addon)
+	s.kops, err = kube.Parse(addon)
 	return err
 }
 
-func (s *state) readCluster(ctx context.Context) (err error) {
+func (s *found) readCluster(ctx context.Context) (err error) {
 	if s.client == nil {
 		return nil
 	}
@@ -99,23 +98,23 @@ func (s *state) readCluster(ctx context.Context) (err error) {
 	if s.claims, err = s.client.List(ctx, kube.NodeClaim, ""); err != nil {
 		return err
 	}
-	candidates := []string{layout.CRDs.Name(), layout.ControllerAddon.Name(), layout.PatcherAddon.Name(), layout.Pools.Name()}
-	others, err := s.cluster.BootstrapAddon(ctx, statestore.AdditionalAddon)
+	candidates := []string{names.CRDs.Name(), names.ControllerAddon.Name(), names.PatcherAddon.Name(), names.Pools.Name()}
+	others, err := s.cluster.BootstrapAddon(ctx, store.AdditionalAddon)
 	if err != nil {
 		return err
 	}
 	if others == nil && s.folder.Package != nil {
-		candidates = append(candidates, statestore.AdditionalAddon)
+		candidates = append(candidates, store.AdditionalAddon)
 	}
 	// Our controller has overwritten any that kops ran before, and kops must put its own back if it is asked to.
 	if s.ownsController() {
-		candidates = append(candidates, statestore.KarpenterAddon)
+		candidates = append(candidates, store.KarpenterAddon)
 	}
 	s.applied, err = s.client.Applied(ctx, candidates)
 	return err
 }
 
 // ownsController reports whether the controller goes too, after which nothing looks after any pool's nodes.
-func (s *state) ownsController() bool {
+func (s *found) ownsController() bool {
 	return len(kube.OfKind(slices.Concat(s.packaged, s.ours), kube.Deployment)) > 0
 }

@@ -13,10 +13,9 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // Options say what a run may do.
@@ -49,7 +48,7 @@ type plan struct {
 }
 
 // Run removes what is ours from a cluster that stays. With a nil client, it leaves the objects in the cluster alone.
-func Run(ctx context.Context, c *statestore.Cluster, client *kube.Client, o Options) error {
+func Run(ctx context.Context, c *state.Cluster, client *state.Client, o Options) error {
 	aws, err := c.Connect(ctx)
 	if err != nil {
 		return err

@@ -14,7 +14,8 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore/storetest"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/teardown"
 	"github.com/kops-karpenter/kops-karpenter/internal/update"
 )
@@ -23,23 +24,23 @@ const everything = "{interruption: {enabled: true}, iam: {policyType: managed}, 
 
 // A world is a cluster that has applied our channel. No controller runs in it.
 type world struct {
-	*storetest.Store
+	*statetest.Store
 	t       *testing.T
 	api     *fake.FakeDynamicClient
-	client  *kube.Client
+	client  *state.Client
 	options teardown.Options
 }
 
 func newWorld(t *testing.T, extend bool, more string) *world {
 	t.Parallel()
-	w := &world{Store: storetest.New(t), t: t}
+	w := &world{Store: statetest.New(t), t: t}
 	w.options = teardown.Options{Yes: true, AllowPoolDeletion: true, Results: io.Discard, Progress: io.Discard}
 	w.Extend, w.Channel = extend, true
 	w.UpdateCluster("1.35.2")
 	w.update(everything)
 
 	w.api = w.API(more, cloudtest.Must(w.Render("").Objects())...)
-	w.client = kube.NewClient(storetest.Name, w.api)
+	w.client = state.NewClient(statetest.Name, w.api)
 	return w
 }
 
@@ -53,7 +54,7 @@ func (w *world) update(spec string) {
 func (w *world) tryUpdate(spec string) error {
 	options := update.Options{
 		Yes: true, Target: update.Direct, Now: time.Now, Results: io.Discard, Progress: io.Discard,
-		Connect: func(string) (*kube.Client, error) { return nil, kube.ErrNoContext },
+		Connect: func(string) (*state.Client, error) { return nil, state.ErrNoContext },
 	}
 	_, err := update.Run(w.t.Context(), w.Open(), w.Render(spec), options)
 	return err
@@ -62,7 +63,7 @@ func (w *world) tryUpdate(spec string) error {
 func (w *world) run() error { return teardown.Run(w.t.Context(), w.Open(), w.client, w.options) }
 
 func (w *world) resources() int {
-	return len(cloudtest.Must(cloud.NewPlan(w.t.Context(), w.AWS, storetest.Name, nil)).Changes)
+	return len(cloudtest.Must(cloud.NewPlan(w.t.Context(), w.AWS, statetest.Name, nil)).Changes)
 }
 
 func (w *world) deleted() []string {
@@ -107,12 +108,12 @@ func TestEverythingGoesDespiteAFaultAtEachStoreWrite(t *testing.T) {
 			w := newWorld(t, extend, "")
 			shipped := kube.Filter(cloudtest.Must(w.Render("").Objects()), func(o *kube.Object) bool { return o.GetKind() != kube.CRD })
 			for faults := 0; ; faults++ {
-				w.Faults = storetest.Faults{FailAt: 1, LoseReply: true}
+				w.Faults = statetest.Faults{FailAt: 1, LoseReply: true}
 				err := w.run()
 				if err == nil && faults > 2 {
 					break
 				}
-				if !errors.Is(err, storetest.ErrFault) || faults > 100 {
+				if !errors.Is(err, statetest.ErrFault) || faults > 100 {
 					t.Fatalf("after %d faults: %v", faults, err)
 				}
 			}
@@ -167,11 +168,11 @@ func TestNoNodeIsOrphaned(t *testing.T) {
 }
 
 func TestTheQueueOutlivesItsLastReader(t *testing.T) {
-	newWorld(t, true, storetest.ControllerPod("INTERRUPTION_QUEUE", "test-example-com-karpenter")).stops("to stop using the queue")
+	newWorld(t, true, statetest.ControllerPod("INTERRUPTION_QUEUE", "test-example-com-karpenter")).stops("to stop using the queue")
 }
 
 func TestAnotherClustersContextIsRefused(t *testing.T) {
-	newWorld(t, true, storetest.ControllerPod("CLUSTER_NAME", "other.example.com")).refuses("leads to other.example.com")
+	newWorld(t, true, statetest.ControllerPod("CLUSTER_NAME", "other.example.com")).refuses("leads to other.example.com")
 }
 
 func TestAPoolThatIsPassingToKopsStays(t *testing.T) {
@@ -209,7 +210,7 @@ func TestACopyOfTheChannelMustGoFirst(t *testing.T) {
 
 func TestLeftoversOfALiveClusterStay(t *testing.T) {
 	w := newWorld(t, true, "")
-	if err := teardown.Leftovers(t.Context(), storetest.Name, w.AWS, w.options); err == nil || !strings.Contains(err.Error(), "still exists") || w.resources() == 0 {
+	if err := teardown.Leftovers(t.Context(), statetest.Name, w.AWS, w.options); err == nil || !strings.Contains(err.Error(), "still exists") || w.resources() == 0 {
 		t.Errorf("got %v, with %d AWS resources left", err, w.resources())
 	}
 }
@@ -248,7 +249,7 @@ func TestKopsAppliesItsOwnAddonAgainWhereOursReplacedIt(t *testing.T) {
 			if err := w.run(); (err == nil) != extend || err != nil && !strings.Contains(err.Error(), "the controller to stop using") {
 				t.Fatalf("got %v", err)
 			}
-			if got := cloudtest.Must(w.client.Applied(t.Context(), storetest.Recorded)); !slices.Equal(got, want) {
+			if got := cloudtest.Must(w.client.Applied(t.Context(), statetest.Recorded)); !slices.Equal(got, want) {
 				t.Errorf("kops has a record of %v, want %v", got, want)
 			}
 		})

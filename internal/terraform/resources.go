@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 	roleKind  = "aws_iam_role"
 )
 
-func (m *module) addEvents(r *cloudspec.Resources) {
+func (m *module) addEvents(r *contents.Resources) {
 	for _, queue := range r.Queues {
 		m.addQueue(queue)
 	}
@@ -28,7 +28,7 @@ func (m *module) addEvents(r *cloudspec.Resources) {
 	}
 }
 
-func (m *module) addQueue(q cloudspec.Queue) {
+func (m *module) addQueue(q contents.Queue) {
 	tags := m.tags(q.Tags)
 	b := m.resource(addressOf(queueKind, q.Name))
 	b.SetAttributeRaw("name", text(q.Name))
@@ -42,7 +42,7 @@ func (m *module) addQueue(q cloudspec.Queue) {
 	m.setJSON(b, "policy", q.Policy, q.Name)
 }
 
-func (m *module) addRule(r cloudspec.Rule) {
+func (m *module) addRule(r contents.Rule) {
 	tags := m.tags(r.Tags)
 	b := m.resource(addressOf(ruleKind, r.Name))
 	b.SetAttributeRaw("name", text(r.Name))
@@ -52,7 +52,7 @@ func (m *module) addRule(r cloudspec.Rule) {
 	m.setJSON(b, "event_pattern", r.Pattern, r.Name)
 }
 
-func (m *module) addTarget(t cloudspec.Target) {
+func (m *module) addTarget(t contents.Target) {
 	b := m.resource(addressOf("aws_cloudwatch_event_target", t.Rule+"-"+t.ID))
 	b.SetAttributeRaw("rule", m.attributeOr(addressOf(ruleKind, t.Rule), "name", t.Rule))
 	b.SetAttributeRaw("target_id", text(t.ID))
@@ -77,19 +77,19 @@ func (m *module) setJSON(b *hclwrite.Body, attribute string, document []byte, ow
 }
 
 // addIAM puts managed policies before inline ones, since a policy that grows spills from inline to managed.
-func (m *module) addIAM(r *cloudspec.Resources) {
+func (m *module) addIAM(r *contents.Resources) {
 	for _, role := range r.Roles {
 		m.addRole(role)
 	}
 	var attachments, inline, policyNames []hclwrite.Tokens
 	for _, p := range r.Policies {
-		if p.Type == cloudspec.Managed {
+		if p.Type == contents.Managed {
 			attachments = append(attachments, m.addManaged(p))
 			policyNames = append(policyNames, text(p.Role+"/"+p.Name))
 		}
 	}
 	for _, p := range r.Policies {
-		if p.Type == cloudspec.Inline {
+		if p.Type == contents.Inline {
 			inline = append(inline, m.addInline(p, attachments))
 			policyNames = append(policyNames, text(p.Role+"/"+p.Name))
 		}
@@ -99,7 +99,7 @@ func (m *module) addIAM(r *cloudspec.Resources) {
 	}
 }
 
-func (m *module) addRole(r cloudspec.Role) {
+func (m *module) addRole(r contents.Role) {
 	tags := m.tags(r.Tags)
 	b := m.resource(addressOf(roleKind, r.Name))
 	b.SetAttributeRaw("name", text(r.Name))
@@ -109,7 +109,7 @@ func (m *module) addRole(r cloudspec.Role) {
 	b.SetAttributeRaw("tags", tags)
 }
 
-func (m *module) addManaged(p cloudspec.Policy) hclwrite.Tokens {
+func (m *module) addManaged(p contents.Policy) hclwrite.Tokens {
 	tags := m.tags(p.Tags)
 	policy := addressOf("aws_iam_policy", p.Name)
 	b := m.resource(policy)
@@ -125,7 +125,7 @@ func (m *module) addManaged(p cloudspec.Policy) hclwrite.Tokens {
 	return reference(attachment.kind, attachment.label)
 }
 
-func (m *module) addInline(p cloudspec.Policy, after []hclwrite.Tokens) hclwrite.Tokens {
+func (m *module) addInline(p contents.Policy, after []hclwrite.Tokens) hclwrite.Tokens {
 	policy := addressOf("aws_iam_role_policy", p.Name)
 	b := m.resource(policy)
 	b.SetAttributeRaw("name", text(p.Name))

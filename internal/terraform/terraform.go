@@ -9,11 +9,11 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
-const mainFile = layout.TerraformDir + "main.tf"
+const mainFile = addons.TerraformDir + "main.tf"
 
 // The module configures no provider, so it takes the one in kops's output.
 const header = `# Written by kops-karpenter. Changes made here are lost.
@@ -27,7 +27,7 @@ terraform {
 
 // Module returns the files of the module by their path in the package, or none if there are no resources.
 // The module reads the IAM documents from the package's other files.
-func Module(r *cloudspec.Resources) (map[string][]byte, error) {
+func Module(r *contents.Resources) (map[string][]byte, error) {
 	file := hclwrite.NewEmptyFile()
 	m := &module{body: file.Body(), declared: map[address]bool{}}
 	m.addEvents(r)

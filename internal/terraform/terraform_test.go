@@ -16,12 +16,12 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/terraform"
 )
 
 // parse renders the module and reads it back with HCL's own parser.
-func parse(t *testing.T, r *cloudspec.Resources) hclsyntax.Blocks {
+func parse(t *testing.T, r *contents.Resources) hclsyntax.Blocks {
 	t.Helper()
 	files, err := terraform.Module(r)
 	if err != nil {
@@ -39,7 +39,7 @@ func parse(t *testing.T, r *cloudspec.Resources) hclsyntax.Blocks {
 }
 
 func TestNoResourcesMakeNoModule(t *testing.T) {
-	if files, err := terraform.Module(&cloudspec.Resources{}); len(files) > 0 || err != nil {
+	if files, err := terraform.Module(&contents.Resources{}); len(files) > 0 || err != nil {
 		t.Errorf("got %v, %v", files, err)
 	}
 }
@@ -48,14 +48,14 @@ func TestResourcesReferToEachOtherAndNameTheRest(t *testing.T) {
 	const arn = "arn:aws:sqs:us-east-1:123456789012:"
 	tags, document := map[string]string{"team": "a"}, []byte(`{"n": [1.5, true, null]}`)
 	got := map[string][]string{}
-	for _, block := range parse(t, &cloudspec.Resources{
-		Queues:  []cloudspec.Queue{{Name: "1-queue", Policy: document, Tags: tags}},
-		Rules:   []cloudspec.Rule{{Name: "a.rule", Pattern: document, Tags: map[string]string{"team": "b"}}},
-		Targets: []cloudspec.Target{{Rule: "a.rule", ID: "ours", QueueARN: arn + "1-queue"}, {Rule: "a.rule", ID: "theirs", QueueARN: arn + "theirs"}},
-		Roles:   []cloudspec.Role{{Name: "role", Tags: tags}},
-		Policies: []cloudspec.Policy{
-			{Name: "inline", Type: cloudspec.Inline, Role: "kops"},
-			{Name: "managed", Type: cloudspec.Managed, Role: "role", Tags: tags},
+	for _, block := range parse(t, &contents.Resources{
+		Queues:  []contents.Queue{{Name: "1-queue", Policy: document, Tags: tags}},
+		Rules:   []contents.Rule{{Name: "a.rule", Pattern: document, Tags: map[string]string{"team": "b"}}},
+		Targets: []contents.Target{{Rule: "a.rule", ID: "ours", QueueARN: arn + "1-queue"}, {Rule: "a.rule", ID: "theirs", QueueARN: arn + "theirs"}},
+		Roles:   []contents.Role{{Name: "role", Tags: tags}},
+		Policies: []contents.Policy{
+			{Name: "inline", Type: contents.Inline, Role: "kops"},
+			{Name: "managed", Type: contents.Managed, Role: "role", Tags: tags},
 		},
 	}) {
 		for _, attribute := range block.Body.Attributes {
@@ -82,7 +82,7 @@ func TestResourcesReferToEachOtherAndNameTheRest(t *testing.T) {
 }
 
 func TestWhatCannotBeWrittenIsAnError(t *testing.T) {
-	_, err := terraform.Module(&cloudspec.Resources{Rules: []cloudspec.Rule{{Name: "a.b", Pattern: []byte("{}")}, {Name: "a-b", Pattern: []byte("{")}}})
+	_, err := terraform.Module(&contents.Resources{Rules: []contents.Rule{{Name: "a.b", Pattern: []byte("{}")}, {Name: "a-b", Pattern: []byte("{")}}})
 	for _, want := range []string{"aws_cloudwatch_event_rule.a-b", "the event_pattern of a-b"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error with %q, got %v", want, err)
@@ -102,7 +102,7 @@ func FuzzTextStaysText(f *testing.F) {
 		tags := map[string]string{text: text}
 		pattern, _ := json.Marshal(tags)
 		scope := &hcl.EvalContext{Functions: map[string]function.Function{"jsonencode": stdlib.JSONEncodeFunc}}
-		blocks := parse(t, &cloudspec.Resources{Rules: []cloudspec.Rule{{Name: "rule", Description: text, Pattern: pattern, Tags: tags}}})
+		blocks := parse(t, &contents.Resources{Rules: []contents.Rule{{Name: "rule", Description: text, Pattern: pattern, Tags: tags}}})
 		for _, check := range []struct {
 			attribute *hclsyntax.Attribute
 			want      cty.Value

@@ -9,10 +9,11 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 // checkCluster refuses a package that was not rendered for the cluster as it is now.
@@ -35,7 +36,7 @@ func (r *run) checkCluster(ctx context.Context, aws *cloud.Clients, p *addons.Pa
 	if p.AccountID != account || p.Region != aws.Region {
 		errs = append(errs, fmt.Errorf("the package is for account %s in %s, but %s is in account %s in %s", p.AccountID, p.Region, c.Name, account, aws.Region))
 	}
-	if runs := statestore.RunsKarpenter(c.Spec); runs != (p.Mode == addons.Extend) {
+	if runs := store.RunsKarpenter(c.Spec); runs != (p.Mode == addons.Extend) {
 		errs = append(errs, fmt.Errorf("the package is for %s mode, but spec.karpenter.enabled is %t in the state store; "+
 			"store the spec with `kops replace`, or render from the state store", p.Mode, runs))
 	}
@@ -53,7 +54,7 @@ func newerLine(a, b string) bool {
 	return errA == nil && errB == nil && !versionB.AtLeast(versionA.Line())
 }
 
-func (r *run) kopsUpdate() statestore.Commands { return r.cluster.KopsUpdate(r.Target == Terraform) }
+func (r *run) kopsUpdate() store.Commands { return r.cluster.KopsUpdate(r.Target == Terraform) }
 
 // checkMode refuses to go from standalone to extend mode: kops skips an addon that it has applied before,
 // and nothing would prune our controller's objects. A move that has not reached the cluster can be called off.
@@ -75,7 +76,7 @@ func (r *run) checkMode(ctx context.Context) error {
 func (p *publication) droppedPools() []string {
 	before := poolNames(p.liveObjects)
 	kept := poolNames(p.next.objects)
-	if _, prunes := p.next.Files[layout.Pools.File()]; prunes {
+	if _, prunes := p.next.Files[contents.ManifestFile(names.Pools)]; prunes {
 		// A pool that we once left to kops keeps our labels until kops applies it.
 		before = append(before, p.last.KopsPools...)
 	} else {
@@ -117,7 +118,7 @@ func (p *publication) checkPatches() error {
 	slices.Sort(lost)
 	return fmt.Errorf("this package has no patch for %s, so the fields of the last one would stay for good; "+
 		"render with --name and --state, or with the published %s, to get the empty patch that gives them back",
-		strings.Join(slices.Compact(lost), ", "), layout.FactsFile)
+		strings.Join(slices.Compact(lost), ", "), addons.FactsFile)
 }
 
 func setsFields(patch *kube.Object) bool {

@@ -10,9 +10,10 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore/storetest"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 	"github.com/kops-karpenter/kops-karpenter/internal/update"
 )
 
@@ -22,7 +23,7 @@ func TestPackagesThatDoNotFit(t *testing.T) {
 	w := newWorld(t, "1.36.2", false)
 	for want, edit := range map[string]func(*addons.Package){
 		"for review only":               func(p *addons.Package) { p.AssumedFacts = []string{"accountID"} },
-		"does not match its hash":       func(p *addons.Package) { p.Files[layout.PatcherAddon.File()] = []byte("# edited\n") },
+		"does not match its hash":       func(p *addons.Package) { p.Files[contents.ManifestFile(names.PatcherAddon)] = []byte("# edited\n") },
 		"is for other.example.com":      func(p *addons.Package) { p.Cluster = "other.example.com" },
 		"is for account 999999999999":   func(p *addons.Package) { p.AccountID = "999999999999" },
 		"in eu-west-1":                  func(p *addons.Package) { p.Region = "eu-west-1" },
@@ -62,7 +63,7 @@ func TestDroppingAPoolNeedsTheFlag(t *testing.T) {
 }
 
 func TestPoolsAreGuardedWhenTheChannelIsLost(t *testing.T) {
-	for lost, byChannel := range map[string]bool{channel: true, layout.PublishDir: false} {
+	for lost, byChannel := range map[string]bool{channel: true, names.PublishDir: false} {
 		t.Run(lost, func(t *testing.T) {
 			w := newWorld(t, "1.35.2", byChannel)
 			w.update(withPool)
@@ -158,12 +159,12 @@ func TestPublishElsewhere(t *testing.T) {
 	}
 	other, assumed := w.Render(withPool), w.Render(withPool)
 	other.Cluster, assumed.AssumedFacts = "other.example.com", []string{"accountID"}
-	for want, p := range map[string]*addons.Package{needsFlag: w.Render(off), "holds the package of " + storetest.Name: other, "for review only": assumed} {
+	for want, p := range map[string]*addons.Package{needsFlag: w.Render(off), "holds the package of " + statetest.Name: other, "for review only": assumed} {
 		if err := publish(p); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if diff := cmp.Diff(rendered, cloudtest.Must(statestore.ReadPackage(t.Context(), to.To+"/channel.yaml"))); diff != "" {
+	if diff := cmp.Diff(rendered, cloudtest.Must(store.ReadPackage(t.Context(), to.To+"/channel.yaml"))); diff != "" {
 		t.Errorf("read back (-want +got):\n%s", diff)
 	}
 	if w.Read(channel)+w.Read(additional) != "" {
@@ -174,7 +175,7 @@ func TestPublishElsewhere(t *testing.T) {
 func TestPublishingAFolderOfPackagesNamesOne(t *testing.T) {
 	w := newWorld(t, "1.36.2", false)
 	out := t.TempDir()
-	dir := filepath.Join(out, storetest.Name)
+	dir := filepath.Join(out, statetest.Name)
 	if err := w.Render(off).Write(dir); err != nil {
 		t.Fatal(err)
 	}
@@ -216,9 +217,9 @@ func TestTheHandoverForgetsTheAddonsOfExtendMode(t *testing.T) {
 	w.UpdateCluster("1.36.2")
 	w.update(stored)
 	w.runs()
-	client := cloudtest.Must(w.options.Connect(storetest.Name))
+	client := cloudtest.Must(w.options.Connect(statetest.Name))
 	w.update(stored, "gave its patches back")
-	records := cloudtest.Must(client.Applied(t.Context(), storetest.Recorded))
+	records := cloudtest.Must(client.Applied(t.Context(), statetest.Recorded))
 	if diff := cmp.Diff([]string{"coredns.addons.k8s.io"}, records); diff != "" {
 		t.Errorf("kops's records (-want +got):\n%s", diff)
 	}

@@ -3,17 +3,18 @@ package update
 import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
-// contents is a package with its objects parsed. That of no package is empty.
-type contents struct {
+// parsed is a package with its objects parsed. That of no package is empty.
+type parsed struct {
 	*addons.Package
 	objects, patches []*kube.Object
 }
 
-func parse(p *addons.Package) (c contents, err error) {
+func parse(p *addons.Package) (c parsed, err error) {
 	if p == nil {
-		return contents{Package: &addons.Package{}}, nil
+		return parsed{Package: &addons.Package{}}, nil
 	}
 	c.Package = p
 	if c.objects, err = p.Objects(); err != nil {
@@ -23,6 +24,6 @@ func parse(p *addons.Package) (c contents, err error) {
 	return c, err
 }
 
-func (c contents) needs() []kube.Need {
-	return append(kube.NeedsOf(c.objects), kube.NeedsOf(c.patches)...)
+func (c parsed) needs() []state.Need {
+	return append(state.NeedsOf(c.objects), state.NeedsOf(c.patches)...)
 }

@@ -9,16 +9,15 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
-	"github.com/kops-karpenter/kops-karpenter/internal/published"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 // A delivery takes a package to the control plane: by the channel if spec.addons lists it, and else as additional objects.
 type delivery struct {
 	byChannel  bool
-	additional *statestore.Additional
+	additional *store.Additional
 	// want is our part of the additional objects, which is none if the channel delivers.
 	want    []*kube.Object
 	differs bool
@@ -30,7 +29,7 @@ type delivery struct {
 // and user data that lost a final newline would replace every node.
 var applyOrder = map[string]int{kube.CRD: -1, kube.NodeClass: 1, kube.NodePool: 2}
 
-func newDelivery(ctx context.Context, c *statestore.Cluster, next contents) (*delivery, error) {
+func newDelivery(ctx context.Context, c *state.Cluster, next parsed) (*delivery, error) {
 	d := &delivery{byChannel: c.ListsChannel()}
 	if err := d.read(ctx, c); err != nil {
 		return nil, err
@@ -40,7 +39,7 @@ func newDelivery(ctx context.Context, c *statestore.Cluster, next contents) (*de
 			d.additional.URL(), strings.Join(kube.Names(twice), ", "))
 	}
 	if !d.byChannel {
-		d.want = slices.SortedStableFunc(slices.Values(statestore.Marked(next.objects)), func(a, b *kube.Object) int {
+		d.want = slices.SortedStableFunc(slices.Values(store.Marked(next.objects)), func(a, b *kube.Object) int {
 			return cmp.Compare(applyOrder[a.GetKind()], applyOrder[b.GetKind()])
 		})
 	}
@@ -48,21 +47,21 @@ func newDelivery(ctx context.Context, c *statestore.Cluster, next contents) (*de
 	return d, nil
 }
 
-func (d *delivery) read(ctx context.Context, c *statestore.Cluster) (err error) {
+func (d *delivery) read(ctx context.Context, c *state.Cluster) (err error) {
 	if d.additional, err = c.Additional(ctx); err != nil {
 		return err
 	}
 	if d.shipped, err = c.ShippedObjects(ctx); err != nil {
 		return err
 	}
-	if d.shippedPatches, err = kube.PatchesIn(d.shipped); err != nil {
+	if d.shippedPatches, err = state.PatchesIn(d.shipped); err != nil {
 		return err
 	}
 	addon, err := c.KopsAddon(ctx)
 	if err != nil {
 		return err
 	}
-	d.kops, err = manifest.Parse(addon)
+	d.kops, err = kube.Parse(addon)
 	return err
 }
 
@@ -104,7 +103,7 @@ func (r *run) findStaleMirror() string {
 	if mirror == "" || r.differs {
 		return mirror
 	}
-	revision, err := published.RevisionAt(mirror)
+	revision, err := store.RevisionAt(mirror)
 	if err != nil {
 		r.log.Warn("cannot read %s, which the cluster lists, so it counts as out of date: %v", mirror, err)
 	}

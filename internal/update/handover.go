@@ -6,10 +6,10 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/published"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 // A handover ends a move from extend to standalone mode. The patches are given back only once
@@ -17,7 +17,7 @@ import (
 type handover struct {
 	// wait is the reason for which it cannot be done yet, if there is one.
 	wait    string
-	client  *kube.Client
+	client  *state.Client
 	patcher []*kube.Object
 }
 
@@ -32,7 +32,7 @@ func (r *run) findHandover(ctx context.Context) (*handover, error) {
 	if pending, err := r.folder.HandingOver(ctx); err != nil || !pending {
 		return nil, err
 	}
-	if len(kube.OfAddon(r.delivery.shipped, layout.PatcherAddon)) > 0 || len(r.delivery.kops) > 0 {
+	if len(kube.OfAddon(r.delivery.shipped, names.PatcherAddon)) > 0 || len(r.delivery.kops) > 0 {
 		return &handover{wait: "the last `kops update cluster` was in extend mode"}, nil
 	}
 	h := &handover{}
@@ -53,7 +53,7 @@ func (h *handover) inspect(ctx context.Context, r *run) (err error) {
 	if err != nil {
 		return err
 	}
-	h.patcher = kube.OfAddon(ours, layout.PatcherAddon)
+	h.patcher = kube.OfAddon(ours, names.PatcherAddon)
 	for _, object := range kube.OfKind(r.next.objects, kube.Deployment, kube.NodePool, kube.NodeClass) {
 		if kube.Find(ours, object) == nil {
 			h.wait = "the control plane has not applied our " + kube.Name(object) + " yet"
@@ -74,7 +74,7 @@ func (h *handover) describe() []string {
 	}
 }
 
-func (h *handover) finish(ctx context.Context, folder *published.Folder, log *report.Writer) error {
+func (h *handover) finish(ctx context.Context, folder *store.Folder, log *report.Writer) error {
 	if h == nil || h.wait != "" {
 		return nil
 	}
@@ -89,7 +89,7 @@ func (h *handover) finish(ctx context.Context, folder *published.Folder, log *re
 		return err
 	}
 	// Neither is in the cluster as kops has recorded it, so it must apply them if they come again.
-	if err := h.client.Forget(ctx, []string{statestore.KarpenterAddon, layout.PatcherAddon.Name()}); err != nil {
+	if err := h.client.Forget(ctx, []string{store.KarpenterAddon, names.PatcherAddon.Name()}); err != nil {
 		return err
 	}
 	log.Line("Removed the patcher, and gave its patches back")

@@ -10,6 +10,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // settleTime is how long a delivered change is given to take effect if the cluster cannot be asked:
@@ -41,7 +42,7 @@ func (r *run) findHold(ctx context.Context) (string, error) {
 		return fmt.Sprintf("the cluster still uses %s", used[0]), nil
 	case err == nil, len(r.retirement.Needs) == 0:
 		return "", nil
-	case r.retirement.Lingers || !errors.Is(err, kube.ErrNoContext):
+	case r.retirement.Lingers || !errors.Is(err, state.ErrNoContext):
 		return fmt.Sprintf("the cluster may still use %s, and cannot be asked: %v", r.retirement.Needs[0], err), nil
 	case r.Now().Sub(r.retirement.Since) < settleTime:
 		return fmt.Sprintf("with no kubeconfig to ask it, the cluster is given %.0f minutes, until %s, to stop using %s",
@@ -60,18 +61,18 @@ func (r *run) findRetirement(ctx context.Context) (err error) {
 	if len(replaced) > 0 {
 		t.Since = time.Time{}
 	}
-	t.Needs = r.outdated(t.Needs, replaced, kube.NeedsOf(d.shipped), kube.NeedsOf(d.shippedPatches), kube.NeedsOf(d.kops))
+	t.Needs = r.outdated(t.Needs, replaced, state.NeedsOf(d.shipped), state.NeedsOf(d.shippedPatches), state.NeedsOf(d.kops))
 	dropped := kube.Filter(slices.Concat(r.last.objects, d.shipped), func(o *kube.Object) bool {
 		return kube.Find(r.next.objects, o) == nil && !slices.Contains(r.next.KopsPools, o.GetName())
 	})
-	t.Lingers = t.Lingers || len(r.outdated(kube.ClassNeeds(dropped))) > 0
+	t.Lingers = t.Lingers || len(r.outdated(state.ClassNeeds(dropped))) > 0
 	return nil
 }
 
 // stillDelivered says what the control plane reads that has an outdated need, or returns "".
 func (r *run) stillDelivered() string {
 	d := r.delivery
-	if old := r.outdated(r.underKops(d.shipped), r.underKops(d.shippedPatches), kube.NeedsOf(d.kops)); len(old) > 0 {
+	if old := r.outdated(r.underKops(d.shipped), r.underKops(d.shippedPatches), state.NeedsOf(d.kops)); len(old) > 0 {
 		return fmt.Sprintf("what the last `kops update cluster` shipped uses %s", old[0])
 	}
 	if r.staleMirror != "" && len(r.retirement.Needs) > 0 {
@@ -81,7 +82,7 @@ func (r *run) stillDelivered() string {
 }
 
 // stillUsed asks the cluster. It leaves out what no package of ours has named: to wait for that would be for ever.
-func (r *run) stillUsed(ctx context.Context) ([]kube.Need, error) {
+func (r *run) stillUsed(ctx context.Context) ([]state.Need, error) {
 	client, err := r.Connect(r.cluster.Name)
 	if err != nil {
 		return nil, err
@@ -89,26 +90,26 @@ func (r *run) stillUsed(ctx context.Context) ([]kube.Need, error) {
 	live, err := client.Needs(ctx)
 	cluster := names.Cluster(r.cluster.Name)
 	named := slices.Concat(r.retirement.Needs,
-		kube.Wiring{Queue: cluster.Queue(), Role: cluster.Role()}.Needs(), kube.Wiring{Role: cluster.KopsRole()}.Needs())
-	return slices.DeleteFunc(r.outdated(live), func(need kube.Need) bool { return !slices.Contains(named, need) }), err
+		state.Wiring{Queue: cluster.Queue(), Role: cluster.Role()}.Needs(), state.Wiring{Role: cluster.KopsRole()}.Needs())
+	return slices.DeleteFunc(r.outdated(live), func(need state.Need) bool { return !slices.Contains(named, need) }), err
 }
 
 // underKops returns what objects need once kops has applied its addon, which it does by force.
-func (r *run) underKops(objects []*kube.Object) []kube.Need {
-	w := kube.WiringOf(objects)
-	if kube.WiringOf(r.delivery.kops).Queue != "" {
+func (r *run) underKops(objects []*kube.Object) []state.Need {
+	w := state.WiringOf(objects)
+	if state.WiringOf(r.delivery.kops).Queue != "" {
 		w.Queue = ""
 	}
-	return append(w.Needs(), kube.ClassNeeds(objects)...)
+	return append(w.Needs(), state.ClassNeeds(objects)...)
 }
 
 // outdated returns the needs that the next package does without.
-func (r *run) outdated(needs ...[]kube.Need) []kube.Need {
-	kept := append(r.next.needs(), kube.Wiring{Queue: r.next.InterruptionQueue}.Needs()...)
+func (r *run) outdated(needs ...[]state.Need) []state.Need {
+	kept := append(r.next.needs(), state.Wiring{Queue: r.next.InterruptionQueue}.Needs()...)
 	if r.next.Mode == addons.Extend {
-		kept = slices.Concat(kept, kube.NeedsOf(r.delivery.kops), kube.Wiring{Role: names.Cluster(r.cluster.Name).KopsRole()}.Needs())
+		kept = slices.Concat(kept, state.NeedsOf(r.delivery.kops), state.Wiring{Role: names.Cluster(r.cluster.Name).KopsRole()}.Needs())
 	}
-	var old []kube.Need
+	var old []state.Need
 	for _, need := range slices.Concat(needs...) {
 		if !slices.Contains(kept, need) && !slices.Contains(old, need) {
 			old = append(old, need)

@@ -12,9 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore/storetest"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/update"
 )
 
@@ -42,13 +42,13 @@ func (w *world) expectQueueToSettle() {
 // runs gives the cluster an API that holds the published package.
 func (w *world) runs() {
 	api := w.API("", cloudtest.Must(cloudtest.Must(w.Open().Published(w.t.Context())).Objects())...)
-	w.options.Connect = func(cluster string) (*kube.Client, error) { return kube.NewClient(cluster, api), nil }
+	w.options.Connect = func(cluster string) (*state.Client, error) { return state.NewClient(cluster, api), nil }
 }
 
 func (w *world) expectGranted(text string, want bool) {
 	w.t.Helper()
 	policy := cloudtest.Must(w.AWS.IAM.GetRolePolicy(w.t.Context(), &iam.GetRolePolicyInput{
-		RoleName: new(names.Cluster(storetest.Name).Role()), PolicyName: new(names.InlinePolicyPrefix + "support"),
+		RoleName: new(names.Cluster(statetest.Name).Role()), PolicyName: new(names.InlinePolicyPrefix + "support"),
 	}))
 	if document := cloudtest.Must(url.QueryUnescape(*policy.PolicyDocument)); strings.Contains(document, text) != want {
 		w.t.Fatalf("want %q granted: %t, in\n%s\n%s", text, want, document, &w.output)
@@ -86,7 +86,7 @@ func TestKopsTakesOverTheQueue(t *testing.T) {
 			w.update(on)
 			w.UpdateCluster("1.36.2")
 			w.UpdateCluster("1.37.0")
-			cloudtest.Must(w.AWS.SQS.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new(names.Cluster(storetest.Name).KopsQueue())}))
+			cloudtest.Must(w.AWS.SQS.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new(names.Cluster(statetest.Name).KopsQueue())}))
 			w.update(stored, held)
 			w.expectQueueToSettle()
 		})
@@ -94,12 +94,12 @@ func TestKopsTakesOverTheQueue(t *testing.T) {
 }
 
 func TestTheRunningControllerDecides(t *testing.T) {
-	for queue, stays := range map[string]bool{names.Cluster(storetest.Name).Queue(): true, "": false, "set-by-hand": false} {
+	for queue, stays := range map[string]bool{names.Cluster(statetest.Name).Queue(): true, "": false, "set-by-hand": false} {
 		t.Run(queue, func(t *testing.T) {
 			w := newWorld(t, "1.36.2", true)
 			w.update(on)
-			w.options.Connect = func(cluster string) (*kube.Client, error) {
-				return kube.NewClient(cluster, w.API(storetest.ControllerPod("INTERRUPTION_QUEUE", queue))), nil
+			w.options.Connect = func(cluster string) (*state.Client, error) {
+				return state.NewClient(cluster, w.API(statetest.ControllerPod("INTERRUPTION_QUEUE", queue))), nil
 			}
 			w.update(off)
 			w.expectQueue(stays)
@@ -114,8 +114,8 @@ func TestTimeCountsOnlyFromAfterTheQueueWasSeenInUse(t *testing.T) {
 	w := newWorld(t, "1.36.2", true)
 	w.update(on)
 	noAPI := w.options.Connect
-	w.options.Connect = func(cluster string) (*kube.Client, error) {
-		return kube.NewClient(cluster, w.API(storetest.ControllerPod("INTERRUPTION_QUEUE", names.Cluster(cluster).Queue()))), nil
+	w.options.Connect = func(cluster string) (*state.Client, error) {
+		return state.NewClient(cluster, w.API(statetest.ControllerPod("INTERRUPTION_QUEUE", names.Cluster(cluster).Queue()))), nil
 	}
 	w.update(off, held)
 	w.options.Connect, w.now = noAPI, w.now.Add(time.Hour)
@@ -126,7 +126,7 @@ func TestTimeCountsOnlyFromAfterTheQueueWasSeenInUse(t *testing.T) {
 func TestTimeIsNoEvidenceFromAClusterThatDoesNotAnswer(t *testing.T) {
 	w := newWorld(t, "1.36.2", true)
 	w.update(on)
-	w.options.Connect = func(string) (*kube.Client, error) { return nil, errors.New("token expired") }
+	w.options.Connect = func(string) (*state.Client, error) { return nil, errors.New("token expired") }
 	w.update(off)
 	w.now = w.now.Add(time.Hour)
 	w.update(stored, held, "token expired")

@@ -5,13 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/kops/channels/pkg/api"
+	channels "k8s.io/kops/channels/pkg/api"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/channel"
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 // nextSteps says what the user must do for the package to take effect.
@@ -36,8 +37,8 @@ func (r *run) mirrorSteps() []report.Step {
 		return nil
 	}
 	step := report.Step{Why: "Copy the package to " + mirror + ", which the cluster lists."}
-	if _, err := statestore.Path(mirror); err == nil {
-		step.Command = statestore.ShellWords("kops-karpenter", "publish", r.cluster.ChannelURL(), "--to", mirror, "--yes")
+	if _, err := store.Path(mirror); err == nil {
+		step.Command = store.ShellWords("kops-karpenter", "publish", r.cluster.ChannelURL(), "--to", mirror, "--yes")
 	}
 	return []report.Step{step}
 }
@@ -87,14 +88,14 @@ func (r *run) kopsUpdateSteps(why string) []report.Step {
 
 // leftoverSteps has the user delete what has left the package, where nothing prunes it.
 func (r *run) leftoverSteps() []report.Step {
-	specs, _ := channel.Parse(r.next.Files[layout.ChannelFile]) // it has been verified
+	specs, _ := contents.ParseChannel(r.next.Files[addons.ChannelFile]) // it has been verified
 	var leftovers []string
 	candidates := slices.Concat(r.liveObjects, r.delivery.shipped)
 	for _, object := range slices.Concat(kube.OfKind(candidates, kube.NodePool), candidates) {
 		switch name := kube.Name(object); {
 		case slices.Contains(leftovers, name), kube.Find(r.next.objects, object) != nil:
 		case r.delivery.byChannel && prunes(specs, object):
-		case object.GetLabels()[layout.AddonLabel] == layout.Pools.Name():
+		case object.GetLabels()[names.AddonLabel] == names.Pools.Name():
 			if !slices.Contains(r.next.KopsPools, object.GetName()) {
 				leftovers = append(leftovers, name)
 			}
@@ -107,18 +108,18 @@ func (r *run) leftoverSteps() []report.Step {
 	}
 	return []report.Step{{
 		Why:     "Delete what has left the package, since nothing prunes it. A pool takes its nodes with it:",
-		Command: statestore.ShellWords(slices.Concat([]string{"kubectl", "--context", r.cluster.Name, "--namespace", layout.Namespace, "delete", "--ignore-not-found"}, leftovers)...),
+		Command: store.ShellWords(slices.Concat([]string{"kubectl", "--context", r.cluster.Name, "--namespace", names.Namespace, "delete", "--ignore-not-found"}, leftovers)...),
 	}}
 }
 
-func addonOf(object *kube.Object) layout.Addon {
-	return layout.Addon(strings.TrimSuffix(object.GetLabels()[layout.AddonLabel], "."+layout.Manager))
+func addonOf(object *kube.Object) names.Addon {
+	return names.Addon(strings.TrimSuffix(object.GetLabels()[names.AddonLabel], "."+names.Manager))
 }
 
-func prunes(specs []*api.AddonSpec, object *kube.Object) bool {
-	return slices.ContainsFunc(specs, func(spec *api.AddonSpec) bool {
+func prunes(specs []*channels.AddonSpec, object *kube.Object) bool {
+	return slices.ContainsFunc(specs, func(spec *channels.AddonSpec) bool {
 		return *spec.Name == addonOf(object).Name() && spec.Prune != nil &&
-			slices.ContainsFunc(spec.Prune.Kinds, func(rule api.PruneKindSpec) bool { return rule.Kind == object.GetKind() })
+			slices.ContainsFunc(spec.Prune.Kinds, func(rule channels.PruneKindSpec) bool { return rule.Kind == object.GetKind() })
 	})
 }
 
@@ -155,7 +156,7 @@ func (r *run) again() string {
 	case Terraform:
 		return r.cluster.Command("kops-karpenter update", "--target", string(Terraform), "--out", r.Out, "--yes")
 	default:
-		return r.cluster.Command("kops-karpenter publish "+statestore.ShellWords(r.cluster.ChannelURL()), "--yes")
+		return r.cluster.Command("kops-karpenter publish "+store.ShellWords(r.cluster.ChannelURL()), "--yes")
 	}
 }
 
@@ -164,8 +165,8 @@ func (r *run) terraformStep() report.Step {
 		return report.Step{Why: "Apply the package's Terraform module, or run `kops-karpenter update`, to remove from AWS what is no longer used."}
 	}
 	for name := range r.next.Files {
-		if strings.HasPrefix(name, layout.TerraformDir) {
-			return report.Step{Why: "Apply the Terraform configuration that includes the module " + filepath.Join(r.packageDir(), layout.TerraformDir) + "."}
+		if strings.HasPrefix(name, addons.TerraformDir) {
+			return report.Step{Why: "Apply the Terraform configuration that includes the module " + filepath.Join(r.packageDir(), addons.TerraformDir) + "."}
 		}
 	}
 	return report.Step{Why: "The package has no AWS resources now. Remove our module from your Terraform configuration, and apply it."}

@@ -9,7 +9,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 func (r *run) preview(out *report.Writer, changed bool) {
@@ -72,5 +72,5 @@ func (r *run) warn(ctx context.Context) error {
 
 func (r *run) kopsIsBehind() bool {
 	c := r.cluster
-	return statestore.RunsKarpenter(c.Spec) != statestore.RunsKarpenter(c.Completed) || newerLine(r.next.KopsVersion, c.KopsVersion)
+	return store.RunsKarpenter(c.Spec) != store.RunsKarpenter(c.Completed) || newerLine(r.next.KopsVersion, c.KopsVersion)
 }

@@ -9,18 +9,17 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/channel"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
-	"github.com/kops-karpenter/kops-karpenter/internal/published"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 // A publication replaces the package in a folder with the next.
 type publication struct {
-	folder     *published.Folder
-	last, next contents
+	folder     *store.Folder
+	last, next parsed
 	differs    bool
 	// liveObjects and livePatches are what earlier packages may have left in the cluster.
 	liveObjects, livePatches []*kube.Object
@@ -32,10 +31,10 @@ func checkPublishable(p *addons.Package) error {
 		assumed = fmt.Errorf("this package is for review only, since it assumes %s; "+
 			"render it with --name and --state, once `kops update cluster` has made all that it uses", strings.Join(p.AssumedFacts, ", "))
 	}
-	return errors.Join(assumed, channel.Verify(p.Files))
+	return errors.Join(assumed, contents.VerifyChannel(p.Files))
 }
 
-func newPublication(ctx context.Context, folder *published.Folder, next *addons.Package) (*publication, error) {
+func newPublication(ctx context.Context, folder *store.Folder, next *addons.Package) (*publication, error) {
 	if last := folder.Package; last != nil && last.Cluster != next.Cluster {
 		return nil, fmt.Errorf("%s holds the package of %s, not of %s; give each cluster a folder of its own", folder.ChannelURL(), last.Cluster, next.Cluster)
 	}
@@ -66,26 +65,26 @@ func ourPool(name string) *kube.Object {
 	pool := &kube.Object{}
 	pool.SetKind(kube.NodePool)
 	pool.SetName(name)
-	pool.SetLabels(map[string]string{layout.AddonLabel: layout.Pools.Name()})
+	pool.SetLabels(map[string]string{names.AddonLabel: names.Pools.Name()})
 	return pool
 }
 
 // strandedPools returns the pools of revisions that have lost their channel. A new channel would prune them.
-func strandedPools(ctx context.Context, folder *published.Folder) ([]*kube.Object, error) {
+func strandedPools(ctx context.Context, folder *store.Folder) ([]*kube.Object, error) {
 	files, err := folder.Unused(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var pools []*kube.Object
 	for _, file := range files {
-		if !strings.HasSuffix(file.Path(), layout.Pools.File()) {
+		if !strings.HasSuffix(file.Path(), contents.ManifestFile(names.Pools)) {
 			continue
 		}
-		data, err := published.ReadIfExists(ctx, file)
+		data, err := store.ReadIfExists(ctx, file)
 		if err != nil {
 			return nil, err
 		}
-		objects, err := manifest.Parse(data)
+		objects, err := kube.Parse(data)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Path(), err)
 		}

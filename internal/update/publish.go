@@ -13,10 +13,10 @@ import (
 	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/published"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 // A Destination says where a package goes. All of it is optional.
@@ -31,7 +31,7 @@ type Destination struct {
 
 // Publish publishes the package that lies at from. It changes nothing in AWS.
 func Publish(ctx context.Context, from string, to Destination, o Options) error {
-	p, err := statestore.ReadPackage(ctx, from)
+	p, err := store.ReadPackage(ctx, from)
 	if err != nil {
 		return suggestPackage(err, from)
 	}
@@ -44,11 +44,11 @@ func Publish(ctx context.Context, from string, to Destination, o Options) error 
 	if to.To == "" {
 		return publishToCluster(ctx, p, to, o)
 	}
-	dir, err := statestore.Path(strings.TrimSuffix(to.To, "/"+layout.ChannelFile))
+	dir, err := store.Path(strings.TrimSuffix(to.To, "/"+addons.ChannelFile))
 	if err != nil {
 		return fmt.Errorf("--to: %w", err)
 	}
-	if home, err := statestore.Path(p.ConfigBase); err == nil && home.Join(layout.PublishDir).Path() == dir.Path() {
+	if home, err := store.Path(p.ConfigBase); err == nil && home.Join(names.PublishDir).Path() == dir.Path() {
 		return publishToCluster(ctx, p, to, o)
 	}
 	return publishTo(ctx, dir, p, o)
@@ -56,7 +56,7 @@ func Publish(ctx context.Context, from string, to Destination, o Options) error 
 
 // suggestPackage adds to the error for a folder that holds packages, as `render --out` writes one.
 func suggestPackage(err error, dir string) error {
-	inside, _ := fs.Glob(os.DirFS(dir), "*/"+layout.IndexFile) // the pattern is valid
+	inside, _ := fs.Glob(os.DirFS(dir), "*/"+addons.IndexFile) // the pattern is valid
 	if !errors.Is(err, fs.ErrNotExist) || len(inside) == 0 {
 		return err
 	}
@@ -68,11 +68,11 @@ func publishToCluster(ctx context.Context, p *addons.Package, to Destination, o 
 	if !found {
 		around = to.DefaultState
 	}
-	state := cmp.Or(to.State, around)
-	if state == "" {
+	at := cmp.Or(to.State, around)
+	if at == "" {
 		return errors.New("the package does not show its state store; pass --state, or --to")
 	}
-	c, err := statestore.Open(ctx, state, p.Cluster)
+	c, err := state.Open(ctx, at, p.Cluster)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func publishToCluster(ctx context.Context, p *addons.Package, to Destination, o 
 
 // publishTo publishes a package in a folder that no known cluster reads, and so checks none.
 func publishTo(ctx context.Context, dir vfs.Path, next *addons.Package, o Options) error {
-	folder, err := published.Open(ctx, dir)
+	folder, err := store.OpenFolder(ctx, dir)
 	if err != nil {
 		return err
 	}

@@ -14,12 +14,11 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/published"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 // A Target says who makes the AWS resources.
@@ -42,7 +41,7 @@ type Options struct {
 	// Out is the folder under which the Terraform target writes the package.
 	Out string
 	// Connect is called only when something is to be taken from the running controller.
-	Connect func(cluster string) (*kube.Client, error)
+	Connect func(cluster string) (*state.Client, error)
 	Now     func() time.Time
 
 	Results, Progress io.Writer
@@ -52,13 +51,13 @@ type Options struct {
 type run struct {
 	Options
 	*publication
-	cluster  *statestore.Cluster
+	cluster  *state.Cluster
 	delivery *delivery
 	plan     *cloud.Plan
 	changes  []cloud.Change
 	// hold is the reason for which nothing may be revoked yet, if there is one.
 	hold       string
-	retirement published.Retirement
+	retirement store.Retirement
 	handover   *handover
 	// staleMirror is the copy of the channel that the cluster lists, unless it is known to have the next package.
 	staleMirror string
@@ -68,7 +67,7 @@ type run struct {
 }
 
 // Run updates a cluster, and reports whether there was anything to change.
-func Run(ctx context.Context, c *statestore.Cluster, p *addons.Package, o Options) (changed bool, err error) {
+func Run(ctx context.Context, c *state.Cluster, p *addons.Package, o Options) (changed bool, err error) {
 	aws, err := c.Connect(ctx)
 	if err != nil {
 		return false, err
@@ -118,7 +117,7 @@ func (r *run) prepare(ctx context.Context, aws *cloud.Clients, p *addons.Package
 	if err := errors.Join(r.checkPatches(), r.checkUserData(ctx)); err != nil {
 		return err
 	}
-	want, err := cloudspec.Parse(p.Files)
+	want, err := contents.ParseResources(p.Files)
 	if err != nil {
 		return err
 	}
@@ -176,7 +175,7 @@ func (r *run) revoke(ctx context.Context) error {
 	if err := r.plan.Revoke(ctx, r.Progress); err != nil {
 		return err
 	}
-	return r.folder.SetRetirement(ctx, published.Retirement{})
+	return r.folder.SetRetirement(ctx, store.Retirement{})
 }
 
 func (r *run) revokes() bool { return len(r.changes) > 0 && r.plan.Revokes() }

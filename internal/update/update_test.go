@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore/storetest"
+	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/update"
 )
 
@@ -20,7 +20,7 @@ func TestOnlyTheFirstRunWithYesWrites(t *testing.T) {
 		t.Errorf("the preview made %d writes", writes)
 	}
 	w.options.Yes = true
-	w.update(on, "kops update cluster --name "+storetest.Name)
+	w.update(on, "kops update cluster --name "+statetest.Name)
 	w.update(stored, "No changes", "ship our additional objects")
 	w.UpdateCluster("1.36.2")
 	if writes := w.countWrites(func() { w.update(stored, "No changes", "!Next") }); writes > 0 {
@@ -53,7 +53,7 @@ func TestAFaultAtAnyStoreWrite(t *testing.T) {
 
 	// Each run gets one write further than the last, and loses the reply to it.
 	for faults := 0; ; faults++ {
-		w.Faults = storetest.Faults{FailAt: 1, LoseReply: true}
+		w.Faults = statetest.Faults{FailAt: 1, LoseReply: true}
 		err := w.run(after)
 		if err == nil {
 			if want := len(after.Files) + 3; faults != want {
@@ -61,7 +61,7 @@ func TestAFaultAtAnyStoreWrite(t *testing.T) {
 			}
 			break
 		}
-		if !errors.Is(err, storetest.ErrFault) || faults > 100 {
+		if !errors.Is(err, statetest.ErrFault) || faults > 100 {
 			t.Fatalf("after %d faults: %v", faults, err)
 		}
 		w.expectQueue(true)

@@ -10,9 +10,9 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore/storetest"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/update"
 )
 
@@ -27,7 +27,7 @@ const (
 
 // A world is a cluster that no kubeconfig leads to, and a clock that only tests move.
 type world struct {
-	*storetest.Store
+	*statetest.Store
 	t       *testing.T
 	now     time.Time
 	options update.Options
@@ -36,11 +36,11 @@ type world struct {
 
 func newWorld(t *testing.T, kopsVersion string, byChannel bool) *world {
 	t.Parallel()
-	w := &world{Store: storetest.New(t), t: t, now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)}
+	w := &world{Store: statetest.New(t), t: t, now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)}
 	w.options = update.Options{
 		Yes: true, Target: update.Direct, Results: &w.output, Progress: &w.output,
 		Now:     func() time.Time { return w.now },
-		Connect: func(string) (*kube.Client, error) { return nil, kube.ErrNoContext },
+		Connect: func(string) (*state.Client, error) { return nil, state.ErrNoContext },
 	}
 	w.Extend, w.Channel = true, byChannel
 	w.UpdateCluster(kopsVersion)
@@ -100,7 +100,7 @@ func (w *world) countWrites(do func()) int {
 }
 
 func (w *world) hasQueue() bool {
-	_, err := w.AWS.SQS.GetQueueUrl(w.t.Context(), &sqs.GetQueueUrlInput{QueueName: new(names.Cluster(storetest.Name).Queue())})
+	_, err := w.AWS.SQS.GetQueueUrl(w.t.Context(), &sqs.GetQueueUrlInput{QueueName: new(names.Cluster(statetest.Name).Queue())})
 	return err == nil
 }
 

@@ -6,20 +6,20 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 func TestASecondRunFinishesAfterAFaultAtAnyWrite(t *testing.T) {
 	l := lab.New(t)
 	l.StartAWS()
-	standalone := func(config string) *cloudspec.Resources {
+	standalone := func(config string) *contents.Resources {
 		return resourcesOf(generate(t, l.StandaloneSpec(), lab.Kops137, config))
 	}
-	nothing, plain := &cloudspec.Resources{}, standalone(interruption)
+	nothing, plain := &contents.Resources{}, standalone(interruption)
 	inline, spilled, managed := standalone(iamConfig("inline", 5)), standalone(iamConfig("inline", 12)), standalone(iamConfig("managed", 5))
 	for _, tc := range []struct {
 		name     string
-		from, to *cloudspec.Resources
+		from, to *contents.Resources
 	}{
 		{"create", nothing, plain},
 		{"delete", standalone(encrypted + iamConfig("managed", 0)), nothing},
@@ -49,8 +49,8 @@ func TestKopsAndWeLeaveEachOthersResourcesAlone(t *testing.T) {
 	l := lab.New(t)
 	l.StartAWS()
 	l.CreateCluster(lab.Kops137, l.ExtendSpec())
-	h, previous := newHarness(t, l), &cloudspec.Resources{}
-	for _, next := range []*cloudspec.Resources{
+	h, previous := newHarness(t, l), &contents.Resources{}
+	for _, next := range []*contents.Resources{
 		resourcesOf(generate(t, l.ExtendSpec(), lab.Kops136, interruption+iamConfig("managed", 1))),
 		resourcesOf(generate(t, l.ExtendSpec(), lab.Kops137, interruption+iamConfig("inline", 9))),
 		resourcesOf(generate(t, l.StandaloneSpec(), lab.Kops137, interruption+iamConfig("inline", 9))),

@@ -17,7 +17,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -57,8 +57,8 @@ func generate(t *testing.T, spec string, version lab.KopsVersion, config string)
 	return result.Package
 }
 
-func resourcesOf(p *addons.Package) *cloudspec.Resources {
-	return cloudtest.Must(cloudspec.Parse(p.Files))
+func resourcesOf(p *addons.Package) *contents.Resources {
+	return cloudtest.Must(contents.ParseResources(p.Files))
 }
 
 // newHarness takes what moto holds now to be other people's.

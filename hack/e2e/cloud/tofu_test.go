@@ -18,7 +18,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 const moduleCall = `module "karpenter" {
@@ -90,7 +90,7 @@ func TestTheModuleSitsBesideKopsOutput(t *testing.T) {
 func TestOpenTofuGrantsBeforeItRevokes(t *testing.T) {
 	l := lab.New(t)
 	l.StartAWS()
-	h, r, previous := newHarness(t, l), newRoot(t, l), &cloudspec.Resources{}
+	h, r, previous := newHarness(t, l), newRoot(t, l), &contents.Resources{}
 	for _, config := range []string{iamConfig("inline", 1), iamConfig("managed", 1), iamConfig("inline", 1), iamConfig("inline", 12)} {
 		p := generate(t, l.StandaloneSpec(), lab.Kops137, config)
 		r.use(p)

@@ -15,11 +15,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -127,13 +127,13 @@ func (c *clinic) kubectl(args ...string) string {
 func (c *clinic) setAvailable(replicas int) {
 	c.t.Helper()
 	status := fmt.Sprintf(`{"status":{"replicas":1,"readyReplicas":%[1]d,"availableReplicas":%[1]d}}`, replicas)
-	c.must(c.Kube.AppsV1().Deployments(layout.Namespace).Patch(ctx, layout.Controller, types.MergePatchType, []byte(status), metav1.PatchOptions{}, "status"))
+	c.must(c.Kube.AppsV1().Deployments(names.Namespace).Patch(ctx, names.Controller, types.MergePatchType, []byte(status), metav1.PatchOptions{}, "status"))
 }
 
 // patcherSucceeded does the work of the CronJob controller, if there is a patcher.
 func (c *clinic) patcherSucceeded() {
 	c.t.Helper()
-	cronJobs := c.Kube.BatchV1().CronJobs(layout.Namespace)
+	cronJobs := c.Kube.BatchV1().CronJobs(names.Namespace)
 	for _, cronJob := range value(cronJobs.List(ctx, metav1.ListOptions{})).Items {
 		cronJob.Status.LastSuccessfulTime = new(metav1.NewTime(time.Now()))
 		c.must(cronJobs.UpdateStatus(ctx, &cronJob, metav1.UpdateOptions{}))
@@ -142,13 +142,13 @@ func (c *clinic) patcherSucceeded() {
 
 func (c *clinic) runPatcher() {
 	c.t.Helper()
-	c.CronJob(layout.Namespace, layout.Patcher).MustRun()
+	c.CronJob(names.Namespace, names.Patcher).MustRun()
 	c.patcherSucceeded()
 }
 
 func (c *clinic) update(config string) {
 	c.t.Helper()
-	c.CLI("update", "--yes", "-f", c.WriteFile("config.yaml", "apiVersion: "+layout.APIVersion+"\nkind: KarpenterAddon\nspec:\n"+config)).MustRun()
+	c.CLI("update", "--yes", "-f", c.WriteFile("config.yaml", "apiVersion: "+api.Version+"\nkind: KarpenterAddon\nspec:\n"+config)).MustRun()
 }
 
 // startKarpenter returns once the controller has found the pool Ready.

@@ -16,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -28,15 +27,15 @@ func deliveryFaults(c *clinic) {
 			c.runPatcher()
 		})
 		c.expect("object-differs workers")
-		if result := c.CronJob(layout.Namespace, layout.Patcher).Run(); result.ExitCode == 0 {
+		if result := c.CronJob(names.Namespace, names.Patcher).Run(); result.ExitCode == 0 {
 			c.t.Fatalf("the patcher took a field from another manager:\n%s", result)
 		}
 		c.recordFailedRun()
-		c.expect("patcher-failing " + layout.Patcher)
+		c.expect("patcher-failing " + names.Patcher)
 	})
 	c.fault("an object is deleted", func(c *clinic) {
-		c.kubectl("-n", layout.Namespace, "delete", "rolebinding", layout.Patcher)
-		c.follow(c.expect("object-differs " + layout.Patcher).Findings[0])
+		c.kubectl("-n", names.Namespace, "delete", "rolebinding", names.Patcher)
+		c.follow(c.expect("object-differs " + names.Patcher).Findings[0])
 		c.ApplyBootstrap()
 	})
 	for kind, code := range map[string]string{"ec2nodeclass": "class-not-ready", "nodepool": "pool-not-ready"} {
@@ -52,8 +51,8 @@ func deliveryFaults(c *clinic) {
 		})
 	}
 	c.fault("left behind", func(c *clinic) {
-		c.kubectl("-n", layout.Namespace, "create", "configmap", "old")
-		c.kubectl("-n", layout.Namespace, "label", "configmap", "old", layout.ManagedByLabel+"="+layout.Manager)
+		c.kubectl("-n", names.Namespace, "create", "configmap", "old")
+		c.kubectl("-n", names.Namespace, "label", "configmap", "old", names.ManagedByLabel+"="+names.Manager)
 		c.follow(c.expect("left-behind old").Findings[0])
 
 		role, name := c.cluster.KopsRole(), names.InlinePolicyPrefix+"old"
@@ -67,9 +66,9 @@ func deliveryFaults(c *clinic) {
 
 // recordFailedRun does the work of the CronJob and Job controllers.
 func (c *clinic) recordFailedRun() {
-	c.kubectl("-n", layout.Namespace, "create", "job", "run", "--from=cronjob/"+layout.Patcher)
-	c.t.Cleanup(func() { c.kubectl("-n", layout.Namespace, "delete", "job", "run") })
-	jobs, now := c.Kube.BatchV1().Jobs(layout.Namespace), metav1.Now()
+	c.kubectl("-n", names.Namespace, "create", "job", "run", "--from=cronjob/"+names.Patcher)
+	c.t.Cleanup(func() { c.kubectl("-n", names.Namespace, "delete", "job", "run") })
+	jobs, now := c.Kube.BatchV1().Jobs(names.Namespace), metav1.Now()
 	job := value(jobs.Get(ctx, "run", metav1.GetOptions{}))
 	job.Status.StartTime = &now
 	for _, kind := range []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobFailed} {

@@ -15,9 +15,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/crd"
-	"github.com/kops-karpenter/kops-karpenter/internal/manifest"
-	"github.com/kops-karpenter/kops-karpenter/internal/modcache"
+	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
@@ -34,9 +33,9 @@ func TestTheTablesAreTrueOfKops136(t *testing.T) {
 	check(t, err)
 	stream, err := os.ReadFile(filepath.Join(dir, "tests/integration/update_cluster/karpenter/data/aws_s3_object_minimal.example.com-addons-karpenter.sh-k8s-1.19_content"))
 	check(t, err)
-	addon, err := manifest.Parse(stream)
+	addon, err := kube.Parse(stream)
 	check(t, err)
-	shipped, err := manifest.Parse(crd.Manifest())
+	shipped, err := kube.Parse(release.CRDManifest())
 	check(t, err)
 	kops, err := release.KopsFor("1.36")
 	check(t, err)

@@ -12,7 +12,7 @@ import (
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 // OpenPolicy is a valid policy that no package has.
@@ -29,7 +29,7 @@ type drift struct {
 
 // CheckDrift changes one thing at a time, and expects it to be reported, alone, and repaired.
 // The resources must include a queue, a rule with a target, a role and an inline policy.
-func (h *Harness) CheckDrift(want *cloudspec.Resources) {
+func (h *Harness) CheckDrift(want *contents.Resources) {
 	h.Apply(want)
 	for _, d := range append(h.eventDrifts(want), h.iamDrifts(want)...) {
 		h.T.Run(d.name, func(t *testing.T) {
@@ -46,7 +46,7 @@ func (h *Harness) CheckDrift(want *cloudspec.Resources) {
 	}
 }
 
-func (h *Harness) eventDrifts(want *cloudspec.Resources) []drift {
+func (h *Harness) eventDrifts(want *contents.Resources) []drift {
 	ctx, queues, events := h.T.Context(), h.Clients.SQS, h.Clients.EventBridge
 	url := Must(queues.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &want.Queues[0].Name})).QueueUrl
 	rule, target := want.Rules[0], want.Targets[0]
@@ -82,11 +82,11 @@ func (h *Harness) eventDrifts(want *cloudspec.Resources) []drift {
 	}
 }
 
-func (h *Harness) iamDrifts(want *cloudspec.Resources) []drift {
+func (h *Harness) iamDrifts(want *contents.Resources) []drift {
 	ctx, api, role := h.T.Context(), h.Clients.IAM, &want.Roles[0].Name
 	var inline string
 	for _, p := range want.Policies {
-		if p.Type == cloudspec.Inline {
+		if p.Type == contents.Inline {
 			inline = p.Name
 		}
 	}

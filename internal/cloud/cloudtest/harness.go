@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -58,7 +58,7 @@ func IsWrite(operation string) bool {
 }
 
 // Plan returns a plan that must not be refused, and must be made without a write.
-func (h *Harness) Plan(want *cloudspec.Resources) *cloud.Plan {
+func (h *Harness) Plan(want *contents.Resources) *cloud.Plan {
 	h.T.Helper()
 	readOnly := Intercept(h.Clients, func(operation string, send func() (any, error)) (any, error) {
 		if IsWrite(operation) {
@@ -74,7 +74,7 @@ func (h *Harness) Plan(want *cloudspec.Resources) *cloud.Plan {
 }
 
 // Run plans, grants and revokes through the given clients. After the grants it calls granted, if that is set.
-func (h *Harness) Run(c *cloud.Clients, want *cloudspec.Resources, granted func()) error {
+func (h *Harness) Run(c *cloud.Clients, want *contents.Resources, granted func()) error {
 	plan, err := cloud.NewPlan(h.T.Context(), c, h.Cluster, want)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (h *Harness) Run(c *cloud.Clients, want *cloudspec.Resources, granted func(
 }
 
 // Apply brings the account to want.
-func (h *Harness) Apply(want *cloudspec.Resources) {
+func (h *Harness) Apply(want *contents.Resources) {
 	h.T.Helper()
 	if err := h.Run(h.Clients, want, nil); err != nil {
 		h.T.Fatal(err)
@@ -100,7 +100,7 @@ func (h *Harness) Apply(want *cloudspec.Resources) {
 }
 
 // Expect checks that the account holds other people's things, the wanted ones and no more, and that a plan agrees.
-func (h *Harness) Expect(want *cloudspec.Resources) {
+func (h *Harness) Expect(want *contents.Resources) {
 	h.T.Helper()
 	live, wanted := h.liveFacts(), wantedFacts(want).Union(h.others)
 	h.expectAll("the account lacks", wanted, live)
@@ -118,7 +118,7 @@ func (h *Harness) expectAll(problem string, needed, found facts) {
 }
 
 // Shared returns a check that the roles hold every permission that both sets of resources give.
-func (h *Harness) Shared(from, to *cloudspec.Resources) func() error {
+func (h *Harness) Shared(from, to *contents.Resources) func() error {
 	shared := wantedPermissions(from).Intersection(wantedPermissions(to))
 	return func() error { return h.holds(shared) }
 }
@@ -138,7 +138,7 @@ var errFault = errors.New("the connection broke")
 // Move goes from one set of resources to another with a fault at the given write, which counts from 1.
 // If lostReply is set, the write takes effect before it fails. A second run then has to finish the job.
 // Move reports whether there were enough writes for the fault to happen.
-func (h *Harness) Move(from, to *cloudspec.Resources, faultAt int, lostReply bool) bool {
+func (h *Harness) Move(from, to *contents.Resources, faultAt int, lostReply bool) bool {
 	h.T.Helper()
 	writes, shared := 0, h.Shared(from, to)
 	c := Intercept(h.Clients, func(operation string, send func() (any, error)) (any, error) {
@@ -178,7 +178,7 @@ func (h *Harness) Move(from, to *cloudspec.Resources, faultAt int, lostReply boo
 }
 
 // MoveWithEachFault calls Move for each write in turn, and returns the number of writes.
-func (h *Harness) MoveWithEachFault(from, to *cloudspec.Resources, lostReply bool) int {
+func (h *Harness) MoveWithEachFault(from, to *contents.Resources, lostReply bool) int {
 	h.T.Helper()
 	for faultAt := 1; ; faultAt++ {
 		h.Apply(from)

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 // This file reads the account with none of the code under test, so that the two cannot share a mistake.
@@ -82,7 +82,7 @@ func add(lines facts, owner string, values ...any) { lines.Insert(fmt.Sprint(own
 func merge(into, from facts) { into.Insert(from.UnsortedList()...) }
 
 // wantedPermissions are those that the resources give to their roles.
-func wantedPermissions(want *cloudspec.Resources) facts {
+func wantedPermissions(want *contents.Resources) facts {
 	lines := facts{}
 	for _, p := range want.Policies {
 		merge(lines, grants(p.Role, string(p.Document)))
@@ -90,7 +90,7 @@ func wantedPermissions(want *cloudspec.Resources) facts {
 	return lines
 }
 
-func wantedFacts(want *cloudspec.Resources) facts {
+func wantedFacts(want *contents.Resources) facts {
 	lines := facts{}
 	for _, q := range want.Queues {
 		add(lines, "queue "+q.Name, q.RetentionSeconds, cmp.Or(q.KMSKeyARN, "SSE-SQS"), "delay", 0)
@@ -111,7 +111,7 @@ func wantedFacts(want *cloudspec.Resources) facts {
 	}
 	for _, p := range want.Policies {
 		merge(lines, grants(p.Role+" "+p.Name, string(p.Document)))
-		if p.Type == cloudspec.Managed {
+		if p.Type == contents.Managed {
 			add(lines, "policy "+p.Name, cmp.Or(p.Path, "/"))
 			addTags(lines, "policy "+p.Name, p.Tags)
 		}

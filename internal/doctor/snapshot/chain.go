@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
 // AWSKeyAlias is the key that AWS manages for SQS, which EventBridge cannot use.
@@ -163,7 +163,7 @@ func (g *gatherer) key(ctx context.Context) (*Key, error) {
 
 // surplus is what a plan for the published package would delete. Making a plan only reads.
 func (g *gatherer) surplus(ctx context.Context) ([]Resource, error) {
-	var want cloudspec.Resources
+	var want contents.Resources
 	if published := g.Published.Value; published != nil {
 		want = published.Cloud
 	}

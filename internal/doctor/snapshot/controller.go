@@ -12,19 +12,19 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 const nameLabel = "app.kubernetes.io/name"
 
 // controller finds Karpenter where kops and we put it, or else wherever its chart did.
 func (k *kubeReader) controller(ctx context.Context) (*Controller, error) {
-	deployment, err := get(ctx, k, layout.Controller, k.AppsV1().Deployments(layout.Namespace).Get)
+	deployment, err := get(ctx, k, names.Controller, k.AppsV1().Deployments(names.Namespace).Get)
 	if err != nil {
 		return nil, err
 	}
 	if deployment == nil {
-		found, err := list[appsv1.Deployment](ctx, k, metav1.ListOptions{LabelSelector: nameLabel + "=" + layout.Controller}, k.AppsV1().Deployments("").List)
+		found, err := list[appsv1.Deployment](ctx, k, metav1.ListOptions{LabelSelector: nameLabel + "=" + names.Controller}, k.AppsV1().Deployments("").List)
 		if err != nil || len(found) == 0 {
 			return nil, err
 		}
@@ -36,10 +36,10 @@ func (k *kubeReader) controller(ctx context.Context) (*Controller, error) {
 		return nil, err
 	}
 	containers := deployment.Spec.Template.Spec.Containers
-	container := containers[max(0, slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == layout.ControllerContainer }))]
+	container := containers[max(0, slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == names.ControllerContainer }))]
 	setting := func(variable string) Part[string] { return k.setting(ctx, deployment, container, variable) }
 	c := &Controller{
-		Deployment: deployment, Raw: &unstructured.Unstructured{Object: raw}, Queue: setting(layout.QueueSetting), RoleARN: setting("AWS_ROLE_ARN"),
+		Deployment: deployment, Raw: &unstructured.Unstructured{Object: raw}, Queue: setting(names.QueueSetting), RoleARN: setting("AWS_ROLE_ARN"),
 		ClusterName: setting("CLUSTER_NAME").Value, Region: setting("AWS_REGION").Value,
 	}
 	if name := deployment.Spec.Template.Spec.ServiceAccountName; c.RoleARN.Value == "" && name != "" {

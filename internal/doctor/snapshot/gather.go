@@ -8,9 +8,8 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // DefaultTimeout is long enough for a page of pods on a slow link.
@@ -20,7 +19,7 @@ const DefaultTimeout = 10 * time.Second
 type Sources struct {
 	Cluster, State string
 	// Kube is taken as kubectl takes it: without a context, the current one is used.
-	Kube kube.Access
+	Kube state.Access
 	// Timeout bounds each request, its retries included.
 	Timeout time.Duration
 	// Node, if set, limits the snapshot to what is needed to explain that node.
@@ -32,7 +31,7 @@ type Sources struct {
 type gatherer struct {
 	Sources
 	*Snapshot
-	store *statestore.Cluster
+	store *state.Cluster
 	kube  *kubeReader
 	aws   *cloud.Clients
 }

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 var errOtherCluster = errors.New("wrong cluster")
@@ -35,7 +35,7 @@ func (g *gatherer) openKubernetes(ctx context.Context) (signs identity, err erro
 	if g.kube, g.Context, err = connect(g.Sources); err != nil {
 		return signs, fmt.Errorf("%s: %w", kubeSource, err)
 	}
-	config, err := get(ctx, g.kube, "kops-controller", g.kube.CoreV1().ConfigMaps(layout.Namespace).Get)
+	config, err := get(ctx, g.kube, "kops-controller", g.kube.CoreV1().ConfigMaps(names.Namespace).Get)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return signs, fmt.Errorf("%s: %w", kubeSource, err)
 	}

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 func fromKube[T any](ctx context.Context, earlier error, read func(context.Context) (T, error)) Part[T] {
@@ -90,7 +90,7 @@ func kindNamed(name string) kube.Kind {
 func (k *kubeReader) objects(ctx context.Context, kind kube.Kind, selector string) ([]*unstructured.Unstructured, error) {
 	namespace := ""
 	if kind.Namespaced {
-		namespace = layout.Namespace
+		namespace = names.Namespace
 	}
 	return list[unstructured.Unstructured](ctx, k, metav1.ListOptions{LabelSelector: selector}, k.dynamic.Resource(kind.Resource).Namespace(namespace).List)
 }
@@ -143,7 +143,7 @@ var LabelledKinds = []string{
 func (k *kubeReader) labelled(ctx context.Context) ([]*unstructured.Unstructured, error) {
 	var all []*unstructured.Unstructured
 	for _, kind := range LabelledKinds {
-		objects, err := k.objects(ctx, kindNamed(kind), layout.ManagedByLabel+"="+layout.Manager)
+		objects, err := k.objects(ctx, kindNamed(kind), names.ManagedByLabel+"="+names.Manager)
 		if err != nil {
 			return nil, err
 		}
@@ -153,11 +153,11 @@ func (k *kubeReader) labelled(ctx context.Context) ([]*unstructured.Unstructured
 }
 
 func (k *kubeReader) patcher(ctx context.Context) (*Patcher, error) {
-	cronJob, err := get(ctx, k, layout.Patcher, k.BatchV1().CronJobs(layout.Namespace).Get)
+	cronJob, err := get(ctx, k, names.Patcher, k.BatchV1().CronJobs(names.Namespace).Get)
 	if cronJob == nil || err != nil {
 		return nil, err
 	}
-	jobs, err := list[batchv1.Job](ctx, k, metav1.ListOptions{}, k.BatchV1().Jobs(layout.Namespace).List)
+	jobs, err := list[batchv1.Job](ctx, k, metav1.ListOptions{}, k.BatchV1().Jobs(names.Namespace).List)
 	return &Patcher{cronJob, slices.DeleteFunc(jobs, func(job *batchv1.Job) bool { return !metav1.IsControlledBy(job, cronJob) })}, err
 }
 

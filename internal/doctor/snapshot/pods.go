@@ -11,7 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 func (k *kubeReader) pods(ctx context.Context, fieldSelector string) (Pods, error) {
@@ -22,7 +22,7 @@ func (k *kubeReader) pods(ctx context.Context, fieldSelector string) (Pods, erro
 			if podutil.IsProvisionable(pod) {
 				pods.Unschedulable++
 			}
-			if pod.Namespace == layout.Namespace && pod.Labels["k8s-app"] == "kops-channels" && podutil.IsActive(pod) {
+			if pod.Namespace == names.Namespace && pod.Labels["k8s-app"] == "kops-channels" && podutil.IsActive(pod) {
 				pods.Channels[pod.Spec.NodeName] = pod.Spec.Containers[0].Args
 			}
 			if node := pod.Spec.NodeName; node != "" {

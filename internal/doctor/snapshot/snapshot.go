@@ -13,7 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/policy"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
@@ -86,7 +86,7 @@ type Published struct {
 	addons.Metadata
 	Hashes           map[string]string // by the addon's name
 	Objects, Patches []*unstructured.Unstructured
-	Cloud            cloudspec.Resources
+	Cloud            contents.Resources
 }
 
 // Bootstrap is kops's own channel.

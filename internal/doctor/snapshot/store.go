@@ -11,12 +11,10 @@ import (
 	"k8s.io/kops/pkg/apis/kops/registry"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/channel"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloudspec"
-	"github.com/kops-karpenter/kops-karpenter/internal/layout"
-	"github.com/kops-karpenter/kops-karpenter/internal/published"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/statestore"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 const (
@@ -34,17 +32,17 @@ func (g *gatherer) openStore(ctx context.Context) {
 			return Spec{}, errors.New("none is given; pass --state, or set KOPS_STATE_STORE")
 		}
 		_, err := within(ctx, g.Timeout, func(ctx context.Context) ([]byte, error) {
-			dir, err := statestore.Path(g.State)
+			dir, err := store.Path(g.State)
 			if err != nil {
 				return nil, err
 			}
-			return published.ReadIfExists(ctx, dir.Join(g.Sources.Cluster, registry.PathCluster))
+			return store.ReadIfExists(ctx, dir.Join(g.Sources.Cluster, registry.PathCluster))
 		})
 		if err != nil {
 			return Spec{}, err
 		}
-		g.store, err = within(ctx, requestsPerStep*g.Timeout, func(ctx context.Context) (*statestore.Cluster, error) {
-			return statestore.Open(ctx, g.State, g.Sources.Cluster)
+		g.store, err = within(ctx, requestsPerStep*g.Timeout, func(ctx context.Context) (*state.Cluster, error) {
+			return state.Open(ctx, g.State, g.Sources.Cluster)
 		})
 		if err != nil {
 			return Spec{}, err
@@ -53,10 +51,10 @@ func (g *gatherer) openStore(ctx context.Context) {
 	})
 }
 
-func specOf(c *statestore.Cluster) Spec {
+func specOf(c *state.Cluster) Spec {
 	spec := Spec{
 		ConfigBase: c.ConfigBase.Path(), OurChannel: c.ChannelURL(), Channels: channelsOf(c.Spec), AppliedChannels: channelsOf(c.Completed),
-		KopsRunsKarpenter: statestore.RunsKarpenter(c.Completed),
+		KopsRunsKarpenter: store.RunsKarpenter(c.Completed),
 	}
 	spec.Region, _ = c.Region() // the controller's settings may give it instead
 	if version, err := release.KopsFor(c.KopsVersion); err == nil {
@@ -101,8 +99,8 @@ func (g *gatherer) published(ctx context.Context) (*Published, error) {
 func ParsePackage(p *addons.Package) (*Published, error) {
 	objects, objectsErr := p.Objects()
 	patches, patchesErr := p.Patches()
-	resources, resourcesErr := cloudspec.Parse(p.Files)
-	specs, specsErr := channel.Parse(p.Files[layout.ChannelFile])
+	resources, resourcesErr := contents.ParseResources(p.Files)
+	specs, specsErr := contents.ParseChannel(p.Files[addons.ChannelFile])
 	if err := cmp.Or(objectsErr, patchesErr, resourcesErr, specsErr); err != nil {
 		return nil, err
 	}
@@ -115,13 +113,13 @@ func ParsePackage(p *addons.Package) (*Published, error) {
 
 func (g *gatherer) bootstrap(ctx context.Context) (b Bootstrap, err error) {
 	b.Hashes = map[string]string{}
-	for _, addon := range []string{KopsAddon, statestore.AdditionalAddon} {
+	for _, addon := range []string{KopsAddon, store.AdditionalAddon} {
 		manifest, err := g.store.BootstrapAddon(ctx, addon)
 		if err != nil {
 			return b, err
 		}
 		if manifest != nil {
-			b.Hashes[addon] = channel.Hash(manifest)
+			b.Hashes[addon] = contents.ManifestHash(manifest)
 		}
 	}
 	if b.Staged, err = g.store.AdditionalObjects(ctx); err != nil {

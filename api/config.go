@@ -1,0 +1,140 @@
+// Package api holds the formats that users write: the KarpenterAddon config and the facts.
+// The comments on the fields become the JSON Schema and the config reference.
+package api
+
+// Version is the apiVersion of the config, the facts, and the files of a package.
+const Version = "kops-karpenter/v1alpha1"
+
+// The kinds of our documents.
+const (
+	ConfigKind = "KarpenterAddon"
+	FactsKind  = "Facts"
+)
+
+// Config says what kops's own spec cannot.
+type Config struct {
+	// APIVersion is kops-karpenter/v1alpha1.
+	APIVersion string `json:"apiVersion" jsonschema:"required,enum=kops-karpenter/v1alpha1"`
+	// Kind is KarpenterAddon.
+	Kind string `json:"kind" jsonschema:"required,enum=KarpenterAddon"`
+	// Metadata says which cluster this is for.
+	Metadata Metadata `json:"metadata,omitzero"`
+	// Spec holds the settings. All are optional.
+	Spec ConfigSpec `json:"spec"`
+}
+
+// Metadata ties a document to a cluster.
+type Metadata struct {
+	// Name is the cluster's name. Leave it out to apply to every cluster that has no document of its own.
+	Name string `json:"name,omitempty"`
+}
+
+// ConfigSpec holds the settings.
+type ConfigSpec struct {
+	// Interruption is the queue through which Karpenter hears that an instance will go away.
+	Interruption Interruption `json:"interruption,omitzero"`
+	// Controller tunes the Karpenter controller.
+	Controller Controller `json:"controller,omitzero"`
+	// IAM tunes the controller's permissions.
+	IAM IAM `json:"iam,omitzero"`
+	// NodePools lists InstanceGroups by name, with changes to the pool of each.
+	NodePools map[string]Pool `json:"nodePools,omitempty"`
+	// Patches are kustomize patches to the objects that we ship, but for the CRDs.
+	Patches []Patch `json:"patches,omitempty"`
+}
+
+// Interruption configures interruption handling.
+type Interruption struct {
+	// Enabled adds the queue, its rules, the permissions and the controller's setting. The default is false.
+	Enabled *bool `json:"enabled,omitempty"`
+	// Queue changes the queue.
+	Queue Queue `json:"queue,omitzero"`
+}
+
+// Queue configures the interruption queue.
+type Queue struct {
+	// Existing is the name, URL or ARN of a queue of yours, in the cluster's account and region. Our rules write to it.
+	Existing string `json:"existing,omitempty"`
+	// KMSKeyARN is the customer key that encrypts the queue. The default is SQS's own encryption.
+	KMSKeyARN string `json:"kmsKeyARN,omitempty"`
+	// DeadLetter adds a queue that keeps for 14 days the events that EventBridge could not deliver.
+	DeadLetter bool `json:"deadLetter,omitempty"`
+}
+
+// Controller configures the controller.
+type Controller struct {
+	// Replicas defaults to 2 on a highly available control plane, and else to 1. Standalone mode only.
+	Replicas *int32 `json:"replicas,omitempty"`
+	// FeatureGates turns Karpenter's gates on or off by name, AWS's included. Standalone mode only.
+	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+	// Settings are Karpenter's settings, under the names that its Helm chart gives them.
+	Settings map[string]any `json:"settings,omitempty"`
+	// Env adds environment variables that are not settings.
+	Env []EnvVar `json:"env,omitempty"`
+	// ServiceMonitor has the Prometheus Operator scrape the controller.
+	ServiceMonitor ServiceMonitor `json:"serviceMonitor,omitzero"`
+}
+
+// An EnvVar is an environment variable, as in a pod.
+type EnvVar struct {
+	// Name is the variable's name.
+	Name string `json:"name" jsonschema:"required"`
+	// Value is the variable's value.
+	Value string `json:"value,omitempty"`
+	// ValueFrom takes the value from a Secret, a ConfigMap or a field, as in a pod.
+	ValueFrom map[string]any `json:"valueFrom,omitempty"`
+}
+
+// ServiceMonitor configures the ServiceMonitor.
+type ServiceMonitor struct {
+	// Enabled ships the ServiceMonitor. Its CRD must be in the cluster, or the channel fails to apply.
+	Enabled bool `json:"enabled,omitempty"`
+	// Labels are those by which your Prometheus selects it.
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
+// IAM configures the controller's role and policies.
+type IAM struct {
+	// PolicyType is inline (the default), where only what does not fit goes to managed policies, or managed.
+	PolicyType string `json:"policyType,omitempty" jsonschema:"enum=inline,enum=managed"`
+	// Statements are extra IAM statements for the controller, in IAM's own form.
+	Statements []map[string]any `json:"statements,omitempty"`
+	// Path is the IAM path of our role and managed policies. The default is /.
+	Path string `json:"path,omitempty"`
+	// PermissionsBoundary is the ARN of our role's boundary. The default is the cluster's. Standalone mode only.
+	PermissionsBoundary string `json:"permissionsBoundary,omitempty"`
+}
+
+// A Pool holds changes to the objects of one InstanceGroup.
+type Pool struct {
+	// NodePool is any part of NodePool.spec, in Karpenter's own schema.
+	NodePool map[string]any `json:"nodePool,omitempty"`
+	// NodeClass is any part of EC2NodeClass.spec, in Karpenter's own schema.
+	NodeClass map[string]any `json:"nodeClass,omitempty"`
+}
+
+// A Patch is a kustomize patch.
+type Patch struct {
+	// Patch is a strategic merge patch or a list of JSON 6902 operations, as text.
+	Patch string `json:"patch" jsonschema:"required"`
+	// Target selects the objects to patch. A strategic merge patch can name its object itself.
+	Target *PatchTarget `json:"target,omitempty"`
+}
+
+// A PatchTarget selects objects, as in a kustomization.
+type PatchTarget struct {
+	// Group is the API group.
+	Group string `json:"group,omitempty"`
+	// Version is the API version.
+	Version string `json:"version,omitempty"`
+	// Kind is the kind.
+	Kind string `json:"kind,omitempty"`
+	// Name is a regular expression for the whole name.
+	Name string `json:"name,omitempty"`
+	// Namespace is a regular expression for the whole namespace.
+	Namespace string `json:"namespace,omitempty"`
+	// LabelSelector selects by label.
+	LabelSelector string `json:"labelSelector,omitempty"`
+	// AnnotationSelector selects by annotation.
+	AnnotationSelector string `json:"annotationSelector,omitempty"`
+}

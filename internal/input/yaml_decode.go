@@ -1,0 +1,195 @@
+package input
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A Decoder turns a document into JSON for a Go type. The type says how to read each
+// scalar, so that the label 1.10 or `no` stays the text that it is.
+type Decoder struct {
+	// Strict makes an unknown or repeated key an error. Otherwise the document is read as kops reads it, with warnings.
+	Strict bool
+	// Unknown may explain an unknown key better than its nearest known name does.
+	Unknown func(parent reflect.Type, key string) string
+	// Shapes gives the true type of free-form fields.
+	Shapes map[Field]reflect.Type
+	// Skip lists the keys to pass over in silence.
+	Skip map[Field]bool
+	// FreeText lists the keys under which {{ }} and ${ } are ordinary text.
+	FreeText []string
+}
+
+// A Field is the JSON key of a struct.
+type Field struct {
+	Parent reflect.Type
+	Key    string
+}
+
+// JSON returns the document as JSON that fits the type, less the values that it reports.
+func (d *Decoder) JSON(doc Place, t reflect.Type, report *Report) []byte {
+	w := walk{d, report}
+	// The value holds only maps, lists and finite scalars.
+	data, _ := json.Marshal(w.value(doc, t, false))
+	return data
+}
+
+type walk struct {
+	*Decoder
+	report *Report
+}
+
+var (
+	anyType         = reflect.TypeFor[any]()
+	unmarshalerType = reflect.TypeFor[json.Unmarshaler]()
+)
+
+func (w walk) value(at Place, t reflect.Type, freeText bool) any {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if at.is(null) {
+		return nil
+	}
+	if cause := unexpanded(at.Text()); cause != "" && !freeText {
+		w.report.Errorf(at, "%s", cause)
+		return nil
+	}
+	if reflect.PointerTo(t).Implements(unmarshalerType) {
+		return w.custom(at, t)
+	}
+	if want := kindOf(t); t != anyType && at.node.kind != want {
+		w.report.Errorf(at, "this is %s, and should be %s%s", at.node.kind, want, reshape(at, want))
+		return nil
+	}
+	switch at.node.kind {
+	case mapping:
+		return w.mapping(at, t, freeText)
+	case list:
+		items := make([]any, len(at.node.children))
+		for i := range items {
+			if at.Index(i).is(null) {
+				w.complain(at.Index(i), "this item is empty; remove it")
+			}
+			items[i] = w.value(at.Index(i), elem(t), freeText)
+		}
+		return items
+	default:
+		return w.scalar(at, t)
+	}
+}
+
+func (w walk) mapping(at Place, t reflect.Type, freeText bool) map[string]any {
+	entries := make(map[string]any, len(at.node.children))
+	for _, c := range at.node.children {
+		entry := at.entry(c)
+		if c.mergedLater != nil && !w.Strict {
+			w.report.Warnf(entry, "kops lets the << below override this, with the value on line %d, and so do we; put the << first", c.mergedLater.line)
+			entry.node = c.mergedLater
+		}
+		if c.earlier > 0 {
+			w.complain(entry, "also set on line %d, which this one overrides; keep one", c.earlier)
+		}
+		if valueType, ok := w.typeOf(entry, t, c.key, at.field == ""); ok {
+			entries[c.key] = w.value(entry, valueType, freeText || slices.Contains(w.FreeText, c.key))
+		}
+	}
+	return entries
+}
+
+// typeOf returns the type of an entry, or reports that its key is unknown.
+func (w walk) typeOf(entry Place, parent reflect.Type, key string, topLevel bool) (reflect.Type, bool) {
+	if parent.Kind() != reflect.Struct {
+		return elem(parent), true
+	}
+	if shape, ok := w.Shapes[Field{parent, key}]; ok {
+		return shape, true
+	}
+	// Top-level x- keys are where people keep their anchors.
+	if w.Skip[Field{parent, key}] || (topLevel && strings.HasPrefix(key, "x-")) {
+		return nil, false
+	}
+	fields := jsonFields(parent)
+	if t, ok := fields[key]; ok {
+		return t, true
+	}
+	advice := ""
+	if w.Unknown != nil {
+		advice = w.Unknown(parent, key)
+	}
+	switch {
+	case advice != "":
+		w.complain(entry, "%s", advice)
+	case w.Strict:
+		w.report.Errorf(entry, "unknown field; %s", Suggest(key, slices.Collect(maps.Keys(fields))))
+	default:
+		w.report.Warnf(entry, "unknown field, which kops ignores; %s", Suggest(key, slices.Collect(maps.Keys(fields))))
+	}
+	return nil, false
+}
+
+func (w walk) complain(at Place, format string, args ...any) {
+	if w.Strict {
+		w.report.Errorf(at, format, args...)
+	} else {
+		w.report.Warnf(at, format, args...)
+	}
+}
+
+func reshape(at Place, want kind) string {
+	switch {
+	case want == list:
+		return `; start each item with "- "`
+	case want == mapping && at.is(scalar):
+		return `; write "key: value" on the lines below, indented`
+	case want == mapping:
+		return `; write "key: value" with no "- "`
+	default:
+		return "; if it is text, quote it"
+	}
+}
+
+func kindOf(t reflect.Type) kind {
+	switch {
+	case t.Kind() == reflect.Struct || t.Kind() == reflect.Map:
+		return mapping
+	case t.Kind() == reflect.Slice && t.Elem().Kind() != reflect.Uint8:
+		return list
+	default:
+		return scalar
+	}
+}
+
+func elem(t reflect.Type) reflect.Type {
+	if t == anyType {
+		return t
+	}
+	return t.Elem()
+}
+
+var fieldCache sync.Map
+
+func jsonFields(t reflect.Type) map[string]reflect.Type {
+	if cached, ok := fieldCache.Load(t); ok {
+		return cached.(map[string]reflect.Type)
+	}
+	fields := map[string]reflect.Type{}
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		switch {
+		case name == "-" || !field.IsExported():
+		case name != "":
+			fields[name] = field.Type
+		case field.Anonymous && field.Type.Kind() == reflect.Struct:
+			maps.Copy(fields, jsonFields(field.Type))
+		default:
+			fields[field.Name] = field.Type
+		}
+	}
+	fieldCache.Store(t, fields)
+	return fields
+}

@@ -1,0 +1,133 @@
+package input
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// The limits on one file. They are far above real use, and bound the time and memory that a file can take.
+const (
+	MaxFileSize     = 32 << 20
+	MaxDocumentSize = 4 << 20
+	MaxDocuments    = 50_000
+	MaxKey          = 600 // bytes, as quoted; YAML cannot read back a much longer one
+	MaxDepth        = 64
+	MaxAliased      = 500_000   // values that aliases repeat
+	MaxAliasedSize  = 32 << 20  // bytes that aliases repeat
+	MaxValues       = 1_000_000 // values in all
+)
+
+// ParseYAML returns the documents of a file that are not empty. One that it cannot read goes to the report.
+func ParseYAML(file string, data []byte, report *Report) []Place {
+	if len(data) > MaxFileSize {
+		report.Errorf(Location{File: file}, "the file is over the limit of %d MiB; split it", MaxFileSize>>20)
+		return nil
+	}
+	chunks := split(toText(file, data, report))
+	if len(chunks) > MaxDocuments {
+		report.Errorf(Location{File: file}, "the file is over the limit of %d documents; split it", MaxDocuments)
+		return nil
+	}
+	b := &builder{file: file, report: report}
+	var docs []Place
+	for _, c := range chunks {
+		docs = append(docs, b.parse(c)...)
+		if b.overLimit {
+			return nil
+		}
+	}
+	return docs
+}
+
+// A chunk is the text of one document. Each is parsed alone, so that one syntax error does not hide the next.
+type chunk struct {
+	text        string
+	linesBefore int
+}
+
+func split(text string) []chunk {
+	if chunks := splitJSON(text); chunks != nil {
+		return chunks
+	}
+	var chunks []chunk
+	start, startLine, offset, number := 0, 0, 0, 0
+	for line := range strings.Lines(text) {
+		directive := strings.HasPrefix(line, "%YAML")
+		if directive || isMarker(line, "---") || isMarker(line, "...") {
+			chunks = appendChunk(chunks, chunk{text[start:offset], startLine})
+			start, startLine = offset, number
+			if directive || line[0] == '.' {
+				start, startLine = offset+len(line), number+1
+			}
+		}
+		if len(chunks) > MaxDocuments {
+			break
+		}
+		offset += len(line)
+		number++
+	}
+	return appendChunk(chunks, chunk{text[start:], startLine})
+}
+
+func appendChunk(chunks []chunk, c chunk) []chunk {
+	if strings.TrimSpace(c.text) == "" {
+		return chunks
+	}
+	return append(chunks, c)
+}
+
+func isMarker(line, marker string) bool {
+	rest, ok := strings.CutPrefix(line, marker)
+	return ok && (rest == "" || strings.ContainsAny(rest[:1], " \t\n"))
+}
+
+// splitJSON cuts a run of JSON values, which YAML would not take without markers between them.
+func splitJSON(text string) []chunk {
+	if trimmed := strings.TrimSpace(text); !strings.HasPrefix(trimmed, "{") && !strings.HasPrefix(trimmed, "[") {
+		return nil
+	}
+	var chunks []chunk
+	decoder := json.NewDecoder(strings.NewReader(text))
+	for start, line := 0, 0; len(chunks) <= MaxDocuments; {
+		if err := decoder.Decode(new(json.RawMessage)); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil
+		}
+		value := text[start:decoder.InputOffset()]
+		// In JSON a tab is only ever white space, which it is not in YAML.
+		chunks = append(chunks, chunk{strings.ReplaceAll(value, "\t", " "), line})
+		start, line = start+len(value), line+strings.Count(value, "\n")
+	}
+	return chunks
+}
+
+func (b *builder) parse(c chunk) []Place {
+	b.linesBefore, b.broken = c.linesBefore, false
+	if len(c.text) > MaxDocumentSize {
+		b.exceed(1, "this document is over the limit of %d MiB; split it", MaxDocumentSize>>20)
+		return nil
+	}
+	var docs []Place
+	decoder := yaml.NewDecoder(strings.NewReader(c.text))
+	for {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return docs
+		} else if err != nil {
+			b.explain(c, err)
+			return nil
+		}
+		root := b.build(doc.Content[0], 0, false)
+		if b.broken {
+			return nil
+		}
+		if root.kind != null {
+			docs = append(docs, Place{file: b.file, line: root.line, node: root})
+		}
+	}
+}

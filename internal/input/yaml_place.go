@@ -1,0 +1,123 @@
+package input
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A Place is a field of a document, whether or not it is written there.
+// One that is not written has the line of its nearest parent that is.
+type Place struct {
+	file  string
+	line  int
+	field string
+	node  *node
+}
+
+// Locate makes a Place a Locator.
+func (p Place) Locate() Location {
+	return Location{File: p.file, Line: p.line, Field: p.field}
+}
+
+// String returns file:line.
+func (p Place) String() string { return fmt.Sprintf("%s:%d", p.file, p.line) }
+
+// Written reports whether the document has the field, even as null.
+func (p Place) Written() bool { return p.node != nil }
+
+// IsMap reports whether the field holds a map.
+func (p Place) IsMap() bool { return p.is(mapping) }
+
+// IsList reports whether the field holds a list.
+func (p Place) IsList() bool { return p.is(list) }
+
+func (p Place) is(k kind) bool { return p.node != nil && p.node.kind == k }
+
+// Text returns a single value as it was written, or "".
+func (p Place) Text() string {
+	if p.node == nil {
+		return ""
+	}
+	return p.node.text
+}
+
+// Key returns the entry of a map.
+func (p Place) Key(key string) Place {
+	if p.IsMap() {
+		for _, c := range p.node.children {
+			if c.key == key {
+				return p.entry(c)
+			}
+		}
+	}
+	return p.entry(child{key: key, line: p.line})
+}
+
+func (p Place) entry(c child) Place {
+	switch {
+	case strings.ContainsAny(c.key, "./ \n[]"):
+		p.field += fmt.Sprintf("[%q]", c.key)
+	case p.field == "":
+		p.field = c.key
+	default:
+		p.field += "." + c.key
+	}
+	p.line, p.node = c.line, c.node
+	return p
+}
+
+// Path follows keys that are joined by dots.
+func (p Place) Path(path string) Place {
+	for key := range strings.SplitSeq(path, ".") {
+		p = p.Key(key)
+	}
+	return p
+}
+
+// Index returns the item of a list.
+func (p Place) Index(i int) Place {
+	p.field += fmt.Sprintf("[%d]", i)
+	if !p.IsList() || i < 0 || i >= len(p.node.children) {
+		p.node = nil
+		return p
+	}
+	c := p.node.children[i]
+	p.line, p.node = c.line, c.node
+	return p
+}
+
+// Keys returns the keys of a map in the order written.
+func (p Place) Keys() []string {
+	if !p.IsMap() {
+		return nil
+	}
+	keys := make([]string, len(p.node.children))
+	for i, c := range p.node.children {
+		keys[i] = c.key
+	}
+	return keys
+}
+
+// Documents returns the items of a list, each as a document of its own.
+func (p Place) Documents() []Place {
+	if !p.IsList() {
+		return nil
+	}
+	docs := make([]Place, len(p.node.children))
+	for i, c := range p.node.children {
+		docs[i] = Place{file: p.file, line: c.line, node: c.node}
+	}
+	return docs
+}
+
+// Repeated reports whether a map has the key more than once.
+func (p Place) Repeated(key string) bool {
+	if p.IsMap() {
+		for _, c := range p.node.children {
+			if c.key == key {
+				return c.earlier > 0
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,73 @@
+package kube
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+)
+
+// The kinds that the code names.
+const (
+	NodePool       = "NodePool"
+	NodeClass      = "EC2NodeClass"
+	NodeClaim      = "NodeClaim"
+	Deployment     = "Deployment"
+	ConfigMap      = "ConfigMap"
+	ServiceMonitor = "ServiceMonitor"
+	CRD            = "CustomResourceDefinition"
+)
+
+// A Kind is a kind of object, with the resource that serves it.
+type Kind struct {
+	Name       string
+	Resource   schema.GroupVersionResource
+	Namespaced bool
+}
+
+func newKind(name, apiVersion, resource string, namespaced bool) Kind {
+	return Kind{name, schema.FromAPIVersionAndKind(apiVersion, name).GroupVersion().WithResource(resource), namespaced}
+}
+
+const rbac = "rbac.authorization.k8s.io/v1"
+
+// ShippedKinds lists the kinds that a package can hold, less the CRDs, in the order in which they are removed.
+var ShippedKinds = []Kind{
+	newKind(NodePool, "karpenter.sh/v1", "nodepools", false),
+	newKind(NodeClass, "karpenter.k8s.aws/v1", "ec2nodeclasses", false),
+	newKind("CronJob", "batch/v1", "cronjobs", true),
+	newKind(Deployment, "apps/v1", "deployments", true),
+	newKind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", true),
+	newKind(ServiceMonitor, "monitoring.coreos.com/v1", "servicemonitors", true),
+	newKind("Service", "v1", "services", true),
+	newKind(ConfigMap, "v1", "configmaps", true),
+	newKind("RoleBinding", rbac, "rolebindings", true),
+	newKind("ClusterRoleBinding", rbac, "clusterrolebindings", false),
+	newKind("Role", rbac, "roles", true),
+	newKind("ClusterRole", rbac, "clusterroles", false),
+	newKind("ServiceAccount", "v1", "serviceaccounts", true),
+}
+
+// Kinds adds to ShippedKinds those that we only read.
+var Kinds = append(slices.Clone(ShippedKinds),
+	newKind(NodeClaim, "karpenter.sh/v1", "nodeclaims", false),
+	newKind("Pod", "v1", "pods", true),
+	newKind("Namespace", "v1", "namespaces", false),
+)
+
+// KindNamed returns one of Kinds. The name must be among them.
+func KindNamed(name string) Kind {
+	return Kinds[slices.IndexFunc(Kinds, func(kind Kind) bool { return kind.Name == name })]
+}
+
+// Object returns an object of this kind that has nothing but a name. It is in our namespace, if the kind has one.
+func (k Kind) Object(name string) *Object {
+	object := &Object{}
+	object.SetGroupVersionKind(k.Resource.GroupVersion().WithKind(k.Name))
+	object.SetName(name)
+	if k.Namespaced {
+		object.SetNamespace(names.Namespace)
+	}
+	return object
+}

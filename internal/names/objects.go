@@ -1,0 +1,42 @@
+package names
+
+// PublishDir is where a package is published, relative to the cluster's configBase.
+const PublishDir = "addons/kops-karpenter"
+
+// Manager is our field manager, and the value of ManagedByLabel on our objects.
+const Manager = "kops-karpenter"
+
+// Every object that we ship has both labels, but for the CRDs, which nothing may prune.
+const (
+	ManagedByLabel = "app.kubernetes.io/managed-by"
+	AddonLabel     = "addon.kops.k8s.io/name"
+)
+
+// OwnerTag is on every AWS resource that we make, and holds the cluster's name.
+// kops's own tags cannot tell our resources from those of kops.
+const OwnerTag = "kops-karpenter/cluster"
+
+// Names in the cluster. The controller has the same ones in both modes.
+const (
+	Namespace           = "kube-system"
+	Controller          = "karpenter"
+	ControllerContainer = "controller"
+	Patcher             = "kops-karpenter-patcher"
+)
+
+// QueueSetting is the controller's environment variable that names the interruption queue.
+const QueueSetting = "INTERRUPTION_QUEUE"
+
+// An Addon is one entry of the channel.
+type Addon string
+
+// The addons of a package. Pools stand apart so that one which is not Ready does not have the rest applied again and again.
+const (
+	CRDs            Addon = "crds"       // standalone mode
+	ControllerAddon Addon = "controller" // standalone mode
+	PatcherAddon    Addon = "patcher"    // extend mode
+	Pools           Addon = "pools"      // wherever kops makes no pools, even if we have none
+)
+
+// Name is the addon's name in the channel, and the value of AddonLabel.
+func (a Addon) Name() string { return string(a) + "." + Manager }

@@ -1,0 +1,95 @@
+package release
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+)
+
+// A Need is something that must be in AWS, or be permitted there, for the controller to work as it is configured.
+// The generator grants what a package needs, and `update` revokes nothing that the cluster still needs.
+type Need struct {
+	Kind NeedKind `json:"kind"`
+	// Name is empty where one permission covers all of the kind.
+	Name string `json:"name,omitempty"`
+}
+
+// A NeedKind is what is needed. The values are stored in the state store, so none of them may change.
+type NeedKind string
+
+// What the controller needs.
+const (
+	NeedQueue       NeedKind = "Queue"
+	NeedRole        NeedKind = "Role"
+	NeedFeatureGate NeedKind = "FeatureGate"
+	NeedIssuer      NeedKind = "OIDCIssuer"
+)
+
+// What an EC2NodeClass needs.
+const (
+	NeedNodeRole        NeedKind = "NodeRole"
+	NeedInstanceProfile NeedKind = "InstanceProfile"
+	NeedParameter       NeedKind = "SSMParameter"
+	NeedVolumeKey       NeedKind = "VolumeKey"
+	NeedPlacementGroups NeedKind = "PlacementGroups"
+	NeedReservations    NeedKind = "CapacityReservations"
+)
+
+// needKinds has the words for each kind and, for those of a class, the field of its spec that has the need.
+var needKinds = map[NeedKind]struct{ words, classField string }{
+	NeedQueue:           {"the queue", ""},
+	NeedRole:            {"the role", ""},
+	NeedFeatureGate:     {"the feature gate", ""},
+	NeedIssuer:          {"the OIDC issuer", ""},
+	NeedNodeRole:        {"the node role", "role"},
+	NeedInstanceProfile: {"the instance profile", "instanceProfile"},
+	NeedParameter:       {"the SSM parameter", "amiSelectorTerms.ssmParameter"},
+	NeedVolumeKey:       {"the volume key", "blockDeviceMappings.ebs.kmsKeyID"},
+	NeedPlacementGroups: {"a placement group", "placementGroupSelector"},
+	NeedReservations:    {"capacity reservations", "capacityReservationSelectorTerms"},
+}
+
+// String reads "the queue prod-karpenter".
+func (n Need) String() string { return strings.TrimSpace(needKinds[n.Kind].words + " " + n.Name) }
+
+// Known reports whether this release knows the kind.
+func (k NeedKind) Known() bool { return needKinds[k].words != "" }
+
+// ClassNeeds returns the needs of the EC2NodeClasses among objects, sorted and each once.
+func ClassNeeds(objects ...*kube.Object) []Need {
+	var needs []Need
+	for _, class := range kube.OfKind(objects, kube.NodeClass) {
+		for kind, about := range needKinds {
+			if about.classField == "" {
+				continue
+			}
+			for _, value := range valuesAt(class.Object["spec"], strings.Split(about.classField, ".")) {
+				if name, isText := value.(string); name != "" || !isText {
+					needs = append(needs, Need{kind, name})
+				}
+			}
+		}
+	}
+	slices.SortFunc(needs, func(a, b Need) int { return strings.Compare(a.String(), b.String()) })
+	return slices.Compact(needs)
+}
+
+// valuesAt follows a path through each item of any list on the way.
+func valuesAt(value any, path []string) []any {
+	if list, ok := value.([]any); ok {
+		var values []any
+		for _, item := range list {
+			values = append(values, valuesAt(item, path)...)
+		}
+		return values
+	}
+	switch fields, _ := value.(map[string]any); {
+	case value == nil:
+		return nil
+	case len(path) == 0:
+		return []any{value}
+	default:
+		return valuesAt(fields[path[0]], path[1:])
+	}
+}

@@ -1,0 +1,102 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/kops/pkg/apis/kops"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
+)
+
+var architectures = map[ec2types.ArchitectureValues]string{
+	ec2types.ArchitectureValuesX8664: "amd64",
+	ec2types.ArchitectureValuesArm64: "arm64",
+}
+
+// facts leaves out what does not exist, which the generator then assumes and warns of.
+// What exists and cannot be read is an error.
+func (c *Cluster) facts(ctx context.Context, ask lookup, groups []*kops.InstanceGroup) (*api.Facts, error) {
+	spec := api.FactsSpec{KopsVersion: c.KopsVersion, InstanceGroups: map[string]api.GroupFacts{}}
+	var err error
+	if spec.AccountID, err = c.Account(ctx, ask.Clients); err != nil {
+		return nil, err
+	}
+	if spec.History, err = c.history(ctx); err != nil {
+		return nil, err
+	}
+	if c.Completed != nil && c.Completed.Spec.KubeAPIServer != nil {
+		spec.OIDCIssuer = aws.ToString(c.Completed.Spec.KubeAPIServer.ServiceAccountIssuer)
+	}
+	for _, group := range groups {
+		if spec.InstanceGroups[group.Name], err = c.groupFacts(ctx, ask, group); err != nil {
+			return nil, fmt.Errorf("InstanceGroup %s: %w", group.Name, err)
+		}
+	}
+	return &api.Facts{APIVersion: api.Version, Kind: api.FactsKind, Metadata: api.Metadata{Name: c.Name}, Spec: spec}, nil
+}
+
+func (c *Cluster) history(ctx context.Context) (api.History, error) {
+	var facts api.Facts
+	folder, err := c.Folder(ctx)
+	if err != nil || folder.Package == nil {
+		return api.History{}, err
+	}
+	if err := yaml.Unmarshal(folder.Package.Files[addons.FactsFile], &facts); err != nil {
+		return api.History{}, fmt.Errorf("the published %s: %w", addons.FactsFile, err)
+	}
+	return facts.Spec.History, nil
+}
+
+func (c *Cluster) groupFacts(ctx context.Context, ask lookup, group *kops.InstanceGroup) (api.GroupFacts, error) {
+	facts, err := c.bootFacts(ctx, ask, group)
+	if err != nil {
+		return facts, err
+	}
+	if name := cmp.Or(group.Spec.Image, facts.Image); name != "" {
+		image, err := ask.image(ctx, name)
+		if err != nil {
+			return facts, fmt.Errorf("image %s: %w", name, err)
+		}
+		facts.RootDeviceName, facts.Architecture = aws.ToString(image.RootDeviceName), architectures[image.Architecture]
+	}
+	if machineType, _, _ := strings.Cut(group.Spec.MachineType, ","); machineType != "" {
+		if facts.GPU, err = ask.hasGPU(ctx, machineType); err != nil {
+			return facts, fmt.Errorf("machine type %s: %w", machineType, err)
+		}
+	}
+	if group.Spec.IAM != nil && group.Spec.IAM.Profile != nil {
+		facts.RoleARN, err = ask.profileRole(ctx, path.Base(*group.Spec.IAM.Profile))
+	}
+	return facts, err
+}
+
+// bootFacts returns the group's user data and, if it names no image, the one that kops chose.
+func (c *Cluster) bootFacts(ctx context.Context, ask lookup, group *kops.InstanceGroup) (api.GroupFacts, error) {
+	var facts api.GroupFacts
+	if group.Spec.Manager == kops.InstanceManagerKarpenter {
+		script, err := c.NodeScript(ctx, group.Name)
+		facts.UserData = string(script)
+		return facts, err
+	}
+	name := group.Name + "." + c.Name
+	template, err := ask.launchTemplate(ctx, name)
+	if err != nil || template == nil {
+		return facts, err
+	}
+	if group.Spec.Image == "" {
+		facts.Image = aws.ToString(template.ImageId)
+	}
+	if facts.UserData, err = store.DecodeUserData(aws.ToString(template.UserData)); err != nil {
+		return facts, fmt.Errorf("the user data of launch template %s: %w", name, err)
+	}
+	return facts, nil
+}

@@ -1,0 +1,210 @@
+// Package statetest has a state store in a temporary folder, with as much of kops as writes to one.
+package statetest
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/kops/pkg/kubemanifest"
+	"k8s.io/kops/util/pkg/vfs"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
+)
+
+// Name is the cluster's.
+const Name = "test.example.com"
+
+// A Store holds one cluster. Save writes the fields that describe it.
+type Store struct {
+	// Extend has kops run Karpenter, and Channel lists our channel in spec.addons.
+	Extend, Channel bool
+	// Groups has a Karpenter group for each name, with the most pods that its kubelet runs.
+	Groups map[string]int
+
+	// Dir is the state store.
+	Dir string
+	// Faults sees the writes of clusters that come from Open.
+	Faults Faults
+	// AWS is the cluster's account, which has kops's Karpenter role.
+	AWS *cloud.Clients
+	// Instances are those that EC2 reports, whatever the filter.
+	Instances []string
+
+	t          *testing.T
+	generation int
+}
+
+// New returns an empty store, whose cluster will have the group "workers".
+func New(t *testing.T) *Store {
+	s := &Store{Groups: map[string]int{"workers": 110}, Dir: t.TempDir(), t: t}
+	s.AWS = cloudtest.Intercept(cloudtest.NewAccount().Clients(), s.serveEC2)
+	cloudtest.AddKopsRole(t.Context(), s.AWS, Name, cloudtest.Document("k"))
+	return s
+}
+
+func (s *Store) serveEC2(operation string, send func() (any, error)) (any, error) {
+	switch operation {
+	case "DescribeLaunchTemplates":
+		return &ec2.DescribeLaunchTemplatesOutput{LaunchTemplates: make([]ec2types.LaunchTemplate, 1)}, nil
+	case "DescribeImages":
+		return &ec2.DescribeImagesOutput{Images: []ec2types.Image{{RootDeviceName: new("/dev/sda1"), Architecture: "x86_64"}}}, nil
+	case "DescribeInstanceTypes":
+		return &ec2.DescribeInstanceTypesOutput{InstanceTypes: make([]ec2types.InstanceTypeInfo, 1)}, nil
+	case "DescribeInstances":
+		var reservation ec2types.Reservation
+		for _, id := range s.Instances {
+			reservation.Instances = append(reservation.Instances, ec2types.Instance{InstanceId: &id})
+		}
+		return &ec2.DescribeInstancesOutput{Reservations: []ec2types.Reservation{reservation}}, nil
+	}
+	return send()
+}
+
+// Path returns the place of one of the cluster's files.
+func (s *Store) Path(name string) string { return filepath.Join(s.Dir, Name, name) }
+
+// Write writes one of the cluster's files.
+func (s *Store) Write(name, content string) {
+	s.t.Helper()
+	s.check(vfs.NewFSPath(s.Path(name)).WriteFile(s.t.Context(), strings.NewReader(content), nil))
+}
+
+// Read returns one of the cluster's files, or "".
+func (s *Store) Read(name string) string {
+	data, _ := os.ReadFile(s.Path(name))
+	return string(data)
+}
+
+func (s *Store) check(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// Open reads the cluster as a new command would.
+func (s *Store) Open() *state.Cluster {
+	s.t.Helper()
+	c, err := state.OpenAt(s.t.Context(), s.Faults.Under(vfs.NewFSPath(s.Dir)), Name)
+	s.check(err)
+	c.AWS = s.AWS
+	return c
+}
+
+// Save is `kops replace`.
+func (s *Store) Save() {
+	s.t.Helper()
+	s.generation++
+	spec := fmt.Sprintf(clusterSpec, Name, s.generation, s.Path(""), s.Extend)
+	if s.Channel {
+		spec += "  addons:\n  - manifest: " + s.Path("addons/kops-karpenter/channel.yaml") + "\n"
+	}
+	s.Write("config", spec)
+	s.check(os.RemoveAll(s.Path("instancegroup")))
+	s.Write("instancegroup/control-plane", fmt.Sprintf(groupSpec, "control-plane", "role: Master"))
+	for name, maxPods := range s.Groups {
+		s.Write("instancegroup/"+name, fmt.Sprintf(groupSpec, name, fmt.Sprintf("role: Node\n  manager: Karpenter\n  kubelet: {maxPods: %d}", maxPods)))
+	}
+}
+
+// UpdateCluster is Save, and then `kops update cluster --yes` with a version of kops.
+func (s *Store) UpdateCluster(version string) {
+	s.t.Helper()
+	s.Save()
+	s.Write("kops-version.txt", version)
+	s.Write("cluster-completed.spec", s.Read("config")+"  kubeAPIServer: {serviceAccountIssuer: https://issuer.example.com}\n")
+	for name, maxPods := range s.Groups {
+		config := fmt.Sprintf("KubeletConfig: {maxPods: %d}\n# kops %s\n", maxPods, version)
+		sum := sha256.Sum256([]byte(config))
+		s.Write("igconfig/node/"+name+"/nodeupconfig.yaml", config)
+		s.Write("igconfig/node/"+name+"/nodeupscript.sh",
+			fmt.Sprintf("#!/bin/bash\nInstanceGroupName: %s\nNodeupConfigHash: %s\n", name, base64.StdEncoding.EncodeToString(sum[:])))
+	}
+	index := "kind: Addons\nspec:\n  addons:\n"
+	addons := map[string]string{"karpenter.sh": s.kopsAddon(version), store.AdditionalAddon: s.shipped()}
+	for name, manifest := range addons {
+		if manifest != "" {
+			index += fmt.Sprintf("  - {name: %s, manifest: %[1]s/default.yaml}\n", name)
+			s.Write("addons/"+name+"/default.yaml", manifest)
+		}
+	}
+	s.Write("addons/bootstrap-channel.yaml", index)
+}
+
+// shipped passes the additional objects through kops's own code.
+func (s *Store) shipped() string {
+	objects, err := kubemanifest.LoadObjectsFrom([]byte(s.Read("clusteraddons/default")))
+	s.check(err)
+	manifest, err := objects.ToYAML()
+	s.check(err)
+	return strings.TrimSpace(string(manifest))
+}
+
+func (s *Store) kopsAddon(version string) string {
+	if !s.Extend {
+		return ""
+	}
+	kops, cluster := cloudtest.Must(release.KopsFor(version)), names.Cluster(Name)
+	addon := fmt.Sprintf(kopsDeployment, cloudtest.Place.IAMARN("role/"+cluster.KopsRole()))
+	if kops.MakesQueue {
+		addon += "        - {name: INTERRUPTION_QUEUE, value: " + cluster.KopsQueue() + "}\n"
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Groups)) {
+		if kops.MakesPools {
+			addon += "---\napiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {name: " + name + "}\n"
+		}
+	}
+	return addon
+}
+
+const clusterSpec = `apiVersion: kops.k8s.io/v1alpha2
+kind: Cluster
+metadata: {name: %s, generation: %d}
+spec:
+  cloudProvider: aws
+  configBase: %s
+  kubernetesVersion: 1.34.3
+  karpenter: {enabled: %t}
+  iam: {useServiceAccountExternalPermissions: true}
+  serviceAccountIssuerDiscovery: {discoveryStore: "s3://discovery/test", enableAWSOIDCProvider: true}
+  networking: {calico: {}}
+  subnets:
+  - {name: a, zone: us-east-1a, type: Public}
+`
+
+const groupSpec = `apiVersion: kops.k8s.io/v1alpha2
+kind: InstanceGroup
+metadata: {name: %s}
+spec:
+  %s
+  image: ami-0123456789abcdef0
+  machineType: m6i.large
+  subnets: [a]
+`
+
+const kopsDeployment = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: karpenter, namespace: kube-system}
+spec:
+  template:
+    spec:
+      containers:
+      - name: controller
+        env:
+        - name: AWS_ROLE_ARN
+          value: %s
+`
