@@ -64,33 +64,33 @@ func (d *draft) applyUserPatches() error {
 			objects = patched
 		}
 	}
-	d.replaceObjects(byIdentity(objects))
+	d.replaceObjects(byID(objects))
 	return nil
 }
 
-func (d *draft) replaceObjects(patched map[string]*unstructured.Unstructured) {
+func (d *draft) replaceObjects(patched map[kube.ID]*unstructured.Unstructured) {
 	for addon, objects := range d.objects {
 		d.objects[addon] = nil
 		for _, object := range objects {
-			if object := patched[identity(object)]; object != nil {
+			if object := patched[kube.IDOf(object)]; object != nil {
 				d.objects[addon] = append(d.objects[addon], object)
 			}
 		}
 	}
 	if d.plan.Pools.Whole {
 		for _, pool := range d.pools {
-			pool.Pool.Final, pool.Class.Final = patched[identity(pool.Pool.Final)], patched[identity(pool.Class.Final)]
+			pool.Pool.Final, pool.Class.Final = patched[kube.IDOf(pool.Pool.Final)], patched[kube.IDOf(pool.Class.Final)]
 		}
 	}
 }
 
 // checkPatched refuses a patch that breaks an object, or hides it from the channel's prune rules.
 func checkPatched(before, after []*unstructured.Unstructured) error {
-	originals := byIdentity(before)
+	originals := byID(before)
 	for _, object := range after {
-		original := originals[identity(object)]
+		original := originals[kube.IDOf(object)]
 		if original == nil || original.GetAPIVersion() != object.GetAPIVersion() {
-			return fmt.Errorf("it makes %s, which was not there; leave names, namespaces and kinds alone", identity(object))
+			return fmt.Errorf("it makes %s, which was not there; leave names, namespaces and kinds alone", kube.IDOf(object))
 		}
 		if reflect.DeepEqual(original, object) {
 			continue
@@ -103,11 +103,11 @@ func checkPatched(before, after []*unstructured.Unstructured) error {
 			err = checkFields(object)
 		}
 		if err != nil {
-			return fmt.Errorf("it breaks %s: %w", identity(object), err)
+			return fmt.Errorf("it breaks %s: %w", kube.IDOf(object), err)
 		}
 		for _, key := range []string{names.AddonLabel, names.ManagedByLabel} {
 			if labels[key] != original.GetLabels()[key] {
-				return fmt.Errorf("it changes the label %s, by which %s is known to be ours; leave that alone", key, identity(object))
+				return fmt.Errorf("it changes the label %s, by which %s is known to be ours; leave that alone", key, kube.IDOf(object))
 			}
 		}
 	}
@@ -128,18 +128,19 @@ func checkFields(object *unstructured.Unstructured) error {
 	return runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, into, true)
 }
 
-func identity(object *unstructured.Unstructured) string {
-	return object.GetKind() + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
-}
-
-func byIdentity(objects []*unstructured.Unstructured) map[string]*unstructured.Unstructured {
-	index := make(map[string]*unstructured.Unstructured, len(objects))
+func byID(objects []*unstructured.Unstructured) map[kube.ID]*unstructured.Unstructured {
+	index := make(map[kube.ID]*unstructured.Unstructured, len(objects))
 	for _, object := range objects {
-		index[identity(object)] = object
+		index[kube.IDOf(object)] = object
 	}
 	return index
 }
 
 func identities(objects []*unstructured.Unstructured) string {
-	return strings.Join(slices.Sorted(maps.Keys(byIdentity(objects))), ", ")
+	list := make([]string, len(objects))
+	for i, object := range objects {
+		list[i] = kube.IDOf(object).String()
+	}
+	slices.Sort(list)
+	return strings.Join(list, ", ")
 }

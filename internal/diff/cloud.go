@@ -7,6 +7,9 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
+// idSeparator joins names into the key of a map. No name holds it.
+const idSeparator = "\x00"
+
 // The kinds of AWS resource. They say their service, since Kubernetes has a Role too.
 const (
 	queueKind  = "SQS queue"

@@ -5,12 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
-var controllerID = objectID("Deployment", "apps", names.Namespace, names.Controller)
+var controllerID = idOf(kube.Deployment, names.Controller)
 
 // From this release on, the hash of each class includes the cluster's CA bundle.
 var hashesCABundle = release.V(12, 0)
@@ -31,13 +34,13 @@ func (c *comparison) controllerDrift() []Effect {
 		return nil
 	}
 	// Unless both are written out, they may be the same bundle.
-	may := asString(before["value"]) == "" || asString(after["value"]) == ""
+	may := before.value == "" || after.value == ""
 	return []Effect{{Consequence: ReplacesNodes, May: may, Reason: "the CA bundle is part of the hash of every class", Subjects: []string{caBundleSetting}}}
 }
 
 // karpenterVersion prefers the tag of the image, which a user's patch can change.
 func (s *side) karpenterVersion() release.Version {
-	image, _, _ := strings.Cut(asString(s.container()["image"]), "@")
+	image, _, _ := strings.Cut(s.container().Image, "@")
 	if version, err := release.Parse(image[strings.LastIndexByte(image, ':')+1:]); err == nil && version.Major == 1 {
 		return version
 	}
@@ -45,21 +48,22 @@ func (s *side) karpenterVersion() release.Version {
 	return version
 }
 
-func (s *side) container() map[string]any {
-	return named(s.objects[controllerID].get("spec", "template", "spec", "containers"), names.ControllerContainer)
+func (s *side) container() corev1.Container {
+	return kube.ControllerContainer(kube.Find(slices.Concat(s.Objects, s.Patches), kube.KindNamed(kube.Deployment).Object(names.Controller)))
 }
 
-// setting returns an environment variable of the controller, or nil.
-func (s *side) setting(name string) map[string]any { return named(s.container()["env"], name) }
+// A setting is the value of one of the controller's variables or, if that is not in the package, where it comes from.
+type setting struct {
+	value   string
+	sources []any
+}
 
-// named returns the last item of that name, as that is the variable which a container gets.
-func named(list any, name string) map[string]any {
-	for _, item := range slices.Backward(asList(list)) {
-		if asString(lookup(item, "name")) == name {
-			return asMap(item)
-		}
+func (s *side) setting(name string) setting {
+	container := s.container()
+	if value, err := kube.Setting(container, name, nil); err == nil {
+		return setting{value: value}
 	}
-	return nil
+	return setting{sources: []any{container.EnvFrom, slices.DeleteFunc(container.Env, func(env corev1.EnvVar) bool { return env.Name != name })}}
 }
 
 func (c *comparison) compareController() {
@@ -79,9 +83,9 @@ func (c *comparison) compareController() {
 	if restart.Reason != "" {
 		c.effect(restart)
 	}
-	c.checkImmutable(controllerID, "")
+	c.effect(immutableChanges(before, after)...)
 	c.checkControllerListens(before, after)
-	c.takeObject(controllerID, len(c.effects) > first)
+	c.recordObject(controllerID, len(c.effects) > first)
 }
 
 // podChanges returns the paths that differ in the pod template.
@@ -116,10 +120,10 @@ func (c *comparison) checkControllerListens(before, after *object) {
 		c.effect(Effect{Consequence: LosesInterruptions, Reason: "no controller runs"})
 		return
 	}
-	listens := func(s *side) bool { return asString(s.setting(names.QueueSetting)["value"]) == s.InterruptionQueue }
+	listens := func(s *side) bool { return s.setting(names.QueueSetting).value == s.InterruptionQueue }
 	if listens(c.before) && !listens(c.after) && !readsKopsQueue(c.after.Metadata) {
 		c.effect(Effect{
-			Consequence: LosesInterruptions, May: c.after.setting(names.QueueSetting)["valueFrom"] != nil,
+			Consequence: LosesInterruptions, May: c.after.setting(names.QueueSetting).sources != nil,
 			Reason: "the controller's setting no longer names the queue", Subjects: []string{names.QueueSetting},
 		})
 	}

@@ -62,28 +62,28 @@ func crdChanges(oldFile, newFile []byte) ([]Change, error) {
 		return nil, fmt.Errorf("new: %w", err)
 	}
 	var changes []Change
-	for _, id := range keys(before, after) {
+	for _, id := range sortedIDs(before, after) {
 		was, is := before[id], after[id]
 		switch {
 		case was == nil:
-			changes = append(changes, Change{Action: Added, Kind: is.kind, Name: is.name})
+			changes = append(changes, Change{Action: Added, Kind: id.Kind, Name: id.Name})
 		case is == nil:
-			changes = append(changes, Change{Action: Removed, Kind: was.kind, Name: was.name, Summary: "never pruned: it stays in the cluster"})
+			changes = append(changes, Change{Action: Removed, Kind: id.Kind, Name: id.Name, Summary: "never pruned: it stays in the cluster"})
 		case !reflect.DeepEqual(was.fields, is.fields):
-			changes = append(changes, Change{Action: Changed, Kind: is.kind, Name: is.name, Summary: summarizeCRD(was, is)})
+			changes = append(changes, Change{Action: Changed, Kind: id.Kind, Name: id.Name, Summary: summarizeCRD(was, is)})
 		}
 	}
 	return changes, nil
 }
 
-func readCRDs(file []byte) (map[string]*object, error) {
+func readCRDs(file []byte) (map[kube.ID]*object, error) {
 	parsed, err := kube.Parse(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", contents.ManifestFile(names.CRDs), err)
 	}
-	crds := map[string]*object{}
+	crds := map[kube.ID]*object{}
 	for _, u := range parsed {
-		crds[idOf(u)] = &object{kind: u.GetKind(), name: u.GetName(), fields: u.Object}
+		crds[kube.IDOf(u)] = &object{fields: u.Object}
 	}
 	return crds, nil
 }

@@ -9,12 +9,6 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-)
-
-const (
-	nodePoolKind, nodePoolGroup   = "NodePool", "karpenter.sh"
-	nodeClassKind, nodeClassGroup = "EC2NodeClass", "karpenter.k8s.aws"
 )
 
 // schemas has those of Karpenter's CRDs, by kind. They come from the module, since a package need not hold any.
@@ -34,24 +28,24 @@ var schemas = sync.OnceValue(func() map[string]*schema.Structural {
 })
 
 // applyDefaults makes a pool or a class what the API server would store.
-func applyDefaults(u *unstructured.Unstructured) {
+func (o *object) applyDefaults() {
 	// A patch may lack the parents of a defaulted field, which the patched object has.
 	var parents []string
-	switch idOf(u) {
-	case nodePoolID(u.GetName()):
+	switch o.id {
+	case nodePoolID(o.id.Name):
 		parents = []string{"spec", "template", "spec"}
-	case nodeClassID(u.GetName()):
+	case nodeClassID(o.id.Name):
 		parents = []string{"spec"}
 	default:
 		return
 	}
-	fields := u.Object
+	fields := o.fields
 	for _, key := range parents {
 		if fields != nil && fields[key] == nil {
 			fields[key] = map[string]any{}
 		}
 		fields = asMap(fields[key])
 	}
-	defaulting.PruneNonNullableNullsWithoutDefaults(u.Object, schemas()[u.GetKind()])
-	defaulting.Default(u.Object, schemas()[u.GetKind()])
+	defaulting.PruneNonNullableNullsWithoutDefaults(o.fields, schemas()[o.id.Kind])
+	defaulting.Default(o.fields, schemas()[o.id.Kind])
 }

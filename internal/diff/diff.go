@@ -138,7 +138,7 @@ func (c *comparison) conclude() {
 	if len(c.unexplained) > 0 || (len(c.changes) > 0 && len(c.effects) == 0) {
 		c.effect(Effect{Consequence: InPlace, Reason: "these change without touching a node", Subjects: tally(c.unexplained)})
 	}
-	if c.after.absent {
+	if c.after.Empty() {
 		// Removing a channel deletes nothing. All of this happens only if the user goes on to run delete.
 		for i := range c.effects {
 			c.effects[i].May = c.effects[i].Consequence != InPlace
@@ -149,7 +149,7 @@ func (c *comparison) conclude() {
 	}
 }
 
-func (c *comparison) effect(e Effect) { c.effects = append(c.effects, e) }
+func (c *comparison) effect(effects ...Effect) { c.effects = append(c.effects, effects...) }
 
 // change records a change. It is in place, unless an effect has explained it.
 func (c *comparison) change(change Change, explained bool) {

@@ -76,7 +76,7 @@ func TestPools(t *testing.T) {
 		{name: "one more subnet", change: pools("{id: subnet-2}", "{id: subnet-2}, {id: subnet-3}"), want: "in place workers"},
 		{name: "one subnet less", change: pools(", {id: subnet-2}", ""), want: "replaces nodes (may) workers"},
 		{name: "one more security group", change: pools("{id: sg-1}", "{id: sg-1}, {id: sg-2}"), want: "replaces nodes (may) workers"},
-		{name: "fewer replicas", both: static, change: pools("replicas: 3", "replicas: 0"), want: "deletes nodes workers", shows: "3 -> 0"},
+		{name: "fewer replicas", both: static, change: pools("replicas: 3", "replicas: 0"), want: "deletes nodes workers", shows: "3 to 0"},
 		{name: "more replicas", both: static, change: pools("replicas: 3", "replicas: 4"), want: "in place workers"},
 		{name: "to static", change: static, want: "rejected workers"},
 		{name: "to dynamic", both: static, change: pools("replicas: 3", ""), want: "rejected workers"},

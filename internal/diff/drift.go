@@ -93,7 +93,7 @@ func hashDrift(before, after *object, hash func(spec any) (string, error), paren
 			}
 		}
 	}
-	return []Effect{{Consequence: ReplacesNodes, Reason: "Karpenter's hash of the " + after.kind + " changes", Subjects: causes}}
+	return []Effect{{Consequence: ReplacesNodes, Reason: "Karpenter's hash of the " + after.id.Kind + " changes", Subjects: causes}}
 }
 
 // with returns a copy of root that has the value at the path.

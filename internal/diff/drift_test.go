@@ -75,7 +75,7 @@ func fill(v reflect.Value, name string, variant int) {
 func fullSpecs() *specs {
 	var s specs
 	fill(reflect.ValueOf(&s).Elem(), "", 0)
-	s.Pool.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: nodeClassGroup, Kind: nodeClassKind, Name: "workers"}
+	s.Pool.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: nodeClassID("").Group, Kind: kube.NodeClass, Name: "workers"}
 	return &s
 }
 
@@ -126,7 +126,8 @@ func (s *specs) pack() *addons.Package {
 		return []byte(compact(map[string]any{"apiVersion": group + "/v1", "kind": kind, "metadata": map[string]any{"name": "workers"}, "spec": spec}) + "\n")
 	}
 	p := standalone()
-	p.Files[poolsFile] = kube.Join(object(nodePoolGroup, nodePoolKind, s.Pool), object(nodeClassGroup, nodeClassKind, s.Class))
+	p.Files[poolsFile] = kube.Join(object(nodePoolID("").Group, kube.NodePool, s.Pool), object(nodeClassID("").Group, kube.NodeClass, s.Class))
+	p.Files[addons.ChannelFile] = []byte("kind: Addons\n")
 	return p
 }
 
@@ -212,8 +213,8 @@ var validators = map[string]*cel.Validator{}
 func apiServerRejects(t *testing.T, before, after *addons.Package) bool {
 	was, is := must(kube.Parse(before.Files[poolsFile])), must(kube.Parse(after.Files[poolsFile]))
 	for i, u := range is {
-		applyDefaults(was[i])
-		applyDefaults(u)
+		was[i].Object = newObject(was[i], false).fields
+		u.Object = newObject(u, false).fields
 		schema := schemas()[u.GetKind()]
 		if validators[u.GetKind()] == nil {
 			validators[u.GetKind()] = cel.NewValidator(schema, true, 1_000_000)

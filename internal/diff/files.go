@@ -25,14 +25,14 @@ func (c *comparison) differingFiles() []string {
 
 // compareFiles covers what the other stages have not read, so that no difference goes unseen.
 func (c *comparison) compareFiles() {
-	if c.before.absent || c.after.absent {
+	if c.before.Empty() || c.after.Empty() {
 		return
 	}
 	// The config and the facts are inputs: whatever they do shows in the other files.
 	read := slices.Concat([]string{addons.ConfigFile, addons.FactsFile, addons.TasksFile}, documentFiles(c.before.cloud), documentFiles(c.after.cloud))
 	for _, name := range c.differingFiles() {
 		switch {
-		case holdsObjects(name) || slices.Contains(read, name):
+		case strings.HasPrefix(name, addons.ManifestsDir) || strings.HasPrefix(name, addons.PatchesDir) || slices.Contains(read, name):
 		case name == addons.ChannelFile && c.compareChannel():
 		case strings.HasPrefix(name, addons.TerraformDir) && c.terraformAddsNothing(name):
 		default:
@@ -88,24 +88,21 @@ func (c *comparison) compareChannel() bool {
 }
 
 func (c *comparison) channelEntries(s *side) map[string]any {
-	specs, err := contents.ParseChannel(s.Files[addons.ChannelFile])
-	if err != nil {
-		return nil
-	}
 	var entries map[string]any
 	if yaml.Unmarshal(s.Files[addons.ChannelFile], &entries) != nil {
 		return nil
 	}
 	delete(entries, "spec") // it holds only the addons, which go in by name
-	for _, spec := range specs {
+	for _, spec := range s.Channel {
 		_, had := c.before.Files[*spec.Manifest]
 		_, has := c.after.Files[*spec.Manifest]
 		if had != has {
 			entries[*spec.Name] = *spec.Manifest // the addon comes or goes, and its objects say the rest
 			continue
 		}
-		spec.ManifestHash = ""
-		entries[*spec.Name] = generic(spec)
+		entry := asMap(generic(spec))
+		delete(entry, "manifestHash")
+		entries[*spec.Name] = entry
 	}
 	return entries
 }

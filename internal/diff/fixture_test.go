@@ -191,7 +191,7 @@ func build(t testing.TB, p *addons.Package, all ...edit) *addons.Package {
 	edits(all...)(t, p)
 	if p.Mode == addons.Extend {
 		data := map[string]string{"patches.yaml": string(p.Files[poolPatchFile]) + "---\n" + string(p.Files[envPatchFile])}
-		p.Files[patcherFile] = []byte("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: kops-karpenter-patcher, namespace: kube-system}\ndata: " + compact(data))
+		p.Files[patcherFile] = []byte("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: kops-karpenter-patcher, namespace: kube-system, labels: {addon.kops.k8s.io/name: patcher.kops-karpenter}}\ndata: " + compact(data))
 	}
 	p.Files[addons.ChannelFile] = must(contents.BuildChannel(p.Files, nil))
 	maps.Copy(p.Files, must(terraform.Module(must(contents.ParseResources(p.Files)))))

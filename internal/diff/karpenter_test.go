@@ -137,7 +137,7 @@ func (k *karpenter) drifted(t *testing.T, n node) bool {
 			Labels: map[string]string{karpv1.NodePoolLabelKey: k.pool.Name, corev1.LabelInstanceTypeStable: "m5.large"},
 		},
 		// Whatever the pool refers to, the claim has to be of a kind that the provider manages.
-		Spec:   karpv1.NodeClaimSpec{NodeClassRef: &karpv1.NodeClassReference{Group: nodeClassGroup, Kind: nodeClassKind, Name: n.class.Name}},
+		Spec:   karpv1.NodeClaimSpec{NodeClassRef: &karpv1.NodeClassReference{Group: nodeClassID("").Group, Kind: kube.NodeClass, Name: n.class.Name}},
 		Status: karpv1.NodeClaimStatus{ProviderID: "aws:///us-east-1a/i-1", ImageID: n.image},
 	}
 	for key, value := range n.labels {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
@@ -15,13 +15,13 @@ const packageKind = "Package"
 
 // immutable lists, by kind, the fields that the API server will not change on an object that exists.
 var immutable = map[string][]string{
-	nodePoolKind:         {"spec.template.spec.nodeClassRef.group", "spec.template.spec.nodeClassRef.kind"},
-	"Deployment":         {"spec.selector"},
+	kube.NodePool:        {"spec.template.spec.nodeClassRef.group", "spec.template.spec.nodeClassRef.kind"},
+	kube.Deployment:      {"spec.selector"},
 	"RoleBinding":        {"roleRef"},
 	"ClusterRoleBinding": {"roleRef"},
 }
 
-var patcherConfigID = objectID("ConfigMap", "", names.Namespace, names.Patcher)
+var patcherConfigID = idOf(kube.ConfigMap, names.Patcher)
 
 func (c *comparison) compareMetadata() {
 	before, after := c.before.Metadata, c.after.Metadata
@@ -31,9 +31,9 @@ func (c *comparison) compareMetadata() {
 	}
 	change := Change{Action: Changed, Kind: packageKind, Name: after.Cluster}
 	switch {
-	case c.before.absent:
+	case c.before.Empty():
 		change.Action = Added
-	case c.after.absent:
+	case c.after.Empty():
 		change.Action, change.Summary = Removed, "the cluster keeps all of it until you run delete"
 	default:
 		if change.Fields = compareFields(generic(before), generic(after)); len(change.Fields) == 0 {
@@ -43,7 +43,7 @@ func (c *comparison) compareMetadata() {
 	c.change(change, true)
 }
 
-// compareObjects takes what the stages before it have left.
+// compareObjects compares the objects that no earlier stage has dealt with.
 func (c *comparison) compareObjects() {
 	if c.before.restatesPatches() && c.after.restatesPatches() {
 		for _, s := range []*side{c.before, c.after} {
@@ -52,9 +52,10 @@ func (c *comparison) compareObjects() {
 			}
 		}
 	}
-	for _, id := range keys(c.before.objects, c.after.objects) {
-		rejected := c.checkImmutable(id, "")
-		c.takeObject(id, rejected)
+	for _, id := range sortedIDs(c.before.objects, c.after.objects) {
+		rejections := immutableChanges(c.versions(id))
+		c.effect(rejections...)
+		c.recordObject(id, len(rejections) > 0)
 	}
 }
 
@@ -64,35 +65,20 @@ func (s *side) restatesPatches() bool {
 	if config == nil {
 		return true
 	}
-	var held, files []string
-	for name, text := range asMap(config.get("data")) {
+	for name := range asMap(config.get("data")) {
 		if !strings.HasSuffix(name, ".yaml") {
 			return false // kubectl may pass over it
 		}
-		held = append(held, objectTexts([]byte(asString(text)))...)
 	}
-	for name, data := range s.Files {
-		if strings.HasPrefix(name, addons.PatchesDir) {
-			files = append(files, objectTexts(data)...)
-		}
-	}
-	return slices.Equal(unique(held), unique(files))
-}
-
-func objectTexts(stream []byte) []string {
-	objects, err := kube.Parse(stream)
-	if err != nil {
-		return []string{string(stream)}
-	}
-	texts := make([]string, len(objects))
-	for i, o := range objects {
-		texts[i] = compact(o.Object)
-	}
-	return texts
+	held, err := contents.PatchesIn(s.Objects)
+	return err == nil && len(held) == len(s.Patches) && !slices.ContainsFunc(s.Patches, func(patch *kube.Object) bool {
+		twin := kube.Find(held, patch)
+		return twin == nil || !kube.Equal(twin, patch)
+	})
 }
 
 // versions returns an object's two states. Where one side has a patch and the other nothing, that has an empty patch.
-func (c *comparison) versions(id string) (before, after *object) {
+func (c *comparison) versions(id kube.ID) (before, after *object) {
 	before, after = c.before.objects[id], c.after.objects[id]
 	switch {
 	case before == nil && after != nil && after.patch:
@@ -103,8 +89,8 @@ func (c *comparison) versions(id string) (before, after *object) {
 	return c.before.objects[id], c.after.objects[id]
 }
 
-// takeObject records the change in an object, if any.
-func (c *comparison) takeObject(id string, explained bool) {
+// recordObject records the change in an object, if any, and leaves the object out of later stages.
+func (c *comparison) recordObject(id kube.ID, explained bool) {
 	if change, differs := c.objectChange(id, explained); differs {
 		c.change(change, explained)
 	}
@@ -112,23 +98,23 @@ func (c *comparison) takeObject(id string, explained bool) {
 }
 
 // forget leaves an object out of later stages.
-func (c *comparison) forget(id string) {
+func (c *comparison) forget(id kube.ID) {
 	delete(c.before.objects, id)
 	delete(c.after.objects, id)
 }
 
 // objectChange compares one object. If it has a consequence, even order and spelling are shown, when nothing else differs.
-func (c *comparison) objectChange(id string, hasConsequence bool) (change Change, differs bool) {
+func (c *comparison) objectChange(id kube.ID, hasConsequence bool) (change Change, differs bool) {
 	before, after := c.versions(id)
 	switch {
 	case before == nil && after == nil:
 		return Change{}, false
 	case after == nil:
-		return Change{Action: Removed, Kind: before.kind, Name: before.name}, true
+		return Change{Action: Removed, Kind: id.Kind, Name: id.Path()}, true
 	case before == nil:
-		return c.addition(after.kind, after.name, after.content()), true
+		return c.addition(id.Kind, id.Path(), after.content()), true
 	}
-	change = Change{Action: Changed, Kind: after.kind, Name: after.name}
+	change = Change{Action: Changed, Kind: id.Kind, Name: id.Path()}
 	switch {
 	case before.patch && !after.patch:
 		change.Summary, change.Fields = "was kops's, and is now ours", compareFields(before.content(), after.content())
@@ -148,7 +134,7 @@ func (c *comparison) objectChange(id string, hasConsequence bool) (change Change
 // addition shows what is new in full, unless the whole package is.
 func (c *comparison) addition(kind, name string, content map[string]any) Change {
 	change := Change{Action: Added, Kind: kind, Name: name}
-	if !c.before.absent {
+	if !c.before.Empty() {
 		change.Fields = compareFields(map[string]any{}, content)
 	}
 	return change
@@ -167,20 +153,19 @@ func (o *object) content() map[string]any {
 	return content
 }
 
-// checkImmutable reports whether the API server will reject the change in an object.
-func (c *comparison) checkImmutable(id, pool string) bool {
-	before, after := c.versions(id)
+// immutableChanges says whether the API server will reject the change in an object. Either may be nil.
+func immutableChanges(before, after *object) []Effect {
 	if before == nil || after == nil || before.patch != after.patch {
-		return false
+		return nil
 	}
 	var subjects []string
-	for _, field := range immutable[after.kind] {
+	for _, field := range immutable[after.id.Kind] {
 		if path := strings.Split(field, "."); !reflect.DeepEqual(before.get(path...), after.get(path...)) {
-			subjects = append(subjects, after.kind+" "+after.name+" "+field)
+			subjects = append(subjects, after.id.String()+" "+field)
 		}
 	}
-	if len(subjects) > 0 {
-		c.effect(Effect{Consequence: Rejected, Pool: pool, Reason: "the API server does not let these fields change", Subjects: subjects})
+	if len(subjects) == 0 {
+		return nil
 	}
-	return len(subjects) > 0
+	return []Effect{{Consequence: Rejected, Reason: "the API server does not let these fields change", Subjects: subjects}}
 }

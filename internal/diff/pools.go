@@ -1,11 +1,13 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -13,8 +15,8 @@ import (
 func (c *comparison) comparePools() {
 	before, after := c.before.pools(), c.after.pools()
 	everyPool := c.controllerDrift()
-	var ids []string
-	drifts := map[string]bool{}
+	var ids []kube.ID
+	drifts := map[kube.ID]bool{}
 	for _, pool := range unique(slices.Concat(before, after)) {
 		first := len(c.effects)
 		switch {
@@ -23,7 +25,7 @@ func (c *comparison) comparePools() {
 		case !slices.Contains(before, pool):
 			c.effect(c.poolArrives(pool))
 		default:
-			c.effects = append(c.effects, everyPool...)
+			c.effect(everyPool...)
 			c.poolStays(pool)
 		}
 		own := c.objectsOf(pool)
@@ -54,15 +56,17 @@ func (c *comparison) comparePools() {
 }
 
 // objectsOf returns the ids of a pool and of its class on each side.
-func (c *comparison) objectsOf(pool string) []string {
-	return slices.Compact([]string{nodePoolID(pool), c.before.classOf(pool), c.after.classOf(pool)})
+func (c *comparison) objectsOf(pool string) []kube.ID {
+	return slices.Compact([]kube.ID{nodePoolID(pool), c.before.classOf(pool), c.after.classOf(pool)})
 }
 
-func (s *side) classOf(pool string) string {
-	if name := asString(s.objects[nodePoolID(pool)].get("spec", "template", "spec", "nodeClassRef", "name")); name != "" {
-		return nodeClassID(name)
-	}
-	return nodeClassID(pool) // as kops names it
+func (s *side) classOf(pool string) kube.ID {
+	// kops names a class as it names the pool.
+	return nodeClassID(cmp.Or(s.objects[nodePoolID(pool)].className(), pool))
+}
+
+func (o *object) className() string {
+	return asString(o.get("spec", "template", "spec", "nodeClassRef", "name"))
 }
 
 func (c *comparison) poolArrives(pool string) Effect {
@@ -72,13 +76,15 @@ func (c *comparison) poolArrives(pool string) Effect {
 	return Effect{Consequence: InPlace, Reason: "the pool is new"}
 }
 
+var poolRemoved = Effect{Consequence: DeletesNodes, Reason: "the pool is removed, and all its nodes go with it"}
+
 func (c *comparison) poolLeaves(pool string) Effect {
 	_, wePrune := c.after.Files[contents.ManifestFile(names.Pools)]
 	switch wasKops := slices.Contains(c.before.KopsPools, pool); {
 	case wasKops && c.after.Mode == addons.Extend && !wePrune:
 		return Effect{Consequence: DeletesNodes, Reason: "kops no longer renders the pool, and prunes it with all its nodes"}
-	case !wasKops && (wePrune || c.after.absent):
-		return Effect{Consequence: DeletesNodes, Reason: "the pool is removed, and all its nodes go with it"}
+	case !wasKops && (wePrune || c.after.Empty()):
+		return poolRemoved
 	default:
 		return Effect{Consequence: InPlace, Reason: "the pool leaves the package, but nothing prunes it: it stays, with its nodes"}
 	}
@@ -96,20 +102,18 @@ func (c *comparison) poolStays(pool string) {
 			Subjects: []string{transition(c.before.KopsVersion, c.after.KopsVersion)},
 		})
 	}
-	c.checkImmutable(nodePoolID(pool), pool)
-	c.compareReplicas(before, after)
-	c.effects = append(c.effects, poolDrift(before, after)...)
+	c.effect(poolEffects(before, after)...)
 
 	// Another class changes the pool's own hash, so only the same one needs a look.
 	if id := c.after.classOf(pool); id == c.before.classOf(pool) {
-		c.effects = append(c.effects, classDrift(c.versions(id))...)
+		c.effect(classDrift(c.versions(id))...)
 		c.compareNodeConfig(pool, id)
 	}
 }
 
 // compareNodeConfig foresees what kops will change and neither package shows: its own pool, or the user data in stored facts.
-func (c *comparison) compareNodeConfig(pool, classID string) {
-	was, is := c.before.nodeConfigs[pool], c.after.nodeConfigs[pool]
+func (c *comparison) compareNodeConfig(pool string, classID kube.ID) {
+	was, is := c.before.Facts.History.NodeConfigs[pool], c.after.Facts.History.NodeConfigs[pool]
 	before, after := c.versions(classID)
 	switch {
 	case was == is || was == "" || is == "" || before == nil || after == nil:
@@ -121,21 +125,29 @@ func (c *comparison) compareNodeConfig(pool, classID string) {
 	}
 }
 
-func (c *comparison) compareReplicas(before, after *object) {
-	was, wasStatic := before.get("spec", "replicas").(int64)
-	is, isStatic := after.get("spec", "replicas").(int64)
-	switch {
-	case wasStatic != isStatic:
-		c.effect(Effect{
-			Consequence: Rejected, Subjects: []string{"spec.replicas"},
-			Reason: "the API server does not let a pool change between static and dynamic; make a new pool",
-		})
-	case is < was:
-		c.effect(Effect{Consequence: DeletesNodes, Reason: "the static pool shrinks", Subjects: []string{"spec.replicas " + transition(was, is)}})
-	}
+// poolEffects says what the change in a NodePool does to its nodes.
+func poolEffects(before, after *object) []Effect {
+	was, is := before.get("spec", "replicas"), after.get("spec", "replicas")
+	return slices.Concat(immutableChanges(before, after), replicaEffects("spec.replicas", was, is), poolDrift(before, after))
 }
 
-func (c *comparison) poolInPlace(ids []string) {
+// replicaEffects judges the field that sets a pool's replicas. Each value is an int64, or nil for a dynamic pool.
+func replicaEffects(field string, before, after any) []Effect {
+	was, wasStatic := before.(int64)
+	is, isStatic := after.(int64)
+	switch {
+	case wasStatic != isStatic:
+		return []Effect{{
+			Consequence: Rejected, Subjects: []string{field},
+			Reason: "the API server does not let a pool change between static and dynamic; make a new pool",
+		}}
+	case is < was:
+		return []Effect{{Consequence: DeletesNodes, Reason: "the static pool shrinks", Subjects: []string{field + " " + transition(was, is)}}}
+	}
+	return nil
+}
+
+func (c *comparison) poolInPlace(ids []kube.ID) {
 	var fields []Field
 	for _, id := range ids {
 		change, _ := c.objectChange(id, false)
@@ -146,4 +158,4 @@ func (c *comparison) poolInPlace(ids []string) {
 	}
 }
 
-func transition(before, after any) string { return fmt.Sprintf("%v -> %v", before, after) }
+func transition(before, after any) string { return fmt.Sprintf("%v to %v", before, after) }

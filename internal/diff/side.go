@@ -1,148 +1,102 @@
 package diff
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
-// A side is one of the two packages, parsed.
+// A side is one of the two packages. An empty one stands for the cluster with only what kops gives it.
 type side struct {
-	addons.Package
-	// absent is set if there is no package, and this stands for the cluster without one.
-	absent  bool
-	objects map[string]*object
-	cloud   *contents.Resources
-	// nodeConfigs has the digest of each whole pool's node configuration.
-	nodeConfigs map[string]string
+	*contents.Package
+	cloud *contents.Resources
+	// objects has those that no stage of the comparison has dealt with yet.
+	objects map[kube.ID]*object
 }
 
 // An object is a Kubernetes object as far as the package knows it.
 type object struct {
-	kind, name string
-	fields     map[string]any
+	id     kube.ID
+	fields map[string]any
 	// patch is set if the object is kops's, and fields has only what we set on it.
 	patch bool
 }
 
-// readSide parses a package, but for the manifests that it has in common with the other. Either may be nil.
+// readSide parses a package. If that is nil, the other one says which cluster it is about.
 func readSide(p, other *addons.Package) (*side, error) {
-	s := &side{objects: map[string]*object{}, absent: p == nil}
-	if s.absent {
-		p = without(other)
+	parsed, err := contents.Parse(p)
+	if err != nil {
+		return nil, err
 	}
-	if other == nil {
-		other = &addons.Package{}
+	if p == nil {
+		if parsed.Metadata = other.Metadata; !readsKopsQueue(parsed.Metadata) {
+			parsed.InterruptionQueue = ""
+		}
 	}
-	s.Package = *p
-	for _, name := range keys(p.Files) {
-		// A pool that is the same on both sides still drifts when Karpenter changes.
-		skip := name == contents.ManifestFile(names.CRDs) ||
-			(name != contents.ManifestFile(names.Pools) && strings.HasPrefix(name, addons.ManifestsDir) && bytes.Equal(p.Files[name], other.Files[name]))
-		if skip || !holdsObjects(name) {
-			continue
+	s := &side{Package: parsed, cloud: &parsed.Resources, objects: map[kube.ID]*object{}}
+	for i, u := range slices.Concat(s.Objects, s.Patches) {
+		id := kube.IDOf(u)
+		if id.Kind == "" || id.Name == "" {
+			return nil, errors.New("an object lacks its kind or name")
 		}
-		if err := s.readObjects(name); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+		if s.objects[id] != nil {
+			return nil, fmt.Errorf("%s is in the package twice", id)
 		}
+		s.objects[id] = newObject(u, i >= len(s.Objects))
 	}
 	for _, name := range s.KopsPools {
 		s.assumeKopsObject(nodePoolID(name))
 		s.assumeKopsObject(nodeClassID(name))
 	}
-	var facts api.Facts
-	err := yaml.Unmarshal(p.Files[addons.FactsFile], &facts)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", addons.FactsFile, err)
-	}
-	s.nodeConfigs = facts.Spec.History.NodeConfigs
-	s.cloud, err = contents.ParseResources(p.Files)
-	return s, err
-}
-
-// without returns what the cluster has when the package is not there: all that is kops's.
-func without(p *addons.Package) *addons.Package {
-	bare := &addons.Package{Metadata: p.Metadata}
-	if !readsKopsQueue(p.Metadata) {
-		bare.InterruptionQueue = ""
-	}
-	return bare
+	return s, nil
 }
 
 func readsKopsQueue(m addons.Metadata) bool {
 	return m.Mode == addons.Extend && m.InterruptionQueue == names.Cluster(m.Cluster).KopsQueue()
 }
 
-func holdsObjects(file string) bool {
-	return strings.HasPrefix(file, addons.ManifestsDir) || strings.HasPrefix(file, addons.PatchesDir)
-}
-
-func (s *side) readObjects(file string) error {
-	parsed, err := kube.Parse(s.Files[file])
-	if err != nil {
-		return err
-	}
-	for _, u := range parsed {
-		if u.GetKind() == "" || u.GetName() == "" {
-			return errors.New("an object lacks its kind or name")
-		}
-		if _, taken := s.objects[idOf(u)]; taken {
-			return fmt.Errorf("%s %s is in the package twice", u.GetKind(), u.GetName())
-		}
-		s.add(u, strings.HasPrefix(file, addons.PatchesDir))
-	}
-	return nil
-}
-
-func (s *side) add(u *unstructured.Unstructured, patch bool) {
-	name := u.GetName()
-	if namespace := u.GetNamespace(); namespace != "" {
-		name = namespace + "/" + name
-	}
-	applyDefaults(u)
-	s.objects[idOf(u)] = &object{kind: u.GetKind(), name: name, fields: u.Object, patch: patch}
+// newObject returns a copy of u, with the API server's defaults.
+func newObject(u *kube.Object, patch bool) *object {
+	o := &object{id: kube.IDOf(u), fields: u.DeepCopy().Object, patch: patch}
+	o.applyDefaults()
+	return o
 }
 
 // assumeKopsObject adds an object of kops's that we do not patch. That is the same as an empty patch.
-func (s *side) assumeKopsObject(id string) {
-	if _, known := s.objects[id]; !known {
-		s.add(emptyObject(id), true)
+func (s *side) assumeKopsObject(id kube.ID) {
+	if s.objects[id] == nil {
+		u := &kube.Object{}
+		u.SetGroupVersionKind(schema.GroupVersionKind{Group: id.Group, Version: "v1", Kind: id.Kind})
+		u.SetNamespace(id.Namespace)
+		u.SetName(id.Name)
+		s.objects[id] = newObject(u, true)
 	}
 }
 
-// An object's id is its kind, group, namespace and name, which is what the API server tells objects apart by.
-const idSeparator = "\x00"
+func idOf(kind, name string) kube.ID { return kube.IDOf(kube.KindNamed(kind).Object(name)) }
 
-func objectID(kind, group, namespace, name string) string {
-	return strings.Join([]string{kind, group, namespace, name}, idSeparator)
-}
+func nodePoolID(name string) kube.ID  { return idOf(kube.NodePool, name) }
+func nodeClassID(name string) kube.ID { return idOf(kube.NodeClass, name) }
 
-func idOf(u *unstructured.Unstructured) string {
-	return objectID(u.GetKind(), u.GroupVersionKind().Group, u.GetNamespace(), u.GetName())
-}
-
-func nodePoolID(name string) string  { return objectID(nodePoolKind, nodePoolGroup, "", name) }
-func nodeClassID(name string) string { return objectID(nodeClassKind, nodeClassGroup, "", name) }
-
-func emptyObject(id string) *unstructured.Unstructured {
-	parts := strings.SplitN(id, idSeparator, 4)
-	u := &unstructured.Unstructured{}
-	u.SetKind(parts[0])
-	u.SetAPIVersion(strings.TrimPrefix(parts[1]+"/v1", "/"))
-	u.SetNamespace(parts[2])
-	u.SetName(parts[3])
-	return u
+// sortedIDs returns the ids of the objects in all the maps, each once.
+func sortedIDs(all ...map[kube.ID]*object) []kube.ID {
+	var ids []kube.ID
+	for _, objects := range all {
+		ids = slices.AppendSeq(ids, maps.Keys(objects))
+	}
+	slices.SortFunc(ids, func(a, b kube.ID) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Path(), b.Path()))
+	})
+	return slices.Compact(ids)
 }
 
 // pools returns the name of each pool, ours and kops's.
@@ -150,8 +104,8 @@ func (s *side) pools() []string {
 	var pools []string
 	for id, o := range s.objects {
 		// A patch may outlive its pool, to give back fields.
-		if id == nodePoolID(o.name) && (!o.patch || slices.Contains(s.KopsPools, o.name)) {
-			pools = append(pools, o.name)
+		if id == nodePoolID(id.Name) && (!o.patch || slices.Contains(s.KopsPools, id.Name)) {
+			pools = append(pools, id.Name)
 		}
 	}
 	return pools

@@ -21,6 +21,9 @@ func (e Effect) words() string {
 	return string(e.Consequence)
 }
 
+// String reads "replaces nodes (may): pool workers: the reason".
+func (e Effect) String() string { return e.words() + ": " + e.explain(printable) }
+
 // explain returns the pool and the reason, with the text of packages passed through quote.
 func (e Effect) explain(quote func(string) string) string {
 	text := withSubjects(e.Reason, e.Subjects, quote)
