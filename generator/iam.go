@@ -3,9 +3,9 @@ package generator
 import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/policy"
 )
 
 // The inline room kept for the policies that come and go with the flag, or grow with the pools.
@@ -31,9 +31,9 @@ func (d *draft) renderIAM() error {
 		return err
 	}
 	cluster := d.plan.Cluster
-	split, misfits := policy.Fit(policy.Request{
+	slots, placement, misfits := iam.Split(iam.SplitRequest{
 		Builtins:   builtins,
-		Extras:     cluster.Config.IAM.Statements,
+		Extras:     iam.Statements(cluster.Config.IAM.Statements),
 		InlineRoom: d.plan.IAM.InlineRoom,
 		Earlier:    cluster.Facts.History.Statements,
 	})
@@ -44,19 +44,19 @@ func (d *draft) renderIAM() error {
 		}
 		d.report.Errorf(at, "%s", misfit.Message)
 	}
-	d.plan.Facts.Known.History.Statements = split.Slots
+	d.plan.Facts.Known.History.Statements = placement
 
-	for _, p := range split.Policies {
-		task := d.policyTask(p)
-		d.files[task.DocumentFile] = policy.JSON(p.Document())
+	for _, slot := range slots {
+		task := d.policyTask(slot)
+		d.files[task.DocumentFile] = iam.NewPolicy(slot.Statements...).JSON()
 		batch.Add(task, "cloudup/policy")
 	}
 	d.tasks = append(d.tasks, batch.Objects...)
 	return batch.Err
 }
 
-func (d *draft) builtinPolicies(grants grants) ([]policy.Builtin, error) {
-	var builtins []policy.Builtin
+func (d *draft) builtinPolicies(grants grants) ([]iam.Builtin, error) {
+	var builtins []iam.Builtin
 	for _, b := range []struct {
 		slot    string
 		wanted  bool
@@ -66,7 +66,7 @@ func (d *draft) builtinPolicies(grants grants) ([]policy.Builtin, error) {
 		{"launch", d.plan.Standalone(), 0},
 		{"support", true, supportReserve},
 	} {
-		builtin := policy.Builtin{Policy: policy.Policy{Slot: b.slot}, Reserve: b.reserve}
+		builtin := iam.Builtin{Slot: iam.Slot{Name: b.slot}, Reserve: b.reserve}
 		if b.wanted {
 			document, err := kube.Render("iam/"+b.slot, grants)
 			if err != nil {
@@ -74,7 +74,7 @@ func (d *draft) builtinPolicies(grants grants) ([]policy.Builtin, error) {
 			}
 			statements, _ := document.Object["Statement"].([]any) // nil if the template has none to make
 			for _, statement := range statements {
-				builtin.Statements = append(builtin.Statements, statement.(policy.Statement))
+				builtin.Statements = append(builtin.Statements, iam.NewStatement(statement.(map[string]any)))
 			}
 		}
 		builtins = append(builtins, builtin)
@@ -82,12 +82,12 @@ func (d *draft) builtinPolicies(grants grants) ([]policy.Builtin, error) {
 	return builtins, nil
 }
 
-func (d *draft) policyTask(p policy.Policy) contents.Policy {
-	task := contents.Policy{Name: names.InlinePolicyPrefix + p.Slot, Type: contents.Inline, Role: d.plan.IAM.Role}
-	if p.Managed {
-		task.Name, task.Type = d.plan.Name.ManagedPolicyPrefix()+p.Slot, contents.Managed
+func (d *draft) policyTask(slot iam.Slot) contents.Policy {
+	task := contents.Policy{Name: names.InlinePolicyPrefix + slot.Name, Type: contents.Inline, Role: d.plan.IAM.Role}
+	if slot.Managed {
+		task.Name, task.Type = d.plan.Name.ManagedPolicyPrefix()+slot.Name, contents.Managed
 		task.Path, task.Tags = d.plan.IAM.Path, d.plan.Tags
 	}
-	task.DocumentFile = "iam/" + string(task.Type) + "-" + p.Slot + ".json"
+	task.DocumentFile = "iam/" + string(task.Type) + "-" + slot.Name + ".json"
 	return task
 }

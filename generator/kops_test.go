@@ -29,7 +29,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/policy"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
@@ -305,7 +304,7 @@ func TestKopsKeepsRoomForItsOwnPolicy(t *testing.T) {
 		check(t, iam.AddKarpenterPermissions(p, false, true))
 		text, err := p.AsJSON()
 		check(t, err)
-		if size := policy.Size(json.RawMessage(text)); size > resolve.KopsInlineShare(name) {
+		if size := len(strings.Join(strings.Fields(text), "")); size > resolve.KopsInlineShare(name) {
 			t.Errorf("for a name of %d characters kops takes %d, and we leave it %d", length, size, resolve.KopsInlineShare(name))
 		}
 		role := iam.IAMNameForServiceAccountRole("karpenter", "kube-system", name)

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/policy"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
@@ -65,7 +65,7 @@ func (d *draft) renderQueue() error {
 func (d *draft) addJSON(file, template string, data any) error {
 	document, err := kube.Render(template, data)
 	if err == nil {
-		d.files[file] = policy.JSON(document.Object)
+		d.files[file] = iam.JSON(document.Object)
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -32,7 +33,7 @@ func (m *move) bridgeGaps(s policySet) bool {
 }
 
 // addBridges makes bridges of one type while there is room, and returns the statements that are left.
-func (m *move) addBridges(role string, statements []statement, managed bool) []statement {
+func (m *move) addBridges(role string, statements []iam.Statement, managed bool) []iam.Statement {
 	for len(statements) > 0 {
 		id := m.freeBridge(role, managed)
 		rest := m.fillBridge(id, role, statements)
@@ -45,14 +46,14 @@ func (m *move) addBridges(role string, statements []statement, managed bool) []s
 }
 
 // fillBridge adds as many statements to a bridge as fit, and returns the rest.
-func (m *move) fillBridge(id policyID, role string, statements []statement) []statement {
-	var doc document
+func (m *move) fillBridge(id policyID, role string, statements []iam.Statement) []iam.Statement {
+	var doc iam.Policy
 	held := slices.Contains(m.now[id].roles, role)
 	if held {
 		doc = m.now[id].doc
 	}
 	for n := len(statements); n > 0; n-- {
-		edits := []edit{{verb: put, id: id, doc: doc.with(statements[:n])}}
+		edits := []edit{{verb: put, id: id, doc: doc.With(statements[:n])}}
 		if id.managed() && !held {
 			edits = append(edits, edit{verb: attach, id: id, role: role})
 		}

@@ -3,8 +3,8 @@ package cloud
 import (
 	"slices"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/policy"
 )
 
 // A move orders the edits from one policySet to another, by trying each on a copy.
@@ -60,13 +60,13 @@ func (m *move) widenPolicy(id policyID) {
 	}
 	doc := want.doc
 	if len(have.roles) > 0 {
-		doc = doc.with(have.doc.statements)
+		doc = doc.With(have.doc.Statements)
 	}
-	if doc.text != want.doc.text && len(m.now.lacking(role, want.doc.statements)) == 0 {
+	if doc.String() != want.doc.String() && len(m.now.lacking(role, want.doc.Statements)) == 0 {
 		return // The policy only narrows.
 	}
 	var edits []edit
-	if !doc.equal(have.doc) {
+	if !doc.Equal(have.doc) {
 		edits = append(edits, edit{verb: put, id: id, doc: doc})
 	}
 	if id.managed() && !slices.Contains(have.roles, role) {
@@ -102,11 +102,11 @@ func (m *move) tryWithBridge(e edit) bool {
 }
 
 // gaps returns, by role, the wanted statements that s does not give.
-func (m *move) gaps(s policySet) map[string][]statement {
-	gaps := map[string][]statement{}
+func (m *move) gaps(s policySet) map[string][]iam.Statement {
+	gaps := map[string][]iam.Statement{}
 	for _, id := range m.want.ids() {
 		role := m.want[id].roles[0]
-		if lacking := s.lacking(role, m.want[id].doc.statements); len(lacking) > 0 {
+		if lacking := s.lacking(role, m.want[id].doc.Statements); len(lacking) > 0 {
 			gaps[role] = append(gaps[role], lacking...)
 		}
 	}
@@ -132,10 +132,10 @@ func (m *move) withinQuotas(before, after policySet, e edit) bool {
 	case e.verb == attach:
 		return after.usage(e.role).attachments+m.others[e.role].attachments <= m.attachments
 	case e.verb == put && e.id.managed():
-		return e.doc.size() <= policy.MaxManaged
+		return e.doc.Size() <= iam.MaxManaged
 	case e.verb == put:
 		size := after.usage(e.id.role).inlineSize
-		return size+m.others[e.id.role].inlineSize <= policy.MaxInline || size <= before.usage(e.id.role).inlineSize
+		return size+m.others[e.id.role].inlineSize <= iam.MaxInline || size <= before.usage(e.id.role).inlineSize
 	default:
 		return true
 	}

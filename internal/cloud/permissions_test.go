@@ -14,7 +14,7 @@ import (
 
 func TestTheManualListsExactlyTheCallsThatWeMake(t *testing.T) {
 	const services = "autoscaling|ec2|eventbridge|events|iam|kms|sqs|ssm|sts"
-	request := regexp.MustCompile(`\b(` + services + `)\.(\w+)Input\{`)
+	request := regexp.MustCompile(`\b(?:aws)?(` + services + `)\.(\w+)Input\{`)
 	root, called := os.DirFS("../.."), sets.New[string]()
 	err := fs.WalkDir(root, "internal", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || strings.HasSuffix(name, "_test.go") || strings.Contains(name, "test/") {

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/iam"
+	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/policy"
 )
 
 // grantWait lets a grant reach all of IAM before the policy that it replaces is narrowed.
@@ -25,7 +25,7 @@ func (p *planner) planPolicies(ctx context.Context, live *livePolicies) error {
 	p.checkBorrowers(live, want)
 
 	path, bridgeTags := p.bridgeTemplate()
-	m := move{cluster: p.cluster, want: want, others: live.others, attachments: policy.MaxManagedCount, bridgePath: path}
+	m := move{cluster: p.cluster, want: want, others: live.others, attachments: iam.MaxManagedCount, bridgePath: path}
 	grant, revoke, ok := m.plan(live.ours)
 	if !ok {
 		if m.attachments, err = p.attachmentQuota(ctx); err != nil {
@@ -79,9 +79,9 @@ func (p *planner) planNarrowing(w *policyWriter, now policySet, edits []edit) {
 // handsOver reports whether a policy gives a wanted statement before, and no longer does after.
 func handsOver(before, after policySet, id policyID, want policySet) bool {
 	for _, w := range want {
-		lackedBefore := policySet{id: before[id]}.lacking(w.roles[0], w.doc.statements)
-		lackedAfter := policySet{id: after[id]}.lacking(w.roles[0], w.doc.statements)
-		if slices.ContainsFunc(lackedAfter, func(s statement) bool { return !document{statements: lackedBefore}.has(s) }) {
+		lackedBefore := policySet{id: before[id]}.lacking(w.roles[0], w.doc.Statements)
+		lackedAfter := policySet{id: after[id]}.lacking(w.roles[0], w.doc.Statements)
+		if len(iam.NewPolicy(lackedBefore...).Lacks(lackedAfter)) > 0 {
 			return true
 		}
 	}
@@ -95,7 +95,7 @@ func wantedPolicies(policies []contents.Policy) (policySet, error) {
 		if p.Type == contents.Managed {
 			id = policyID{path: pathOrRoot(p.Path), name: p.Name}
 		}
-		doc, err := parseDocument(string(p.Document))
+		doc, err := iam.Parse(string(p.Document))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", id, err)
 		}
@@ -118,7 +118,7 @@ func (p *planner) recordPolicies(have, want policySet, granted map[policyID]bool
 		change := Change{Action: Create}
 		change.Kind, change.Name = id.kindAndName()
 		// Grant gives the role each statement that it lacks, if not through this policy then through a bridge.
-		change.Deferred = !granted[id] && len(have.lacking(want[id].roles[0], want[id].doc.statements)) == 0
+		change.Deferred = !granted[id] && len(have.lacking(want[id].roles[0], want[id].doc.Statements)) == 0
 		old := id
 		if id.managed() {
 			old, _ = have.managedNamed(id.name)
@@ -139,7 +139,7 @@ func (p *planner) recordPolicies(have, want policySet, granted map[policyID]bool
 }
 
 func policySettings(id policyID, p heldPolicy) settings {
-	s := settings{"document": p.doc.canonical}
+	s := settings{"document": p.doc.Canonical()}
 	if !id.managed() {
 		return s
 	}
@@ -162,11 +162,11 @@ func (p *planner) bridgeTemplate() (path string, t tags) {
 
 // attachmentQuota is only asked for when the default is too tight, so most users need no permission for it.
 func (p *planner) attachmentQuota(ctx context.Context) (int, error) {
-	out, err := p.clients.IAM.GetAccountSummary(ctx, &iam.GetAccountSummaryInput{})
+	out, err := p.clients.IAM.GetAccountSummary(ctx, &awsiam.GetAccountSummaryInput{})
 	if err != nil {
 		return 0, fmt.Errorf("the role has no room for its policies within IAM's default quotas; reading the account's own: %w", err)
 	}
-	return max(int(out.SummaryMap["AttachedPoliciesPerRoleQuota"]), policy.MaxManagedCount), nil
+	return max(int(out.SummaryMap["AttachedPoliciesPerRoleQuota"]), iam.MaxManagedCount), nil
 }
 
 func (p *planner) explainNoRoom(m move) {
@@ -175,5 +175,5 @@ func (p *planner) explainNoRoom(m move) {
 	p.conflict("role %s has no room to take its new permissions before it loses the old ones: "+
 		"of %d inline characters ours need %d and others have %d, and of %d attachments ours need %d and others have %d; "+
 		"change spec.iam.policyType, remove a policy, or raise the account's quota of managed policies per role",
-		role, policy.MaxInline, ours.inlineSize, others.inlineSize, m.attachments, ours.attachments, others.attachments)
+		role, iam.MaxInline, ours.inlineSize, others.inlineSize, m.attachments, ours.attachments, others.attachments)
 }

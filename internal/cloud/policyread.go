@@ -7,10 +7,11 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/iam"
+	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -32,8 +33,8 @@ type otherPolicies struct {
 func (p *planner) findPolicies(ctx context.Context, roles []string) (*livePolicies, error) {
 	live := &livePolicies{policySet{}, map[policyID]string{}, map[string]otherPolicies{}, map[policyID][]string{}}
 	// A role's attachments are not enough: a stopped run, or `kops delete cluster`, leaves policies that no role holds.
-	pages := iam.NewListPoliciesPaginator(p.clients.IAM, &iam.ListPoliciesInput{Scope: types.PolicyScopeTypeLocal, MaxItems: aws.Int32(1000)})
-	managed, err := collect(ctx, pages, func(page *iam.ListPoliciesOutput) []types.Policy { return page.Policies })
+	pages := awsiam.NewListPoliciesPaginator(p.clients.IAM, &awsiam.ListPoliciesInput{Scope: types.PolicyScopeTypeLocal, MaxItems: aws.Int32(1000)})
+	managed, err := collect(ctx, pages, func(page *awsiam.ListPoliciesOutput) []types.Policy { return page.Policies })
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +59,7 @@ func (p *planner) findPolicies(ctx context.Context, roles []string) (*livePolici
 
 func (p *planner) readManaged(ctx context.Context, live *livePolicies, arn *string, roles []string) error {
 	api := p.clients.IAM
-	out, err := api.GetPolicy(ctx, &iam.GetPolicyInput{PolicyArn: arn})
+	out, err := api.GetPolicy(ctx, &awsiam.GetPolicyInput{PolicyArn: arn})
 	if err != nil {
 		return err
 	}
@@ -68,14 +69,14 @@ func (p *planner) readManaged(ctx context.Context, live *livePolicies, arn *stri
 	if !p.owns(KindManagedPolicy, id.name, found.tags, wanted) {
 		return nil
 	}
-	version, err := api.GetPolicyVersion(ctx, &iam.GetPolicyVersionInput{PolicyArn: arn, VersionId: out.Policy.DefaultVersionId})
+	version, err := api.GetPolicyVersion(ctx, &awsiam.GetPolicyVersionInput{PolicyArn: arn, VersionId: out.Policy.DefaultVersionId})
 	if err != nil {
 		return err
 	}
-	if found.doc, err = parseDocument(fromIAM(version.PolicyVersion.Document)); err != nil {
+	if found.doc, err = iam.Parse(iam.Unescape(version.PolicyVersion.Document)); err != nil {
 		return fmt.Errorf("%s: %w", id, err)
 	}
-	holders, err := collect(ctx, iam.NewListEntitiesForPolicyPaginator(api, &iam.ListEntitiesForPolicyInput{PolicyArn: arn}), holdersOn)
+	holders, err := collect(ctx, awsiam.NewListEntitiesForPolicyPaginator(api, &awsiam.ListEntitiesForPolicyInput{PolicyArn: arn}), holdersOn)
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (p *planner) readManaged(ctx context.Context, live *livePolicies, arn *stri
 	return nil
 }
 
-func holdersOn(page *iam.ListEntitiesForPolicyOutput) []string {
+func holdersOn(page *awsiam.ListEntitiesForPolicyOutput) []string {
 	var holders []string
 	for _, role := range page.PolicyRoles {
 		holders = append(holders, "role "+aws.ToString(role.RoleName))
@@ -103,38 +104,38 @@ func holdersOn(page *iam.ListEntitiesForPolicyOutput) []string {
 
 // readInline knows our inline policies by name alone, since they have no tags.
 func (p *planner) readInline(ctx context.Context, live *livePolicies, role string) error {
-	pages := iam.NewListRolePoliciesPaginator(p.clients.IAM, &iam.ListRolePoliciesInput{RoleName: &role})
-	listed, err := collect(ctx, pages, func(page *iam.ListRolePoliciesOutput) []string { return page.PolicyNames })
+	pages := awsiam.NewListRolePoliciesPaginator(p.clients.IAM, &awsiam.ListRolePoliciesInput{RoleName: &role})
+	listed, err := collect(ctx, pages, func(page *awsiam.ListRolePoliciesOutput) []string { return page.PolicyNames })
 	if err != nil {
 		return err
 	}
 	others := live.others[role]
 	for _, name := range listed {
-		out, err := p.clients.IAM.GetRolePolicy(ctx, &iam.GetRolePolicyInput{RoleName: &role, PolicyName: &name})
+		out, err := p.clients.IAM.GetRolePolicy(ctx, &awsiam.GetRolePolicyInput{RoleName: &role, PolicyName: &name})
 		if IsNotFound(err) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		id, text := policyID{role: role, name: name}, fromIAM(out.PolicyDocument)
-		if !strings.HasPrefix(name, names.InlinePolicyPrefix) {
-			others.inlineSize += document{text: compact(text)}.size()
-			others.names = append(others.names, name)
-			continue
-		}
-		doc, err := parseDocument(text)
+		id := policyID{role: role, name: name}
+		doc, err := iam.Parse(iam.Unescape(out.PolicyDocument))
 		if err != nil {
 			return fmt.Errorf("%s: %w", id, err)
 		}
-		live.ours[id] = heldPolicy{doc: doc, roles: []string{role}}
+		if strings.HasPrefix(name, names.InlinePolicyPrefix) {
+			live.ours[id] = heldPolicy{doc: doc, roles: []string{role}}
+		} else {
+			others.inlineSize += doc.Size()
+			others.names = append(others.names, name)
+		}
 	}
 	live.others[role] = others
 	return nil
 }
 
 func (p *planner) readAttachments(ctx context.Context, live *livePolicies, role string) error {
-	pages := iam.NewListAttachedRolePoliciesPaginator(p.clients.IAM, &iam.ListAttachedRolePoliciesInput{RoleName: &role})
-	attached, err := collect(ctx, pages, func(page *iam.ListAttachedRolePoliciesOutput) []types.AttachedPolicy { return page.AttachedPolicies })
+	pages := awsiam.NewListAttachedRolePoliciesPaginator(p.clients.IAM, &awsiam.ListAttachedRolePoliciesInput{RoleName: &role})
+	attached, err := collect(ctx, pages, func(page *awsiam.ListAttachedRolePoliciesOutput) []types.AttachedPolicy { return page.AttachedPolicies })
 	if err != nil {
 		return err
 	}

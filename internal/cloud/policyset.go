@@ -3,6 +3,8 @@ package cloud
 import (
 	"maps"
 	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 )
 
 // A policyID identifies a policy. A managed one has a path and no role, and an inline one the reverse.
@@ -23,7 +25,7 @@ func (id policyID) String() string {
 }
 
 type heldPolicy struct {
-	doc document
+	doc iam.Policy
 	// roles are those, of ours and kops's, that hold the policy.
 	roles []string
 	tags  tags
@@ -45,10 +47,10 @@ func (s policySet) managedNamed(name string) (policyID, bool) {
 }
 
 // lacking returns those of the statements that no policy gives to the role.
-func (s policySet) lacking(role string, statements []statement) []statement {
-	return slices.DeleteFunc(slices.Clone(statements), func(wanted statement) bool {
+func (s policySet) lacking(role string, statements []iam.Statement) []iam.Statement {
+	return slices.DeleteFunc(slices.Clone(statements), func(wanted iam.Statement) bool {
 		for _, p := range s {
-			if slices.Contains(p.roles, role) && p.doc.has(wanted) {
+			if slices.Contains(p.roles, role) && p.doc.Has(wanted) {
 				return true
 			}
 		}
@@ -63,7 +65,7 @@ func (s policySet) usage(role string) usage {
 	var u usage
 	for id, p := range s {
 		if id.role == role {
-			u.inlineSize += p.doc.size()
+			u.inlineSize += p.doc.Size()
 		} else if slices.Contains(p.roles, role) {
 			u.attachments++
 		}
@@ -84,8 +86,8 @@ const (
 type edit struct {
 	verb verb
 	id   policyID
-	doc  document // for put
-	role string   // for attach and detach
+	doc  iam.Policy // for put
+	role string     // for attach and detach
 }
 
 func (s policySet) after(e edit) policySet {
@@ -117,7 +119,7 @@ func (s policySet) editsTo(want policySet) []edit {
 		if _, taken := s.managedNamed(id.name); taken && !exists && id.managed() {
 			continue // The policy is moving to another path, and the old one has to go first.
 		}
-		if !exists || !have.doc.equal(want[id].doc) {
+		if !exists || !have.doc.Equal(want[id].doc) {
 			edits = append(edits, edit{verb: put, id: id, doc: want[id].doc})
 		} else if role := want[id].roles[0]; !slices.Contains(have.roles, role) {
 			edits = append(edits, edit{verb: attach, id: id, role: role})

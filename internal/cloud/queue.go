@@ -124,7 +124,7 @@ func (p *planner) findQueue(ctx context.Context, name string) (*liveQueue, error
 func queueAttributes(q contents.Queue) map[string]string {
 	attributes := map[string]string{
 		attributeDelay:     "0",
-		attributePolicy:    compact(string(q.Policy)),
+		attributePolicy:    compactJSON(q.Policy),
 		attributeRetention: strconv.Itoa(q.RetentionSeconds),
 	}
 	if q.KMSKeyARN == "" {

@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/iam"
+	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 )
 
 // planIAM looks at both roles in either mode, so that a change of mode leaves nothing behind.
@@ -53,7 +54,7 @@ func (p *planner) planIAM(ctx context.Context) error {
 
 // findRole returns nil if there is no such role.
 func (p *planner) findRole(ctx context.Context, name string) (*types.Role, error) {
-	out, err := p.clients.IAM.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
+	out, err := p.clients.IAM.GetRole(ctx, &awsiam.GetRoleInput{RoleName: &name})
 	if IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
@@ -85,10 +86,10 @@ func pathOrRoot(path string) string { return cmp.Or(path, "/") }
 
 func (p *planner) createRole(want contents.Role) {
 	p.record(Create, KindRole, want.Name)
-	p.grant(taskName(KindRole, want.Name), step{what: "creating role " + want.Name, write: call(p.clients.IAM.CreateRole, &iam.CreateRoleInput{
+	p.grant(taskName(KindRole, want.Name), step{what: "creating role " + want.Name, write: call(p.clients.IAM.CreateRole, &awsiam.CreateRoleInput{
 		RoleName:                 &want.Name,
 		Path:                     aws.String(pathOrRoot(want.Path)),
-		AssumeRolePolicyDocument: aws.String(compact(string(want.Trust))),
+		AssumeRolePolicyDocument: aws.String(compactJSON(want.Trust)),
 		PermissionsBoundary:      optional(want.PermissionsBoundary),
 		Tags:                     tags(want.Tags).forIAM(),
 	})})
@@ -101,7 +102,7 @@ func (p *planner) updateRole(have *types.Role, want contents.Role) {
 			"which cuts Karpenter off from AWS until it restarts with the new role", want.Name, path, pathOrRoot(want.Path), path)
 	}
 	const trust, boundary = "trust", "permissionsBoundary"
-	old := settings{trust: policyText(fromIAM(have.AssumeRolePolicyDocument))}
+	old := settings{trust: policyText(iam.Unescape(have.AssumeRolePolicyDocument))}
 	if have.PermissionsBoundary != nil {
 		old[boundary] = aws.ToString(have.PermissionsBoundary.PermissionsBoundaryArn)
 	}
@@ -109,29 +110,29 @@ func (p *planner) updateRole(have *types.Role, want contents.Role) {
 	p.recordUpdate(KindRole, want.Name, old.withTags(tagsFromIAM(have.Tags)), wanted.withTags(want.Tags))
 
 	if old[trust] != wanted[trust] {
-		in := &iam.UpdateAssumeRolePolicyInput{RoleName: name, PolicyDocument: aws.String(compact(string(want.Trust)))}
+		in := &awsiam.UpdateAssumeRolePolicyInput{RoleName: name, PolicyDocument: aws.String(compactJSON(want.Trust))}
 		p.grant(task, step{what: "updating the trust policy of role " + want.Name, write: call(api.UpdateAssumeRolePolicy, in)})
 	}
 	switch {
 	case old[boundary] == wanted[boundary]:
 	case wanted[boundary] == "":
-		in := &iam.DeleteRolePermissionsBoundaryInput{RoleName: name}
+		in := &awsiam.DeleteRolePermissionsBoundaryInput{RoleName: name}
 		p.grant(task, step{what: "removing the boundary of role " + want.Name, write: call(api.DeleteRolePermissionsBoundary, in)})
 	default:
-		in := &iam.PutRolePermissionsBoundaryInput{RoleName: name, PermissionsBoundary: &want.PermissionsBoundary}
+		in := &awsiam.PutRolePermissionsBoundaryInput{RoleName: name, PermissionsBoundary: &want.PermissionsBoundary}
 		p.grant(task, step{what: "setting the boundary of role " + want.Name, write: call(api.PutRolePermissionsBoundary, in)})
 	}
 	p.grant(task, retag("role "+want.Name, tagsFromIAM(have.Tags), want.Tags,
 		func(keys []string) write {
-			return call(api.UntagRole, &iam.UntagRoleInput{RoleName: name, TagKeys: keys})
+			return call(api.UntagRole, &awsiam.UntagRoleInput{RoleName: name, TagKeys: keys})
 		},
-		func(t tags) write { return call(api.TagRole, &iam.TagRoleInput{RoleName: name, Tags: t.forIAM()}) })...)
+		func(t tags) write { return call(api.TagRole, &awsiam.TagRoleInput{RoleName: name, Tags: t.forIAM()}) })...)
 }
 
 func (p *planner) deleteRole(ctx context.Context, others otherPolicies) error {
 	api, name := p.clients.IAM, p.cluster.Role()
-	pages := iam.NewListInstanceProfilesForRolePaginator(api, &iam.ListInstanceProfilesForRoleInput{RoleName: &name})
-	profiles, err := collect(ctx, pages, func(page *iam.ListInstanceProfilesForRoleOutput) []types.InstanceProfile {
+	pages := awsiam.NewListInstanceProfilesForRolePaginator(api, &awsiam.ListInstanceProfilesForRoleInput{RoleName: &name})
+	profiles, err := collect(ctx, pages, func(page *awsiam.ListInstanceProfilesForRoleOutput) []types.InstanceProfile {
 		return page.InstanceProfiles
 	})
 	if ignoreNotFound(err) != nil {
@@ -146,7 +147,7 @@ func (p *planner) deleteRole(ctx context.Context, others otherPolicies) error {
 	p.record(Delete, KindRole, name)
 	p.revoke(step{
 		what:    "deleting role " + name,
-		write:   call(api.DeleteRole, &iam.DeleteRoleInput{RoleName: &name}).unlessGone(),
+		write:   call(api.DeleteRole, &awsiam.DeleteRoleInput{RoleName: &name}).unlessGone(),
 		waitOut: []string{codeDeleteConflict},
 	})
 	return nil

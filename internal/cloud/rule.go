@@ -82,7 +82,7 @@ func (p *planner) putRule(verb string, want contents.Rule) step {
 	return step{what: verb + " rule " + want.Name, write: call(p.clients.EventBridge.PutRule, &eventbridge.PutRuleInput{
 		Name:         &want.Name,
 		Description:  optional(want.Description),
-		EventPattern: aws.String(compact(string(want.Pattern))),
+		EventPattern: aws.String(compactJSON(want.Pattern)),
 		State:        types.RuleStateEnabled,
 		Tags:         tags(want.Tags).forEventBridge(),
 	})}

@@ -82,10 +82,10 @@ func targetSettings(t types.Target) settings {
 		s["deadLetterQueue"] = aws.ToString(t.DeadLetterConfig.Arn)
 	}
 	if t.InputTransformer != nil {
-		s["inputTransformer"] = encode(t.InputTransformer, "")
+		s["inputTransformer"] = compactJSON(t.InputTransformer)
 	}
 	if t.RetryPolicy != nil {
-		s["retryPolicy"] = encode(t.RetryPolicy, "")
+		s["retryPolicy"] = compactJSON(t.RetryPolicy)
 	}
 	if t.SqsParameters != nil {
 		s["messageGroupID"] = aws.ToString(t.SqsParameters.MessageGroupId)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -70,8 +71,10 @@ func (v *validator) tagged(kind, name string, ours bool, t tags) {
 }
 
 func (v *validator) document(kind, name string, text []byte) {
-	if _, err := parseDocument(string(text)); err != nil {
+	if policy, err := iam.Parse(string(text)); err != nil {
 		v.fail(kind, name, fmt.Sprintf("has a policy that cannot be read (%v)", err))
+	} else if len(policy.Statements) == 0 {
+		v.fail(kind, name, "has a policy that cannot be read (it has no list of statements)")
 	}
 }
 

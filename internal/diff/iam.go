@@ -5,7 +5,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/diff/policy"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 )
 
 // compareIAM compares what is allowed, whichever policy or statement allows it.
@@ -51,8 +51,8 @@ func roleDocuments(r *contents.Resources) map[string][][]byte {
 	return documents
 }
 
-func (c *comparison) comparePolicies(kind, name, holder string, before, after [][]byte) policy.Delta {
-	delta := policy.Compare(before, after)
+func (c *comparison) comparePolicies(kind, name, holder string, before, after [][]byte) iam.Delta {
+	delta := iam.Compare(before, after)
 	change := Change{Action: Changed, Kind: kind, Name: name}
 	if before == nil {
 		change.Action = Added
@@ -93,7 +93,7 @@ func (c *comparison) compareBoundary(before, after string) {
 }
 
 // checkQueueAccess catches a queue that stays, while a permission that it depends on goes.
-func (c *comparison) checkQueueAccess(delta policy.Delta, reason string, needed ...string) {
+func (c *comparison) checkQueueAccess(delta iam.Delta, reason string, needed ...string) {
 	queue := c.after.InterruptionQueue
 	if queue == "" || queue != c.before.InterruptionQueue || readsKopsQueue(c.after.Metadata) || c.has(LosesInterruptions) {
 		return

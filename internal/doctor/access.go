@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/policy"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -16,7 +16,7 @@ const eventBridge = "events.amazonaws.com"
 
 // refusal weighs some policies, of which one must allow a request and none deny it.
 // It returns why the request fails, which is empty if it does not, or else why that cannot be told.
-func refusal(action string, decisions ...policy.Decision) (string, error) {
+func refusal(action string, decisions ...iam.Decision) (string, error) {
 	var allowed bool
 	var mayAllow, mayDeny error
 	for _, d := range decisions {
@@ -38,18 +38,18 @@ func refusal(action string, decisions ...policy.Decision) (string, error) {
 }
 
 // asEventBridge has the condition keys of a call that EventBridge makes.
-func (c *checker) asEventBridge(action, resource string) policy.Request {
+func (c *checker) asEventBridge(action, resource string) iam.Request {
 	account := c.Account.Value
-	return policy.Request{Principal: eventBridge, Action: action, Resource: resource, Context: map[string]string{
+	return iam.Request{Principal: eventBridge, Action: action, Resource: resource, Context: map[string]string{
 		"aws:SecureTransport": "true", "aws:RequestedRegion": account.Region, "aws:ResourceAccount": account.ID, "aws:SourceAccount": account.ID,
 		"aws:PrincipalIsAWSService": "true", "aws:PrincipalServiceName": eventBridge, "aws:PrincipalServiceNamesList": eventBridge,
 		"aws:PrincipalOrgID": "", "aws:PrincipalAccount": "", "aws:PrincipalTag/*": "", "aws:SourceVpc": "", "aws:SourceVpce": "",
 	}}
 }
 
-func (c *checker) asRole(role *snapshot.Role, action, resource string) policy.Request {
+func (c *checker) asRole(role *snapshot.Role, action, resource string) iam.Request {
 	account := c.Account.Value
-	request := policy.Request{Principal: role.ARN, Action: action, Resource: resource, Context: map[string]string{
+	request := iam.Request{Principal: role.ARN, Action: action, Resource: resource, Context: map[string]string{
 		"aws:SecureTransport": "true", "aws:RequestedRegion": account.Region, "aws:ResourceAccount": account.ID, "aws:PrincipalAccount": account.ID,
 		"aws:PrincipalArn": role.ARN, "aws:PrincipalIsAWSService": "false", "aws:PrincipalServiceName": "",
 		"aws:SourceArn": "", "aws:SourceAccount": "", "aws:RequestTag/*": "",
@@ -57,7 +57,7 @@ func (c *checker) asRole(role *snapshot.Role, action, resource string) policy.Re
 	return withTags(request, "aws:PrincipalTag/", snapshot.Part[map[string]string]{Value: role.Tags})
 }
 
-func withTags(request policy.Request, prefix string, tags snapshot.Part[map[string]string]) policy.Request {
+func withTags(request iam.Request, prefix string, tags snapshot.Part[map[string]string]) iam.Request {
 	if tags.Err == nil {
 		request.Context[prefix+"*"] = ""
 	}
@@ -67,7 +67,7 @@ func withTags(request policy.Request, prefix string, tags snapshot.Part[map[stri
 	return request
 }
 
-func (c *checker) throughSQS(request policy.Request, queue *snapshot.Queue) policy.Request {
+func (c *checker) throughSQS(request iam.Request, queue *snapshot.Queue) iam.Request {
 	region := c.Account.Value.Region
 	maps.Copy(request.Context, map[string]string{
 		"kms:ViaService": "sqs." + region + "." + names.PartitionOf(region).DNSSuffix, "kms:CallerAccount": c.Account.Value.ID,
@@ -76,12 +76,12 @@ func (c *checker) throughSQS(request policy.Request, queue *snapshot.Queue) poli
 	return request
 }
 
-func policyOf(queue *snapshot.Queue) policy.Document {
-	return policy.Document{Name: "the queue's policy", JSON: queue.Policy}
+func policyOf(queue *snapshot.Queue) iam.Document {
+	return iam.Document{Name: "the queue's policy", JSON: queue.Policy}
 }
 
-func keyPolicy(key *snapshot.Key) policy.Document {
-	return policy.Document{Name: "the key's policy", JSON: key.Policy}
+func keyPolicy(key *snapshot.Key) iam.Document {
+	return iam.Document{Name: "the key's policy", JSON: key.Policy}
 }
 
 func (c *checker) queuePolicy(queue *snapshot.Queue) error {
@@ -97,7 +97,7 @@ func (c *checker) queuePolicy(queue *snapshot.Queue) error {
 		}
 		request := withTags(c.asEventBridge("sqs:SendMessage", queue.ARN), "aws:ResourceTag/", queue.Tags)
 		request.Context["aws:SourceArn"] = rule.ARN
-		why, err := refusal(request.Action, policy.Evaluate(request, policyOf(queue)))
+		why, err := refusal(request.Action, iam.Evaluate(request, policyOf(queue)))
 		if errs = append(errs, err); why != "" {
 			rules, arns, reasons = append(rules, rule.Name), append(arns, rule.ARN), append(reasons, why)
 		}
@@ -151,7 +151,7 @@ func (c *checker) encryption(queue *snapshot.Queue) error {
 	default:
 		actions := []string{"kms:Decrypt", "kms:GenerateDataKey"}
 		for _, action := range actions {
-			why, err := refusal(action, policy.Evaluate(c.throughSQS(c.asEventBridge(action, key.ARN), queue), keyPolicy(key)))
+			why, err := refusal(action, iam.Evaluate(c.throughSQS(c.asEventBridge(action, key.ARN), queue), keyPolicy(key)))
 			if errs = append(errs, err); why != "" {
 				f.Evidence = append(f.Evidence, why)
 			}

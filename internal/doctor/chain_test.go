@@ -7,8 +7,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/policy"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 )
 
 func TestControllerAndQueue(t *testing.T) {
@@ -142,7 +142,7 @@ func TestAccess(t *testing.T) {
 			w.grant()
 			w.queue.Policy = statements(`{"Effect":"Allow","Principal":"*","Action":"*"}`)
 		}, "", ""},
-		{"a wide boundary", func(w *world) { w.Role.Value.Boundary = &policy.Document{JSON: statements(allowAll)} }, "", ""},
-		{"a narrow boundary", func(w *world) { w.Role.Value.Boundary = &policy.Document{Name: "b", JSON: statements()} }, "role-cannot-read", "boundary"},
+		{"a wide boundary", func(w *world) { w.Role.Value.Boundary = &iam.Document{JSON: statements(allowAll)} }, "", ""},
+		{"a narrow boundary", func(w *world) { w.Role.Value.Boundary = &iam.Document{Name: "b", JSON: statements()} }, "role-cannot-read", "boundary"},
 	})
 }

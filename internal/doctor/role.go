@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/policy"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 )
 
 var readActions = []string{"sqs:DeleteMessage", "sqs:GetQueueUrl", "sqs:ReceiveMessage"}
@@ -30,7 +30,7 @@ func (c *checker) role(queue *snapshot.Queue) error {
 	errs, statement := []error{c.Key.Err}, map[string]any{"Effect": "Allow", "Action": readActions, "Resource": queue.ARN}
 	for _, action := range readActions {
 		request := withTags(c.asRole(role, action, queue.ARN), "aws:ResourceTag/", queue.Tags)
-		why, err := roleRefusal(role, request, policy.Evaluate(request, policyOf(queue)))
+		why, err := roleRefusal(role, request, iam.Evaluate(request, policyOf(queue)))
 		if errs = append(errs, err); why != "" {
 			f.Evidence, f.Fixes = append(f.Evidence, why), []Fix{addStatement("a policy of the role", statement)}
 		}
@@ -57,17 +57,17 @@ func (c *checker) role(queue *snapshot.Queue) error {
 func (c *checker) grantsQueue(role *snapshot.Role, queue *snapshot.Queue) bool {
 	return slices.ContainsFunc(c.wanted().Policies, func(p contents.Policy) bool {
 		request := c.asRole(role, "sqs:ReceiveMessage", queue.ARN)
-		return p.Role == role.Name && policy.Evaluate(request, policy.Document{JSON: string(p.Document)}).Allowed
+		return p.Role == role.Name && iam.Evaluate(request, iam.Document{JSON: string(p.Document)}).Allowed
 	})
 }
 
 // roleRefusal applies IAM's rules within one account: the role's policies or the resource's allow, and so does any boundary.
-func roleRefusal(role *snapshot.Role, request policy.Request, resource policy.Decision) (string, error) {
-	why, err := refusal(request.Action, policy.Evaluate(request, role.Policies...), resource)
+func roleRefusal(role *snapshot.Role, request iam.Request, resource iam.Decision) (string, error) {
+	why, err := refusal(request.Action, iam.Evaluate(request, role.Policies...), resource)
 	if why != "" || role.Boundary == nil {
 		return why, err
 	}
-	why, boundaryErr := refusal(request.Action, policy.Evaluate(request, *role.Boundary))
+	why, boundaryErr := refusal(request.Action, iam.Evaluate(request, *role.Boundary))
 	if why != "" {
 		return fmt.Sprintf("The role's permissions boundary is %s. %s", role.Boundary.Name, why), nil
 	}
@@ -77,7 +77,7 @@ func roleRefusal(role *snapshot.Role, request policy.Request, resource policy.De
 // keyRefusal differs from the rest of IAM in that the role's policies count only if the key's policy lets them.
 func (c *checker) keyRefusal(role *snapshot.Role, key *snapshot.Key, queue *snapshot.Queue) (string, error) {
 	request := c.throughSQS(c.asRole(role, "kms:Decrypt", key.ARN), queue)
-	decision := policy.Evaluate(request, keyPolicy(key))
+	decision := iam.Evaluate(request, keyPolicy(key))
 	if !decision.Allowed && !decision.Delegated {
 		return refusal(request.Action, decision)
 	}

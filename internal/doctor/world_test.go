@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/policy"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
@@ -96,7 +96,7 @@ func parse(text string) *unstructured.Unstructured {
 func statements(list ...string) string { return `{"Statement":[` + strings.Join(list, ",") + `]}` }
 
 func (w *world) grant(list ...string) {
-	w.Role.Value.Policies = []policy.Document{{Name: "the inline policy main", JSON: statements(list...)}}
+	w.Role.Value.Policies = []iam.Document{{Name: "the inline policy main", JSON: statements(list...)}}
 }
 
 func (w *world) addRule(name, pattern string) {

@@ -13,8 +13,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
-	"github.com/kops-karpenter/kops-karpenter/internal/policy"
 )
 
 // IAM is the decided role of the controller.
@@ -35,7 +35,7 @@ const maxPath = 512
 
 func (r *resolver) resolveIAM() {
 	config, at := r.Cluster.Config.IAM, r.Cluster.ConfigAt.Key("iam")
-	policy.Check(config.Statements, at.Key("statements"), r.Report)
+	iam.Check(iam.Statements(config.Statements), at.Key("statements"), r.Report)
 
 	r.IAM.Path = cmp.Or(config.Path, "/")
 	if !pathForm.MatchString(r.IAM.Path) || len(r.IAM.Path) > maxPath {
@@ -45,7 +45,7 @@ func (r *resolver) resolveIAM() {
 	if r.Standalone() {
 		r.resolveOwnRole()
 	} else {
-		r.IAM.Role, r.IAM.InlineRoom = r.Name.KopsRole(), policy.MaxInline-KopsInlineShare(r.Cluster.Name)
+		r.IAM.Role, r.IAM.InlineRoom = r.Name.KopsRole(), iam.MaxInline-KopsInlineShare(r.Cluster.Name)
 		if config.PermissionsBoundary != "" {
 			r.Errorf(at.Key("permissionsBoundary"), "the role is kops's; set spec.iam.permissionsBoundary in the Cluster, or use standalone mode")
 		}
@@ -65,13 +65,13 @@ func (r *resolver) resolveIAM() {
 func KopsInlineShare(cluster string) int { return 4400 + 8*len(cluster) }
 
 func (r *resolver) resolveOwnRole() {
-	r.IAM.Role, r.IAM.InlineRoom = r.Name.Role(), policy.MaxInline
+	r.IAM.Role, r.IAM.InlineRoom = r.Name.Role(), iam.MaxInline
 	r.IAM.RoleARN = r.Account.IAMARN("role" + r.IAM.Path + r.IAM.Role)
 	r.IAM.Issuer = r.issuer()
 
 	boundary, at := r.Cluster.Config.IAM.PermissionsBoundary, r.Cluster.ConfigAt.Path("iam.permissionsBoundary")
-	if iam := r.Cluster.Spec.IAM; boundary == "" && iam != nil {
-		boundary, at = ptr.Deref(iam.PermissionsBoundary, ""), r.Cluster.At.Spec("iam.permissionsBoundary")
+	if spec := r.Cluster.Spec.IAM; boundary == "" && spec != nil {
+		boundary, at = ptr.Deref(spec.PermissionsBoundary, ""), r.Cluster.At.Spec("iam.permissionsBoundary")
 	}
 	if parsed, err := arn.Parse(boundary); boundary != "" && (err != nil || parsed.Service != "iam" || !strings.HasPrefix(parsed.Resource, "policy/")) {
 		r.Errorf(at, "%q is not the ARN of a policy; give one such as %s", boundary, r.Account.IAMARN("policy/boundary"))

@@ -3,13 +3,12 @@ package snapshot
 import (
 	"context"
 	"errors"
-	"net/url"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/iam"
+	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/policy"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 )
 
 // role returns nil if there is no controller, or if the role that it names does not exist.
@@ -22,7 +21,7 @@ func (g *gatherer) role(ctx context.Context) (*Role, error) {
 		return nil, errors.New("the controller's role is not known: it has no AWS_ROLE_ARN, and its ServiceAccount names none")
 	}
 	role := &Role{Name: LastSegment(controller.RoleARN.Value), Tags: map[string]string{}}
-	out, err := g.aws.IAM.GetRole(ctx, &iam.GetRoleInput{RoleName: &role.Name})
+	out, err := g.aws.IAM.GetRole(ctx, &awsiam.GetRoleInput{RoleName: &role.Name})
 	if cloud.IsNotFound(err) {
 		return nil, nil
 	}
@@ -47,13 +46,13 @@ func (g *gatherer) role(ctx context.Context) (*Role, error) {
 }
 
 func (g *gatherer) addInlinePolicies(ctx context.Context, role *Role) error {
-	for pages := iam.NewListRolePoliciesPaginator(g.aws.IAM, &iam.ListRolePoliciesInput{RoleName: &role.Name}); pages.HasMorePages(); {
+	for pages := awsiam.NewListRolePoliciesPaginator(g.aws.IAM, &awsiam.ListRolePoliciesInput{RoleName: &role.Name}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err
 		}
 		for _, name := range page.PolicyNames {
-			out, err := g.aws.IAM.GetRolePolicy(ctx, &iam.GetRolePolicyInput{RoleName: &role.Name, PolicyName: &name})
+			out, err := g.aws.IAM.GetRolePolicy(ctx, &awsiam.GetRolePolicyInput{RoleName: &role.Name, PolicyName: &name})
 			if err != nil {
 				return err
 			}
@@ -64,7 +63,7 @@ func (g *gatherer) addInlinePolicies(ctx context.Context, role *Role) error {
 }
 
 func (g *gatherer) addManagedPolicies(ctx context.Context, role *Role) error {
-	for pages := iam.NewListAttachedRolePoliciesPaginator(g.aws.IAM, &iam.ListAttachedRolePoliciesInput{RoleName: &role.Name}); pages.HasMorePages(); {
+	for pages := awsiam.NewListAttachedRolePoliciesPaginator(g.aws.IAM, &awsiam.ListAttachedRolePoliciesInput{RoleName: &role.Name}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err
@@ -80,23 +79,18 @@ func (g *gatherer) addManagedPolicies(ctx context.Context, role *Role) error {
 	return nil
 }
 
-func (g *gatherer) managedPolicy(ctx context.Context, arn *string) (policy.Document, error) {
-	about, err := g.aws.IAM.GetPolicy(ctx, &iam.GetPolicyInput{PolicyArn: arn})
+func (g *gatherer) managedPolicy(ctx context.Context, arn *string) (iam.Document, error) {
+	about, err := g.aws.IAM.GetPolicy(ctx, &awsiam.GetPolicyInput{PolicyArn: arn})
 	if err != nil {
-		return policy.Document{}, err
+		return iam.Document{}, err
 	}
-	version, err := g.aws.IAM.GetPolicyVersion(ctx, &iam.GetPolicyVersionInput{PolicyArn: arn, VersionId: about.Policy.DefaultVersionId})
+	version, err := g.aws.IAM.GetPolicyVersion(ctx, &awsiam.GetPolicyVersionInput{PolicyArn: arn, VersionId: about.Policy.DefaultVersionId})
 	if err != nil {
-		return policy.Document{}, err
+		return iam.Document{}, err
 	}
 	return document("the managed policy "+aws.ToString(about.Policy.PolicyName), version.PolicyVersion.Document), nil
 }
 
-// document undoes the percent-encoding in which IAM returns a policy.
-func document(name string, encoded *string) policy.Document {
-	text, err := url.PathUnescape(aws.ToString(encoded))
-	if err != nil {
-		text = aws.ToString(encoded)
-	}
-	return policy.Document{Name: name, JSON: text}
+func document(name string, encoded *string) iam.Document {
+	return iam.Document{Name: name, JSON: iam.Unescape(encoded)}
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/policy"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -196,8 +196,8 @@ type Target struct {
 type Role struct {
 	Name, ARN string
 	Tags      map[string]string
-	Policies  []policy.Document
-	Boundary  *policy.Document
+	Policies  []iam.Document
+	Boundary  *iam.Document
 }
 
 // A Resource is something in AWS.

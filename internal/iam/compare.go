@@ -1,5 +1,4 @@
-// Package policy compares IAM policies by what they allow. Where it cannot prove two of them equal, they differ.
-package policy
+package iam
 
 import (
 	"bytes"
@@ -21,18 +20,20 @@ type Shift struct {
 	// Certain is set if it is proven for at least one request.
 	Certain bool
 
+	// allowed are the new grants that allow, and undenied the old ones that denied.
 	allowed, undenied []grant
 }
 
 // A Line describes some grants.
 type Line struct{ Effect, Text string }
 
-// Compare takes each side as the documents that apply together.
+// Compare compares policies by what they allow. It takes each side as the documents that apply together.
+// Where it cannot prove the two equal, they differ.
 func Compare(before, after [][]byte) Delta {
 	if slices.EqualFunc(before, after, bytes.Equal) {
 		return Delta{}
 	}
-	was, is := parse(before), parse(after)
+	was, is := grantsOf(before), grantsOf(after)
 	d := Delta{Wider: widening(was, is), Narrower: widening(is, was)}
 	d.Added = describe(slices.Concat(d.Wider.allowed, d.Narrower.undenied))
 	d.Removed = describe(slices.Concat(d.Narrower.allowed, d.Wider.undenied))
@@ -45,28 +46,25 @@ func (s Shift) Touches(action, resource string) bool {
 	return slices.ContainsFunc(slices.Concat(s.allowed, s.undenied), request.overlaps)
 }
 
-// permissions are the grants of some documents, by effect.
-type permissions struct{ allow, deny []grant }
-
-func widening(from, to permissions) Shift {
+func widening(from, to grants) Shift {
 	var s Shift
-	for _, g := range to.allow {
-		if g.within(from.allow) || g.within(to.deny) {
+	for _, g := range to[allow] {
+		if g.within(from[allow]) || g.within(to[deny]) {
 			continue
 		}
 		s.allowed = append(s.allowed, g)
 		// Old grants that each fall short of it might together cover it, unless they are all parts of it.
-		rivals := slices.ContainsFunc(from.allow, func(old grant) bool { return g.overlaps(old) && !g.covers(old) })
-		s.Certain = s.Certain || (g.plain() && !rivals && !slices.ContainsFunc(to.deny, g.overlaps))
+		mayBeCovered := slices.ContainsFunc(from[allow], func(old grant) bool { return g.overlaps(old) && !g.covers(old) })
+		s.Certain = s.Certain || (g.plain() && !mayBeCovered && !slices.ContainsFunc(to[deny], g.overlaps))
 	}
-	for _, g := range from.deny {
-		if g.within(to.deny) {
+	for _, g := range from[deny] {
+		if g.within(to[deny]) {
 			continue
 		}
 		// Even with no allowance here, a policy that we do not see may have one.
 		s.undenied = append(s.undenied, g)
-		allowed := g.within(to.allow) || slices.ContainsFunc(to.allow, g.covers)
-		s.Certain = s.Certain || (g.plain() && allowed && !slices.ContainsFunc(to.deny, g.overlaps))
+		allowed := g.within(to[allow]) || slices.ContainsFunc(to[allow], g.covers)
+		s.Certain = s.Certain || (g.plain() && allowed && !slices.ContainsFunc(to[deny], g.overlaps))
 	}
 	for _, g := range slices.Concat(s.allowed, s.undenied) {
 		s.Actions = append(s.Actions, g.actionText)
@@ -76,17 +74,17 @@ func widening(from, to permissions) Shift {
 }
 
 // describe puts grants back together, into as few lines as it simply can.
-func describe(grants []grant) []Line {
+func describe(list []grant) []Line {
 	type use struct{ effect, action, rest string }
 	resources := map[use][]string{}
-	for _, g := range grants {
+	for _, g := range list {
 		key := use{g.effect, g.actionText, g.qualifiers()}
 		resources[key] = append(resources[key], g.resource.String())
 	}
 	actions := map[Line][]string{}
-	for key, list := range resources {
+	for key, named := range resources {
 		line := Line{key.effect, key.rest}
-		if on := strings.Join(unique(list), ", "); on != "*" {
+		if on := strings.Join(unique(named), ", "); on != "*" {
 			line.Text = " on " + on + line.Text
 		}
 		actions[line] = append(actions[line], key.action)
@@ -98,5 +96,3 @@ func describe(grants []grant) []Line {
 	slices.SortFunc(lines, func(a, b Line) int { return strings.Compare(a.Effect+a.Text, b.Effect+b.Text) })
 	return lines
 }
-
-func unique(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
