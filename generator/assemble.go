@@ -29,7 +29,7 @@ func (d *draft) assemble() (*addons.Package, error) {
 			Region:            plan.Account.Region,
 			ConfigBase:        strings.TrimSuffix(plan.Cluster.Spec.ConfigStore.Base, "/"),
 			InterruptionQueue: plan.Interruption.Queue,
-			KopsPools:         plan.Pools.OfKops,
+			KopsPools:         plan.Pools.MadeByKops,
 			AssumedFacts:      slices.Sorted(slices.Values(plan.Facts.Assumed)),
 		},
 		Files: d.files,

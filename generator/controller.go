@@ -17,7 +17,7 @@ import (
 // renderController renders Karpenter itself, or else the job that patches the Karpenter of kops.
 func (d *draft) renderController() error {
 	var batch kube.Batch
-	if d.plan.Standalone() {
+	if d.plan.Controller.Ours {
 		d.files[contents.ManifestFile(names.CRDs)] = release.CRDManifest()
 		batch.Add(d.plan.Controller,
 			"controller/serviceaccount",
@@ -36,7 +36,7 @@ func (d *draft) renderController() error {
 }
 
 func (d *draft) mainAddon() names.Addon {
-	if d.plan.Standalone() {
+	if d.plan.Controller.Ours {
 		return names.ControllerAddon
 	}
 	return names.PatcherAddon
@@ -73,7 +73,7 @@ func (d *draft) addPatcher(batch *kube.Batch) error {
 			addPool(pool.Group.Name, pool.Class.Patch, pool.Pool.Patch)
 		}
 	}
-	for _, name := range d.plan.Pools.Released {
+	for _, name := range d.plan.Pools.NoLongerPatched {
 		addPool(name, nodepool.EmptyPatches(name)...)
 	}
 	slices.Sort(values.Pools)

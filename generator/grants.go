@@ -18,8 +18,8 @@ type grants struct {
 	Account   names.Account
 	// NoAccount is for images and snapshots, whose ARNs have none.
 	NoAccount names.Account
-	// Lenders is any account if the cluster may use what another has shared with it, and else its own.
-	Lenders names.Account
+	// ResourceOwnerAccount is * when the pools may use subnets, reservations or placement groups that another account shares.
+	ResourceOwnerAccount names.Account
 
 	Issuer, QueueARN, KMSKeyARN string
 
@@ -44,18 +44,18 @@ func (d *draft) grants() grants {
 	account := plan.Account
 	g := grants{
 		Cluster: plan.Name, Partition: names.PartitionOf(account.Region),
-		Account: account, NoAccount: names.Account{Region: account.Region}, Lenders: account,
+		Account: account, NoAccount: names.Account{Region: account.Region}, ResourceOwnerAccount: account,
 		Issuer: plan.IAM.Issuer, QueueARN: plan.Interruption.QueueARN, KMSKeyARN: plan.Interruption.KMSKeyARN,
 		MakesProfiles: len(uses.Roles) > 0,
 	}
 	if plan.Cluster.Spec.Networking.NetworkID != "" || uses.Reservations || uses.PlacementGroups {
-		g.Lenders.ID = "*"
+		g.ResourceOwnerAccount.ID = "*"
 	}
-	if plan.Pools.Whole {
+	if plan.Pools.Ours {
 		g.VolumeKeys = arns(uses.VolumeKeys, account, keyARN)
 	}
 
-	if plan.Standalone() {
+	if plan.IAM.OurRole {
 		g.Describe, g.Unscoped = describeActions, []string{listProfiles, "pricing:GetProducts"}
 		g.Reboots = plan.Controller.Gates["RebootForRepair"]
 		g.Parameters = arns(append(uses.Parameters, "/aws/service/*"), account, parameterARN)

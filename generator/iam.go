@@ -18,7 +18,7 @@ const (
 func (d *draft) renderIAM() error {
 	grants := d.grants()
 	var batch kube.Batch
-	if d.plan.Standalone() {
+	if d.plan.IAM.OurRole {
 		if err := d.addJSON(addons.TrustFile, "iam/trust", grants); err != nil {
 			return err
 		}
@@ -62,8 +62,8 @@ func (d *draft) builtinPolicies(grants grants) ([]iam.Builtin, error) {
 		wanted  bool
 		reserve int
 	}{
-		{"interruption", d.plan.Interruption.Connects, interruptionReserve},
-		{"launch", d.plan.Standalone(), 0},
+		{"interruption", d.plan.Interruption.ConnectsController, interruptionReserve},
+		{"launch", d.plan.IAM.OurRole, 0},
 		{"support", true, supportReserve},
 	} {
 		builtin := iam.Builtin{Slot: iam.Slot{Name: b.slot}, Reserve: b.reserve}

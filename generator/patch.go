@@ -25,7 +25,7 @@ func (d *draft) labelAndRemap() error {
 	images := map[string]string{}
 	if location := d.plan.Cluster.Spec.Assets; location != nil {
 		image := d.kubectlImage()
-		if d.plan.Standalone() {
+		if d.plan.Controller.Ours {
 			image = d.plan.Controller.Image
 		}
 		name, _ := resolve.SplitImage(image)
@@ -77,7 +77,7 @@ func (d *draft) replaceObjects(patched map[kube.ID]*unstructured.Unstructured) {
 			}
 		}
 	}
-	if d.plan.Pools.Whole {
+	if d.plan.Pools.Ours {
 		for _, pool := range d.pools {
 			pool.Pool.Final, pool.Class.Final = patched[kube.IDOf(pool.Pool.Final)], patched[kube.IDOf(pool.Class.Final)]
 		}

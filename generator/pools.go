@@ -13,7 +13,7 @@ func (d *draft) chooseSchemas() error {
 	if len(d.plan.Pools.Groups) == 0 {
 		return nil
 	}
-	if len(d.in.KopsAddon) > 0 && !d.plan.Standalone() {
+	if len(d.in.KopsAddon) > 0 && !d.plan.Controller.Ours {
 		published, err := release.SchemasIn(d.in.KopsAddon)
 		if err != nil {
 			d.report.Errorf(input.Location{}, "cannot read the Karpenter addon that kops published: %v; run `kops update cluster`", err)
@@ -26,7 +26,7 @@ func (d *draft) chooseSchemas() error {
 }
 
 func (d *draft) renderPools() error {
-	if d.plan.Pools.Whole {
+	if d.plan.Pools.Ours {
 		// The addon is there even when it is empty, or the last pool could never be pruned.
 		d.objects[names.Pools] = nil
 	}
@@ -40,7 +40,7 @@ func (d *draft) renderPools() error {
 			return err
 		}
 		d.pools = append(d.pools, pool)
-		if d.plan.Pools.Whole {
+		if d.plan.Pools.Ours {
 			d.objects[names.Pools] = append(d.objects[names.Pools], pool.Class.Final, pool.Pool.Final)
 		}
 	}

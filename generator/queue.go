@@ -40,7 +40,7 @@ func (d *draft) renderQueue() error {
 	}
 
 	var batch kube.Batch
-	if in.MakesQueue {
+	if in.OurQueue {
 		batch.Add(queueValues{in.Queue, in.QueueARN, in.KMSKeyARN, int(queueRetention.Seconds()), ruleARNs, d.plan.Tags}, "cloudup/queue")
 	}
 	if in.DeadLetter != "" {
@@ -52,7 +52,7 @@ func (d *draft) renderQueue() error {
 	}
 	d.tasks = append(d.tasks, batch.Objects...)
 
-	if batch.Err == nil && in.Connects && !in.MakesQueue {
+	if batch.Err == nil && in.ConnectsController && !in.OurQueue {
 		batch.Err = d.addJSON(addons.QueueStatementFile, "iam/queue-statement", map[string]any{"QueueARN": in.QueueARN, "RuleARNs": ruleARNs})
 	}
 	if batch.Err == nil && in.KMSKeyARN != "" {

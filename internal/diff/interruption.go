@@ -7,10 +7,8 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
-
-// reservationRule ends the name of the one rule of ours that kops's own queue has no match for.
-const reservationRule = "Reservation"
 
 // compareInterruptions finds events that reached the controller and no longer will.
 func (c *comparison) compareInterruptions() {
@@ -33,7 +31,7 @@ func (c *comparison) compareInterruptions() {
 	remaining := c.after.feedingRules()
 	for _, rule := range c.before.feedingRules() {
 		switch {
-		case readsKopsQueue(c.after.Metadata) && !strings.HasSuffix(rule.Name, reservationRule):
+		case readsKopsQueue(c.after.Metadata) && kopsHasRuleLike(rule.Name):
 		case slices.ContainsFunc(remaining, func(r contents.Rule) bool { return matchesAll(generic(r.Pattern), generic(rule.Pattern)) }):
 		case slices.ContainsFunc(remaining, func(r contents.Rule) bool { return r.Name == rule.Name }):
 			narrowed = append(narrowed, rule.Name)
@@ -47,6 +45,11 @@ func (c *comparison) compareInterruptions() {
 	if len(narrowed) > 0 {
 		c.effect(Effect{Consequence: LosesInterruptions, May: true, Reason: "these rules no longer match all that they did", Subjects: unique(narrowed)})
 	}
+}
+
+// kopsHasRuleLike reports whether kops's own queue gets the events of one of our rules without it.
+func kopsHasRuleLike(rule string) bool {
+	return slices.ContainsFunc(release.Events, func(e release.Event) bool { return e.KopsRule != "" && strings.HasSuffix(rule, e.Rule) })
 }
 
 // feedingRules returns our rules that send to the queue which the controller reads.

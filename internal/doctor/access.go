@@ -10,6 +10,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 const eventBridge = "events.amazonaws.com"
@@ -88,7 +89,7 @@ func (c *checker) queuePolicy(queue *snapshot.Queue) error {
 	errs := []error{c.Rules.Err}
 	var rules, arns, reasons []string
 	for _, rule := range c.Rules.Value {
-		if !delivers(rule, queue) || !slices.ContainsFunc(events, func(e event) bool { return c.surelyTakes(e, rule) }) {
+		if !delivers(rule, queue) || !slices.ContainsFunc(release.Events, func(e release.Event) bool { return c.surelyMatches(e, rule) }) {
 			continue
 		}
 		if slices.ContainsFunc(rule.Targets, func(t snapshot.Target) bool { return t.ARN == queue.ARN && t.RoleARN != "" }) {

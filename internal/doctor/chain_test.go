@@ -9,6 +9,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 func TestControllerAndQueue(t *testing.T) {
@@ -64,7 +65,7 @@ func TestRules(t *testing.T) {
 		{"missing, and its name is taken", func(w *world) { w.Rules.Value[0] = snapshot.Rule{Name: "events-spot"} }, "rule-missing", "put-rule --name events-spot2 "},
 		{"aimed elsewhere", func(w *world) { w.Rules.Value[0].Targets = nil }, "rule-missing", "as a target: spot"},
 		{"disabled", func(w *world) { w.Rules.Value[0].Enabled = false }, "rule-disabled", "enable-rule --name spot"},
-		{"disabled, with a twin", func(w *world) { w.Rules.Value[0].Enabled = false; w.addRule("twin", events[0].pattern()) }, "", ""},
+		{"disabled, with a twin", func(w *world) { w.Rules.Value[0].Enabled = false; w.addRule("twin", patternFor(eventNamed("spot"))) }, "", ""},
 		{"one rule for all", oneRule, "", ""},
 		{"one disabled rule for all", func(w *world) { oneRule(w); w.Rules.Value[0].Enabled = false }, "rule-disabled", "AWS Health Event"},
 		{"deaf to a stop", func(w *world) { w.Rules.Value[1].Pattern = states(`["terminated"]`) }, "rule-pattern", ""},
@@ -82,8 +83,8 @@ func TestRules(t *testing.T) {
 		w := newWorld()
 		w.Spec.Value.KopsMakesQueue, w.Rules.Value = true, nil
 		w.queue.Name, w.Controller.Value.Queue.Value = w.Cluster.KopsQueue(), w.Cluster.KopsQueue()
-		for _, e := range events[:4] {
-			w.addRule(w.Cluster.KopsRulePrefix()+e.kopsRule, e.pattern())
+		for _, e := range []release.Event{eventNamed("spot"), eventNamed("state"), eventNamed("health"), eventNamed("rebalance")} {
+			w.addRule(w.Cluster.KopsRulePrefix()+e.KopsRule, patternFor(e))
 		}
 		return w
 	}

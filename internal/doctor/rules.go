@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/pattern"
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 // rules goes by what reaches the queue and not by names, so it does not matter who made the rules, or how many.
@@ -18,8 +18,8 @@ func (c *checker) rules(queue *snapshot.Queue) error {
 		return c.Rules.Err
 	}
 	var errs []error
-	for _, e := range events {
-		switch delivered, err := c.takes(e, filter(c.Rules.Value, func(r snapshot.Rule) bool { return delivers(r, queue) })...); {
+	for _, e := range release.Events {
+		switch delivered, err := c.matchesEvent(e, filter(c.Rules.Value, func(r snapshot.Rule) bool { return delivers(r, queue) })...); {
 		case delivered:
 		case err != nil:
 			errs = append(errs, err)
@@ -42,14 +42,14 @@ func sendsWhole(rule snapshot.Rule, queue *snapshot.Queue) bool {
 	return slices.ContainsFunc(rule.Targets, func(t snapshot.Target) bool { return t.ARN == queue.ARN && !t.Rewrites })
 }
 
-// takes reports whether the patterns of some rules, together, match all that Karpenter needs of an event.
-func (c *checker) takes(e event, rules ...snapshot.Rule) (bool, error) {
-	for _, group := range e.details {
+// matchesEvent reports whether the patterns of some rules, together, match all that Karpenter needs of an event.
+func (c *checker) matchesEvent(e release.Event, rules ...snapshot.Rule) (bool, error) {
+	for _, group := range e.Samples {
 		var matched bool
 		var doubt error
 		for _, detail := range group {
 			for _, rule := range rules {
-				ok, err := pattern.Match(cmp.Or(rule.Pattern, `{"source":[]}`), e.sample(c.Account.Value, detail)) // a schedule has no pattern
+				ok, err := matchEventPattern(cmp.Or(rule.Pattern, `{"source":[]}`), sampleEvent(e, c.Account.Value, detail)) // a schedule has no pattern
 				if matched = matched || ok; err != nil {
 					doubt = fmt.Errorf("AWS: rule %s: %w", rule.Name, err)
 				}
@@ -62,41 +62,41 @@ func (c *checker) takes(e event, rules ...snapshot.Rule) (bool, error) {
 	return true, nil
 }
 
-func (c *checker) surelyTakes(e event, rule snapshot.Rule) bool {
-	ok, _ := c.takes(e, rule)
+func (c *checker) surelyMatches(e release.Event, rule snapshot.Rule) bool {
+	ok, _ := c.matchesEvent(e, rule)
 	return ok
 }
 
-// meantFor names the rule that we or kops make for an event, if any.
-func (c *checker) meantFor(e event, queue *snapshot.Queue) (name string, ours bool) {
+// intendedRule names the rule that we or kops make for an event, if any.
+func (c *checker) intendedRule(e release.Event, queue *snapshot.Queue) (name string, ours bool) {
 	for _, rule := range c.wanted().Rules {
-		if slices.Contains(c.ExpectedRules(queue.Name), rule.Name) && c.surelyTakes(e, snapshot.Rule{Pattern: string(rule.Pattern)}) {
+		if slices.Contains(c.ExpectedRules(queue.Name), rule.Name) && c.surelyMatches(e, snapshot.Rule{Pattern: string(rule.Pattern)}) {
 			return rule.Name, true
 		}
 	}
-	if e.kopsRule != "" && c.kopsQueue(queue.Name) {
-		return c.Cluster.KopsRulePrefix() + e.kopsRule, false
+	if e.KopsRule != "" && c.kopsQueue(queue.Name) {
+		return c.Cluster.KopsRulePrefix() + e.KopsRule, false
 	}
 	return "", false
 }
 
-func (c *checker) explainLoss(e event, queue *snapshot.Queue) {
-	meant, ours := c.meantFor(e, queue)
+func (c *checker) explainLoss(e release.Event, queue *snapshot.Queue) {
+	meant, ours := c.intendedRule(e, queue)
 	i := slices.IndexFunc(c.Rules.Value, func(rule snapshot.Rule) bool { return rule.Name == meant })
 	if i < 0 && meant == "" {
 		i = slices.IndexFunc(c.Rules.Value, func(rule snapshot.Rule) bool {
-			return feeds(rule, queue) && (c.surelyTakes(e, rule) || strings.Contains(rule.Pattern, e.detailType))
+			return feeds(rule, queue) && (c.surelyMatches(e, rule) || strings.Contains(rule.Pattern, e.DetailType))
 		})
 	}
 	var found []Finding
 	switch {
 	case i >= 0:
 		found = c.ruleFaults(e, c.Rules.Value[i], queue)
-	case meant != "" || e.always || e.detailType == reservationWarning && slices.ContainsFunc(c.Classes.Value, usesReservations):
+	case meant != "" || c.needsEvent(e):
 		found = []Finding{c.missingRule(e, meant, queue)}
 	}
 	for _, f := range found {
-		loss := fmt.Sprintf("No %q reaches the queue, so %s.", e.detailType, e.loss)
+		loss := fmt.Sprintf("No %q reaches the queue, so %s.", e.DetailType, e.Loss)
 		if j := slices.IndexFunc(c.found, func(other Finding) bool { return other.Code == f.Code && other.Object == f.Object && i >= 0 }); j >= 0 {
 			c.found[j].Evidence = append(c.found[j].Evidence, loss) // one rule for several events
 			continue
@@ -109,9 +109,12 @@ func (c *checker) explainLoss(e event, queue *snapshot.Queue) {
 	}
 }
 
-func usesReservations(class snapshot.Class) bool { return class.UsesReservations }
+func (c *checker) needsEvent(e release.Event) bool {
+	usesReservations := slices.ContainsFunc(c.Classes.Value, func(class snapshot.Class) bool { return class.UsesReservations })
+	return e.NeededBy == release.EveryCluster || e.NeededBy == release.ClustersWithReservations && usesReservations
+}
 
-func (c *checker) ruleFaults(e event, rule snapshot.Rule, queue *snapshot.Queue) []Finding {
+func (c *checker) ruleFaults(e release.Event, rule snapshot.Rule, queue *snapshot.Queue) []Finding {
 	var found []Finding
 	fault := func(code Code, summary, evidence string, fixes ...Fix) {
 		found = append(found, Finding{
@@ -122,10 +125,10 @@ func (c *checker) ruleFaults(e event, rule snapshot.Rule, queue *snapshot.Queue)
 	if !rule.Enabled {
 		fault(ruleDisabled, "is disabled", "Its state is DISABLED.", Fix{"Enable it:", c.aws("events", "enable-rule", "--name", rule.Name)})
 	}
-	if !c.surelyTakes(e, rule) {
-		fix := Fix{"Give it a pattern that does:", c.aws("events", "put-rule", "--name", rule.Name, "--event-pattern", e.pattern())}
-		if slices.ContainsFunc(events, func(other event) bool { return c.surelyTakes(other, rule) }) {
-			fix = Fix{Text: "Widen the pattern, which other events need too, or add a rule with " + e.pattern() + "."}
+	if !c.surelyMatches(e, rule) {
+		fix := Fix{"Give it a pattern that does:", c.aws("events", "put-rule", "--name", rule.Name, "--event-pattern", patternFor(e))}
+		if slices.ContainsFunc(release.Events, func(other release.Event) bool { return c.surelyMatches(other, rule) }) {
+			fix = Fix{Text: "Widen the pattern, which other events need too, or add a rule with " + patternFor(e) + "."}
 		}
 		fault(rulePattern, "does not match its event", "Its pattern is "+cmp.Or(compactJSON(json.RawMessage(rule.Pattern)), "empty")+".", fix)
 	}
@@ -149,17 +152,17 @@ func (c *checker) aim(rule, id string, queue *snapshot.Queue) Fix {
 	return Fix{"Aim it at the queue:", c.aws("events", "put-targets", "--rule", rule, "--targets", "Id="+id+",Arn="+queue.ARN)}
 }
 
-func (c *checker) missingRule(e event, meant string, queue *snapshot.Queue) Finding {
+func (c *checker) missingRule(e release.Event, meant string, queue *snapshot.Queue) Finding {
 	if meant != "" {
 		return Finding{
 			Code: ruleMissing, Object: Object{Kind: "Rule", Name: meant}, Summary: "EventBridge rule " + meant + " does not exist",
 			Fixes: []Fix{c.kopsUpdate("Have kops make it again.")},
 		}
 	}
-	f := Finding{Code: ruleMissing, Object: queueObject(queue.Name), Summary: fmt.Sprintf("Queue %s lacks an EventBridge rule for %s events", queue.Name, e.short)}
+	f := Finding{Code: ruleMissing, Object: queueObject(queue.Name), Summary: fmt.Sprintf("Queue %s lacks an EventBridge rule for %s events", queue.Name, e.Name)}
 	var elsewhere []string
 	for _, rule := range c.Rules.Value {
-		if c.surelyTakes(e, rule) {
+		if c.surelyMatches(e, rule) {
 			elsewhere = append(elsewhere, rule.Name)
 		}
 	}
@@ -170,10 +173,10 @@ func (c *checker) missingRule(e event, meant string, queue *snapshot.Queue) Find
 		f.Fixes = []Fix{c.update("Add the rule that kops leaves out.", "--interruption")}
 		return f
 	}
-	name := fmt.Sprintf("%.40s-%s", queue.Name, e.short)
+	name := fmt.Sprintf("%.40s-%s", queue.Name, e.Name)
 	for slices.ContainsFunc(c.Rules.Value, func(rule snapshot.Rule) bool { return rule.Name == name }) {
 		name += "2" // put-rule would overwrite it
 	}
-	f.Fixes = []Fix{{"Make a rule:", c.aws("events", "put-rule", "--name", name, "--event-pattern", e.pattern())}, c.aim(name, "karpenter", queue)}
+	f.Fixes = []Fix{{"Make a rule:", c.aws("events", "put-rule", "--name", name, "--event-pattern", patternFor(e))}, c.aim(name, "karpenter", queue)}
 	return f
 }

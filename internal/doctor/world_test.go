@@ -21,6 +21,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 const (
@@ -59,8 +60,8 @@ func newWorld() *world {
 	w.Queue.Value = w.queue
 	w.Role.Value = &snapshot.Role{Name: "karpenter", ARN: roleARN}
 	w.grant(`{"Effect":"Allow","Action":"sqs:*","Resource":"` + queueARN + `"}`)
-	for i, name := range []string{"spot", "state", "health"} {
-		w.addRule(name, events[i].pattern())
+	for _, name := range []string{"spot", "state", "health"} {
+		w.addRule(name, patternFor(eventNamed(name)))
 	}
 
 	w.pool = &karpv1.NodePool{ObjectMeta: madeAgo("ci", 100*day)}
@@ -265,4 +266,8 @@ func textOf(t *testing.T, report *Report) string {
 		t.Fatal(err)
 	}
 	return text.String()
+}
+
+func eventNamed(name string) release.Event {
+	return release.Events[slices.IndexFunc(release.Events, func(e release.Event) bool { return e.Name == name })]
 }

@@ -101,7 +101,7 @@ func (b *builder) instanceProfile() string {
 // nodeRoleARN is needed only where the right to pass the role is ours to grant.
 func (b *builder) nodeRoleARN() string {
 	switch {
-	case b.ownProfile() == "" || !b.plan.Standalone():
+	case b.ownProfile() == "" || !b.plan.IAM.OurRole:
 		return ""
 	case b.facts.RoleARN == "":
 		likely := b.plan.Account.IAMARN("role/" + path.Base(b.ownProfile()))
@@ -139,7 +139,7 @@ func (b *builder) subnetTerms(subnets []kops.ClusterSubnetSpec) []awsv1.SubnetSe
 		case subnet.ID != "":
 			// kops does not put the cluster's tag on a subnet that it did not make.
 			term = awsv1.SubnetSelectorTerm{ID: subnet.ID}
-		case !ptr.Deref(cluster.Spec.Networking.TagSubnets, true) && !b.overrides("subnetSelectorTerms") && b.plan.Pools.Whole:
+		case !ptr.Deref(cluster.Spec.Networking.TagSubnets, true) && !b.overrides("subnetSelectorTerms") && b.plan.Pools.Ours:
 			b.Errorf(cluster.At.Spec("networking.tagSubnets"), "the subnet %s has neither tags nor an id to be found by; give its id, or set nodeClass.subnetSelectorTerms", subnet.Name)
 		case b.group.IsKarpenterManaged():
 			term.Tags["kops.k8s.io/instance-group/"+b.group.Name] = "true"

@@ -26,7 +26,7 @@ func nodeConfigDigest(plan *resolve.Plan, g *input.Group) string {
 // Those pools are in no package, so a review would not otherwise see an edit that replaces their nodes.
 func RecordPoolsOfKops(plan *resolve.Plan) {
 	for _, g := range plan.Cluster.Groups {
-		if group := g.Spec; slices.Contains(plan.Pools.OfKops, g.Name) {
+		if group := g.Spec; slices.Contains(plan.Pools.MadeByKops, g.Name) {
 			plan.Facts.RecordNodeConfig(g.Name, digest(
 				nodeConfigDigest(plan, g), plan.Cluster.Spec.CloudLabels, group.CloudLabels,
 				group.Image, group.MachineType, group.MixedInstancesPolicy, group.MaxPrice, group.RootVolume, group.IAM,

@@ -52,7 +52,7 @@ func (b *builder) poolValues(labels map[string]string, taints []corev1.Taint) po
 		}
 	}
 	switch {
-	case len(v.StartupTaints) > 0 && !b.plan.Pools.Whole:
+	case len(v.StartupTaints) > 0 && !b.plan.Pools.Ours:
 		b.Warnf(b.group.At.Spec("taints"), "kops makes %s a lasting taint of the pool, so Karpenter launches it only for pods that tolerate that; remove it here, and it becomes a startup taint", ciliumTaint.Key)
 		v.Taints, v.StartupTaints = taints, nil
 	case len(v.StartupTaints) == 0 && b.plan.Cluster.Spec.Networking.Cilium != nil:
@@ -125,12 +125,12 @@ func (b *builder) taints() []corev1.Taint {
 	add(b.group.Spec.Taints, b.group.At.Spec("taints"))
 	// kops leaves the kubelet's own taints out of the pools that it makes, and the list is not ours to patch.
 	ofGroup := len(taints)
-	if !b.plan.Pools.Whole && slices.ContainsFunc(b.group.Spec.Taints, func(t string) bool { return strings.HasPrefix(t, karpv1.UnregisteredTaintKey) }) {
+	if !b.plan.Pools.Ours && slices.ContainsFunc(b.group.Spec.Taints, func(t string) bool { return strings.HasPrefix(t, karpv1.UnregisteredTaintKey) }) {
 		b.Warnf(b.group.At.Spec("taints"), "kops makes %s a lasting taint of the pool, so no pod fits it; remove it here, since kops gives it to the kubelet itself", karpv1.UnregisteredTaintKey)
 	}
 	add(ptr.Deref(b.group.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.group.At.Spec("kubelet.taints"))
 	add(ptr.Deref(b.plan.Cluster.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.plan.Cluster.At.Spec("kubelet.taints"))
-	if !b.plan.Pools.Whole && len(taints) > ofGroup {
+	if !b.plan.Pools.Ours && len(taints) > ofGroup {
 		b.Warnf(b.kubeletAt("taints"), "kops leaves these out of its pool, so Karpenter launches nodes for pods that cannot run there; move them to spec.taints of the group")
 		taints = taints[:ofGroup]
 	}

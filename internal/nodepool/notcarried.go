@@ -49,7 +49,7 @@ func (b *builder) warnNotCarried() {
 		{"mixedInstancesPolicy.onDemandBase", ptr.Deref(mixed.OnDemandBase, 0) > 0, "give the base a static on-demand pool of its own instead"},
 		{"mixedInstancesPolicy.onDemandAboveBase", share > 0 && share < 100, "Karpenter keeps no share: it takes spot, and falls back to on-demand; write 0 to say so"},
 	}
-	if !b.plan.Pools.Whole {
+	if !b.plan.Pools.Ours {
 		const ofKops = "kops leaves it out of its pool, in a field that is not ours to patch; "
 		fields = append(fields,
 			leftOut{"rootVolume", spec.RootVolume != nil && !b.plan.Kops.MapsRootVolume(), ofKops + "upgrade kops to 1.36.2"},

@@ -72,7 +72,7 @@ func Build(plan *resolve.Plan, group *input.Group, report *input.Report) (*Pool,
 		Class:       configure(batch.Objects[1], b.config.NodeClass, at.Key("nodeClass")),
 		NodeRoleARN: b.nodeRoleARN(),
 	}
-	if !plan.Pools.Whole {
+	if !plan.Pools.Ours {
 		b.makePatch(pool.Pool)
 		b.makePatch(pool.Class)
 	}
@@ -104,7 +104,7 @@ func specOf(object *unstructured.Unstructured) map[string]any {
 
 // assume records a missing fact. Where kops makes the objects, the stand-in is only in our model of them.
 func (b *builder) assume(fact, standIn string) {
-	if b.plan.Pools.Whole {
+	if b.plan.Pools.Ours {
 		b.plan.Facts.AssumeForGroup(b.group, fact, standIn)
 	}
 }

@@ -39,7 +39,7 @@ func (b *builder) requirements() requirements {
 		b.addExclusions(&r, wanted.ExcludedInstanceTypes)
 	}
 	capacityTypes := b.capacityTypes()
-	if len(items(b.config.NodeClass, "capacityReservationSelectorTerms")) > 0 && b.plan.Pools.Whole {
+	if len(items(b.config.NodeClass, "capacityReservationSelectorTerms")) > 0 && b.plan.Pools.Ours {
 		capacityTypes = append(capacityTypes, karpv1.CapacityTypeReserved)
 	}
 	r.add(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn, capacityTypes...)
@@ -54,7 +54,7 @@ func (b *builder) mixedPolicy() kops.MixedInstancesPolicySpec {
 }
 
 func (b *builder) carriesTenancy() bool {
-	return b.group.Spec.Tenancy == "dedicated" && b.plan.Pools.Whole && b.plan.Karpenter.Has(release.TenancyLabel)
+	return b.group.Spec.Tenancy == "dedicated" && b.plan.Pools.Ours && b.plan.Karpenter.Has(release.TenancyLabel)
 }
 
 func (b *builder) machineTypes() []string {

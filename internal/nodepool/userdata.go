@@ -22,7 +22,7 @@ const (
 )
 
 func (b *builder) userData() string {
-	if b.overrides("userData") || !b.plan.Pools.Whole {
+	if b.overrides("userData") || !b.plan.Pools.Ours {
 		return standInStart
 	}
 	b.plan.Facts.RecordNodeConfig(b.group.Name, nodeConfigDigest(b.plan, b.group))

@@ -36,7 +36,7 @@ func (c checker) poolWarnings(spec map[string]any) []finding {
 		found = append(found, warning("replicas",
 			"minSize makes a static pool of exactly %v nodes, not a floor; remove it for a pool that scales", spec["replicas"]))
 	}
-	if !c.plan.Interruption.Heard && admits(items(template, "requirements"), karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot) {
+	if !c.plan.Interruption.InterruptionsHandled && admits(items(template, "requirements"), karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot) {
 		found = append(found, warning("template.spec.requirements",
 			"the pool takes spot instances, and nothing hears their two-minute warning, so pods are killed without a drain; pass --interruption"))
 	}

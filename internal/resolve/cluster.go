@@ -37,10 +37,15 @@ func (r *resolver) checkCloud() bool {
 	return false
 }
 
+// KopsRunsKarpenter reports whether kops installs Karpenter on a cluster, which is what extend mode means.
+func KopsRunsKarpenter(cluster *kops.Cluster) bool { return cluster.Spec.Karpenter.IsEnabled() }
+
+// resolveMode decides who ships the controller, and so whose role it has. Whose the queue and the pools are
+// also depends on the release of kops, and is decided with them.
 func (r *resolver) resolveMode() {
 	spec, at := &r.Cluster.Spec, r.Cluster.At
-	if !spec.Karpenter.IsEnabled() {
-		r.Mode = addons.Standalone
+	if !KopsRunsKarpenter(r.Cluster.Cluster) {
+		r.Mode, r.Controller.Ours, r.IAM.OurRole = addons.Standalone, true, true
 		if discovery := spec.ServiceAccountIssuerDiscovery; discovery == nil || !discovery.EnableAWSOIDCProvider {
 			r.Errorf(at.Spec("serviceAccountIssuerDiscovery.enableAWSOIDCProvider"),
 				"the controller gets its AWS credentials through an OIDC provider, and the cluster has none; set this to true, with a discoveryStore beside it")
@@ -53,7 +58,7 @@ func (r *resolver) resolveMode() {
 	if !ptr.Deref(iam.UseServiceAccountExternalPermissions, false) {
 		r.Errorf(at.Spec("iam.useServiceAccountExternalPermissions"), "kops gives its Karpenter a role only with this on; set it to true")
 	}
-	if r.nthIsOn() {
+	if r.runsTerminationHandler() {
 		r.Errorf(at.Spec("cloudProvider.aws.nodeTerminationHandler").Key("enabled"),
 			"kops does not run the node termination handler beside its Karpenter; set this to false, or keep the handler and use standalone mode (spec.karpenter.enabled: false)")
 	}
@@ -65,12 +70,12 @@ func (r *resolver) resolveMode() {
 	}
 }
 
-// nthIsOn reports whether kops runs the node termination handler, which it does by default unless its Karpenter is on.
-func (r *resolver) nthIsOn() bool {
+// runsTerminationHandler reports whether kops runs the node termination handler, which it does by default unless its Karpenter is on.
+func (r *resolver) runsTerminationHandler() bool {
 	if nth := r.Cluster.Spec.CloudProvider.AWS.NodeTerminationHandler; nth != nil {
 		return ptr.Deref(nth.Enabled, true)
 	}
-	return r.Standalone()
+	return r.Controller.Ours
 }
 
 var (

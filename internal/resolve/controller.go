@@ -20,13 +20,15 @@ import (
 
 // Controller is the decided controller.
 type Controller struct {
-	// Env is the variables that we set: nearly all in standalone mode, and else those to patch in.
+	// Ours is set if the package ships the controller. Otherwise kops does, and the package patches it.
+	Ours bool
+	// Env is the variables that we set: nearly all if the controller is ours, and else those to patch in.
 	Env []api.EnvVar
 	// Gates has the value of every feature gate, whoever sets it.
 	Gates          map[string]bool
 	ServiceMonitor api.ServiceMonitor
 
-	// Standalone mode only.
+	// These are set only if the controller is ours.
 	Image                                  string
 	Replicas                               int32
 	DNSPolicy                              string
@@ -46,7 +48,7 @@ func (r *resolver) resolveController() {
 		r.Errorf(at.Path("serviceMonitor.labels"), "%s", err.ErrorBody())
 	}
 
-	if !r.Standalone() {
+	if !r.Controller.Ours {
 		if config.Replicas != nil {
 			r.Errorf(at.Key("replicas"), "kops sets the replicas of its Karpenter; remove this, or use standalone mode (spec.karpenter.enabled: false)")
 		}

@@ -18,7 +18,7 @@ var templateEnv = []string{"KARPENTER_SERVICE", "SYSTEM_NAMESPACE", "CPU_REQUEST
 var envNameForm = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 
 func (r *resolver) resolveEnv(settings map[string]string) {
-	if r.Standalone() {
+	if r.Controller.Ours {
 		r.setEnv("AWS_ROLE_ARN", r.IAM.RoleARN)
 		r.setEnv("AWS_REGION", r.Account.Region)
 		r.setEnv(release.CoreGates, r.gateList(release.CoreGates))
@@ -30,7 +30,7 @@ func (r *resolver) resolveEnv(settings map[string]string) {
 			r.setEnv(setting.Env, settings[setting.Name])
 		}
 	}
-	if r.Interruption.Connects {
+	if r.Interruption.ConnectsController {
 		r.setEnv(names.QueueSetting, r.Interruption.Queue)
 	}
 	r.addUserEnv()
@@ -47,14 +47,14 @@ func (r *resolver) addUserEnv() {
 		switch {
 		case !envNameForm.MatchString(v.Name):
 			r.Errorf(at.Key("name"), "%q is not the name of a variable; use letters, digits and _", v.Name)
-		case !r.Standalone() && slices.Contains(r.Kops.Env, v.Name):
+		case !r.Controller.Ours && slices.Contains(r.Kops.Env, v.Name):
 			r.refuseKopsEnv(v.Name, at.Key("name"))
 		case setting >= 0:
 			r.Errorf(at.Key("name"), "this is a setting; set it as spec.controller.settings.%s", release.Settings[setting].Name)
 		case v.Name == names.QueueSetting:
-			r.Errorf(at.Key("name"), "set this as %s", settingsElsewhere["interruptionQueue"])
+			r.Errorf(at.Key("name"), "set this as %s", settingsWithOwnField["interruptionQueue"])
 		case v.Name == release.CoreGates || v.Name == release.AWSGates:
-			r.Errorf(at.Key("name"), "set these as %s", settingsElsewhere["featureGates"])
+			r.Errorf(at.Key("name"), "set these as %s", settingsWithOwnField["featureGates"])
 		case slices.Contains(templateEnv, v.Name) || slices.ContainsFunc(r.Controller.Env, func(set api.EnvVar) bool { return set.Name == v.Name }):
 			r.Errorf(at.Key("name"), "%s is already set; remove this, or change that one with spec.patches", v.Name)
 		case (v.Value != "" && v.ValueFrom != nil) || len(v.ValueFrom) > 1:

@@ -27,7 +27,7 @@ func (r *resolver) resolveGates() {
 		case !ok:
 		case spelt[gate.Name] != "":
 			r.Errorf(at.Key(name), "this is the same gate as %s; keep one", spelt[gate.Name])
-		case r.Standalone():
+		case r.Controller.Ours:
 			gates[gate.Name], spelt[gate.Name] = config[name], name
 		case gate.Env == release.CoreGates:
 			r.Errorf(at.Key(name), "kops sets the gates of its Karpenter; add %s=%t to spec.karpenter.featureGates in the Cluster", gate.Name, config[name])
@@ -39,7 +39,7 @@ func (r *resolver) resolveGates() {
 
 func (r *resolver) readKopsGates() {
 	text, at := r.kopsKarpenter().FeatureGates, r.Cluster.At.Spec("karpenter.featureGates")
-	if text != "" && !r.Standalone() {
+	if text != "" && !r.Controller.Ours {
 		// kops replaces its own string, so what is left out falls back to Karpenter's default.
 		r.Controller.Gates["StaticCapacity"] = false
 	}
@@ -54,9 +54,9 @@ func (r *resolver) readKopsGates() {
 		case !ok:
 		case err != nil:
 			r.Errorf(at, "%q should be %s=true or %[2]s=false", pair, gate.Name)
-		case !r.Standalone() && gate.Env != release.CoreGates:
+		case !r.Controller.Ours && gate.Env != release.CoreGates:
 			r.Errorf(at, "Karpenter would ignore %s here, since it belongs in %s; remove it, or use standalone mode", name, gate.Env)
-		case !r.Standalone() && name != gate.Name:
+		case !r.Controller.Ours && name != gate.Name:
 			r.Errorf(at, "Karpenter would ignore %s; write %s", name, gate.Name)
 		default:
 			r.Controller.Gates[gate.Name] = on
@@ -85,7 +85,7 @@ func (r *resolver) checkSince(name string, since release.Version, at input.Locat
 	return true
 }
 
-// TooNew words the refusal of something that the cluster's Karpenter lacks.
+// TooNew returns the message that refuses something that the cluster's Karpenter lacks.
 func (p *Plan) TooNew(what string, since release.Version) string {
 	return fmt.Sprintf("%s came with Karpenter %s, and kops %s has %s; remove it, upgrade kops, or use standalone mode",
 		what, since.Short(), p.Kops.Version.Short(), p.Karpenter.Version)

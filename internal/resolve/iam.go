@@ -19,13 +19,14 @@ import (
 
 // IAM is the decided role of the controller.
 type IAM struct {
-	// Role is ours in standalone mode, and else kops's.
-	Role string
-	Path string
+	// OurRole is set if the package makes the role and all its policies. Otherwise it adds policies to kops's role.
+	OurRole bool
+	Role    string
+	Path    string
 	// InlineRoom is the number of characters that our inline policies may take.
 	InlineRoom int
 
-	// Standalone mode only.
+	// These are set only if the role is ours.
 	RoleARN, Boundary, Issuer string
 }
 
@@ -42,7 +43,7 @@ func (r *resolver) resolveIAM() {
 		r.Errorf(at.Key("path"), "%q is not an IAM path; give one such as /kubernetes/, of at most %d characters", config.Path, maxPath)
 	}
 
-	if r.Standalone() {
+	if r.IAM.OurRole {
 		r.resolveOwnRole()
 	} else {
 		r.IAM.Role, r.IAM.InlineRoom = r.Name.KopsRole(), iam.MaxInline-KopsInlineShare(r.Cluster.Name)

@@ -13,20 +13,23 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 // Interruption is the decided interruption handling.
 type Interruption struct {
-	// Flag is the strongest of the flag's three spellings, or nil if none is set.
+	// Flag is --interruption, or else the config's field, or else the Cluster's. It is nil if none is set.
 	Flag *bool
 	// Queue is the queue that the controller reads, whoever makes it.
 	Queue, QueueARN string
-	// Heard reports whether anything drains a node that is about to go away.
-	Heard bool
+	// InterruptionsHandled is set if anything drains a node that is about to go away: Karpenter or the node termination handler.
+	InterruptionsHandled bool
 
-	MakesQueue bool
-	// Connects: the setting and the permissions are ours to add.
-	Connects  bool
+	// OurQueue is set if the package makes the queue. Otherwise it is kops's or the user's.
+	OurQueue bool
+	// ConnectsController is set if the package gives the controller the queue's name and the right to read it.
+	ConnectsController bool
+
 	KMSKeyARN string
 	Rules     []Rule
 
@@ -35,22 +38,9 @@ type Interruption struct {
 
 // A Rule sends one kind of event to the queue.
 type Rule struct {
-	Name       string
-	Source     string
-	DetailType string
-	Detail     map[string][]string
+	Name  string
+	Event release.Event
 }
-
-// The filters drop only what Karpenter would discard.
-var (
-	commonRules = []Rule{
-		{"Spot", "aws.ec2", "EC2 Spot Instance Interruption Warning", nil},
-		{"Rebalance", "aws.ec2", "EC2 Instance Rebalance Recommendation", nil},
-		{"StateChange", "aws.ec2", "EC2 Instance State-change Notification", map[string][]string{"state": {"stopping", "stopped", "shutting-down", "terminated"}}},
-		{"Health", "aws.health", "AWS Health Event", map[string][]string{"service": {"EC2"}, "eventTypeCategory": {"scheduledChange"}}},
-	}
-	reservationRule = Rule{"Reservation", "aws.ec2", "EC2 Capacity Reservation Instance Interruption Warning", nil}
-)
 
 func (r *resolver) resolveInterruption() {
 	in, config, at := &r.Interruption, r.Cluster.Config.Interruption, r.Cluster.ConfigAt.Path("interruption.queue")
@@ -61,59 +51,60 @@ func (r *resolver) resolveInterruption() {
 	}
 
 	switch {
-	case !r.Standalone() && r.Kops.MakesQueue:
+	case !r.Controller.Ours && r.Kops.MakesQueue:
 		in.Queue = r.Name.KopsQueue()
 		if on {
-			r.addRules(reservationRule)
+			r.addRules()
 		}
 		if hasOptions {
 			r.Errorf(at, "kops %s makes the queue, and has no options for it; remove these, or use standalone mode (spec.karpenter.enabled: false)", r.Kops.Version.Short())
 		}
 	case on:
-		in.Connects = true
+		in.ConnectsController = true
 		r.resolveQueue(config.Queue, at)
-		r.addRules(commonRules...)
-		r.addRules(reservationRule)
+		r.addRules()
 	case hasOptions:
 		r.Warnf(at, "not used while interruption handling is off; set enabled: true beside it")
 	}
 
 	// Without a queue of its own, the termination handler runs on each node and watches instance metadata.
 	nth := r.Cluster.Spec.CloudProvider.AWS.NodeTerminationHandler
-	in.Heard = in.Queue != "" || in.Connects || (r.nthIsOn() && nth != nil && !ptr.Deref(nth.EnableSQSTerminationDraining, true))
+	in.InterruptionsHandled = in.Queue != "" || in.ConnectsController || (r.runsTerminationHandler() && nth != nil && !ptr.Deref(nth.EnableSQSTerminationDraining, true))
 	if in.Queue != "" {
 		in.QueueARN = r.Account.ARN("sqs", in.Queue)
 	}
-	if !in.Heard {
-		r.warnUnheard()
+	if !in.InterruptionsHandled {
+		r.warnUnhandled()
 	}
 }
 
-// warnUnheard points at the spelling that turns the flag off, if one does.
-func (r *resolver) warnUnheard() {
-	const unheard = "nothing handles interruptions of Karpenter's nodes, so a spot, stopped or retired instance goes without a drain; "
+// warnUnhandled points at the flag or field that turns interruption handling off, if one does.
+func (r *resolver) warnUnhandled() {
+	const unhandled = "nothing handles interruptions of Karpenter's nodes, so a spot, stopped or retired instance goes without a drain; "
 	switch {
 	case r.flags.Interruption != nil:
-		r.Warnf(flag("--interruption=false"), unheard+"turn it on")
+		r.Warnf(flag("--interruption=false"), unhandled+"turn it on")
 	case r.Cluster.Config.Interruption.Enabled != nil:
-		r.Warnf(r.Cluster.ConfigAt.Path("interruption.enabled"), unheard+"set this to true")
+		r.Warnf(r.Cluster.ConfigAt.Path("interruption.enabled"), unhandled+"set this to true")
 	default:
-		r.Warnf(r.Cluster.At.Spec("karpenter.interruption"), unheard+"set this to true, or pass --interruption")
+		r.Warnf(r.Cluster.At.Spec("karpenter.interruption"), unhandled+"set this to true, or pass --interruption")
 	}
 }
 
-func (r *resolver) addRules(rules ...Rule) {
-	for _, rule := range rules {
-		rule.Name = r.Name.RulePrefix() + rule.Name
-		r.Interruption.Rules = append(r.Interruption.Rules, rule)
+// addRules adds a rule for each event. Where kops has connected the controller to its own queue, it adds only those that kops lacks.
+func (r *resolver) addRules() {
+	for _, event := range release.Events {
+		if r.Interruption.ConnectsController || event.KopsRule == "" {
+			r.Interruption.Rules = append(r.Interruption.Rules, Rule{r.Name.RulePrefix() + event.Rule, event})
+		}
 	}
 }
 
 func (r *resolver) resolveQueue(queue api.Queue, at input.Place) {
 	in := &r.Interruption
 	if queue.Existing == "" {
-		in.Queue, in.MakesQueue = r.Name.Queue(), true
-		r.noteIfKopsLeaves(in.Queue)
+		in.Queue, in.OurQueue = r.Name.Queue(), true
+		r.noteIfKopsCannotDelete(in.Queue)
 	} else {
 		in.Queue = r.existingQueue(queue.Existing, at.Key("existing"))
 		r.Notes = append(r.Notes, "the policy of the queue "+in.Queue+" must let our rules write to it, as "+addons.QueueStatementFile+" does")
@@ -126,11 +117,11 @@ func (r *resolver) resolveQueue(queue api.Queue, at input.Place) {
 	if queue.DeadLetter {
 		in.DeadLetter = r.Name.DeadLetterQueue()
 		in.DeadLetterARN = r.Account.ARN("sqs", in.DeadLetter)
-		r.noteIfKopsLeaves(in.DeadLetter)
+		r.noteIfKopsCannotDelete(in.DeadLetter)
 	}
 }
 
-func (r *resolver) noteIfKopsLeaves(queue string) {
+func (r *resolver) noteIfKopsCannotDelete(queue string) {
 	if !r.Name.KopsDeletesQueue(queue) {
 		r.Notes = append(r.Notes, "`kops delete cluster` will not find the queue "+queue+", whose name had to be shortened; run `kops-karpenter delete` before it")
 	}
@@ -146,14 +137,14 @@ func (r *resolver) existingQueue(text string, at input.Place) string {
 	name := text
 	if parsed, err := arn.Parse(text); err == nil && parsed.Service == "sqs" {
 		name = parsed.Resource
-		r.checkHome(parsed, at)
+		r.checkQueueLocation(parsed, at)
 	} else if u, err := url.Parse(text); err == nil && u.Host != "" {
-		home := arn.ARN{Partition: names.PartitionOf(r.Account.Region).ID, Region: r.Account.Region}
-		home.AccountID, name, _ = strings.Cut(strings.Trim(u.Path, "/"), "/")
+		location := arn.ARN{Partition: names.PartitionOf(r.Account.Region).ID, Region: r.Account.Region}
+		location.AccountID, name, _ = strings.Cut(strings.Trim(u.Path, "/"), "/")
 		if match := queueHost.FindStringSubmatch(u.Host); match != nil {
-			home.Region = match[1] + match[2]
+			location.Region = match[1] + match[2]
 		}
-		r.checkHome(home, at)
+		r.checkQueueLocation(location, at)
 	}
 
 	switch {
@@ -161,7 +152,7 @@ func (r *resolver) existingQueue(text string, at input.Place) string {
 		r.Errorf(at, "a FIFO queue cannot take these events; use a standard queue")
 	case !queueForm.MatchString(name):
 		r.Errorf(at, "%q is not the name, URL or ARN of a queue", text)
-	case name == r.Name.KopsQueue() && r.nthIsOn():
+	case name == r.Name.KopsQueue() && r.runsTerminationHandler():
 		r.Errorf(at, "the node termination handler reads this queue, and each would delete the other's messages; use another, or leave this out")
 	case name == r.Name.Queue() || name == r.Name.DeadLetterQueue():
 		r.Errorf(at, "this name is that of our own queue, which is deleted once it is not wanted; leave this out")
@@ -169,7 +160,7 @@ func (r *resolver) existingQueue(text string, at input.Place) string {
 	return name
 }
 
-func (r *resolver) checkHome(queue arn.ARN, at input.Place) {
+func (r *resolver) checkQueueLocation(queue arn.ARN, at input.Place) {
 	if !r.inRegion(queue) {
 		r.Errorf(at, "this queue is in %s (%s), and Karpenter looks for it in %s; use a queue there", queue.Region, queue.Partition, r.Account.Region)
 	}

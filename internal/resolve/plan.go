@@ -22,13 +22,15 @@ type Plan struct {
 
 	Name       names.Cluster
 	Account    names.Account
-	Mode       addons.Mode
 	Kops       release.Kops
 	Karpenter  release.Karpenter
 	Kubernetes release.Version
 	// Tags go on each AWS resource of ours.
 	Tags map[string]string
 
+	// Mode is only for the package's index. What it means is in the four fields below: Interruption.OurQueue,
+	// IAM.OurRole, Controller.Ours and Pools.Ours. Later stages ask those.
+	Mode         addons.Mode
 	Interruption Interruption
 	IAM          IAM
 	Controller   Controller
@@ -45,7 +47,7 @@ type resolver struct {
 	flags Flags
 }
 
-// Cluster makes the plan. It returns nil if the cluster is too far off for one, and else goes on past errors to find them all.
+// Cluster makes the plan. It returns nil if the cluster is not on AWS. After any other error it goes on, to find them all.
 func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Plan {
 	r := &resolver{Plan: &Plan{Cluster: c, Name: names.Cluster(c.Name), Facts: newFacts(c, report)}, Report: report, flags: flags}
 	r.checkName()
@@ -63,8 +65,5 @@ func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Plan {
 	r.resolveTags()
 	return r.Plan
 }
-
-// Standalone reports whether the controller is ours.
-func (p *Plan) Standalone() bool { return p.Mode == addons.Standalone }
 
 func flag(name string) input.Location { return input.Location{Field: name} }

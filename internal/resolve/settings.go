@@ -26,7 +26,7 @@ func (r *resolver) resolveSettings() map[string]string {
 		}
 	}
 	r.checkSettings(settings, at)
-	if !r.Standalone() {
+	if !r.Controller.Ours {
 		return settings
 	}
 
@@ -43,8 +43,8 @@ func (r *resolver) resolveSettings() map[string]string {
 	return settings
 }
 
-// settingsElsewhere are settings of the chart that have another place here.
-var settingsElsewhere = map[string]string{
+// settingsWithOwnField are settings of the Helm chart for which the config has a field of its own.
+var settingsWithOwnField = map[string]string{
 	"interruptionQueue": "spec.interruption.queue.existing, which also grants the permissions",
 	"featureGates":      "spec.controller.featureGates",
 	"awsFeatureGates":   "spec.controller.featureGates",
@@ -53,8 +53,8 @@ var settingsElsewhere = map[string]string{
 func (r *resolver) findSetting(name string, at input.Locator) (release.Setting, bool) {
 	i := slices.IndexFunc(release.Settings, func(s release.Setting) bool { return s.Name == name || s.Env == name })
 	switch {
-	case settingsElsewhere[name] != "":
-		r.Errorf(at, "set this as %s", settingsElsewhere[name])
+	case settingsWithOwnField[name] != "":
+		r.Errorf(at, "set this as %s", settingsWithOwnField[name])
 	case i < 0:
 		var known []string
 		for _, setting := range release.Settings {
@@ -64,7 +64,7 @@ func (r *resolver) findSetting(name string, at input.Locator) (release.Setting, 
 	case release.Settings[i].Name != name:
 		r.Errorf(at, "settings go by the chart's names; write %s", release.Settings[i].Name)
 	case !r.checkSince(name, release.Settings[i].Since, at):
-	case !r.Standalone() && r.kopsDecides(release.Settings[i]):
+	case !r.Controller.Ours && r.kopsDecides(release.Settings[i]):
 		r.refuseKopsEnv(name, at)
 	default:
 		return release.Settings[i], true
@@ -135,7 +135,7 @@ func (r *resolver) checkSettings(settings map[string]string, at input.Place) {
 	}
 }
 
-// resolveDRA follows the chart: enableDRA stands for both DRA gates, and either gate needs DRA requests heeded.
+// resolveDRA follows the chart: enableDRA stands for both DRA gates, and with either gate Karpenter must not ignore DRA requests.
 func (r *resolver) resolveDRA(settings map[string]string, at input.Place) {
 	gates := r.Controller.Gates
 	if settings["enableDRA"] == "true" {

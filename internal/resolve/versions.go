@@ -11,7 +11,7 @@ func (r *resolver) resolveVersions() {
 	kubernetesKnown := r.resolveKubernetes()
 	r.resolveKops()
 	r.Karpenter = release.Standalone
-	if !r.Standalone() {
+	if !r.Controller.Ours {
 		r.Karpenter = r.Kops.Karpenter
 	}
 
@@ -47,7 +47,7 @@ func (r *resolver) resolveKops() {
 	if r.flags.KopsVersion != "" {
 		text, at = r.flags.KopsVersion, flag("--kops-version")
 	}
-	r.Kops = release.OldestKopsFor(r.Kubernetes, !r.Standalone())
+	r.Kops = release.OldestKopsFor(r.Kubernetes, !r.Controller.Ours)
 	if text == "" {
 		r.Facts.assume("kopsVersion", r.Kops.Version.String(), "pass --kops-version")
 		return

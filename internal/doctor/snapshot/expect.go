@@ -3,14 +3,8 @@ package snapshot
 import (
 	"cmp"
 	"strings"
-)
 
-// The suffixes of the rules that kops makes for its queue.
-const (
-	KopsSpotRule      = "SpotInterruption"
-	KopsStateRule     = "InstanceStateChange"
-	KopsHealthRule    = "InstanceScheduledChange"
-	KopsRebalanceRule = "RebalanceRecommendation"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 // ExpectedQueue names the queue that the state store says the controller reads, if any.
@@ -51,7 +45,7 @@ func (s *Snapshot) ExpectedRules(queue string) []string {
 		}
 	}
 	if s.Spec.Value.KopsMakesQueue && queue == s.Cluster.KopsQueue() {
-		for _, suffix := range []string{KopsSpotRule, KopsStateRule, KopsHealthRule, KopsRebalanceRule} {
+		for _, suffix := range release.KopsRules() {
 			rules = append(rules, s.Cluster.KopsRulePrefix()+suffix)
 		}
 	}

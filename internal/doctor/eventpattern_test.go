@@ -1,8 +1,8 @@
-package pattern
+package doctor
 
 import "testing"
 
-func TestMatch(t *testing.T) {
+func TestEventPatterns(t *testing.T) {
 	event := map[string]any{
 		"source": "aws.ec2", "resources": []any{"one", "two"}, "star": "a*b",
 		"detail": map[string]any{"state": "stopped", "entities": []any{map[string]any{"id": "a"}, map[string]any{"id": "b"}}},
@@ -48,7 +48,7 @@ func TestMatch(t *testing.T) {
 		`[`:                                                                  doubt,
 	} {
 		got := no
-		if ok, err := Match(pattern, event); err != nil {
+		if ok, err := matchEventPattern(pattern, event); err != nil {
 			got = doubt
 		} else if ok {
 			got = yes

@@ -1,5 +1,4 @@
-// Package pattern matches events against EventBridge patterns, without a call to AWS.
-package pattern
+package doctor
 
 import (
 	"encoding/json"
@@ -11,9 +10,9 @@ import (
 	"strings"
 )
 
-// Match reports whether a pattern takes an event, which holds only strings, objects and lists.
-// It returns an error when the answer depends on something that it does not understand.
-func Match(pattern string, event map[string]any) (bool, error) {
+// matchEventPattern reports, without a call to AWS, whether an EventBridge pattern matches an event of strings,
+// objects and lists. It returns an error when the answer depends on something that it does not understand.
+func matchEventPattern(pattern string, event map[string]any) (bool, error) {
 	var fields map[string]any
 	if err := json.Unmarshal([]byte(pattern), &fields); err != nil {
 		return false, fmt.Errorf("the pattern is not a JSON object: %w", err)
@@ -38,18 +37,18 @@ func matchField(key string, want any, event map[string]any) (bool, error) {
 	if head, rest, dotted := strings.Cut(key, "."); dotted {
 		key, want = head, map[string]any{rest: want}
 	}
-	values := asList(event[key])
+	values := eventValues(event[key])
 	switch want := want.(type) {
 	case map[string]any:
 		if len(values) == 0 {
 			return matchObject(want, nil)
 		}
-		return some(values, func(value any) (bool, error) {
+		return anyPasses(values, func(value any) (bool, error) {
 			nested, _ := value.(map[string]any)
 			return matchObject(want, nested)
 		})
 	case []any:
-		return some(want, func(choice any) (bool, error) {
+		return anyPasses(want, func(choice any) (bool, error) {
 			if branch, ok := choice.(map[string]any); ok && key == "$or" {
 				return matchObject(branch, event)
 			}
@@ -69,7 +68,7 @@ func matchLeaf(want any, values []any) (bool, error) {
 	if operator, ok := want.(map[string]any); ok && operator["exists"] != nil {
 		return operator["exists"] == (len(leaves) > 0), nil
 	}
-	return some(leaves, func(leaf string) (bool, error) { return matchValue(want, leaf) })
+	return anyPasses(leaves, func(leaf string) (bool, error) { return matchValue(want, leaf) })
 }
 
 func matchValue(want any, value string) (bool, error) {
@@ -77,8 +76,8 @@ func matchValue(want any, value string) (bool, error) {
 	if !ok {
 		return want == value, nil
 	}
-	return some(slices.Sorted(maps.Keys(operators)), func(name string) (bool, error) {
-		ok, err := some(asList(operators[name]), func(operand any) (bool, error) { return apply(name, operand, value) })
+	return anyPasses(slices.Sorted(maps.Keys(operators)), func(name string) (bool, error) {
+		ok, err := anyPasses(eventValues(operators[name]), func(operand any) (bool, error) { return matchOperator(name, operand, value) })
 		if name == "anything-but" {
 			return !ok && err == nil, err
 		}
@@ -86,7 +85,7 @@ func matchValue(want any, value string) (bool, error) {
 	})
 }
 
-func apply(operator string, operand any, value string) (bool, error) {
+func matchOperator(operator string, operand any, value string) (bool, error) {
 	switch operator {
 	case "anything-but":
 		return matchValue(operand, value)
@@ -106,16 +105,16 @@ func apply(operator string, operand any, value string) (bool, error) {
 	case ok && operator == "equals-ignore-case":
 		return strings.EqualFold(value, text), nil
 	case ok && operator == "wildcard":
-		return regexp.MatchString("^"+wildcards.Replace(regexp.QuoteMeta(text))+"$", value)
+		return regexp.MatchString("^"+eventWildcards.Replace(regexp.QuoteMeta(text))+"$", value)
 	}
 	return false, fmt.Errorf("the operator %q is not understood", operator)
 }
 
-// wildcards turns a quoted pattern into a regular expression. In the pattern, \\ and \* are literal.
-var wildcards = strings.NewReplacer(`\\\\`, `\\`, `\\\*`, `\*`, `\*`, `.*`)
+// eventWildcards turns a quoted pattern into a regular expression. In the pattern, \\ and \* are literal.
+var eventWildcards = strings.NewReplacer(`\\\\`, `\\`, `\\\*`, `\*`, `\*`, `.*`)
 
-// some reports whether any item passes. One that does settles the doubts about the others.
-func some[T any](items []T, test func(T) (bool, error)) (bool, error) {
+// anyPasses reports whether any item passes. One that does settles the doubts about the others.
+func anyPasses[T any](items []T, test func(T) (bool, error)) (bool, error) {
 	var doubt error
 	for _, item := range items {
 		ok, err := test(item)
@@ -127,7 +126,7 @@ func some[T any](items []T, test func(T) (bool, error)) (bool, error) {
 	return false, doubt
 }
 
-func asList(value any) []any {
+func eventValues(value any) []any {
 	switch value := value.(type) {
 	case nil:
 		return nil
