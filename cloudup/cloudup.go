@@ -21,10 +21,16 @@ import (
 // cloud, which must be an awsup.AWSCloud, and wait for kops's Karpenter role and queue if the model has those.
 //
 // The tasks create and widen. Whatever narrows or deletes is a deferred deletion, which the engine runs
-// only under fi.DeletionProcessingModeDeleteIncludingDeferred: do that once the package is published.
+// only under fi.DeletionProcessingModeDeleteIncludingDeferred.
 //
-// A conflict or a denied read stops the engine before any task runs. A denied write is not sent again,
-// but the engine goes on reporting it until its MaxTaskDuration is over.
+// In that mode the tasks revoke without waiting for the cluster, which they never look at. They delete a queue that the
+// running controller still reads, take away permissions that it still uses, stop trusting an old OIDC issuer, and set a
+// permissions boundary. So use that mode only once the controller runs with the package and, after a change of
+// issuer, once the control plane has rolled and the controller has restarted. `kops-karpenter update` checks that for you.
+//
+// A conflict or a denied read stops the engine before any task runs. Each call to AWS has a deadline of one minute.
+// After a denied write, or once the context is cancelled, the tasks fail without calling AWS again. kops's engine
+// heeds neither, and retries them until its MaxTaskDuration is over. To return sooner, run it in a goroutine of its own.
 type ModelBuilder struct {
 	Package *addons.Package
 	// Lifecycle is that of every task. The default is fi.LifecycleSync.

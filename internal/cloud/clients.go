@@ -8,7 +8,9 @@ package cloud
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -22,9 +24,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
-// Clients call AWS in one region. A call that is denied fails at once, with a DeniedError.
+// Clients call AWS in one region. A call that is denied fails at once, with a DeniedError,
+// and one that takes too long with a NoAnswerError. Set the fields before the first call.
 type Clients struct {
-	Config      aws.Config
+	// Config is the configuration as it was given. Other clients that are made from it have no deadline.
+	Config aws.Config
+
 	Region      string
 	EC2         *ec2.Client
 	EventBridge *eventbridge.Client
@@ -34,12 +39,21 @@ type Clients struct {
 	SSM         *ssm.Client
 	STS         *sts.Client
 
-	// Sleep waits for AWS to catch up with a write.
+	// Timeout is the longest that one call may take, with its retries and the loading of its credentials.
+	Timeout time.Duration
+	// Progress, if it is set, is told of a call that is taking long.
+	Progress io.Writer
+	// Sleep waits for AWS to catch up with a write, and ends early if the context does.
 	Sleep func(context.Context, time.Duration) error
+
+	progressLock sync.Mutex
 }
 
 // New returns clients with the standard AWS configuration: environment, profile, then instance role.
 func New(ctx context.Context, region string) (*Clients, error) {
+	// Credentials are loaded by the first call, but some settings make the SDK ask the instance's metadata service here.
+	ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
+	defer cancel()
 	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region))
 	if err != nil {
 		return nil, fmt.Errorf("loading the AWS configuration: %w", err)
@@ -49,19 +63,19 @@ func New(ctx context.Context, region string) (*Clients, error) {
 
 // FromConfig returns clients with the given configuration.
 func FromConfig(cfg aws.Config) *Clients {
-	cfg.APIOptions = append(slices.Clone(cfg.APIOptions), nameDeniedPermission)
-	return &Clients{
-		Config:      cfg,
-		Region:      cfg.Region,
-		EC2:         ec2.NewFromConfig(cfg),
-		EventBridge: eventbridge.NewFromConfig(cfg),
-		IAM:         iam.NewFromConfig(cfg),
-		KMS:         kms.NewFromConfig(cfg),
-		SQS:         sqs.NewFromConfig(cfg),
-		SSM:         ssm.NewFromConfig(cfg),
-		STS:         sts.NewFromConfig(cfg),
-		Sleep:       sleep,
-	}
+	c := &Clients{Config: cfg, Region: cfg.Region, Timeout: DefaultTimeout, Sleep: sleep}
+	cfg.APIOptions = append(slices.Clone(cfg.APIOptions),
+		aroundCall("NameDeniedPermission", nameDeniedPermission),
+		aroundCall("WithinTimeout", c.withinTimeout),
+		aroundCall("AskBeforeWrite", askBeforeWrite))
+	c.EC2 = ec2.NewFromConfig(cfg)
+	c.EventBridge = eventbridge.NewFromConfig(cfg)
+	c.IAM = iam.NewFromConfig(cfg)
+	c.KMS = kms.NewFromConfig(cfg)
+	c.SQS = sqs.NewFromConfig(cfg)
+	c.SSM = ssm.NewFromConfig(cfg)
+	c.STS = sts.NewFromConfig(cfg)
+	return c
 }
 
 // AccountID returns the account that the credentials belong to.

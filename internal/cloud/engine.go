@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"k8s.io/kops/upup/pkg/fi"
@@ -22,8 +23,8 @@ type run struct {
 	// connect is set when the engine is somebody else's, and the plan is made as it runs.
 	connect func(*fi.CloudupContext) (*Clients, error)
 	clients *Clients
-	// failure is the first error in an engine of our own.
-	failure error
+	// failure is the first error in an engine of our own, and refusal is the error of the plan's BeforeWrite.
+	failure, refusal error
 }
 
 // AddTasks adds the tasks for the wanted resources to a model. They call connect when the engine starts.
@@ -51,6 +52,9 @@ func (p *Plan) run(ctx context.Context, progress io.Writer, revoke bool) error {
 		progress = io.Discard
 	}
 	r := &run{cluster: p.cluster, want: p.want, progress: progress, plan: p}
+	if p.BeforeWrite != nil {
+		ctx = context.WithValue(ctx, beforeWriteKey{}, r.permitWrite(ctx))
+	}
 	model := &fi.CloudupModelBuilderContext{Tasks: map[string]fi.CloudupTask{}}
 	r.addTasks(model, fi.LifecycleSync)
 
@@ -65,13 +69,28 @@ func (p *Plan) run(ctx context.Context, progress io.Writer, revoke bool) error {
 	var options fi.RunTasksOptions
 	options.InitDefaults()
 	err = engine.RunTasks(options)
-	return cmp.Or(r.failure, err)
+	return cmp.Or(r.refusal, r.failure, err)
 }
 
-// guard keeps a failure from an engine of our own, which would retry it for ten minutes, and skips the tasks after it.
-// Each step has already waited for whatever time can cure.
-func (r *run) guard(task func() error) error {
+// permitWrite hides the caller's error from the step, which might take it for one that a wait can cure.
+func (r *run) permitWrite(ctx context.Context) func(call string) error {
+	return func(call string) error {
+		if err := r.plan.BeforeWrite(ctx); err != nil {
+			r.refusal = fmt.Errorf("stopped before %s: %w", call, err)
+			return errors.New("the write was not permitted")
+		}
+		return nil
+	}
+}
+
+// stopAtFirstFailure hides a failure from an engine of our own, and skips the tasks after it. kops's engine would retry
+// the task for ten minutes, even once the context is cancelled, and each step has already waited for what time can cure.
+// Another program's engine has to be told, or it would report success.
+func (r *run) stopAtFirstFailure(ctx context.Context, task func() error) error {
 	if r.connect != nil {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		return task()
 	}
 	if r.failure == nil {
@@ -95,14 +114,14 @@ func (r *run) prepare(c *fi.CloudupContext) (err error) {
 	if r.clients, err = r.connect(c); err != nil {
 		return err
 	}
-	promised := r.promisedBy(c.AllTasks())
-	trial, err := newPlan(c.Context(), r.clients, r.cluster, r.want, promised)
+	plannedByKops := r.plannedByKopsIn(c.AllTasks())
+	trial, err := newPlan(c.Context(), r.clients, r.cluster, r.want, plannedByKops)
 	if err != nil {
 		return err
 	}
 	// kops's tasks change the role that we measure, so the plan that counts is made after them.
 	r.plan = nil
-	if dryRun || len(promised) == 0 {
+	if dryRun || len(plannedByKops) == 0 {
 		r.plan = trial
 	}
 	return nil
@@ -131,14 +150,14 @@ func (r *run) kopsTasks(tasks map[string]fi.CloudupTask) []fi.CloudupTask {
 	return found
 }
 
-func (r *run) promisedBy(tasks map[string]fi.CloudupTask) []string {
-	var promised []string
+func (r *run) plannedByKopsIn(tasks map[string]fi.CloudupTask) []string {
+	var plannedByKops []string
 	for key, name := range r.kopsResources() {
 		if _, ok := tasks[key]; ok {
-			promised = append(promised, name)
+			plannedByKops = append(plannedByKops, name)
 		}
 	}
-	return promised
+	return plannedByKops
 }
 
 // directTarget lets each task write for itself. kops's own target for that needs a whole awsup.AWSCloud.

@@ -8,9 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/smithy-go"
-	"github.com/aws/smithy-go/middleware"
 )
 
 // A DeniedError is a call that the credentials may not make.
@@ -54,6 +52,7 @@ var (
 )
 
 // IsNotFound reports whether a call failed because its queue, rule, role or policy does not exist.
+// SQS may say so of a queue that it only denies: use FindQueue to know.
 func IsNotFound(err error) bool {
 	return hasCode(err, codeNoEntity, codeNoRule) || hasCode(err, codesNoQueue...)
 }
@@ -70,30 +69,19 @@ func hasCode(err error, codes ...string) bool {
 	return ok && slices.Contains(codes, apiErr.ErrorCode())
 }
 
-// nameDeniedPermission goes around all other middleware, also in a configuration that had it already.
-func nameDeniedPermission(stack *middleware.Stack) error {
-	const id = "NameDeniedPermission"
-	_, _ = stack.Initialize.Remove(id)
-	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc(id,
-		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
-			out, metadata, err := next.HandleInitialize(ctx, in)
-			if hasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation") {
-				cause, _ := errors.AsType[smithy.APIError](err)
-				err = &DeniedError{Permission: deniedPermission(ctx, cause), cause: cause}
-			}
-			return out, metadata, err
-		}), middleware.Before)
+func nameDeniedPermission(ctx context.Context, send func(context.Context) error) error {
+	err := send(ctx)
+	if hasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation") {
+		cause, _ := errors.AsType[smithy.APIError](err)
+		return &DeniedError{Permission: deniedPermission(callName(ctx), cause), cause: cause}
+	}
+	return err
 }
 
 var actionInMessage = regexp.MustCompile(`not authorized to perform:? ([a-z0-9-]+:\w+)`)
 
 // deniedPermission prefers the action that AWS names, since one call can need several: CreateRole needs iam:TagRole.
-func deniedPermission(ctx context.Context, cause smithy.APIError) string {
-	service := middleware.GetServiceID(ctx)
-	if service == eventbridge.ServiceID {
-		service = "events"
-	}
-	called := strings.ToLower(strings.ReplaceAll(service, " ", "")) + ":" + middleware.GetOperationName(ctx)
+func deniedPermission(called string, cause smithy.APIError) string {
 	if named := actionInMessage.FindStringSubmatch(cause.ErrorMessage()); named != nil && !strings.EqualFold(named[1], called) {
 		return named[1]
 	}

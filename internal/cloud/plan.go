@@ -14,14 +14,19 @@ import (
 type Plan struct {
 	// Changes is empty if AWS matches already.
 	Changes []Change
-	// Warnings name what has one of our names but is left in place.
+	// Warnings name what has one of our names but is left in place, and the queues that could not be seen.
 	Warnings []string
+	// BeforeWrite, if it is set, is asked before each single write of Grant and Revoke. An error stops them there.
+	BeforeWrite func(context.Context) error
 
 	clients *Clients
 	cluster names.Cluster
 	want    *contents.Resources
 	grants  map[string][]step // by the name of their task
 	revokes []step
+
+	revokedIssuers     []string
+	revokeSetsBoundary bool
 }
 
 // NewPlan reads the account and changes nothing. If nothing is wanted, the plan removes all that is ours.
@@ -46,21 +51,28 @@ func (p *Plan) Grants() bool { return len(p.grants) > 0 }
 // Revokes reports whether the plan narrows or deletes anything.
 func (p *Plan) Revokes() bool { return len(p.revokes) > 0 }
 
+// RevokedIssuers returns the URLs of the OIDC issuers that our role trusts now, and will not after Revoke.
+// It is empty if Revoke deletes the role.
+func (p *Plan) RevokedIssuers() []string { return p.revokedIssuers }
+
+// RevokeSetsBoundary reports whether Revoke gives our role a permissions boundary, or replaces the one that it has.
+func (p *Plan) RevokeSetsBoundary() bool { return p.revokeSetsBoundary }
+
 type planner struct {
 	*Plan
 	conflicts []string
-	// promised names the role and queue that kops is about to make, in a dry run of its own tasks.
-	promised []string
+	// plannedByKops names the role and queue that kops is about to make, in a dry run of its own tasks.
+	plannedByKops []string
 }
 
-func newPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *contents.Resources, promised []string) (*Plan, error) {
+func newPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *contents.Resources, plannedByKops []string) (*Plan, error) {
 	if want == nil {
 		want = &contents.Resources{}
 	}
 	if err := validate(cluster, want); err != nil {
 		return nil, err
 	}
-	p := &planner{Plan: &Plan{clients: c, cluster: cluster, want: want, grants: map[string][]step{}}, promised: promised}
+	p := &planner{Plan: &Plan{clients: c, cluster: cluster, want: want, grants: map[string][]step{}}, plannedByKops: plannedByKops}
 	// This is the order of removal: events stop before their queue goes, and the queue before the right to read it.
 	for _, stage := range []func(context.Context) error{p.planRules, p.planQueues, p.planIAM} {
 		if err := stage(ctx); err != nil {

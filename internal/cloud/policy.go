@@ -22,13 +22,13 @@ func (p *planner) planPolicies(ctx context.Context, live *livePolicies) error {
 	if err != nil {
 		return err
 	}
-	p.checkBorrowers(live, want)
+	p.checkOtherHolders(live, want)
 
 	path, bridgeTags := p.bridgeTemplate()
 	m := move{cluster: p.cluster, want: want, others: live.others, attachments: iam.MaxManagedCount, bridgePath: path}
 	grant, revoke, ok := m.plan(live.ours)
 	if !ok {
-		if m.attachments, err = p.attachmentQuota(ctx); err != nil {
+		if m.attachments, err = p.raisedQuota(ctx, "AttachedPoliciesPerRoleQuota", iam.MaxManagedCount); err != nil {
 			return err
 		}
 		grant, revoke, ok = m.plan(live.ours)
@@ -57,27 +57,27 @@ func (p *planner) planPolicies(ctx context.Context, live *livePolicies) error {
 	return nil
 }
 
-// planNarrowing waits before it takes a wanted statement out of one policy on the strength of another.
+// planNarrowing waits for IAM before it takes a wanted statement out of one policy because another now has it.
 func (p *planner) planNarrowing(w *policyWriter, now policySet, edits []edit) {
 	settled := false // Even with nothing to grant, a run that was stopped may have granted a moment ago.
 	for _, e := range edits {
 		next := now.after(e)
-		if !settled && handsOver(now, next, e.id, w.want) {
-			p.revoke(step{what: "waiting for IAM to spread the new permissions", write: func(ctx context.Context) error {
+		if !settled && losesWantedStatement(now, next, e.id, w.want) {
+			p.revoke(step{what: fmt.Sprintf("waiting %v for IAM to spread the new permissions", grantWait), write: func(ctx context.Context) error {
 				return p.clients.Sleep(ctx, grantWait)
 			}})
 			settled = true
 		}
 		p.revoke(w.step(e, now))
-		if handsOver(next, now, e.id, w.want) {
+		if losesWantedStatement(next, now, e.id, w.want) {
 			settled = false
 		}
 		now = next
 	}
 }
 
-// handsOver reports whether a policy gives a wanted statement before, and no longer does after.
-func handsOver(before, after policySet, id policyID, want policySet) bool {
+// losesWantedStatement reports whether a policy gives a wanted statement before, and no longer does after.
+func losesWantedStatement(before, after policySet, id policyID, want policySet) bool {
 	for _, w := range want {
 		lackedBefore := policySet{id: before[id]}.lacking(w.roles[0], w.doc.Statements)
 		lackedAfter := policySet{id: after[id]}.lacking(w.roles[0], w.doc.Statements)
@@ -104,10 +104,10 @@ func wantedPolicies(policies []contents.Policy) (policySet, error) {
 	return want, nil
 }
 
-func (p *planner) checkBorrowers(live *livePolicies, want policySet) {
+func (p *planner) checkOtherHolders(live *livePolicies, want policySet) {
 	for _, id := range live.ours.ids() {
-		if _, stays := want[id]; !stays && len(live.borrowers[id]) > 0 {
-			p.conflict("%s has to go, but is in use by %s; detach it first", id, strings.Join(live.borrowers[id], ", "))
+		if _, stays := want[id]; !stays && len(live.otherHolders[id]) > 0 {
+			p.conflict("%s has to go, but is in use by %s; detach it first", id, strings.Join(live.otherHolders[id], ", "))
 		}
 	}
 }
@@ -160,13 +160,13 @@ func (p *planner) bridgeTemplate() (path string, t tags) {
 	return "/", tags{names.OwnerTag: string(p.cluster), p.cluster.OwnershipTag(): "owned"}
 }
 
-// attachmentQuota is only asked for when the default is too tight, so most users need no permission for it.
-func (p *planner) attachmentQuota(ctx context.Context) (int, error) {
+// raisedQuota reads the account's own quota. That is done only when the default is too tight, so most users need no permission for it.
+func (p *planner) raisedQuota(ctx context.Context, name string, byDefault int) (int, error) {
 	out, err := p.clients.IAM.GetAccountSummary(ctx, &awsiam.GetAccountSummaryInput{})
 	if err != nil {
 		return 0, fmt.Errorf("the role has no room for its policies within IAM's default quotas; reading the account's own: %w", err)
 	}
-	return max(int(out.SummaryMap["AttachedPoliciesPerRoleQuota"]), iam.MaxManagedCount), nil
+	return max(int(out.SummaryMap[name]), byDefault), nil
 }
 
 func (p *planner) explainNoRoom(m move) {

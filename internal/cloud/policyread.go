@@ -20,8 +20,8 @@ type livePolicies struct {
 	ours   policySet
 	arns   map[policyID]string
 	others map[string]otherPolicies // by role
-	// borrowers are the users, groups and other roles that hold a managed policy of ours.
-	borrowers map[policyID][]string
+	// otherHolders are the users, groups and other roles that hold a managed policy of ours.
+	otherHolders map[policyID][]string
 }
 
 // otherPolicies are those on a role that are not ours, and that count against its quotas.
@@ -76,11 +76,11 @@ func (p *planner) readManaged(ctx context.Context, live *livePolicies, arn *stri
 	if found.doc, err = iam.Parse(iam.Unescape(version.PolicyVersion.Document)); err != nil {
 		return fmt.Errorf("%s: %w", id, err)
 	}
-	holders, err := collect(ctx, awsiam.NewListEntitiesForPolicyPaginator(api, &awsiam.ListEntitiesForPolicyInput{PolicyArn: arn}), holdersOn)
+	holders, err := collect(ctx, awsiam.NewListEntitiesForPolicyPaginator(api, &awsiam.ListEntitiesForPolicyInput{PolicyArn: arn}), holdersInPage)
 	if err != nil {
 		return err
 	}
-	live.borrowers[id] = slices.DeleteFunc(holders, func(holder string) bool {
+	live.otherHolders[id] = slices.DeleteFunc(holders, func(holder string) bool {
 		role, isRole := strings.CutPrefix(holder, "role ")
 		return isRole && slices.Contains(roles, role)
 	})
@@ -88,7 +88,7 @@ func (p *planner) readManaged(ctx context.Context, live *livePolicies, arn *stri
 	return nil
 }
 
-func holdersOn(page *awsiam.ListEntitiesForPolicyOutput) []string {
+func holdersInPage(page *awsiam.ListEntitiesForPolicyOutput) []string {
 	var holders []string
 	for _, role := range page.PolicyRoles {
 		holders = append(holders, "role "+aws.ToString(role.RoleName))

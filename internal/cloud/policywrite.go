@@ -33,13 +33,13 @@ func (w *policyWriter) step(e edit, before policySet) step {
 	switch {
 	case e.verb == put && !id.managed():
 		in := &awsiam.PutRolePolicyInput{RoleName: &id.role, PolicyName: &id.name, PolicyDocument: new(e.doc.String())}
-		return step{what: "writing " + id.String(), write: call(w.api.PutRolePolicy, in), waitOut: lagging}
+		return step{what: "writing " + id.String(), write: call(w.api.PutRolePolicy, in), retryOn: lagging}
 	case e.verb == put && exists:
-		return step{what: "updating " + id.String(), write: w.addVersion(id, e.doc), waitOut: lagging}
+		return step{what: "updating " + id.String(), write: w.addVersion(id, e.doc), retryOn: lagging}
 	case e.verb == put:
-		return step{what: "creating " + id.String(), write: w.create(id, e.doc), waitOut: []string{codeAlreadyExists}}
+		return step{what: "creating " + id.String(), write: w.create(id, e.doc), retryOn: []string{codeAlreadyExists}}
 	case e.verb == attach:
-		return step{what: "attaching " + id.String() + " to role " + e.role, waitOut: lagging, write: func(ctx context.Context) error {
+		return step{what: "attaching " + id.String() + " to role " + e.role, retryOn: lagging, write: func(ctx context.Context) error {
 			return call(w.api.AttachRolePolicy, &awsiam.AttachRolePolicyInput{RoleName: &e.role, PolicyArn: w.arn(id)})(ctx)
 		}}
 	case e.verb == detach:
@@ -47,7 +47,7 @@ func (w *policyWriter) step(e edit, before policySet) step {
 			return call(w.api.DetachRolePolicy, &awsiam.DetachRolePolicyInput{RoleName: &e.role, PolicyArn: w.arn(id)}).unlessGone()(ctx)
 		}}
 	case id.managed():
-		return step{what: "deleting " + id.String(), write: w.delete(id).unlessGone(), waitOut: []string{codeDeleteConflict}}
+		return step{what: "deleting " + id.String(), write: w.delete(id).unlessGone(), retryOn: []string{codeDeleteConflict}}
 	default:
 		in := &awsiam.DeleteRolePolicyInput{RoleName: &id.role, PolicyName: &id.name}
 		return step{what: "deleting " + id.String(), write: call(w.api.DeleteRolePolicy, in).unlessGone()}

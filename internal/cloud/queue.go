@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -44,8 +45,11 @@ func queueNames(cluster names.Cluster) []string {
 func (p *planner) planQueues(ctx context.Context) error {
 	targeted := p.targetedQueues()
 	for _, name := range queueNames(p.cluster) {
-		have, err := p.findQueue(ctx, name)
-		if ignoreNotFound(err) != nil {
+		have, err := p.readQueue(ctx, name)
+		if unseen, ok := errors.AsType[*UnseenQueueError](err); ok {
+			// Nothing is lost by going on: what is not seen is not deleted, and CreateQueue changes no queue that exists.
+			p.Warnings = append(p.Warnings, unseen.Error())
+		} else if err != nil {
 			return fmt.Errorf("reading queue %s: %w", name, err)
 		}
 		want, wanted := p.wantedQueue(name)
@@ -58,8 +62,7 @@ func (p *planner) planQueues(ctx context.Context) error {
 		case slices.ContainsFunc(targeted, func(a arn.ARN) bool { return a.Resource == name }):
 			// The config names this queue as an existing one, so the user has taken it over.
 		case p.owns(KindQueue, name, have.tags, false):
-			p.record(Delete, KindQueue, name)
-			p.revoke(step{what: "deleting queue " + name, write: call(p.clients.SQS.DeleteQueue, &sqs.DeleteQueueInput{QueueUrl: have.url}).unlessGone()})
+			p.deleteQueue(name, have)
 		}
 	}
 	for _, queue := range targeted {
@@ -89,36 +92,48 @@ func (p *planner) targetedQueues() []arn.ARN {
 // checkTargetQueue exists because EventBridge accepts a target that does not, and then drops its events.
 func (p *planner) checkTargetQueue(ctx context.Context, queue arn.ARN) error {
 	name := queue.Resource
-	if _, ours := p.wantedQueue(name); ours || slices.Contains(p.promised, name) {
+	if _, ours := p.wantedQueue(name); ours || slices.Contains(p.plannedByKops, name) {
 		return nil
 	}
-	_, err := p.clients.SQS.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &name, QueueOwnerAWSAccountId: optional(queue.AccountID)})
-	switch {
-	case IsNotFound(err) && name == p.cluster.KopsQueue():
-		p.conflict("kops's queue %s does not exist yet; run `kops update cluster` first", name)
-	case IsNotFound(err):
-		p.conflict("the queue %s does not exist; create it, or correct spec.interruption.queue.existing", queue)
-	case err != nil:
+	url, err := p.clients.FindQueue(ctx, name, queue.AccountID)
+	unseen, isUnseen := errors.AsType[*UnseenQueueError](err)
+	if url != "" {
+		return nil
+	} else if err != nil && !isUnseen {
 		return fmt.Errorf("looking for queue %s: %w", name, err)
+	}
+	missing, fix := fmt.Sprintf("the queue %s does not exist", queue), "create it, or correct spec.interruption.queue.existing"
+	if name == p.cluster.KopsQueue() {
+		missing, fix = "kops's queue "+name+" does not exist yet", "run `kops update cluster` first"
+	}
+	if isUnseen {
+		p.conflict("%v. If it does not exist, %s", unseen, fix)
+	} else {
+		p.conflict("%s; %s", missing, fix)
 	}
 	return nil
 }
 
-func (p *planner) findQueue(ctx context.Context, name string) (*liveQueue, error) {
-	found, err := p.clients.SQS.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &name})
-	if err != nil {
+// readQueue returns nil if there is no such queue.
+func (p *planner) readQueue(ctx context.Context, name string) (*liveQueue, error) {
+	url, err := p.clients.FindQueue(ctx, name, "")
+	if url == "" {
 		return nil, err
 	}
 	all := []types.QueueAttributeName{types.QueueAttributeNameAll}
-	attributes, err := p.clients.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: found.QueueUrl, AttributeNames: all})
-	if err != nil {
+	attributes, err := p.clients.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: all})
+	if IsNotFound(err) {
+		return nil, deniedOrJustDeleted(name, "sqs:GetQueueAttributes")
+	} else if err != nil {
 		return nil, err
 	}
-	tagged, err := p.clients.SQS.ListQueueTags(ctx, &sqs.ListQueueTagsInput{QueueUrl: found.QueueUrl})
-	if err != nil {
+	tagged, err := p.clients.SQS.ListQueueTags(ctx, &sqs.ListQueueTagsInput{QueueUrl: &url})
+	if IsNotFound(err) {
+		return nil, deniedOrJustDeleted(name, "sqs:ListQueueTags")
+	} else if err != nil {
 		return nil, err
 	}
-	return &liveQueue{found.QueueUrl, attributes.Attributes, tagged.Tags}, nil
+	return &liveQueue{&url, attributes.Attributes, tagged.Tags}, nil
 }
 
 func queueAttributes(q contents.Queue) map[string]string {
@@ -153,9 +168,9 @@ func (p *planner) createQueue(want contents.Queue) {
 	create := call(p.clients.SQS.CreateQueue, &sqs.CreateQueueInput{QueueName: &want.Name, Attributes: queueAttributes(want), Tags: want.Tags})
 	p.record(Create, KindQueue, want.Name)
 	p.grant(taskName(KindQueue, want.Name), step{
-		what:     "creating queue " + want.Name,
-		waitOut:  codesNameReserved,
-		patience: queueNameWait,
+		what:    "creating queue " + want.Name,
+		retryOn: codesNameReserved,
+		maxWait: queueNameWait,
 		write: func(ctx context.Context) error {
 			if err := create(ctx); err != nil {
 				return err
@@ -183,4 +198,19 @@ func (p *planner) updateQueue(have *liveQueue, want contents.Queue) {
 			return call(api.UntagQueue, &sqs.UntagQueueInput{QueueUrl: have.url, TagKeys: keys})
 		},
 		func(t tags) write { return call(api.TagQueue, &sqs.TagQueueInput{QueueUrl: have.url, Tags: t}) })...)
+}
+
+func (p *planner) deleteQueue(name string, have *liveQueue) {
+	api := p.clients.SQS
+	p.record(Delete, KindQueue, name)
+	p.revoke(step{what: "deleting queue " + name, write: func(ctx context.Context) error {
+		if _, err := api.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: have.url}); !IsNotFound(err) {
+			return err
+		}
+		// "No such queue" may be a denial. GetQueueUrl found the queue for this plan, so its answer can be believed.
+		if _, err := api.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &name}); err != nil {
+			return ignoreNotFound(err)
+		}
+		return deniedOrJustDeleted(name, "sqs:DeleteQueue")
+	}})
 }

@@ -36,7 +36,9 @@ func (p *planner) planIAM(ctx context.Context) error {
 	case wanted && own == nil:
 		p.createRole(want)
 	case wanted && owned:
-		p.updateRole(own, want)
+		if err := p.updateRole(ctx, own, want); err != nil {
+			return err
+		}
 	}
 
 	held, err := p.findPolicies(ctx, roles)
@@ -76,7 +78,7 @@ func (p *planner) checkKopsRole(ctx context.Context) (bool, error) {
 		return true, nil
 	case needed && role != nil:
 		p.conflict("role %s lacks kops's tag %s=owned, so it may not be this cluster's; `kops update cluster` restores the tag", name, p.cluster.OwnershipTag())
-	case needed && !slices.Contains(p.promised, name):
+	case needed && !slices.Contains(p.plannedByKops, name):
 		p.conflict("kops's role for Karpenter, %s, does not exist yet; run `kops update cluster` first", name)
 	}
 	return false, nil
@@ -95,7 +97,7 @@ func (p *planner) createRole(want contents.Role) {
 	})})
 }
 
-func (p *planner) updateRole(have *types.Role, want contents.Role) {
+func (p *planner) updateRole(ctx context.Context, have *types.Role, want contents.Role) error {
 	api, name, task := p.clients.IAM, &want.Name, taskName(KindRole, want.Name)
 	if path := aws.ToString(have.Path); path != pathOrRoot(want.Path) {
 		p.conflict("role %s has the path %s, and IAM cannot move it to %s; set spec.iam.path to %s, or delete the role and run again, "+
@@ -107,26 +109,21 @@ func (p *planner) updateRole(have *types.Role, want contents.Role) {
 		old[boundary] = aws.ToString(have.PermissionsBoundary.PermissionsBoundaryArn)
 	}
 	wanted := settings{trust: policyText(string(want.Trust)), boundary: want.PermissionsBoundary}
-	p.recordUpdate(KindRole, want.Name, old.withTags(tagsFromIAM(have.Tags)), wanted.withTags(want.Tags))
+	changed := p.recordUpdate(KindRole, want.Name, old.withTags(tagsFromIAM(have.Tags)), wanted.withTags(want.Tags))
 
-	if old[trust] != wanted[trust] {
-		in := &awsiam.UpdateAssumeRolePolicyInput{RoleName: name, PolicyDocument: aws.String(compactJSON(want.Trust))}
-		p.grant(task, step{what: "updating the trust policy of role " + want.Name, write: call(api.UpdateAssumeRolePolicy, in)})
+	if err := p.planTrust(ctx, want.Name, iam.Unescape(have.AssumeRolePolicyDocument), string(want.Trust)); err != nil {
+		return err
 	}
-	switch {
-	case old[boundary] == wanted[boundary]:
-	case wanted[boundary] == "":
-		in := &awsiam.DeleteRolePermissionsBoundaryInput{RoleName: name}
-		p.grant(task, step{what: "removing the boundary of role " + want.Name, write: call(api.DeleteRolePermissionsBoundary, in)})
-	default:
-		in := &awsiam.PutRolePermissionsBoundaryInput{RoleName: name, PermissionsBoundary: &want.PermissionsBoundary}
-		p.grant(task, step{what: "setting the boundary of role " + want.Name, write: call(api.PutRolePermissionsBoundary, in)})
-	}
+	p.planBoundary(want.Name, old[boundary], want.PermissionsBoundary)
 	p.grant(task, retag("role "+want.Name, tagsFromIAM(have.Tags), want.Tags,
 		func(keys []string) write {
 			return call(api.UntagRole, &awsiam.UntagRoleInput{RoleName: name, TagKeys: keys})
 		},
 		func(t tags) write { return call(api.TagRole, &awsiam.TagRoleInput{RoleName: name, Tags: t.forIAM()}) })...)
+	if changed {
+		p.Changes[len(p.Changes)-1].Deferred = len(p.grants[task]) == 0
+	}
+	return nil
 }
 
 func (p *planner) deleteRole(ctx context.Context, others otherPolicies) error {
@@ -148,7 +145,7 @@ func (p *planner) deleteRole(ctx context.Context, others otherPolicies) error {
 	p.revoke(step{
 		what:    "deleting role " + name,
 		write:   call(api.DeleteRole, &awsiam.DeleteRoleInput{RoleName: &name}).unlessGone(),
-		waitOut: []string{codeDeleteConflict},
+		retryOn: []string{codeDeleteConflict},
 	})
 	return nil
 }

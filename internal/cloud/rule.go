@@ -128,6 +128,6 @@ func (p *planner) deleteRule(name string, have *liveRule) {
 	p.revoke(step{
 		what:    "deleting rule " + name,
 		write:   call(p.clients.EventBridge.DeleteRule, &eventbridge.DeleteRuleInput{Name: &name}).unlessGone(),
-		waitOut: []string{codeRuleHasTargets},
+		retryOn: []string{codeRuleHasTargets},
 	})
 }

@@ -9,7 +9,7 @@ import (
 
 const (
 	pollInterval = 2 * time.Second
-	// consistencyWait is how long a write may trip over one just before it that AWS has not spread yet.
+	// consistencyWait is how long a write may fail because AWS has not yet spread the one before it.
 	consistencyWait = 30 * time.Second
 )
 
@@ -19,9 +19,9 @@ type write func(context.Context) error
 type step struct {
 	what  string
 	write write
-	// waitOut lists the error codes that pass with time, for as long as patience or else consistencyWait.
-	waitOut  []string
-	patience time.Duration
+	// retryOn lists the error codes that pass with time. The write is tried again for maxWait, or at least consistencyWait.
+	retryOn []string
+	maxWait time.Duration
 
 	done bool
 	// denied is kept so that an engine which retries every failure does not call AWS again.
@@ -34,7 +34,7 @@ func (s *step) run(ctx context.Context, c *Clients, progress io.Writer) error {
 	}
 	// Progress that cannot be shown is no reason to stop half way.
 	_, _ = fmt.Fprintln(progress, s.what)
-	err := s.writePatiently(ctx, c, progress)
+	err := s.writeWithRetries(ctx, c, progress)
 	if err == nil {
 		s.done = true
 		return nil
@@ -46,23 +46,35 @@ func (s *step) run(ctx context.Context, c *Clients, progress io.Writer) error {
 	return err
 }
 
-func (s *step) writePatiently(ctx context.Context, c *Clients, progress io.Writer) error {
-	patience := max(s.patience, consistencyWait)
+func (s *step) writeWithRetries(ctx context.Context, c *Clients, progress io.Writer) error {
+	maxWait := max(s.maxWait, consistencyWait)
 	for waited := time.Duration(0); ; waited += pollInterval {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		err := s.write(ctx)
-		passing := hasCode(err, s.waitOut...) || hasCode(err, codeIAMBusy, codeEventBridgeBusy)
-		if !passing || waited >= patience {
+		retry := hasCode(err, s.retryOn...) || hasCode(err, codeIAMBusy, codeEventBridgeBusy)
+		if !retry || waited >= maxWait {
 			return err
 		}
 		if waited == 0 {
-			_, _ = fmt.Fprintf(progress, "  AWS is not ready for this; trying for up to %.0f s\n", patience.Seconds())
+			_, _ = fmt.Fprintf(progress, "  waiting for %s, for up to %v\n", awaited(err), maxWait)
 		}
 		if err := c.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
+	}
+}
+
+// awaited says what has to happen for a passing error to go.
+func awaited(err error) string {
+	switch {
+	case hasCode(err, codesNameReserved...):
+		return "SQS to free the name of the deleted queue"
+	case hasCode(err, codeIAMBusy, codeEventBridgeBusy):
+		return "another change to the same resource to end"
+	default:
+		return "AWS to catch up with the writes before this one"
 	}
 }
 

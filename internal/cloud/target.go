@@ -58,7 +58,7 @@ func (p *planner) planTarget(rule string, have *liveRule) {
 	}
 	p.grant(taskName(KindTarget, name), step{
 		what:    "pointing rule " + rule + " at queue " + want.QueueARN[strings.LastIndex(want.QueueARN, ":")+1:],
-		waitOut: []string{codeNoRule},
+		retryOn: []string{codeNoRule},
 		write: func(ctx context.Context) error {
 			out, err := p.clients.EventBridge.PutTargets(ctx, &eventbridge.PutTargetsInput{Rule: &rule, Targets: []types.Target{target}})
 			if err != nil || out.FailedEntryCount == 0 {

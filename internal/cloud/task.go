@@ -87,7 +87,7 @@ func (t *KarpenterResource) PreRun(c *fi.CloudupContext) error {
 
 // Run implements fi.Task.
 func (t *KarpenterResource) Run(c *fi.CloudupContext) error {
-	return t.run.guard(func() error { return fi.CloudupDefaultDeltaRunMethod(t, c) })
+	return t.run.stopAtFirstFailure(c.Context(), func() error { return fi.CloudupDefaultDeltaRunMethod(t, c) })
 }
 
 // Find returns the resource as AWS has it, or nil if it does not exist.

@@ -118,6 +118,19 @@ func (p Policy) With(statements []Statement) Policy {
 	return NewPolicy(merged.Statements...)
 }
 
+// OIDCIssuers returns the URLs of the issuers whose tokens a trust policy may accept.
+func (p Policy) OIDCIssuers() []string {
+	var issuers []string
+	for _, s := range p.Statements {
+		for _, principal := range s.principal.patterns {
+			if _, issuer, ok := strings.Cut(principal, ":oidc-provider/"); ok && !s.Denies() {
+				issuers = append(issuers, "https://"+issuer)
+			}
+		}
+	}
+	return unique(issuers)
+}
+
 // normalize applies the policy language's equivalences: lists are sets, a list of one is its item, and true is "true".
 func normalize(value any) any {
 	switch value := value.(type) {

@@ -28,6 +28,8 @@ var Place = names.Account{ID: "123456789012", Region: "us-east-1"}
 type Account struct {
 	// AttachmentQuota is the number of managed policies that a role may have.
 	AttachmentQuota int
+	// TrustQuota is the number of characters that a trust policy may have.
+	TrustQuota int
 	// Lag is how long a new role, policy or rule stays unknown to the writes that refer to it.
 	Lag time.Duration
 	// Now is the time that clients have slept.
@@ -45,6 +47,7 @@ type Account struct {
 func NewAccount() *Account {
 	return &Account{
 		AttachmentQuota: 10,
+		TrustQuota:      2048,
 		queues:          map[string]*queue{},
 		deletedQueues:   map[string]time.Duration{},
 		rules:           map[string]*rule{},

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,8 +51,9 @@ func (a api) GetQueueUrl(in *sqs.GetQueueUrlInput) *sqs.GetQueueUrlOutput { //no
 	return &sqs.GetQueueUrlOutput{QueueUrl: in.QueueName}
 }
 
-func (a api) ListQueues(*sqs.ListQueuesInput) *sqs.ListQueuesOutput {
-	return &sqs.ListQueuesOutput{QueueUrls: keys(a.queues)}
+func (a api) ListQueues(in *sqs.ListQueuesInput) *sqs.ListQueuesOutput {
+	urls := slices.DeleteFunc(keys(a.queues), func(name string) bool { return !strings.HasPrefix(name, aws.ToString(in.QueueNamePrefix)) })
+	return &sqs.ListQueuesOutput{QueueUrls: urls}
 }
 
 func (a api) GetQueueAttributes(in *sqs.GetQueueAttributesInput) *sqs.GetQueueAttributesOutput {

@@ -48,7 +48,7 @@ func Intercept(c *cloud.Clients, around func(operation string, send func() (any,
 		return stack.Initialize.Add(intercept, middleware.Before)
 	})
 	intercepted := cloud.FromConfig(cfg)
-	intercepted.Sleep = c.Sleep
+	intercepted.Timeout, intercepted.Progress, intercepted.Sleep = c.Timeout, c.Progress, c.Sleep
 	return intercepted
 }
 

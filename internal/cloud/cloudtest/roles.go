@@ -76,6 +76,7 @@ func (a api) DeleteRole(in *iam.DeleteRoleInput) *iam.DeleteRoleOutput {
 }
 
 func (a api) UpdateAssumeRolePolicy(in *iam.UpdateAssumeRolePolicyInput) *iam.UpdateAssumeRolePolicyOutput {
+	refuseIf(checkedSize(*in.PolicyDocument) > a.TrustQuota, "LimitExceeded")
 	a.role(in.RoleName).AssumeRolePolicyDocument = escaped(*in.PolicyDocument)
 	return &iam.UpdateAssumeRolePolicyOutput{}
 }
@@ -135,5 +136,7 @@ func (a api) DeleteRolePolicy(in *iam.DeleteRolePolicyInput) *iam.DeleteRolePoli
 }
 
 func (a api) GetAccountSummary(*iam.GetAccountSummaryInput) *iam.GetAccountSummaryOutput {
-	return &iam.GetAccountSummaryOutput{SummaryMap: map[string]int32{"AttachedPoliciesPerRoleQuota": int32(a.AttachmentQuota)}}
+	return &iam.GetAccountSummaryOutput{SummaryMap: map[string]int32{
+		"AttachedPoliciesPerRoleQuota": int32(a.AttachmentQuota), "AssumeRolePolicySizeQuota": int32(a.TrustQuota),
+	}}
 }

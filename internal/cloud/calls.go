@@ -1,0 +1,104 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
+	"github.com/aws/smithy-go/middleware"
+)
+
+const (
+	// DefaultTimeout leaves room for the SDK's own retries, and for a credential helper that asks for a code.
+	DefaultTimeout = time.Minute
+	// slowCall is how long a call may take before Progress is told of it.
+	slowCall = 10 * time.Second
+)
+
+// A NoAnswerError is a call that ran into the clients' Timeout. If it was a write, it may still take effect.
+type NoAnswerError struct {
+	// Call is named like an IAM action, such as sqs:CreateQueue.
+	Call    string
+	Timeout time.Duration
+	// LoadingCredentials is set if the call was never sent, because the credentials for it did not come.
+	LoadingCredentials bool
+}
+
+func (e *NoAnswerError) Error() string {
+	if e.LoadingCredentials {
+		return fmt.Sprintf("AWS did not answer within %v while the credentials for %s were loaded; try `aws sts get-caller-identity`", e.Timeout, e.Call)
+	}
+	return fmt.Sprintf("AWS did not answer %s within %v", e.Call, e.Timeout)
+}
+
+// callName names the call that a middleware is in, as IAM does.
+func callName(ctx context.Context) string {
+	service := middleware.GetServiceID(ctx)
+	if service == eventbridge.ServiceID {
+		service = "events"
+	}
+	return strings.ToLower(strings.ReplaceAll(service, " ", "")) + ":" + middleware.GetOperationName(ctx)
+}
+
+// aroundCall makes a middleware that goes around all those before it. The function sends the call on with send.
+func aroundCall(id string, around func(ctx context.Context, send func(context.Context) error) error) func(*middleware.Stack) error {
+	handler := middleware.InitializeMiddlewareFunc(id,
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, metadata middleware.Metadata, err error) {
+			err = around(ctx, func(ctx context.Context) (err error) {
+				out, metadata, err = next.HandleInitialize(ctx, in)
+				return err
+			})
+			return out, metadata, err
+		})
+	return func(stack *middleware.Stack) error { return stack.Initialize.Add(handler, middleware.Before) }
+}
+
+// withinTimeout covers all of a call: loading the credentials, each attempt, and the pauses between attempts.
+func (c *Clients) withinTimeout(ctx context.Context, send func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	defer c.reportIfSlow(callName(ctx))()
+
+	err := send(limited)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		// The SDK has no type for this failure.
+		return &NoAnswerError{callName(ctx), c.Timeout, strings.Contains(err.Error(), "get credentials")}
+	}
+	return err
+}
+
+// reportIfSlow returns the function to call when the answer is there. Nothing is written once that has returned.
+func (c *Clients) reportIfSlow(call string) (answered func()) {
+	if c.Progress == nil {
+		return func() {}
+	}
+	written := make(chan struct{})
+	timer := time.AfterFunc(slowCall, func() {
+		defer close(written)
+		c.progressLock.Lock()
+		defer c.progressLock.Unlock()
+		_, _ = fmt.Fprintf(c.Progress, "  waiting for AWS to answer %s, for up to %v\n", call, c.Timeout)
+	})
+	return func() {
+		if !timer.Stop() {
+			<-written
+		}
+	}
+}
+
+// beforeWriteKey is the key of a context's func(call string) error, which can stop a write.
+// It goes by context because the clients are shared, and one step can make several writes.
+type beforeWriteKey struct{}
+
+func askBeforeWrite(ctx context.Context, send func(context.Context) error) error {
+	operation := middleware.GetOperationName(ctx)
+	reads := strings.HasPrefix(operation, "Get") || strings.HasPrefix(operation, "List")
+	if ask, ok := ctx.Value(beforeWriteKey{}).(func(string) error); ok && !reads {
+		if err := ask(callName(ctx)); err != nil {
+			return err
+		}
+	}
+	return send(ctx)
+}
