@@ -51,4 +51,15 @@ type History struct {
 	NodeConfigs map[string]string `json:"nodeConfigs,omitempty"`
 	// Statements maps the digest of each extra IAM statement to the policy that holds it, where it stays.
 	Statements map[string]string `json:"statements,omitempty"`
+	// Classes says, for each pool that we ship, how its EC2NodeClass is written, so that a new release replaces no node.
+	// A pool that is under nodeConfigs and not here has revision 1.
+	Classes map[string]ClassHistory `json:"classes,omitempty"`
+}
+
+// ClassHistory says how a published EC2NodeClass is written.
+type ClassHistory struct {
+	// Revision is 1 for user data and a Name tag as kops has them, and 2 for user data that boots when it is stale and a Name tag of Karpenter's own.
+	Revision int `json:"revision"`
+	// Digest is that of the published user data and tags. When they change, so that the nodes are replaced anyway, the class takes the latest revision.
+	Digest string `json:"digest,omitempty"`
 }

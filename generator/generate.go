@@ -43,6 +43,7 @@ func Generate(in *Input) (*Result, error) {
 			d.renderController,
 			d.labelAndRemap,
 			d.applyUserPatches,
+			d.reviseClasses,
 			d.checkPools,
 			d.renderQueue,
 			d.renderIAM,

@@ -26,7 +26,7 @@ var samples = map[string]string{
 	"kubelet": "{maxPods: 20}", "taints": "['a=b:NoSchedule']", "capacityRebalance": "true", "suspendProcesses": "[AZRebalance]",
 	"additionalUserData": "[{name: a, type: text/x-shellscript, content: b}]", "externalLoadBalancers": "[{loadBalancerName: a}]",
 	"detailedInstanceMonitoring": "true", "iam.profile": "arn:aws:iam::123456789012:instance-profile/p", "securityGroupOverride": "sg-1",
-	"instanceProtection": "true", "rollingUpdate": "{maxSurge: 1}", "instanceInterruptionBehavior": "stop", "warmPool": "{}",
+	"instanceProtection": "true", "rollingUpdate": "{maxSurge: 1}", "instanceInterruptionBehavior": "stop",
 	"guestAccelerators": "[{acceleratorCount: 1}]", "maxInstanceLifetime": "24h", "gcpProvisioningModel": "SPOT",
 	"volumes": "[{device: /dev/xvdd, size: 20}]",
 
@@ -72,6 +72,7 @@ func TestNoFieldOfAGroupIsDroppedInSilence(t *testing.T) {
 			path := prefix + name
 			switch {
 			case slices.Contains(throughNodeup, path):
+			case path == "warmPool": // refused; see TestWarmPools
 			case samples[path] != "":
 				t.Run(path, func(t *testing.T) {
 					pools, said := renderWith(t, path)

@@ -159,6 +159,10 @@ func TestPoolsReferToWhatKopsMakes(t *testing.T) {
 				}
 			}
 			if want := launchTemplateTags(string(terraform), class.Name+"."+cluster.Name); want != nil {
+				if want["Name"] == class.Name+"."+cluster.Name {
+					// Under the launch template's own name, kops would delete Karpenter's launch templates.
+					want["Name"] = class.Name + ".karpenter." + cluster.Name
+				}
 				equal(t, class.Spec.Tags, want)
 			}
 		}
@@ -169,14 +173,14 @@ func TestPoolsReferToWhatKopsMakes(t *testing.T) {
 }
 
 func asStandalone(t *testing.T, cluster *kops.Cluster, groups []*kops.InstanceGroup) []generator.Source {
-	cluster.Spec.Karpenter = nil
+	cluster.Spec.Karpenter, cluster.Spec.CloudProvider.AWS.WarmPool = nil, nil
 	cluster.Spec.ServiceAccountIssuerDiscovery = &kops.ServiceAccountIssuerDiscoveryConfig{DiscoveryStore: "s3://discovery/x", EnableAWSOIDCProvider: true}
 	data, err := kopscodecs.ToVersionedYaml(cluster)
 	check(t, err)
 	docs, config := [][]byte{data}, configHead+"  nodePools:\n"
 	for _, g := range groups {
 		if g.Spec.Role == kops.InstanceGroupRoleNode {
-			g.Spec.MinSize, g.Spec.MaxSize = new(int32(0)), new(int32(0))
+			g.Spec.MinSize, g.Spec.MaxSize, g.Spec.WarmPool = new(int32(0)), new(int32(0)), nil
 			data, err := kopscodecs.ToVersionedYaml(g)
 			check(t, err)
 			docs, config = append(docs, data), config+"    "+g.Name+": {}\n"
@@ -232,6 +236,9 @@ func TestWholePoolsEqualThoseOfKops(t *testing.T) {
 	used := map[string]bool{}
 	for object, fields := range got {
 		kind, _, _ := strings.Cut(object, " ")
+		if script, isClass := want[object]["userData"]; isClass {
+			want[object]["userData"] = strings.Replace(script, "\nNodeupConfigHash:", "\n# NodeupConfigHash:", 1)
+		}
 		for path := range fields {
 			_, inKops := want[object][path]
 			for prefix := range differencesFromKops {

@@ -47,7 +47,13 @@ func (d *draft) renderPools() error {
 	return nil
 }
 
+func (d *draft) reviseClasses() error {
+	nodepool.Revise(d.plan, d.pools)
+	return nil
+}
+
 func (d *draft) checkPools() error {
+	nodepool.CheckWarmPools(d.plan, &d.report)
 	for _, pool := range d.pools {
 		pool.Check(d.plan, d.schemas, &d.report)
 	}

@@ -216,3 +216,32 @@ func TestAReviewSeesWhatKopsWillChange(t *testing.T) {
 	live := func(in *generator.Input) { in.KopsAddon = kopsAddon(t) }
 	samePackage(t, setup{extend: true, flags: live, group: "nodeLabels: {a: b}"}.render(t).Package, setup{extend: true, flags: live}.render(t).Package)
 }
+
+func TestWarmPools(t *testing.T) {
+	const onCluster, onGroup = "warmPool: {maxSize: 0}", "warmPool: {}"
+	refused(t, map[string]problemCase{
+		"on the cluster":      {setup{cluster: onCluster, edits: donor, config: pool("{}")}, "cluster.yaml:15: spec.warmPool: ", "no node of workers"},
+		"on the group":        {setup{group: onGroup, edits: donor, config: pool("{}")}, "group.yaml:13: spec.warmPool: ", "no node of workers"},
+		"a pool on kops 1.35": {setup{cluster: onCluster, extend: true, kops: "1.35", config: pool("{}")}, "cluster.yaml:16: spec.warmPool: ", "no node of workers"},
+	})
+	for name, c := range map[string]problemCase{
+		"kops's pool":         {setup{cluster: onCluster, extend: true}, "cluster.yaml:16: spec.warmPool: ", "no node of workers"},
+		"kops's pool, listed": {setup{group: onGroup, extend: true, config: pool(graceful)}, "group.yaml:11: spec.warmPool: ", "no node of workers"},
+	} {
+		c.flags = withInterruption
+		t.Run(name, func(t *testing.T) { c.check(t, c.render(t).Warnings) })
+	}
+	t.Run("no pool", func(t *testing.T) {
+		equal(t, setup{cluster: onCluster, group: onGroup, edits: donor, flags: withInterruption}.render(t).warnings(), "")
+	})
+}
+
+func TestALimitOnNodesNeedsKarpenter111(t *testing.T) {
+	warnings := func(limits string) []generator.Problem {
+		config := pool(strings.Replace(graceful, "{", "{"+limits, 1))
+		return setup{extend: true, kops: "1.35", group: "maxSize: 3\ntaints: ['karpenter.sh/unregistered=:NoExecute']", config: config, flags: withInterruption}.render(t).Warnings
+	}
+	problemCase{at: "group.yaml:11: spec.maxSize: ", says: "limits.cpu"}.check(t, warnings(""))
+	equal(t, len(warnings("limits: {cpu: 8}, ")), 0)
+	equal(t, len(setup{extend: true, group: "maxSize: 3", config: pool(graceful), flags: withInterruption}.render(t).Warnings), 0)
+}

@@ -54,6 +54,7 @@ var (
 	objectDiffers      = code("object-differs")
 	patcherFailing     = code("patcher-failing")
 	staleUserData      = code("stale-user-data")
+	outdatedUserData   = code("outdated-user-data")
 	classNotReady      = code("class-not-ready")
 	poolNotReady       = code("pool-not-ready")
 	poolLaunchesFail   = code("pool-launches-fail")

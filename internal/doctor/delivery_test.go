@@ -106,7 +106,6 @@ func TestPools(t *testing.T) {
 		w.pool.Status.Conditions = []status.Condition{{Type: "Ready", Status: "False"}, {Type: "NodeClassReady", Status: "False", Reason: "NodeClassNotFound"}}
 	}
 	runScenarios(t, newWorld, []scenario{
-		{"stale", func(w *world) { w.StaleClasses.Value = []string{"ci"} }, "stale-user-data", "nodeupscript.sh"},
 		{"a class takes its pool with it", func(w *world) { w.Classes.Value[0].Conditions = notReady(time.Hour); poolNotReady(w) }, "class-not-ready", "SubnetsNotFound"},
 		{"a class for a moment", func(w *world) { w.Classes.Value[0].Conditions = notReady(time.Minute); poolNotReady(w) }, "", ""},
 		{"a pool", poolNotReady, "pool-not-ready", "NodeClassNotFound"},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -13,40 +12,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
-
-func (c *checker) userData() error {
-	for _, class := range c.Classes.Value {
-		if !slices.Contains(c.StaleClasses.Value, class.Raw.GetName()) || class.Raw.GetDeletionTimestamp() != nil {
-			continue
-		}
-		object := objectOf(kube.NodeClass, class.Raw)
-		fix := Fix{Text: "Copy the group's current script into spec.userData, from nodeupscript.sh under igconfig/ in the state store or from its launch template."}
-		switch class.Raw.GetLabels()[names.ManagedByLabel] {
-		case names.Manager:
-			fix = c.update("Publish the current script, as after every `kops update cluster`. Karpenter then replaces the class's nodes.")
-		case "kops":
-			fix = c.kopsUpdate("Have kops publish the current script, and see that the control plane applies the addon karpenter.sh.")
-		}
-		c.add(Finding{
-			Code: staleUserData, Object: object, Summary: "New nodes of " + object.String() + " cannot join the cluster", Fixes: []Fix{fix},
-			Evidence: []string{
-				"Its user data has the hash of a node configuration that kops has since changed or removed.",
-				"A new instance stops at boot with \"nodeup config hash mismatch\". Nodes that are running are not affected.",
-			},
-		})
-	}
-	return c.StaleClasses.Err
-}
-
-// staleClass is evidence for a claim that does not join.
-func (c *checker) staleClass(m *machine) string {
-	if class := m.claim.Spec.NodeClassRef; class != nil && slices.Contains(c.StaleClasses.Value, class.Name) {
-		return "The user data of its class, " + class.Name + ", is stale, and no node can boot from it."
-	}
-	return ""
-}
 
 func (c *checker) pools() error {
 	if err := errors.Join(c.Pools.Err, c.Classes.Err); err != nil {

@@ -21,6 +21,7 @@ type KopsPlace struct {
 
 // v1alpha2Paths has the old spelling of each field of spec that we speak of and that has moved.
 var v1alpha2Paths = map[string]string{
+	"cloudProvider.aws.warmPool":               "warmPool",
 	"networking.subnets":                       "subnets",
 	"networking.egressProxy":                   "egressProxy",
 	"networking.tagSubnets":                    "DisableSubnetTags",

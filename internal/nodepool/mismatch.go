@@ -76,6 +76,14 @@ func (c checker) classMismatches(spec map[string]any) []finding {
 		found = append(found, warning("instanceStorePolicy", "Karpenter counts on the instance store, which nodeup does not set up; add a hook that does, with mdadm"))
 	}
 
+	if name := text(spec, "tags", nameTag); name != "" && name != c.pool.keptName() {
+		for _, group := range c.plan.Cluster.Groups {
+			if name == launchTemplateName(c.plan, group) {
+				found = append(found, warning(fmt.Sprintf("tags[%q]", nameTag),
+					"kops takes launch templates with this name for old ones of the group %s, and deletes Karpenter's at each update; choose another name", group.Name))
+			}
+		}
+	}
 	if role := text(spec, "role"); role != "" && role != c.plan.Name.NodeRole() && role != path.Base(c.pool.NodeRoleARN) {
 		found = append(found, warning("role", "kops admits only nodes that have the role of a group; unless this is one, set spec.iam.profile on the InstanceGroup instead"))
 	}

@@ -38,7 +38,6 @@ func (b *builder) warnNotCarried() {
 		{"externalLoadBalancers", len(spec.ExternalLoadBalancers) > 0, "nothing registers these nodes as targets; use a TargetGroupBinding instead"},
 		{"instanceProtection", ptr.Deref(spec.InstanceProtection, false), "annotate nodes or pods with karpenter.sh/do-not-disrupt instead"},
 		{"rollingUpdate", spec.RollingUpdate != nil, "Karpenter replaces these nodes; set nodePool.disruption.budgets instead"},
-		{"warmPool", spec.WarmPool != nil, onlyForASGs},
 		{"maxInstanceLifetime", spec.MaxInstanceLifetime != nil, "set nodePool.template.spec.expireAfter instead"},
 		{"guestAccelerators", len(spec.GuestAccelerators) > 0, notOnAWS},
 		{"gcpProvisioningModel", spec.GCPProvisioningModel != nil, notOnAWS},

@@ -23,6 +23,10 @@ type Pool struct {
 	Pool, Class *Object
 	// NodeRoleARN is the role in the group's own instance profile, if it has one.
 	NodeRoleARN string
+
+	// The class is built in its first revision. Revise needs these to bring it to the latest.
+	published api.ClassHistory
+	revisions []revisedField
 }
 
 // An Object is a NodePool or an EC2NodeClass at each step of its making. A fault is blamed on the first step that has it.
@@ -60,7 +64,8 @@ func Build(plan *resolve.Plan, group *input.Group, report *input.Report) (*Pool,
 	labels, taints := b.labels(), b.taints()
 	var batch kube.Batch
 	batch.Add(b.poolValues(labels, taints), "pools/nodepool")
-	batch.Add(b.classValues(labels, taints), "pools/ec2nodeclass")
+	class := b.classValues(labels, taints)
+	batch.Add(class, "pools/ec2nodeclass")
 	if batch.Err != nil {
 		return nil, batch.Err
 	}
@@ -72,7 +77,9 @@ func Build(plan *resolve.Plan, group *input.Group, report *input.Report) (*Pool,
 		Class:       configure(batch.Objects[1], b.config.NodeClass, at.Key("nodeClass")),
 		NodeRoleARN: b.nodeRoleARN(),
 	}
-	if !plan.Pools.Ours {
+	if plan.Pools.Ours {
+		pool.published, pool.revisions = b.publishedClass(), b.revisedFields(class)
+	} else {
 		b.makePatch(pool.Pool)
 		b.makePatch(pool.Class)
 	}

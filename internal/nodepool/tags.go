@@ -10,15 +10,18 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
 // kops-controller labels a node from the instance's tags under this prefix.
 const nodeTemplateTag = "k8s.io/cluster-autoscaler/node-template/"
 
+const nameTag = "Name"
+
 // tags returns those that kops puts on the group's instances, less those that must not be on Karpenter's.
 func (b *builder) tags(labels map[string]string, taints []corev1.Taint) map[string]string {
 	cluster := b.plan.Cluster
-	tags := map[string]string{"Name": b.group.Name + "." + cluster.Name}
+	tags := map[string]string{nameTag: b.group.Name + "." + cluster.Name}
 	b.addCloudLabels(tags, cluster.Spec.CloudLabels, cluster.At.Spec("cloudLabels"))
 	b.addCloudLabels(tags, b.group.Spec.CloudLabels, b.group.At.Spec("cloudLabels"))
 	for key, value := range labels {
@@ -43,6 +46,22 @@ func (b *builder) addCloudLabels(tags, labels map[string]string, at input.Place)
 			tags[key] = value
 		}
 	}
+}
+
+// launchTemplateName is empty for a group that has none. kops deletes every other launch template that has
+// this name as its Name tag, and Karpenter gives its launch templates the tags of their class.
+func launchTemplateName(plan *resolve.Plan, group *input.Group) string {
+	if group.IsKarpenterManaged() {
+		return ""
+	}
+	return group.Name + "." + plan.Cluster.Name
+}
+
+func (b *builder) setsNameTag() bool {
+	_, onCluster := b.plan.Cluster.Spec.CloudLabels[nameTag]
+	_, onGroup := b.group.Spec.CloudLabels[nameTag]
+	_, inConfig := entries(b.config.NodeClass, "tags")[nameTag]
+	return onCluster || onGroup || inConfig
 }
 
 func isKarpenterTag(key string) bool {

@@ -26,21 +26,34 @@ func (b *builder) userData() string {
 		return standInStart
 	}
 	b.plan.Facts.RecordNodeConfig(b.group.Name, nodeConfigDigest(b.plan, b.group))
-	script, extra := b.facts.UserData, b.group.Spec.AdditionalUserData
+	script := b.facts.UserData
 	if script == "" {
 		script = b.standInScript()
 		b.assume("userData", "a stand-in that cannot boot a node")
 	}
-	// A launch template's user data has the other parts already. nodeupscript.sh never does.
-	if len(extra) == 0 || strings.HasPrefix(script, "Content-Type: multipart/") {
-		return script
-	}
-	for i, part := range extra {
+	for i, part := range b.missingParts(script) {
 		if _, _, err := mime.ParseMediaType(part.Type); err != nil || !strings.Contains(part.Type, "/") || strings.ContainsAny(part.Type, "\r\n") {
 			b.Errorf(b.group.At.Spec("additionalUserData").Index(i).Key("type"), "%q is not a MIME type; give one such as text/x-shellscript", part.Type)
 		}
 	}
-	return multipart(slices.Concat([]kops.UserData{{Name: "nodeup.sh", Type: "text/x-shellscript", Content: script}}, extra))
+	return b.withAdditionalUserData(script)
+}
+
+// missingParts returns the group's additionalUserData, unless the script comes with it.
+// A launch template's user data does, and nodeupscript.sh never does.
+func (b *builder) missingParts(script string) []kops.UserData {
+	if strings.HasPrefix(script, "Content-Type: multipart/") {
+		return nil
+	}
+	return b.group.Spec.AdditionalUserData
+}
+
+func (b *builder) withAdditionalUserData(script string) string {
+	parts := b.missingParts(script)
+	if len(parts) == 0 {
+		return script
+	}
+	return multipart(slices.Concat([]kops.UserData{{Name: "nodeup.sh", Type: "text/x-shellscript", Content: script}}, parts))
 }
 
 // standInScript changes when the real script would, so that a review without facts still shows nodes being replaced.
@@ -81,10 +94,17 @@ func userDataSize(userData string) int {
 	return len(userData)
 }
 
-// trimUserData drops a last newline, which kops does with one way of delivery and not with the other.
-// That would change the class's hash and replace every node. Text with a CR is quoted, and safe.
 func trimUserData(spec map[string]any) {
-	if userData, ok := spec["userData"].(string); ok && !strings.Contains(userData, "\r") {
-		spec["userData"] = strings.TrimRight(userData, "\n")
+	if userData, ok := spec["userData"].(string); ok {
+		spec["userData"] = trimmed(userData)
 	}
+}
+
+// trimmed drops a last newline, which kops does with one way of delivery and not with the other.
+// That would change the class's hash and replace every node. Text with a CR is quoted, and safe.
+func trimmed(userData string) string {
+	if strings.Contains(userData, "\r") {
+		return userData
+	}
+	return strings.TrimRight(userData, "\n")
 }

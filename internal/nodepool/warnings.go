@@ -8,6 +8,8 @@ import (
 
 	"github.com/robfig/cron/v3"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 func warning(path, format string, args ...any) finding {
@@ -35,6 +37,11 @@ func (c checker) poolWarnings(spec map[string]any) []finding {
 	if _, said := c.pool.Pool.config["replicas"]; spec["replicas"] != nil && !said {
 		found = append(found, warning("replicas",
 			"minSize makes a static pool of exactly %v nodes, not a floor; remove it for a pool that scales", spec["replicas"]))
+	}
+	limits := entries(spec, "limits")
+	if limits["nodes"] != nil && limits["cpu"] == nil && limits["memory"] == nil && spec["replicas"] == nil && !c.plan.Karpenter.Version.AtLeast(release.NodeLimitSince) {
+		found = append(found, warning(`limits["nodes"]`,
+			"Karpenter %s does not count nodes when it schedules, so this does not cap the pool; set nodePool.limits.cpu or memory too", c.plan.Karpenter.Version.Short()))
 	}
 	if !c.plan.Interruption.InterruptionsHandled && admits(items(template, "requirements"), karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot) {
 		found = append(found, warning("template.spec.requirements",

@@ -39,6 +39,14 @@ func (f *Facts) RecordNodeConfig(group, digest string) {
 	f.Known.History.NodeConfigs[group] = digest
 }
 
+// RecordClass puts in the history how the class of a pool is written.
+func (f *Facts) RecordClass(pool string, class api.ClassHistory) {
+	if f.Known.History.Classes == nil {
+		f.Known.History.Classes = map[string]api.ClassHistory{}
+	}
+	f.Known.History.Classes[pool] = class
+}
+
 // AssumeForGroup records a fact of a group that is missing, and what stands in for it.
 func (f *Facts) AssumeForGroup(g *input.Group, fact, standIn string) {
 	f.record(g.At.Path("metadata.name"), "instanceGroups."+g.Name+"."+fact, standIn, "pass a facts.yaml")

@@ -10,11 +10,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"k8s.io/kops/pkg/apis/kops"
-	"sigs.k8s.io/yaml"
 
-	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/store"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
 )
 
 var architectures = map[ec2types.ArchitectureValues]string{
@@ -30,7 +29,7 @@ func (c *Cluster) facts(ctx context.Context, ask lookup, groups []*kops.Instance
 	if spec.AccountID, err = c.Account(ctx, ask.Clients); err != nil {
 		return nil, err
 	}
-	if spec.History, err = c.history(ctx); err != nil {
+	if spec.History, err = c.history(ctx, groups); err != nil {
 		return nil, err
 	}
 	if c.Completed != nil && c.Completed.Spec.KubeAPIServer != nil {
@@ -44,16 +43,18 @@ func (c *Cluster) facts(ctx context.Context, ask lookup, groups []*kops.Instance
 	return &api.Facts{APIVersion: api.Version, Kind: api.FactsKind, Metadata: api.Metadata{Name: c.Name}, Spec: spec}, nil
 }
 
-func (c *Cluster) history(ctx context.Context) (api.History, error) {
-	var facts api.Facts
+func (c *Cluster) history(ctx context.Context, groups []*kops.InstanceGroup) (api.History, error) {
 	folder, err := c.Folder(ctx)
-	if err != nil || folder.Package == nil {
+	if err != nil {
 		return api.History{}, err
 	}
-	if err := yaml.Unmarshal(folder.Package.Files[addons.FactsFile], &facts); err != nil {
-		return api.History{}, fmt.Errorf("the published %s: %w", addons.FactsFile, err)
+	published, err := contents.Parse(folder.Package)
+	if err != nil {
+		return api.History{}, fmt.Errorf("the published package: %w", err)
 	}
-	return facts.Spec.History, nil
+	history := published.Facts.History
+	history.Classes = nodepool.ClassHistory(history, published.Objects, groups)
+	return history, nil
 }
 
 func (c *Cluster) groupFacts(ctx context.Context, ask lookup, group *kops.InstanceGroup) (api.GroupFacts, error) {
@@ -95,7 +96,7 @@ func (c *Cluster) bootFacts(ctx context.Context, ask lookup, group *kops.Instanc
 	if group.Spec.Image == "" {
 		facts.Image = aws.ToString(template.ImageId)
 	}
-	if facts.UserData, err = store.DecodeUserData(aws.ToString(template.UserData)); err != nil {
+	if facts.UserData, err = nodepool.DecodeUserData(aws.ToString(template.UserData)); err != nil {
 		return facts, fmt.Errorf("the user data of launch template %s: %w", name, err)
 	}
 	return facts, nil

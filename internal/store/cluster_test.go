@@ -11,9 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/kops/pkg/apis/nodeup"
-	"k8s.io/kops/pkg/model/resources"
-	"k8s.io/kops/upup/pkg/fi"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
@@ -76,24 +73,6 @@ func TestWhichEntryOfSpecAddonsIsOurs(t *testing.T) {
 		s.Write("config", s.Read("config")+"  addons: [{manifest: '"+listed+"'}]\n")
 		if c := s.Open(); c.ListsChannel() != want.ours || (c.Mirror() == listed) != want.mirror || c.ChannelURL() != home {
 			t.Errorf("%s: got %t, %q and %s, want %v", listed, c.ListsChannel(), c.Mirror(), c.ChannelURL(), want)
-		}
-	}
-}
-
-func TestUserDataIsCheckedAsKopsWritesIt(t *testing.T) {
-	s := statetest.New(t)
-	s.Save()
-	for _, compress := range []bool{false, true} {
-		script := resources.NodeUpScript{CompressUserData: compress, BootConfig: &nodeup.BootConfig{
-			InstanceGroupName: "workers",
-			NodeupConfigHash:  "ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0=", // of "abc"
-		}}
-		userData := cloudtest.Must(fi.ResourceAsString(cloudtest.Must(script.Build())))
-		for config, want := range map[string]bool{"abc": true, "changed": false} {
-			s.Write("igconfig/node/workers/nodeupconfig.yaml", config)
-			if got, err := s.Open().CheckUserData(t.Context(), "workers", userData); got != want || err != nil {
-				t.Errorf("compressed %t, config %q: got %t, %v", compress, config, got, err)
-			}
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
@@ -127,14 +128,26 @@ func setsFields(patch *kube.Object) bool {
 
 func (r *run) checkUserData(ctx context.Context) error {
 	stale, err := r.cluster.StaleClasses(ctx, r.next.objects)
-	if err != nil || len(stale) == 0 {
+	if err != nil {
 		return err
+	}
+	stale = slices.DeleteFunc(stale, func(class nodepool.StaleClass) bool {
+		if class.State == nodepool.Unverified {
+			r.log.Warn("the user data of the EC2NodeClass %s may be stale: %s", class.Class, class.Reason)
+		}
+		return class.State == nodepool.Unverified
+	})
+	if len(stale) == 0 {
+		return nil
 	}
 	fix := fmt.Sprintf("the last run of kops did not finish, or left this group out: run %s first", r.kopsUpdate())
 	if r.Target == Elsewhere {
 		fix = "kops has changed it since the package was rendered: render again"
 	}
-	return fmt.Errorf("no node could boot from the EC2NodeClass %s, whose user data does not match the group's node config; %s", strings.Join(stale, ", "), fix)
+	if unbootable := stale.In(nodepool.CannotBoot); len(unbootable) > 0 {
+		return fmt.Errorf("no node could boot from the EC2NodeClass %s, whose user data does not match what kops has for the group; %s", strings.Join(unbootable, ", "), fix)
+	}
+	return fmt.Errorf("the user data of the EC2NodeClass %s is outdated, so its old nodes would not be replaced; %s", strings.Join(stale.In(nodepool.Outdated), ", "), fix)
 }
 
 // awaitsGrants reports whether AWS lacks something that the package needs, and that this run does not make.

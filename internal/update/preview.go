@@ -8,6 +8,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/report"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
@@ -58,8 +59,14 @@ func (r *run) warn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if slices.Sort(stale); len(stale) > 0 {
-		r.log.Warn("kops has changed the node config of %s: no new node can boot there until the new user data reaches the cluster", strings.Join(slices.Compact(stale), ", "))
+	slices.SortFunc(stale, func(a, b nodepool.StaleClass) int { return strings.Compare(a.Class, b.Class) })
+	for _, class := range slices.Compact(stale) {
+		switch class.State {
+		case nodepool.CannotBoot:
+			r.log.Warn("%s: no new node can boot from the EC2NodeClass %s until the new user data reaches the cluster", class.Reason, class.Class)
+		case nodepool.Outdated:
+			r.log.Warn("%s: new nodes of the EC2NodeClass %s boot, and the old ones stay until the new user data reaches the cluster", class.Reason, class.Class)
+		}
 	}
 	if len(kube.OfKind(r.next.objects, kube.NodeClass)) == 0 {
 		return nil

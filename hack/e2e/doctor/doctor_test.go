@@ -158,10 +158,10 @@ func TestStandalone(t *testing.T) {
 		c.follow(c.expect("object-differs workers").Findings[0])
 		c.ApplyBootstrap()
 	})
-	c.fault("stale user data", func(c *clinic) {
+	c.fault("outdated user data", func(c *clinic) {
 		c.ReplaceSpec(lab.Kops137, strings.Replace(c.StandaloneSpec(), `MemoryQoS: "true"`, `MemoryQoS: "false"`, 1))
 		c.UpdateCluster(lab.Kops137)
-		c.expect("stale-user-data workers")
+		c.expect("outdated-user-data workers")
 		ship()
 	})
 	c.expect()

@@ -79,7 +79,8 @@ func (s *scene) expectFreshUserData(gate string) {
 	template := cloudtest.Must(s.aws.EC2.DescribeLaunchTemplateVersions(s.t.Context(), &ec2.DescribeLaunchTemplateVersionsInput{
 		LaunchTemplateName: new("workers." + s.ClusterName), Versions: []string{"$Latest"},
 	})).LaunchTemplateVersions[0].LaunchTemplateData
-	s.equal("the user data", strings.TrimSpace(string(cloudtest.Must(base64.StdEncoding.DecodeString(*template.UserData)))), userData)
+	ofKops := strings.TrimSpace(string(cloudtest.Must(base64.StdEncoding.DecodeString(*template.UserData))))
+	s.equal("the user data", s.edited(ofKops, "\nNodeupConfigHash", "\n# NodeupConfigHash"), userData)
 }
 
 func staleUserData(s *scene) {

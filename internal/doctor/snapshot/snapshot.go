@@ -16,6 +16,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
 )
 
 // A Part is something that was read, or else the reason why it was not.
@@ -35,8 +36,8 @@ type Snapshot struct {
 	Spec      Part[Spec]
 	Published Part[*Published]
 	Bootstrap Part[Bootstrap]
-	// StaleClasses names the live classes whose user data no longer matches kops's node configuration.
-	StaleClasses Part[[]string]
+	// StaleClasses are the live classes whose user data is not known to be what kops now has.
+	StaleClasses Part[nodepool.StaleClasses]
 
 	// From Kubernetes.
 	Controller Part[*Controller]

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
@@ -130,7 +131,10 @@ func (g *gatherer) bootstrap(ctx context.Context) (b Bootstrap, err error) {
 }
 
 func (g *gatherer) readUserData(ctx context.Context) {
-	g.StaleClasses = fromStore(ctx, g, g.Classes.Err, func(ctx context.Context) ([]string, error) {
+	g.StaleClasses = fromStore(ctx, g, g.Classes.Err, func(ctx context.Context) (nodepool.StaleClasses, error) {
+		if g.Account.Err == nil {
+			g.store.AWS = g.aws
+		}
 		var classes []*unstructured.Unstructured
 		for _, class := range g.Classes.Value {
 			classes = append(classes, class.Raw)

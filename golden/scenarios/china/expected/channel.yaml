@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: eaae58a654732ff73e32db0cf4b69d2fb59774d67dc5faaeaae7c61a377d277c
+    manifestHash: 7dd34a76923f388d6f77272af9e317b1c8d5c83dc03da8fb625c2f275cedf74e
     name: pools.kops-karpenter
     prune:
       kinds:

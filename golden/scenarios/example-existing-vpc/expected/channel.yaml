@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 03a952a9895cbab0421182f800b9f8efada39e7443d9d8adc8b9ab1def1f2e12
+    manifestHash: 4425d0761f300f1a242b7883b4b01cab33b8a6047cac5dfb394e0948fe4e387f
     name: pools.kops-karpenter
     prune:
       kinds:

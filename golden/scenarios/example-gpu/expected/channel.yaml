@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 30b1059cc3d18c267ac18c1ff931dd0cc2471c44533c0de44f5b0769f637cf74
+    manifestHash: 39beee91af731e12837c0077c70b6521ca2bfc1b655b3bba763c71bda87f7231
     name: pools.kops-karpenter
     prune:
       kinds:

@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 6dc1993e061c309206a8cd8547e862ff3d1ffb44864b46c68304de652e8d17b8
+    manifestHash: 841adcbb1ea28e064e5039c21fe5666f2a41b3828126fb95e833658acf712257
     name: pools.kops-karpenter
     prune:
       kinds:

@@ -5,6 +5,9 @@ metadata:
 spec:
   accountID: "123456789012"
   history:
+    classes:
+      workers:
+        revision: 2
     nodeConfigs:
       workers: 3462b91a9e8b0d78
   kopsVersion: 1.37.0

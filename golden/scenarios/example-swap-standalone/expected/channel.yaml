@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 98518169564f9ba31f56f70dd0e09f192c51aa415373eea093cffc079e27b750
+    manifestHash: a92d6926009aca87a65f01e4620e7d87493a8e1ae83c86c4a28072ba3c3dbe8b
     name: pools.kops-karpenter
     prune:
       kinds:

@@ -5,6 +5,9 @@ metadata:
 spec:
   accountID: "123456789012"
   history:
+    classes:
+      swap:
+        revision: 2
     nodeConfigs:
       swap: 4e2fec16b21ef82b
   kopsVersion: 1.37.0

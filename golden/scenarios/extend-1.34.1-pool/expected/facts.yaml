@@ -5,6 +5,9 @@ metadata:
 spec:
   accountID: "123456789012"
   history:
+    classes:
+      workers:
+        revision: 2
     nodeConfigs:
       workers: 420a60f3f5f3eb63
   instanceGroups:

@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 55883c251ad30225563db8544b9faa5ece917e73c73f9bb5c1812228a6ec9823
+    manifestHash: 81f276e3b5e6473c00204288554ab90c262f63ed10ea1464d7c2792213ea7ee3
     name: pools.kops-karpenter
     prune:
       kinds:

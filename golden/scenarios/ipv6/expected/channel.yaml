@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: a0482b4009cd54dd6dd844140a795d4f90e1500a592bed0ae724b20071603002
+    manifestHash: 916040729f61b08d6dfa8118a2ebb47373fd8102129593f9700979d679039b89
     name: pools.kops-karpenter
     prune:
       kinds:

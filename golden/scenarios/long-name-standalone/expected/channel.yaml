@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 2c439ea84b0a89b0886a368d081550f03ab1f74f222bc9a2488f1ad82a3131bb
+    manifestHash: 09e5a53e65e5b72d23e079f0d73cedbb5b84e60468baa5f8a3a0d05f93b9a769
     name: pools.kops-karpenter
     prune:
       kinds:

@@ -5,6 +5,9 @@ metadata:
 spec:
   accountID: "123456789012"
   history:
+    classes:
+      workers:
+        revision: 2
     nodeConfigs:
       workers: a85dd88a1dd59386
   instanceGroups:

@@ -5,6 +5,9 @@ metadata:
 spec:
   accountID: "123456789012"
   history:
+    classes:
+      workers:
+        revision: 2
     nodeConfigs:
       workers: b5da5486d7a309a1
   instanceGroups:

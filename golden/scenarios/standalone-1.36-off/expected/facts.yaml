@@ -5,6 +5,9 @@ metadata:
 spec:
   accountID: "123456789012"
   history:
+    classes:
+      workers:
+        revision: 2
     nodeConfigs:
       workers: e6b084e9d1fa7875
   instanceGroups:

@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: eef81f9ef21cc8598b6f366598ec5d0c30861ac12d9353dc491960b18c8be0b5
+    manifestHash: ec38217a74c06a583b11872ce99f108ed102c90d2f187c5cd396e74987dae5e3
     name: pools.kops-karpenter
     prune:
       kinds:

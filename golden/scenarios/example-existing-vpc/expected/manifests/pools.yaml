@@ -43,7 +43,7 @@ spec:
   - id: subnet-0bbbbbbbbbbbbbbb2
   tags:
     KubernetesCluster: vpc.example.com
-    Name: workers.vpc.example.com
+    Name: workers.karpenter.vpc.example.com
     k8s.io/cluster-autoscaler/node-template/label/node-role.kubernetes.io/node: ""
     k8s.io/role/node: "1"
     kops.k8s.io/instancegroup: workers

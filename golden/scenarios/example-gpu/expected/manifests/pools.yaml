@@ -47,7 +47,7 @@ spec:
       Name: eu-west-1b.gpu.example.com
   tags:
     KubernetesCluster: gpu.example.com
-    Name: gpu.gpu.example.com
+    Name: gpu.karpenter.gpu.example.com
     k8s.io/cluster-autoscaler/node-template/label/kops.k8s.io/gpu: "1"
     k8s.io/cluster-autoscaler/node-template/label/node-role.kubernetes.io/node: ""
     k8s.io/cluster-autoscaler/node-template/taint/nvidia.com/gpu: :NoSchedule

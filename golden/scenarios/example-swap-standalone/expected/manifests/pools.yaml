@@ -47,7 +47,7 @@ spec:
       Name: eu-west-1b.swap-standalone.example.com
   tags:
     KubernetesCluster: swap-standalone.example.com
-    Name: swap.swap-standalone.example.com
+    Name: swap.karpenter.swap-standalone.example.com
     k8s.io/cluster-autoscaler/node-template/label/node-role.kubernetes.io/node: ""
     k8s.io/role/node: "1"
     kops.k8s.io/instancegroup: swap

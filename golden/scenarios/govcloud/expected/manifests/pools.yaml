@@ -47,7 +47,7 @@ spec:
       Name: us-gov-west-1b.standalone.example.com
   tags:
     KubernetesCluster: standalone.example.com
-    Name: workers.standalone.example.com
+    Name: workers.karpenter.standalone.example.com
     k8s.io/cluster-autoscaler/node-template/label/node-role.kubernetes.io/node: ""
     k8s.io/role/node: "1"
     kops.k8s.io/instancegroup: workers

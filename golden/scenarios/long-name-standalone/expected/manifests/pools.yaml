@@ -47,7 +47,7 @@ spec:
       Name: eu-west-1b.a-cluster-with-a-very-long-name.in-the-platform-engineering-department.eu-west-1.production.example.com
   tags:
     KubernetesCluster: a-cluster-with-a-very-long-name.in-the-platform-engineering-department.eu-west-1.production.example.com
-    Name: workers.a-cluster-with-a-very-long-name.in-the-platform-engineering-department.eu-west-1.production.example.com
+    Name: workers.karpenter.a-cluster-with-a-very-long-name.in-the-platform-engineering-department.eu-west-1.production.example.com
     k8s.io/cluster-autoscaler/node-template/label/node-role.kubernetes.io/node: ""
     k8s.io/role/node: "1"
     kops.k8s.io/instancegroup: workers

@@ -1,0 +1,34 @@
+package nodepool
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
+)
+
+// CheckWarmPools reports each warmPool that reaches the nodes of a pool. With one, whatever its size, nodeup asks
+// for the instance's state in its Auto Scaling group, and stops when there is none.
+//
+// That is an error for a pool that we ship, and a warning for one that kops ships with or without us.
+func CheckWarmPools(plan *resolve.Plan, report *input.Report) {
+	const effect = "with this set, even to a size of 0, nodeup stops on an instance outside an Auto Scaling group, so no node of "
+	record := report.Warnf
+	if plan.Pools.Ours {
+		record = report.Errorf
+	}
+	var pools []string
+	for _, group := range plan.Cluster.Groups {
+		if !slices.Contains(plan.Pools.Groups, group) && !slices.Contains(plan.Pools.MadeByKops, group.Name) {
+			continue
+		}
+		pools = append(pools, group.Name)
+		if group.Spec.WarmPool != nil {
+			record(group.At.Spec("warmPool"), effect+"%s can join; remove it", group.Name)
+		}
+	}
+	if len(pools) > 0 && plan.Cluster.Spec.CloudProvider.AWS.WarmPool != nil {
+		record(plan.Cluster.At.Spec("cloudProvider.aws.warmPool"), effect+"%s can join; move it to the groups whose Auto Scaling groups need it", strings.Join(pools, ", "))
+	}
+}

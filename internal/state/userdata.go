@@ -1,0 +1,59 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/kops/pkg/apis/kops"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
+)
+
+// StaleClasses compares the user data of the classes among objects with what kops now has, and returns those
+// that are not known to be current. User data without kops's script passes.
+//
+// For a group of size 0 it reads the launch template with c.AWS. Without that, the class may be nodepool.Unverified.
+func (c *Cluster) StaleClasses(ctx context.Context, objects []*kube.Object) (nodepool.StaleClasses, error) {
+	var stale nodepool.StaleClasses
+	sources := map[string]nodepool.GroupSource{}
+	for _, class := range kube.OfKind(objects, nodepool.ClassKind) {
+		userData, _, _ := unstructured.NestedString(class.Object, "spec", "userData")
+		boot := nodepool.ReadBootConfig(userData)
+		if boot.Group == "" {
+			continue
+		}
+		source, read := sources[boot.Group]
+		if !read {
+			var err error
+			if source.NodeConfig, err = c.NodeConfig(ctx, boot.Group); err != nil {
+				return nil, err
+			}
+			source.UserData, source.UserDataErr = c.kopsUserData(ctx, boot.Group)
+			sources[boot.Group] = source
+		}
+		if state, reason := boot.CompareWith(source); state != nodepool.Current {
+			stale = append(stale, nodepool.StaleClass{Class: class.GetName(), State: state, Reason: reason})
+		}
+	}
+	return stale, nil
+}
+
+// kopsUserData returns the user data that kops last wrote for a group.
+func (c *Cluster) kopsUserData(ctx context.Context, name string) (string, error) {
+	i := slices.IndexFunc(c.Groups, func(group *kops.InstanceGroup) bool { return group.Name == name })
+	if i < 0 {
+		return "", errors.New("the state store has no such InstanceGroup")
+	}
+	if c.AWS == nil && !c.Groups[i].IsKarpenterManaged() {
+		return "", errors.New("they are in its launch template, and the cluster's AWS account was not reached")
+	}
+	facts, err := c.bootFacts(ctx, lookup{c.AWS}, c.Groups[i])
+	if err == nil && facts.UserData == "" {
+		err = fmt.Errorf("kops has yet to write its user data; run `%s`", c.Command("kops update cluster"))
+	}
+	return facts.UserData, err
+}
