@@ -116,14 +116,6 @@ func TestWhatKopsWouldDefault(t *testing.T) {
 
 	r := edit("  kubernetesVersion: 1.34.3\n", "", "  image: ami-0123456789abcdef0\n", "", "  machineType: t3.large\n", "").render(t)
 	equal(t, r.Package.AssumedFacts, []string{"instanceGroups.workers.architecture", "instanceGroups.workers.image", "kubernetesVersion"})
-
-	for kubernetes, want := range map[string][2]string{"1.30.1": {"1.34.2", "1.34.2"}, "1.35.0": {"1.35.2", "1.36.2"}, "1.37.0": {"1.37.0", "1.37.0"}} {
-		for i, extend := range []bool{false, true} {
-			result, err := generate(setup{extend: extend, edits: []string{"1.34.3", kubernetes}}.sources()[:1], nil)
-			check(t, err)
-			equal(t, result.Package.KopsVersion, want[i])
-		}
-	}
 }
 
 func TestTheMessageNamesTheCause(t *testing.T) {

@@ -46,7 +46,7 @@ func TestClustersThatAreRefused(t *testing.T) {
 		"no iam":            {setup{extend: true, edits: []string{"  iam: {useServiceAccountExternalPermissions: true}\n", ""}}, "cluster.yaml:5: spec.iam.useServiceAccountExternalPermissions: ", "set it to true"},
 		"NTH left on":       {setup{extend: true, cluster: "nodeTerminationHandler: {}"}, "cluster.yaml:16: spec.nodeTerminationHandler.enabled: ", "set this to false"},
 		"second role":       {setup{extend: true, edits: []string{"iam: {", "iam: {serviceAccountExternalPermissions: [{name: karpenter, namespace: kube-system}], "}}, "cluster.yaml:10: ", "spec.iam.statements"},
-		"new Kubernetes":    {setup{extend: true, kops: "1.35", edits: []string{"1.34.3", "1.35.0"}}, "cluster.yaml:8: spec.kubernetesVersion: ", "1.26 to 1.34, not 1.35; upgrade kops to 1.36"},
+		"new Kubernetes":    {edit("1.34.3", "1.38.0"), "cluster.yaml:8: spec.kubernetesVersion: ", "1.26 to 1.37, not 1.38"},
 		"old Kubernetes":    {edit("1.34.3", "1.25.0"), "cluster.yaml:8: spec.kubernetesVersion: ", "upgrade Kubernetes"},
 		"two regions":       {edit("us-east-1b", "us-west-2b"), "cluster.yaml:14: spec.subnets[1].zone: ", "one region"},
 		"long name":         {edit("test.example.com", strings.Repeat("a", 107)), "cluster.yaml:4: metadata.name: ", "107 characters"},

@@ -81,12 +81,20 @@ func KopsFor(text string) (Kops, error) {
 }
 
 // OldestKopsFor returns the oldest supported kops that runs a version of Kubernetes, or else the newest.
-// With withKarpenter, its own Karpenter must run there too.
-func OldestKopsFor(kubernetes Version, withKarpenter bool) Kops {
-	for _, kops := range SupportedKops {
-		if kops.Version.AtLeast(kubernetes.Line()) && (!withKarpenter || kops.Karpenter.MaxKubernetes.AtLeast(kubernetes.Line())) {
-			return kops
-		}
+func OldestKopsFor(kubernetes Version) Kops {
+	return oldestKops(func(kops Kops) bool { return kops.Version.AtLeast(kubernetes.Line()) })
+}
+
+// OldestKopsWithKarpenterFor is OldestKopsFor, for a kops whose own Karpenter supports that Kubernetes too.
+func OldestKopsWithKarpenterFor(kubernetes Version) Kops {
+	return oldestKops(func(kops Kops) bool {
+		return kops.Version.AtLeast(kubernetes.Line()) && kops.Karpenter.Supports(kubernetes)
+	})
+}
+
+func oldestKops(fits func(Kops) bool) Kops {
+	if i := slices.IndexFunc(SupportedKops, fits); i >= 0 {
+		return SupportedKops[i]
 	}
 	return newestKops()
 }

@@ -17,10 +17,10 @@ func (r *resolver) resolveVersions() {
 
 	switch {
 	case r.Cluster.Spec.KubernetesVersion == "":
-		r.Kubernetes = r.Kops.Karpenter.MaxKubernetes
+		r.Kubernetes = r.Kops.Version.Line()
 		r.Facts.assume("kubernetesVersion", r.Kubernetes.String(), "set spec.kubernetesVersion")
 	case kubernetesKnown && !r.Karpenter.Supports(r.Kubernetes):
-		r.refuseKubernetes()
+		r.reportUnsupportedKubernetes()
 	}
 }
 
@@ -47,7 +47,7 @@ func (r *resolver) resolveKops() {
 	if r.flags.KopsVersion != "" {
 		text, at = r.flags.KopsVersion, flag("--kops-version")
 	}
-	r.Kops = release.OldestKopsFor(r.Kubernetes, !r.Controller.Ours)
+	r.Kops = release.OldestKopsFor(r.Kubernetes)
 	if text == "" {
 		r.Facts.assume("kopsVersion", r.Kops.Version.String(), "pass --kops-version")
 		return
@@ -60,14 +60,20 @@ func (r *resolver) resolveKops() {
 	r.Kops, r.Facts.Known.KopsVersion = kops, kops.Version.String()
 }
 
-func (r *resolver) refuseKubernetes() {
-	fix := "use a release of kops-karpenter that has a newer one"
+// reportUnsupportedKubernetes refuses only a controller that we would ship. kops runs its own whatever we say:
+// kops 1.35 pairs Karpenter 1.8 with a Kubernetes that is too new for it.
+func (r *resolver) reportUnsupportedKubernetes() {
+	fix := "use a release of kops-karpenter that has a newer Karpenter"
 	switch {
 	case !r.Kubernetes.AtLeast(release.MinKubernetes):
-		fix = "upgrade Kubernetes first"
+		fix = "upgrade Kubernetes"
 	case release.Standalone.Supports(r.Kubernetes):
-		fix = "upgrade kops to " + release.OldestKopsFor(r.Kubernetes, true).Version.Short() + ", or use standalone mode (spec.karpenter.enabled: false)"
+		fix = "upgrade kops to " + release.OldestKopsWithKarpenterFor(r.Kubernetes).Version.Short() + ", or use standalone mode (spec.karpenter.enabled: false)"
 	}
-	r.Errorf(r.Cluster.At.Spec("kubernetesVersion"), "Karpenter %s supports Kubernetes %s to %s, not %s; %s",
+	report := r.Warnf
+	if r.Controller.Ours {
+		report = r.Errorf
+	}
+	report(r.Cluster.At.Spec("kubernetesVersion"), "Karpenter %s supports Kubernetes %s to %s, not %s; %s",
 		r.Karpenter.Version, release.MinKubernetes.Short(), r.Karpenter.MaxKubernetes.Short(), r.Kubernetes.Short(), fix)
 }
