@@ -12,7 +12,7 @@ type Source struct {
 	Data []byte
 }
 
-// An Input is all that is known of one cluster. Load makes it; its fields are options to set before Generate.
+// An Input is all that is known of one cluster. Load or LoadObjects makes it; its fields are options to set before Generate.
 type Input struct {
 	// Interruption turns interruption handling on or off, whatever the sources say.
 	Interruption *bool
@@ -44,8 +44,12 @@ func (in *Input) ClusterName() string {
 // other clusters. Any other fault could have cost a cluster its groups or its config, and so its pools:
 // then Load returns no input, and a Problems with all the faults that it saw.
 func Load(sources ...Source) ([]*Input, error) {
+	return load(parallel.Map(sources, func(s Source) *input.File { return input.Parse(s.Name, s.Data) }))
+}
+
+func load(files []*input.File) ([]*Input, error) {
 	var loader input.Loader
-	for _, file := range parallel.Map(sources, func(s Source) *input.File { return input.Parse(s.Name, s.Data) }) {
+	for _, file := range files {
 		loader.Add(file)
 	}
 	clusters := loader.Clusters()

@@ -23,6 +23,20 @@ func Parse(name string, data []byte) *File {
 	return &File{l}
 }
 
+// ParseEncoded is Parse for a Go value that was written out as YAML. Nobody has seen that text, so its problems name no line.
+func ParseEncoded(name string, data []byte) *File {
+	var l Loader
+	for _, doc := range ParseYAML(name, data, &l.Report) {
+		doc.line = 0
+		doc.node.forgetLines()
+		l.addDocument(doc)
+	}
+	for i := range l.Report.Errors {
+		l.Report.Errors[i].Line = 0
+	}
+	return &File{l}
+}
+
 // Add takes in a file.
 func (l *Loader) Add(f *File) {
 	l.Report.Add(&f.found.Report)

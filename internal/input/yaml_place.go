@@ -19,8 +19,8 @@ func (p Place) Locate() Location {
 	return Location{File: p.file, Line: p.line, Field: p.field}
 }
 
-// String returns file:line.
-func (p Place) String() string { return fmt.Sprintf("%s:%d", p.file, p.line) }
+// String returns file:line, or the file alone if it has no lines.
+func (p Place) String() string { return Problem{File: p.file, Line: p.line}.String() }
 
 // Written reports whether the document has the field, even as null.
 func (p Place) Written() bool { return p.node != nil }

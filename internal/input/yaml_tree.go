@@ -27,6 +27,14 @@ type node struct {
 	children []child
 }
 
+func (n *node) forgetLines() {
+	n.line = 0
+	for i := range n.children {
+		n.children[i].line = 0
+		n.children[i].node.forgetLines()
+	}
+}
+
 // A child is an item of a list, or an entry of a map.
 type child struct {
 	key  string
