@@ -1,7 +1,7 @@
 package cloudtest
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +12,7 @@ import (
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
@@ -21,10 +22,21 @@ const OpenPolicy = `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Acti
 // OpenTrust is a valid trust or queue policy that no package has.
 const OpenTrust = `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"Service":"ec2.amazonaws.com"}}]}`
 
-// A drift is a change made outside the tool, and text that the plan must then show.
+// A drift is a change made outside the tool to a kind of resource.
 type drift struct {
-	name, report string
-	change       func() (any, error)
+	name, kind string
+	// stray is a value that the plan must then show as a field's old one. It is empty if the resource has gone.
+	stray  string
+	change func() (any, error)
+}
+
+func (d drift) shownBy(c cloud.Change) bool {
+	if d.stray == "" {
+		return c.Kind == d.kind && c.Action == cloud.Create
+	}
+	return c.Kind == d.kind && c.Action == cloud.Update && slices.ContainsFunc(c.Fields, func(f cloud.Field) bool {
+		return strings.Contains(f.Old, d.stray) && !strings.Contains(f.New, d.stray)
+	})
 }
 
 // CheckDrift changes one thing at a time, and expects it to be reported, alone, and repaired.
@@ -37,8 +49,8 @@ func (h *Harness) CheckDrift(want *contents.Resources) {
 			sub.T = t
 			Must(d.change())
 			changes := sub.Plan(want).Changes
-			if len(changes) != 1 || !strings.Contains(changes[0].String(), d.report) {
-				t.Errorf("want one change that shows %q, got %v", d.report, changes)
+			if len(changes) != 1 || !d.shownBy(changes[0]) {
+				t.Errorf("want one change, of a %s that has %q; got %v", d.kind, d.stray, changes)
 			}
 			sub.Apply(want)
 			sub.Expect(want)
@@ -61,22 +73,22 @@ func (h *Harness) eventDrifts(want *contents.Resources) []drift {
 		}
 	}
 	return []drift{
-		{"queue policy", "ec2.amazonaws.com", setQueue("Policy", OpenTrust)},
-		{"queue retention", fmt.Sprint("retentionSeconds: 61 -> ", want.Queues[0].RetentionSeconds), setQueue("MessageRetentionPeriod", "61")},
-		{"queue delay", "delaySeconds: 900 -> 0", setQueue("DelaySeconds", "900")},
-		{"queue tag", `tag stray: "" -> (none)`, func() (any, error) {
+		{"queue policy", cloud.KindQueue, "ec2.amazonaws.com", setQueue("Policy", OpenTrust)},
+		{"queue retention", cloud.KindQueue, "61", setQueue("MessageRetentionPeriod", "61")},
+		{"queue delay", cloud.KindQueue, "900", setQueue("DelaySeconds", "900")},
+		{"queue tag", cloud.KindQueue, `""`, func() (any, error) {
 			return queues.TagQueue(ctx, &sqs.TagQueueInput{QueueUrl: url, Tags: map[string]string{"stray": ""}})
 		}},
-		{"queue deleted", "create queue", func() (any, error) { return queues.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: url}) }},
-		{"rule disabled", "state: DISABLED -> ENABLED", func() (any, error) {
+		{"queue deleted", cloud.KindQueue, "", func() (any, error) { return queues.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: url}) }},
+		{"rule disabled", cloud.KindRule, "DISABLED", func() (any, error) {
 			return events.DisableRule(ctx, &eventbridge.DisableRuleInput{Name: &rule.Name})
 		}},
-		{"rule pattern", "aws.s3", func() (any, error) {
+		{"rule pattern", cloud.KindRule, "aws.s3", func() (any, error) {
 			return events.PutRule(ctx, &eventbridge.PutRuleInput{Name: &rule.Name, EventPattern: aws.String(`{"source":["aws.s3"]}`), State: "ENABLED"})
 		}},
-		{"target queue", ":elsewhere -> " + target.QueueARN, putTarget(Place.ARN("sqs", "elsewhere"), nil)},
-		{"target input", "input: {} -> (none)", putTarget(target.QueueARN, aws.String("{}"))},
-		{"target removed", "create target", func() (any, error) {
+		{"target queue", cloud.KindTarget, ":elsewhere", putTarget(Place.ARN("sqs", "elsewhere"), nil)},
+		{"target input", cloud.KindTarget, "{}", putTarget(target.QueueARN, aws.String("{}"))},
+		{"target removed", cloud.KindTarget, "", func() (any, error) {
 			return events.RemoveTargets(ctx, &eventbridge.RemoveTargetsInput{Rule: &target.Rule, Ids: []string{target.ID}})
 		}},
 	}
@@ -91,17 +103,17 @@ func (h *Harness) iamDrifts(want *contents.Resources) []drift {
 		}
 	}
 	return []drift{
-		{"trust", "ec2.amazonaws.com", func() (any, error) {
+		{"trust", cloud.KindRole, "ec2.amazonaws.com", func() (any, error) {
 			return api.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: role, PolicyDocument: aws.String(OpenTrust)})
 		}},
-		{"boundary", "policy/tight -> ", func() (any, error) {
+		{"boundary", cloud.KindRole, "policy/tight", func() (any, error) {
 			arn := Place.IAMARN("policy/tight")
 			return api.PutRolePermissionsBoundary(ctx, &iam.PutRolePermissionsBoundaryInput{RoleName: role, PermissionsBoundary: &arn})
 		}},
-		{"role tag", `tag KubernetesCluster: "other" -> `, func() (any, error) {
+		{"role tag", cloud.KindRole, "other", func() (any, error) {
 			return api.TagRole(ctx, &iam.TagRoleInput{RoleName: role, Tags: []iamtypes.Tag{{Key: aws.String("KubernetesCluster"), Value: aws.String("other")}}})
 		}},
-		{"inline policy", "s3:*", func() (any, error) {
+		{"inline policy", cloud.KindInlinePolicy, "s3:*", func() (any, error) {
 			return api.PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: role, PolicyName: &inline, PolicyDocument: aws.String(OpenPolicy)})
 		}},
 	}
