@@ -1,0 +1,60 @@
+package main
+
+// hack/released/pin.sh copies this file into a released commit, so it uses nothing else of this checkout.
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+var pinDir = flag.String("pin", "", "write the commands and flags to this folder of pins")
+
+func TestTheReleasedFlagsStay(t *testing.T) {
+	current := commandsAndFlags(newRootCommand())
+	if *pinDir != "" {
+		if err := os.WriteFile(filepath.Join(*pinDir, "flags.txt"), []byte(strings.Join(current, "")), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	files, err := filepath.Glob("../../hack/released/pins/*/flags.txt")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no release is pinned: %v", err)
+	}
+	for _, file := range files {
+		released, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for line := range strings.Lines(string(released)) {
+			if !slices.Contains(current, line) {
+				t.Errorf("%s has this, which has gone or changed: %s", file, line)
+			}
+		}
+	}
+}
+
+// commandsAndFlags has a line for each thing that a user's script may rely on, so that to add one breaks none.
+func commandsAndFlags(cmd *cobra.Command) []string {
+	lines := []string{cmd.CommandPath() + "\n"}
+	cmd.InitDefaultVersionFlag()
+	cmd.InheritedFlags() // merges them into Flags
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		lines = append(lines, fmt.Sprintf("%s --%s is a %s with the default %q\n", cmd.CommandPath(), f.Name, f.Value.Type(), f.DefValue))
+		if f.Shorthand != "" {
+			lines = append(lines, fmt.Sprintf("%s --%s is also -%s\n", cmd.CommandPath(), f.Name, f.Shorthand))
+		}
+	})
+	for _, child := range cmd.Commands() {
+		lines = append(lines, commandsAndFlags(child)...)
+	}
+	return lines
+}
