@@ -1,3 +1,4 @@
 # Extend mode with no config, and the flag off.
 inputs: [examples/extend]
 kopsVersion: 1.35.2
+replace: [{old: 1.34.3, new: 1.35.8}]

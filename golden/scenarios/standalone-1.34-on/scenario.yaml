@@ -1,4 +1,5 @@
 # Standalone mode, with the flag on.
 inputs: [examples/standalone, golden/inputs/facts.yaml]
 kopsVersion: 1.34.2
+replace: [{old: 1.34.3, new: 1.34.11}]
 interruption: true

@@ -1,4 +1,5 @@
 # Standalone mode, with the flag on.
 inputs: [examples/standalone, golden/inputs/facts.yaml]
 kopsVersion: 1.37.0
+replace: [{old: 1.34.3, new: 1.37.0}]
 interruption: true

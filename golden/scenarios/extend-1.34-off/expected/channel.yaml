@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 0701e7290cab0cf2c813b178f8a1c35c82eaf365c1bc995f1d8d57f441f99382
+    manifestHash: 2134dcda7924f093287b0ee48908c5e14c171acff5bc54934dce4c49f7e3a337
     name: patcher.kops-karpenter
     prune:
       kinds:

@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: fcc4e21b47b28278c4968fada4816f410e365b75600631ace1ab2069121d0ccf
+    manifestHash: 43f9bc2ca9c9f0f6a879f2c5d8acbaadef580a3ef472d8f7badcf213f3bea41e
     name: patcher.kops-karpenter
     prune:
       kinds:

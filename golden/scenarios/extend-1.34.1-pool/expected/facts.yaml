@@ -9,7 +9,7 @@ spec:
       workers:
         revision: 2
     nodeConfigs:
-      workers: 420a60f3f5f3eb63
+      workers: 2d9db2eb4482cc2f
   instanceGroups:
     workers:
       rootDeviceName: /dev/sda1

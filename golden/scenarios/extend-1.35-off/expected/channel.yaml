@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 0701e7290cab0cf2c813b178f8a1c35c82eaf365c1bc995f1d8d57f441f99382
+    manifestHash: 98fbdcdfbab83bbbeb12d3616e076de2572f7b0425159cc9a10d5a9772e83329
     name: patcher.kops-karpenter
     prune:
       kinds:

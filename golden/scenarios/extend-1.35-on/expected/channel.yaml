@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: fcc4e21b47b28278c4968fada4816f410e365b75600631ace1ab2069121d0ccf
+    manifestHash: 41abe598e4cf9382679ac541b1dbf167643dc0aafa2a25c0ea4116dd45ae7ccc
     name: patcher.kops-karpenter
     prune:
       kinds:

@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 0701e7290cab0cf2c813b178f8a1c35c82eaf365c1bc995f1d8d57f441f99382
+    manifestHash: 3763e4a8665db9f74b73f839e85f660934d89d12bf4e8e72cc10aa6dbd22f92e
     name: patcher.kops-karpenter
     prune:
       kinds:

@@ -6,5 +6,5 @@ spec:
   accountID: "123456789012"
   history:
     nodeConfigs:
-      workers: 38f60ac7503ba019
+      workers: e828a94dce27bb70
   kopsVersion: 1.36.2

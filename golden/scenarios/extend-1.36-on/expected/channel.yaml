@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: fcc4e21b47b28278c4968fada4816f410e365b75600631ace1ab2069121d0ccf
+    manifestHash: 596d3e83c89784e5cd2734a05ed7dfe74ec8af79e75fa7203bc945c93e1d4fe2
     name: patcher.kops-karpenter
     prune:
       kinds:

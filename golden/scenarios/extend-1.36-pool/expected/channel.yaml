@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 4ea43a35329ae3433a545bba63728397840df636cad59a571776ab1485c945ea
+    manifestHash: 63ab4fc51d3320b684101afc9981d7e7d9b9644db521bd5d94c096c7d37e5af3
     name: patcher.kops-karpenter
     prune:
       kinds:

@@ -6,7 +6,7 @@ spec:
   accountID: "123456789012"
   history:
     nodeConfigs:
-      workers: 38f60ac7503ba019
+      workers: e828a94dce27bb70
     patchedGroups:
     - workers
   instanceGroups:

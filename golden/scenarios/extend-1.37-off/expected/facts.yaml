@@ -6,5 +6,5 @@ spec:
   accountID: "123456789012"
   history:
     nodeConfigs:
-      workers: f5cda086a41cf0af
+      workers: b03878a4ab3e0393
   kopsVersion: 1.37.0

@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 0701e7290cab0cf2c813b178f8a1c35c82eaf365c1bc995f1d8d57f441f99382
+    manifestHash: b424bc8655a6212ce69394ea0df8b18714585c1c5d5e78aa5429f30d4f082621
     name: patcher.kops-karpenter
     prune:
       kinds:

@@ -9,7 +9,7 @@ spec:
       workers:
         revision: 2
     nodeConfigs:
-      workers: a85dd88a1dd59386
+      workers: d374577e00ac2b90
   instanceGroups:
     workers:
       rootDeviceName: /dev/sda1

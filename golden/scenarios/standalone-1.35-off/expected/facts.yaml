@@ -9,7 +9,7 @@ spec:
       workers:
         revision: 2
     nodeConfigs:
-      workers: b5da5486d7a309a1
+      workers: 284d6d5c4b5928c8
   instanceGroups:
     workers:
       rootDeviceName: /dev/sda1

@@ -9,7 +9,7 @@ spec:
       workers:
         revision: 2
     nodeConfigs:
-      workers: e6b084e9d1fa7875
+      workers: 922b927b9a12337c
   instanceGroups:
     workers:
       rootDeviceName: /dev/sda1

@@ -9,7 +9,7 @@ spec:
       workers:
         revision: 2
     nodeConfigs:
-      workers: 3462b91a9e8b0d78
+      workers: 415d77974d5f1a21
   instanceGroups:
     workers:
       rootDeviceName: /dev/sda1

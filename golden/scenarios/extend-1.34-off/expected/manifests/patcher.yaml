@@ -82,7 +82,7 @@ spec:
             - --server-side
             - --field-manager=kops-karpenter
             - --filename=/patches
-            image: registry.k8s.io/kubectl:v1.34.3
+            image: registry.k8s.io/kubectl:v1.34.11
             name: kubectl
             resources:
               limits:

@@ -161,7 +161,7 @@ spec:
             - --server-side
             - --field-manager=kops-karpenter
             - --filename=/patches
-            image: registry.k8s.io/kubectl:v1.34.3
+            image: registry.k8s.io/kubectl:v1.36.4
             name: kubectl
             resources:
               limits:
