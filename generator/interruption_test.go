@@ -1,10 +1,18 @@
 package generator_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/aws/karpenter-provider-aws/pkg/controllers/interruption/messages"
+	"github.com/aws/karpenter-provider-aws/pkg/controllers/interruption/messages/capacityreservationinterruption"
+	"github.com/aws/karpenter-provider-aws/pkg/controllers/interruption/messages/rebalancerecommendation"
+	"github.com/aws/karpenter-provider-aws/pkg/controllers/interruption/messages/scheduledchange"
+	"github.com/aws/karpenter-provider-aws/pkg/controllers/interruption/messages/spotinterruption"
+	"github.com/aws/karpenter-provider-aws/pkg/controllers/interruption/messages/statechange"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
@@ -67,23 +75,49 @@ func TestTheStrongestSpellingWins(t *testing.T) {
 }
 
 func TestRulesCoverTheEventsThatKarpenterParses(t *testing.T) {
-	parsers, err := filepath.Glob(filepath.Join(moduleDir(t, modcache.Provider), "pkg/controllers/interruption/messages/*/parser.go"))
-	check(t, err)
-	var source strings.Builder
-	for _, file := range parsers {
-		source.Write(readFile(t, file))
+	// Karpenter's own list of these is in a package that would bring the whole controller with it.
+	parsers := map[string]messages.Parser{}
+	for _, parser := range []messages.Parser{
+		capacityreservationinterruption.Parser{}, rebalancerecommendation.Parser{}, scheduledchange.Parser{}, spotinterruption.Parser{}, statechange.Parser{},
+	} {
+		parsers[parser.Source()+": "+parser.DetailType()] = parser
 	}
+	files, err := filepath.Glob(filepath.Join(moduleDir(t, modcache.Provider), "pkg/controllers/interruption/messages/*/parser.go"))
+	check(t, err)
+	equal(t, len(parsers), len(files))
+
 	cloud := setup{flags: withInterruption}.render(t).cloud()
-	equal(t, len(cloud.Rules), strings.Count(source.String(), "DetailType() string"))
 	for _, rule := range cloud.Rules {
-		// Between the quotes of a pattern are its keys and the values that it matches.
-		for i, text := range strings.Split(string(rule.Pattern), `"`) {
-			if isKey := strings.Contains(string(rule.Pattern), text+`":`); i%2 == 1 && !isKey {
-				contains(t, source.String(), `"`+text+`"`)
+		var pattern struct {
+			Source     []string
+			DetailType []string `json:"detail-type"`
+			Detail     map[string][]string
+		}
+		check(t, json.Unmarshal(rule.Pattern, &pattern))
+		event := strings.Join(pattern.Source, ", ") + ": " + strings.Join(pattern.DetailType, ", ")
+		parser := parsers[event]
+		if parser == nil {
+			t.Fatalf("Karpenter does not parse %s, or two rules match it", event)
+		}
+		delete(parsers, event)
+
+		// Karpenter must act on each value that the rule lets through.
+		detail := map[string]string{}
+		for key, values := range pattern.Detail {
+			detail[key] = values[0]
+		}
+		for key, values := range pattern.Detail {
+			for _, detail[key] = range values {
+				data, err := json.Marshal(map[string]any{"detail": detail})
+				check(t, err)
+				if message, err := parser.Parse(string(data)); message == nil || err != nil {
+					t.Errorf("Karpenter ignores %s with %s: %v", event, data, err)
+				}
 			}
 		}
 		equal(t, strings.Count(string(cloud.Queues[0].Policy), ":rule/"+rule.Name+`"`), 2)
 	}
+	equal(t, len(parsers), 0)
 }
 
 func TestAnExistingQueueInEachSpelling(t *testing.T) {
