@@ -59,7 +59,7 @@ func (d *draft) grants() grants {
 		g.Describe, g.Unscoped = describeActions, []string{listProfiles, "pricing:GetProducts"}
 		g.Reboots = plan.Controller.Gates["RebootForRepair"]
 		g.Parameters = arns(append(uses.Parameters, "/aws/service/*"), account, parameterARN)
-		g.NodeRoles = arns(append(slices.Concat(uses.Roles, uses.ProfileRoles), plan.Name.NodeRole()), account, roleARN)
+		g.NodeRoles = arns(append(slices.Concat(atAnyPath(uses.Roles, plan.Name.NodeRole()), uses.ProfileRoles), plan.Name.NodeRole()), account, roleARN)
 		return g
 	}
 	if uses.Reservations && plan.Kops.Omits(describeReservations) {
@@ -80,6 +80,18 @@ func arns(references []string, account names.Account, complete func(names.Accoun
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// atAnyPath adds a pattern for each role that is named without a path: a class names its role so, and the role's ARN has the path.
+// That admits no other role, since a name is unique in its account. kops's node role is known to have no path.
+func atAnyPath(roles []string, nodeRole string) []string {
+	all := slices.Clone(roles)
+	for _, role := range roles {
+		if role != nodeRole && !strings.Contains(role, "/") {
+			all = append(all, "*/"+role)
+		}
+	}
+	return all
 }
 
 func roleARN(account names.Account, role string) string {

@@ -222,6 +222,8 @@ func TestPermissionsFollowThePools(t *testing.T) {
 	}{
 		"own parameter": {setup{edits: []string{"ami-0123456789abcdef0", "ssm:/images/node:7"}}, "ReadImageParameters",
 			`["arn:aws:ssm:us-east-1:123456789012:parameter/images/node", "arn:aws:ssm:us-east-1::parameter/aws/service/*"]`},
+		"role of a class": {setup{config: pool("nodeClass: {role: r}")}, "PassNodeRoles",
+			`["arn:aws:iam::123456789012:role/*/r", "arn:aws:iam::123456789012:role/nodes.test.example.com", "arn:aws:iam::123456789012:role/r"]`},
 		"own profile": {setup{group: "iam: {profile: 'arn:aws:iam::123456789012:instance-profile/p'}", edits: []string{"rootDeviceName", "roleARN: 'arn:aws:iam::123456789012:role/x/r', rootDeviceName"}},
 			"PassNodeRoles", `["arn:aws:iam::123456789012:role/nodes.test.example.com", "arn:aws:iam::123456789012:role/x/r"]`},
 		"key by id":            {setup{group: key + "1234"}, "EncryptVolumes", `["arn:aws:kms:us-east-1:123456789012:key/1234"]`},
