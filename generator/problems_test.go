@@ -136,6 +136,7 @@ func TestPoolsThatAreRefused(t *testing.T) {
 		"new field":                {on("1.36", "nodeClass: {enclaveOptions: {enabled: true}}"), "config.yaml:6: " + at + "nodeClass.enclaveOptions: ", "came with Karpenter 1.15, and kops 1.36 has 1.13.0"},
 		"new value":                {on("1.36", "nodePool: {disruption: {consolidationPolicy: Balanced}}"), "config.yaml:6: ", "Balanced came with Karpenter 1.14"},
 		"new operator":             {on("1.34", "nodePool: {template: {spec: {requirements: [{key: a, operator: Gte, values: [1]}]}}}"), "config.yaml:6: " + at + "nodePool.template.spec.requirements[0].operator: ", "1.9"},
+		"label on kops's pool":     {on("1.37", "nodePool: {template: {metadata: {labels: {team: a}}}}"), "config.yaml:6: " + at + "nodePool.template.metadata.labels: ", "set nodeLabels"},
 		"new label":                {on("1.35", "nodePool: {template: {metadata: {labels: {node-role.kubernetes.io/ci: ''}}}}"), "config.yaml:6: " + at + `nodePool.template.metadata.labels["node-role.kubernetes.io/ci"]: `, "1.9"},
 		"misspelt limit":           {config(pool("nodePool: {limits: {cpus: 8, nvidia.com/gpu: 0}}")), "config.yaml:6: " + at + "nodePool.limits.cpus: ", `did you mean "cpu"?`},
 		"no user data":             {config(pool("nodeClass: {userData: null}")), "config.yaml:6: " + at + "nodeClass.userData: ", "no node joins"},

@@ -24,6 +24,8 @@ var kopsOwned = map[string][]ownedField{
 	PoolKind: {
 		owned("replicas", "minSize"),
 		owned("limits.nodes", "maxSize"),
+		// The CRD makes this map atomic, so even a new key would conflict with kops's.
+		owned("template.metadata.labels", "nodeLabels"),
 		owned("template.spec.requirements", "machineType or mixedInstancesPolicy"),
 		owned("template.spec.taints", "taints"),
 		{[]string{"template", "spec", "nodeClassRef"}, needsStandalone},
@@ -52,7 +54,6 @@ func (b *builder) ownedByKops(o *Object) []ownedField {
 		}
 	}
 	spec := specOf(o.fromGroup)
-	addEach(slices.Collect(maps.Keys(entries(spec, "template", "metadata", "labels"))), "template.metadata.labels", "nodeLabels")
 	addEach(slices.Collect(maps.Keys(entries(spec, "tags"))), "tags", "cloudLabels")
 	addEach(slices.Collect(maps.Keys(b.kubelet.KubeReserved)), "kubelet.kubeReserved", "kubelet.kubeReserved")
 	addEach(slices.Collect(maps.Keys(b.kubelet.SystemReserved)), "kubelet.systemReserved", "kubelet.systemReserved")
