@@ -55,7 +55,7 @@ func Orphans(dir string, inputs []*generator.Input) []string {
 	var orphans []string
 	entries, _ := os.ReadDir(dir) // a folder that cannot be read is reported by what writes or checks it
 	for _, entry := range entries {
-		if !rendered[entry.Name()] && isPackage(os.DirFS(dir), entry.Name()) {
+		if files, _ := packageFiles(os.DirFS(dir), entry.Name()); files != nil && !rendered[entry.Name()] {
 			orphans = append(orphans, filepath.Join(dir, entry.Name()))
 		}
 	}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
@@ -16,7 +18,7 @@ import (
 
 // Write stores each package in dir/<cluster>, and none unless all can be.
 func Write(dir string, packages []*addons.Package) error {
-	for _, step := range []func(*addons.Package, string) error{(*addons.Package).CheckWrite, (*addons.Package).Write} {
+	for _, step := range []func(*addons.Package, string) error{(*addons.Package).CheckWrite, checkHoldsNoInput, (*addons.Package).Write} {
 		errs := parallel.Map(packages, func(p *addons.Package) error { return step(p, filepath.Join(dir, p.Cluster)) })
 		if err := errors.Join(errs...); err != nil {
 			return err
@@ -24,6 +26,21 @@ func Write(dir string, packages []*addons.Package) error {
 	}
 	return nil
 }
+
+// checkHoldsNoInput keeps a package out of a folder that has the user's own specs or configs in it.
+func checkHoldsNoInput(p *addons.Package, folder string) error {
+	var errs []error
+	files, _ := InputFiles(os.DirFS(folder)) // CheckWrite reports a folder that cannot be used
+	for _, name := range files {
+		if source, err := readSource(filepath.Join(folder, name), nil); err == nil && holdsInput.Match(source.Data) {
+			errs = append(errs, fmt.Errorf("%s is input, and the package of %s would be written around it; give --out a folder of its own, such as packages", source.Name, p.Cluster))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// holdsInput finds the documents that a render reads, in YAML or JSON.
+var holdsInput = regexp.MustCompile(`\bkind"?:\s*["']?(Cluster|InstanceGroup|` + api.ConfigKind + `|` + api.FactsKind + `)\b`)
 
 // PrintManifests writes what the channels ship as one YAML stream.
 func PrintManifests(w io.Writer, packages []*addons.Package) error {

@@ -8,9 +8,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
@@ -74,18 +77,26 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// InputFiles lists the input files in a folder and below. Hidden files and rendered packages are not input.
+// InputFiles lists the input files in a folder and below. Hidden files are not input, nor are those that a package
+// lists as its own. Any other file in a package's folder is, or its cluster would drop out of sight.
 func InputFiles(folder fs.FS) ([]string, error) {
 	var names []string
+	rendered := map[string]bool{}
 	err := fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
 		hidden := name != "." && strings.HasPrefix(entry.Name(), ".")
 		switch {
-		case entry.IsDir() && (hidden || isPackage(folder, name)):
+		case entry.IsDir() && hidden:
 			return fs.SkipDir
-		case entry.IsDir() || hidden:
+		case entry.IsDir():
+			files, err := packageFiles(folder, name)
+			for _, file := range files {
+				rendered[path.Join(name, file)] = true
+			}
+			return err
+		case hidden || rendered[name]:
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
 			names = append(names, name)
 		case entry.Type()&fs.ModeSymlink != 0:
@@ -99,9 +110,20 @@ func InputFiles(folder fs.FS) ([]string, error) {
 	return names, err
 }
 
-func isPackage(folder fs.FS, dir string) bool {
-	index, err := fs.ReadFile(folder, filepath.ToSlash(filepath.Join(dir, addons.IndexFile)))
-	return err == nil && bytes.Contains(index, []byte("apiVersion: "+names.Manager+"/")) && bytes.Contains(index, []byte("kind: Package"))
+// packageFiles returns the files of the package in dir, its index among them. It returns none if dir has no package.
+func packageFiles(folder fs.FS, dir string) ([]string, error) {
+	name := path.Join(dir, addons.IndexFile)
+	data, _ := fs.ReadFile(folder, name) // one that is there and cannot be read is reported as an input
+	if !bytes.Contains(data, []byte("apiVersion: "+names.Manager+"/")) || !bytes.Contains(data, []byte("kind: Package")) {
+		return nil, nil
+	}
+	var index struct {
+		Files []string `json:"files"`
+	}
+	if err := yaml.Unmarshal(data, &index); err != nil {
+		return nil, fmt.Errorf("%s: %w; remove its folder, and render the package again", name, err)
+	}
+	return append(index.Files, addons.IndexFile), nil
 }
 
 func readSource(path string, stdin io.Reader) (generator.Source, error) {
