@@ -47,7 +47,9 @@ type History struct {
 	// PatchedGroups are the groups whose pools we have patched. One that leaves the config
 	// gets empty patches, which give our fields back.
 	PatchedGroups []string `json:"patchedGroups,omitempty"`
-	// NodeConfigs has, for each pool, a digest of the inputs from which kops makes its user data, or all of it. diff compares them.
+	// KopsSpec records what kops makes the nodes from. diff compares it.
+	KopsSpec *SpecRecord `json:"kopsSpec,omitempty"`
+	// NodeConfigs has, for each pool, a digest of a part of that. diff falls back on it beside a package that has no kopsSpec.
 	NodeConfigs map[string]string `json:"nodeConfigs,omitempty"`
 	// Statements maps the digest of each extra IAM statement to the policy that holds it, where it stays.
 	Statements map[string]string `json:"statements,omitempty"`

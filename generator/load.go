@@ -24,6 +24,9 @@ type Input struct {
 	// KopsAddon is the manifest of the karpenter.sh addon that kops published.
 	// In extend mode, pools and patches are then checked against the CRDs in it.
 	KopsAddon []byte
+	// RecordKopsPools has the package record what kops renders its own pools from, so that a comparison sees edits to them.
+	// Without KopsAddon it always does. With it, the package is by default one that such edits leave as it is.
+	RecordKopsPools bool
 
 	cluster *input.Cluster
 	// fileWarnings are about the sources, and belong to no one cluster.

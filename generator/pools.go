@@ -31,8 +31,8 @@ func (d *draft) renderPools() error {
 		d.objects[names.Pools] = nil
 	}
 	// Beside a live cluster, kops applies such edits itself, and they must not make our package differ.
-	if len(d.in.KopsAddon) == 0 {
-		nodepool.RecordPoolsOfKops(d.plan)
+	if len(d.in.KopsAddon) == 0 || d.in.RecordKopsPools {
+		nodepool.RecordKopsPools(d.plan)
 	}
 	for _, group := range d.plan.Pools.Groups {
 		pool, err := nodepool.Build(d.plan, group, &d.report)

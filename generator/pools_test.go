@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/diff"
 )
 
 const graceful = "nodePool: {template: {spec: {terminationGracePeriod: 24h}}}"
@@ -156,16 +155,6 @@ func TestAdditionalUserDataComesOutOfTheMIMEWhole(t *testing.T) {
 	equal(t, again.render(t).spec("EC2NodeClass", "userData"), any(userData))
 }
 
-func TestAStandInScriptShowsThatNodesWouldBeReplaced(t *testing.T) {
-	userData := func(group string) any {
-		r := setup{group: group, edits: []string{`, userData: "#!/bin/bash\necho nodeup\n"`, ""}}.render(t)
-		equal(t, r.Package.AssumedFacts, []string{"instanceGroups.workers.userData"})
-		return r.spec("EC2NodeClass", "userData")
-	}
-	equal(t, userData("") == userData("maxSize: 9"), true)
-	equal(t, userData("") == userData("kubelet: {featureGates: {MemoryQoS: true}}"), false)
-}
-
 func TestAGroupThatLeavesTheConfigGetsItsFieldsBack(t *testing.T) {
 	next := func(facts []byte) rendered {
 		sources := setup{extend: true}.sources()
@@ -198,23 +187,6 @@ func TestStoredConfigAndFactsGiveTheSamePackage(t *testing.T) {
 		check(t, err)
 		samePackage(t, again.Package, first)
 	}
-}
-
-func TestAReviewSeesWhatKopsWillChange(t *testing.T) {
-	for _, extend := range []bool{false, true} {
-		compare := func(changed setup) string {
-			changed.extend = extend
-			return diff.ComparePairs([]diff.Pair{{Old: setup{extend: extend}.render(t).Package, New: changed.render(t).Package}}).String()
-		}
-		for _, changed := range []setup{{group: "kubelet: {featureGates: {MemoryQoS: true}}"}, edit("1.34.3", "1.35.0"), edit("ami-0123", "ami-4567")} {
-			contains(t, compare(changed), "replaces nodes (may)")
-		}
-		equal(t, strings.Contains(compare(setup{group: "maxSize: 9"}), "replaces nodes"), false)
-	}
-
-	// With kops's addon at hand, an edit that kops applies is no change of ours.
-	live := func(in *generator.Input) { in.KopsAddon = kopsAddon(t) }
-	samePackage(t, setup{extend: true, flags: live, group: "nodeLabels: {a: b}"}.render(t).Package, setup{extend: true, flags: live}.render(t).Package)
 }
 
 func TestWarmPools(t *testing.T) {

@@ -2,7 +2,6 @@ package diff
 
 import (
 	"encoding/json"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -118,26 +117,25 @@ func overlay(live, ours any, name string, crd *schema.Structural) any {
 	case ours == nil, crd == nil && covers(live, ours):
 		return live
 	case fields != nil && (crd == nil || crd.XMapType == nil || *crd.XMapType != "atomic"):
-		merged := map[string]any{}
-		maps.Copy(merged, asMap(live))
+		result := merged(asMap(live))
 		for name, child := range fields {
 			var inner *schema.Structural
 			if crd != nil {
 				inner = new(crd.Properties[name])
 			}
-			merged[name] = overlay(merged[name], child, name, inner)
+			result[name] = overlay(result[name], child, name, inner)
 		}
-		return merged
+		return result
 	case items != nil && crd == nil && key != "" && identifies(key, items):
-		merged := slices.Clone(asList(live))
+		result := slices.Clone(asList(live))
 		for _, item := range items {
-			if i := slices.IndexFunc(merged, func(other any) bool { return asString(lookup(other, key)) == lookup(item, key) }); i >= 0 {
-				merged[i] = overlay(merged[i], item, "", nil)
+			if i := slices.IndexFunc(result, func(other any) bool { return asString(lookup(other, key)) == lookup(item, key) }); i >= 0 {
+				result[i] = overlay(result[i], item, "", nil)
 			} else {
-				merged = append(merged, item)
+				result = append(result, item)
 			}
 		}
-		return merged
+		return result
 	}
 	return ours
 }

@@ -21,7 +21,7 @@ const (
 
 // compareCloud compares the AWS resources, but for their policy documents.
 func (c *comparison) compareCloud() {
-	before, after := cloudResources(c.before.cloud), cloudResources(c.after.cloud)
+	before, after := cloudResources(&c.before.Resources), cloudResources(&c.after.Resources)
 	for _, id := range keys(before, after) {
 		kind, name, _ := strings.Cut(id, idSeparator)
 		change := Change{Action: Changed, Kind: kind, Name: name}

@@ -91,6 +91,8 @@ type comparison struct {
 	result
 	before, after *side
 	crds          *crdCache
+	// specEdits has the change in kops's spec for each pool that has one.
+	specEdits map[string]Change
 	// unexplained has the kind of each change that no effect accounts for.
 	unexplained []string
 }
@@ -105,6 +107,7 @@ func comparePair(pair Pair, crds *crdCache) result {
 			return result{err: err}
 		}
 	}
+	c.noteUnrecordedGroups(pair)
 	if assumes(pair.Old) || assumes(pair.New) {
 		c.notes = append(c.notes, Note{Text: "Some facts were assumed, so a change in the real ones, such as node user data, does not show"})
 	}
@@ -118,6 +121,7 @@ func (c *comparison) run(pair Pair) (err error) {
 	if c.after, err = readSide(pair.New, pair.Old); err != nil {
 		return fmt.Errorf("new: %w", err)
 	}
+	c.matchRevisions()
 	c.compareMetadata()
 	c.comparePools()
 	c.compareController()

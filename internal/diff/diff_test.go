@@ -105,6 +105,7 @@ func TestController(t *testing.T) {
 
 func TestInterruptionsAndIAM(t *testing.T) {
 	tasks := func(pairs ...string) edit { return replace(tasksFile, pairs...) }
+	wildcard := write(policyFile, document(describe, `{"Effect":"Allow","Action":"sqs:*","Resource":"*"}`))
 	boundary := tasks("path: /\n", "path: /\npermissionsBoundary: one\n")
 	runScenarios(t, standalone, []scenario{
 		{name: "no queue", change: metadata(func(m *addons.Metadata) { m.InterruptionQueue = "" }), want: "loses interruption handling"},
@@ -116,6 +117,8 @@ func TestInterruptionsAndIAM(t *testing.T) {
 		{name: "a key that needs a statement", change: write(addons.KeyStatementFile, describe), want: "loses interruption handling (may); in place"},
 		{name: "retention", change: tasks("300", "600"), want: "in place"},
 		{name: "cannot read the queue", change: write(policyFile, document(describe)), want: "loses interruption handling (may); narrows IAM"},
+		{name: "a wildcard narrows to what is needed", both: wildcard, change: write(policyFile, document(describe, strings.Replace(readQueue, "[", `["sqs:GetQueueUrl",`, 1))), want: "narrows IAM"},
+		{name: "a wildcard narrows to less", both: wildcard, change: write(policyFile, document(describe, readQueue)), want: "loses interruption handling (may); narrows IAM", shows: "queue: sqs:GetQueueUrl\n"},
 		{name: "cannot write to the queue", change: tasks("events.amazonaws.com", "sns.amazonaws.com"), want: "loses interruption handling (may); widens IAM; narrows IAM"},
 		{name: "wildcard", change: replace(policyFile, "DescribeImages", "Describe*"), want: "widens IAM", shows: "+   Allow: ec2:Describe*\n"},
 		{name: "action lost", change: write(otherPolicy, document()), want: "narrows IAM"},

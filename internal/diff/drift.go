@@ -3,7 +3,6 @@ package diff
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -11,6 +10,8 @@ import (
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
 )
 
 // selectors are the fields of a class that Karpenter resolves in AWS and checks against each instance.
@@ -51,10 +52,14 @@ func classDrift(before, after *object) []Effect {
 	if before == nil || after == nil || before.patch != after.patch {
 		return []Effect{{Consequence: ReplacesNodes, May: true, Reason: "only one of the packages holds the pool's class"}}
 	}
-	if effects := hashDrift(before, after, classHash, ""); len(effects) > 0 {
-		return effects
-	}
 	var effects []Effect
+	if was := before.get("spec", "userData"); nodepool.IsStandIn(asString(was)) != nodepool.IsStandIn(asString(after.get("spec", "userData"))) {
+		effects = []Effect{{Consequence: ReplacesNodes, May: true, Reason: "one package has only a stand-in for the user data, so that cannot be compared"}}
+		after = &object{id: after.id, fields: asMap(with(after.fields, []string{"spec", "userData"}, was))}
+	}
+	if hashed := hashDrift(before, after, classHash, ""); len(hashed) > 0 {
+		return hashed
+	}
 	for _, selector := range selectors {
 		terms := func(o *object) any { return map[string]any{selector.field: o.get("spec", selector.field)} }
 		drifts := func(f Field) bool { return !selector.canGrow || asMap(f.Old) != nil }
@@ -101,8 +106,7 @@ func with(root any, path []string, value any) any {
 	if len(path) == 0 {
 		return value
 	}
-	copied := map[string]any{}
-	maps.Copy(copied, asMap(root))
+	copied := merged(asMap(root))
 	copied[path[0]] = with(copied[path[0]], path[1:], value)
 	return copied
 }

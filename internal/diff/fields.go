@@ -61,8 +61,10 @@ func (f *fieldCollector) Report(result cmp.Result) {
 }
 
 func (f *fieldCollector) add(path string, before, after any) {
-	field := Field{Path: strings.TrimPrefix(path, "."), Old: before, New: after}
-	if (isText(before) || isText(after)) && isStringOrNil(before) && isStringOrNil(after) {
+	field := Field{Path: strings.TrimPrefix(path, "."), Old: withoutLogins(before), New: withoutLogins(after)}
+	if field.Path == "spec.userData" {
+		field = Field{Path: field.Path, Lines: compareUserData(asString(before), asString(after))}
+	} else if (isText(before) || isText(after)) && isStringOrNil(before) && isStringOrNil(after) {
 		field = Field{Path: field.Path, Lines: compareLines(asString(before), asString(after))}
 	}
 	f.fields = append(f.fields, field)
@@ -95,12 +97,19 @@ func eachLeaf(path string, tree any, visit func(path string, value any)) {
 	}
 }
 
-// compareLines returns the start of a unified diff.
-func compareLines(before, after string) []string {
+func unifiedDiff(before, after string) []string {
 	const headerLines = 3
 	unified := string(linediff.Diff("old", []byte(before), "new", []byte(after)))
 	lines := strings.Split(strings.TrimSuffix(unified, "\n"), "\n")
-	lines = lines[min(headerLines, len(lines)):]
+	return lines[min(headerLines, len(lines)):]
+}
+
+// compareLines returns the start of a unified diff.
+func compareLines(before, after string) []string {
+	lines := unifiedDiff(before, after)
+	for i, line := range lines {
+		lines[i] = asString(withoutLogins(line))
+	}
 	if len(lines) > maxDiffLines {
 		lines = append(lines[:maxDiffLines:maxDiffLines], fmt.Sprintf("... %s more", count(len(lines)-maxDiffLines, "line")))
 	}

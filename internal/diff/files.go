@@ -29,7 +29,7 @@ func (c *comparison) compareFiles() {
 		return
 	}
 	// The config and the facts are inputs: whatever they do shows in the other files.
-	read := slices.Concat([]string{addons.ConfigFile, addons.FactsFile, addons.TasksFile}, documentFiles(c.before.cloud), documentFiles(c.after.cloud))
+	read := slices.Concat([]string{addons.ConfigFile, addons.FactsFile, addons.TasksFile}, documentFiles(&c.before.Resources), documentFiles(&c.after.Resources))
 	for _, name := range c.differingFiles() {
 		switch {
 		case strings.HasPrefix(name, addons.ManifestsDir) || strings.HasPrefix(name, addons.PatchesDir) || slices.Contains(read, name):

@@ -6,16 +6,17 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // compareIAM compares what is allowed, whichever policy or statement allows it.
 func (c *comparison) compareIAM() {
-	before, after := c.before.cloud, c.after.cloud
+	before, after := &c.before.Resources, &c.after.Resources
 	oldGrants, newGrants := roleDocuments(before), roleDocuments(after)
 	for _, role := range keys(oldGrants, newGrants) {
 		delta := c.comparePolicies("IAM permissions", role, "the role", oldGrants[role], newGrants[role])
 		if c.before.Mode == c.after.Mode {
-			c.checkQueueAccess(delta, "the controller loses a permission on the queue", "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueUrl")
+			c.checkQueueAccess(delta, newGrants[role], "", "the controller loses a permission on the queue", "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueUrl")
 		}
 	}
 	for _, role := range after.Roles {
@@ -33,7 +34,7 @@ func (c *comparison) compareIAM() {
 		}
 		delta := c.comparePolicies("SQS queue policy", queue.Name, "the queue's policy", [][]byte{before.Queues[i].Policy}, [][]byte{queue.Policy})
 		if queue.Name == c.after.InterruptionQueue {
-			c.checkQueueAccess(delta, "a sender loses its permission on the queue", "sqs:SendMessage")
+			c.checkQueueAccess(delta, [][]byte{queue.Policy}, "events.amazonaws.com", "a sender loses its permission on the queue", "sqs:SendMessage")
 		}
 	}
 	if c.before.Mode != c.after.Mode {
@@ -93,12 +94,21 @@ func (c *comparison) compareBoundary(before, after string) {
 }
 
 // checkQueueAccess catches a queue that stays, while a permission that it depends on goes.
-func (c *comparison) checkQueueAccess(delta iam.Delta, reason string, needed ...string) {
+func (c *comparison) checkQueueAccess(delta iam.Delta, policies [][]byte, principal, reason string, needed ...string) {
 	queue := c.after.InterruptionQueue
 	if queue == "" || queue != c.before.InterruptionQueue || readsKopsQueue(c.after.Metadata) || c.has(LosesInterruptions) {
 		return
 	}
-	lost := slices.DeleteFunc(needed, func(action string) bool { return !delta.Narrower.Touches(action, "arn:*:"+queue) })
+	documents := make([]iam.Document, len(policies))
+	for i, policy := range policies {
+		documents[i] = iam.Document{Name: "the policy", JSON: string(policy)}
+	}
+	arn := names.Account{ID: c.after.AccountID, Region: c.after.Region}.ARN("sqs", queue)
+	lost := slices.DeleteFunc(needed, func(action string) bool {
+		// A wildcard that narrows touches every action, even those that the new policies name.
+		now := iam.Evaluate(iam.Request{Principal: principal, Action: action, Resource: arn}, documents...)
+		return !delta.Narrower.Touches(action, "arn:*:"+queue) || (now.Allowed && now.DeniedBy == "" && now.MayDeny == nil)
+	})
 	if len(lost) > 0 {
 		c.effect(Effect{Consequence: LosesInterruptions, May: true, Reason: reason, Subjects: lost})
 	}

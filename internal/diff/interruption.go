@@ -54,8 +54,8 @@ func kopsHasRuleLike(rule string) bool {
 
 // feedingRules returns our rules that send to the queue which the controller reads.
 func (s *side) feedingRules() []contents.Rule {
-	return slices.DeleteFunc(slices.Clone(s.cloud.Rules), func(rule contents.Rule) bool {
-		return !slices.ContainsFunc(s.cloud.Targets, func(target contents.Target) bool {
+	return slices.DeleteFunc(slices.Clone(s.Resources.Rules), func(rule contents.Rule) bool {
+		return !slices.ContainsFunc(s.Resources.Targets, func(target contents.Target) bool {
 			return target.Rule == rule.Name && strings.HasSuffix(target.QueueARN, ":"+s.InterruptionQueue)
 		})
 	})

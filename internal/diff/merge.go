@@ -22,7 +22,7 @@ func merge(pairs []Pair, results []result) *Report {
 			report.Failures = append(report.Failures, Failure{name, result.err.Error()})
 			continue
 		}
-		if len(result.changes) > 0 {
+		if len(result.changes) > 0 || len(result.effects) > 0 {
 			report.Changed = append(report.Changed, name)
 		}
 		generalize := placeholders(cmp.Or(pairs[i].New, pairs[i].Old))

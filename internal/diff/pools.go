@@ -15,6 +15,7 @@ import (
 func (c *comparison) comparePools() {
 	before, after := c.before.pools(), c.after.pools()
 	everyPool := c.controllerDrift()
+	c.specEdits = map[string]Change{}
 	var ids []kube.ID
 	drifts := map[kube.ID]bool{}
 	for _, pool := range unique(slices.Concat(before, after)) {
@@ -33,7 +34,10 @@ func (c *comparison) comparePools() {
 			drifts[id] = drifts[id] || len(c.effects) > first
 		}
 		if len(c.effects) == first {
-			c.poolInPlace(own)
+			c.poolInPlace(pool, own)
+		}
+		if change, edited := c.specEdits[pool]; edited {
+			c.change(change, true)
 		}
 		for i := first; i < len(c.effects); i++ {
 			c.effects[i].Pool = pool
@@ -96,32 +100,12 @@ func (c *comparison) poolStays(pool string) {
 		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "the pool passes between kops and this package, and the two may render it differently"})
 		return
 	}
-	if after.patch && c.before.KopsVersion != c.after.KopsVersion {
-		c.effect(Effect{
-			Consequence: ReplacesNodes, May: true, Reason: "another kops writes other user data",
-			Subjects: []string{transition(c.before.KopsVersion, c.after.KopsVersion)},
-		})
-	}
 	c.effect(poolEffects(before, after)...)
 
 	// Another class changes the pool's own hash, so only the same one needs a look.
 	if id := c.after.classOf(pool); id == c.before.classOf(pool) {
 		c.effect(classDrift(c.versions(id))...)
-		c.compareNodeConfig(pool, id)
-	}
-}
-
-// compareNodeConfig foresees what kops will change and neither package shows: its own pool, or the user data in stored facts.
-func (c *comparison) compareNodeConfig(pool string, classID kube.ID) {
-	was, is := c.before.Facts.History.NodeConfigs[pool], c.after.Facts.History.NodeConfigs[pool]
-	before, after := c.versions(classID)
-	switch {
-	case was == is || was == "" || is == "" || before == nil || after == nil:
-	case after.patch && c.before.KopsVersion != c.after.KopsVersion: // said already
-	case after.patch:
-		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "kops renders the pool, and the group or its node configuration changes"})
-	case asString(before.get("spec", "userData")) == asString(after.get("spec", "userData")):
-		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "the group's node configuration changes, so kops will write other user data"})
+		c.compareKopsSpec(pool, id)
 	}
 }
 
@@ -147,8 +131,8 @@ func replicaEffects(field string, before, after any) []Effect {
 	return nil
 }
 
-func (c *comparison) poolInPlace(ids []kube.ID) {
-	var fields []Field
+func (c *comparison) poolInPlace(pool string, ids []kube.ID) {
+	fields := slices.Clone(c.specEdits[pool].Fields)
 	for _, id := range ids {
 		change, _ := c.objectChange(id, false)
 		fields = append(fields, change.Fields...)

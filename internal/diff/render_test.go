@@ -194,8 +194,8 @@ func TestLargeMarkdown(t *testing.T) {
 	}
 }
 
-func TestLongUserDataIsCut(t *testing.T) {
-	report := compareOne(t, build(t, standalone()), build(t, standalone(), pools("    download-release\n", strings.Repeat("    echo\n", 500))))
+func TestALongTextIsCut(t *testing.T) {
+	report := compareOne(t, build(t, standalone()), build(t, standalone(), write("notes.txt", strings.Repeat("echo\n", 500))))
 	if text := report.String(); strings.Count(text, "\n") > 40 || !strings.Contains(text, "lines more") {
 		t.Errorf("got:\n%s", text)
 	}

@@ -18,7 +18,6 @@ import (
 // A side is one of the two packages. An empty one stands for the cluster with only what kops gives it.
 type side struct {
 	*contents.Package
-	cloud *contents.Resources
 	// objects has those that no stage of the comparison has dealt with yet.
 	objects map[kube.ID]*object
 }
@@ -42,7 +41,7 @@ func readSide(p, other *addons.Package) (*side, error) {
 			parsed.InterruptionQueue = ""
 		}
 	}
-	s := &side{Package: parsed, cloud: &parsed.Resources, objects: map[kube.ID]*object{}}
+	s := &side{Package: parsed, objects: map[kube.ID]*object{}}
 	for i, u := range slices.Concat(s.Objects, s.Patches) {
 		id := kube.IDOf(u)
 		if id.Kind == "" || id.Name == "" {
@@ -68,6 +67,7 @@ func readsKopsQueue(m addons.Metadata) bool {
 func newObject(u *kube.Object, patch bool) *object {
 	o := &object{id: kube.IDOf(u), fields: u.DeepCopy().Object, patch: patch}
 	o.applyDefaults()
+	o.dropStandInDigest()
 	return o
 }
 

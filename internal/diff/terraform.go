@@ -16,7 +16,7 @@ func (c *comparison) terraformAddsNothing(file string) bool {
 }
 
 func (s *side) restatesTasks(file string) bool {
-	module, err := terraform.Module(s.cloud)
+	module, err := terraform.Module(&s.Resources)
 	return err == nil && sameHCL(module[file], s.Files[file])
 }
 

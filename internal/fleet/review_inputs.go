@@ -39,6 +39,9 @@ func DiffInputsSince(ctx context.Context, ref string, in Inputs) (*diff.Report, 
 	for _, input := range before {
 		input.Strict = false // or the change that mends a warning would fail
 	}
+	for _, input := range slices.Concat(before, after) {
+		input.RecordKopsPools = true
+	}
 
 	oldOutcomes, newOutcomes := Render(ctx, before, in.Log), Render(ctx, after, in.Log)
 	if err := ctx.Err(); err != nil {

@@ -36,7 +36,8 @@ type classValues struct {
 // Without these two tags, kops-controller refuses the node its configuration.
 const (
 	clusterTag = "KubernetesCluster"
-	groupTag   = "kops.k8s.io/instancegroup"
+	// GroupTag names the InstanceGroup whose configuration the node gets.
+	GroupTag = "kops.k8s.io/instancegroup"
 )
 
 func (b *builder) classValues(labels map[string]string, taints []corev1.Taint) classValues {

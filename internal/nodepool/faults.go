@@ -147,7 +147,7 @@ func (c checker) classFaults(spec map[string]any) []finding {
 	for _, p := range report.Errors {
 		found = append(found, fault(p.Field, "%s", p.Message))
 	}
-	for key, want := range map[string]string{clusterTag: c.plan.Cluster.Name, groupTag: c.pool.Group.Name} {
+	for key, want := range map[string]string{clusterTag: c.plan.Cluster.Name, GroupTag: c.pool.Group.Name} {
 		if text(tags, key) != want {
 			found = append(found, fault(fmt.Sprintf("tags[%q]", key), "a node joins only if its tag %s is %s; leave that tag alone", key, want))
 		}

@@ -124,7 +124,7 @@ type revisedField struct {
 func (b *builder) revisedFields(class classValues) []revisedField {
 	var fields []revisedField
 	if name := launchTemplateName(b.plan, b.group); name != "" && !b.setsNameTag() {
-		fields = append(fields, revisedField{[]string{"tags", nameTag}, name, b.group.Name + ".karpenter." + b.plan.Cluster.Name})
+		fields = append(fields, revisedField{[]string{"tags", nameTag}, name, latestName(b.group.Name, b.plan.Cluster.Name)})
 	}
 	if script := withUncheckedHash(b.facts.UserData); script != b.facts.UserData && !b.overrides("userData") {
 		first, latest := trimmed(class.UserData), trimmed(b.withAdditionalUserData(script))
@@ -135,6 +135,13 @@ func (b *builder) revisedFields(class classValues) []revisedField {
 		}
 	}
 	return fields
+}
+
+func latestName(group, cluster string) string { return group + ".karpenter." + cluster }
+
+// IsRevisedName reports whether two Name tags are those that the first and the latest revision give the class of a group.
+func IsRevisedName(first, latest, group, cluster string) bool {
+	return first == group+"."+cluster && latest == latestName(group, cluster)
 }
 
 // awaits reports whether a field has the value of the first revision, which spec.patches may have changed.

@@ -30,7 +30,7 @@ func (b *builder) tags(labels map[string]string, taints []corev1.Taint) map[stri
 	for _, taint := range taints {
 		tags[nodeTemplateTag+"taint/"+taint.Key] = taint.Value + ":" + string(taint.Effect)
 	}
-	maps.Copy(tags, map[string]string{clusterTag: cluster.Name, groupTag: b.group.Name, "k8s.io/role/node": "1"})
+	maps.Copy(tags, map[string]string{clusterTag: cluster.Name, GroupTag: b.group.Name, "k8s.io/role/node": "1"})
 	return tags
 }
 

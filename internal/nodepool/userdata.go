@@ -18,17 +18,18 @@ const (
 	// usualScriptSize is the room that is kept for kops's script while a stand-in takes its place.
 	usualScriptSize = 5400
 
-	standInStart = "#!/bin/bash\n# A stand-in for kops's nodeup script"
+	standInStart  = "#!/bin/bash\n# A stand-in for kops's nodeup script"
+	standInScript = standInStart + ", for review only.\nexit 1\n"
 )
 
 func (b *builder) userData() string {
 	if b.overrides("userData") || !b.plan.Pools.Ours {
 		return standInStart
 	}
-	b.plan.Facts.RecordNodeConfig(b.group.Name, nodeConfigDigest(b.plan, b.group))
+	recordGroup(b.plan, b.group)
 	script := b.facts.UserData
 	if script == "" {
-		script = b.standInScript()
+		script = standInScript
 		b.assume("userData", "a stand-in that cannot boot a node")
 	}
 	for i, part := range b.missingParts(script) {
@@ -56,10 +57,8 @@ func (b *builder) withAdditionalUserData(script string) string {
 	return multipart(slices.Concat([]kops.UserData{{Name: "nodeup.sh", Type: "text/x-shellscript", Content: script}}, parts))
 }
 
-// standInScript changes when the real script would, so that a review without facts still shows nodes being replaced.
-func (b *builder) standInScript() string {
-	return standInStart + ", for review only.\n# Digest of the node's configuration: " + nodeConfigDigest(b.plan, b.group) + "\nexit 1\n"
-}
+// IsStandIn reports whether user data has a stand-in for kops's script, as that of a package for review does.
+func IsStandIn(userData string) bool { return strings.Contains(userData, standInStart) }
 
 // multipart joins parts for cloud-init, under a boundary that none of them holds.
 func multipart(parts []kops.UserData) string {
@@ -88,7 +87,7 @@ func body(content string) string {
 
 // userDataSize is the size that EC2 will see.
 func userDataSize(userData string) int {
-	if strings.Contains(userData, standInStart) {
+	if IsStandIn(userData) {
 		return len(userData) + usualScriptSize
 	}
 	return len(userData)

@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 4425d0761f300f1a242b7883b4b01cab33b8a6047cac5dfb394e0948fe4e387f
+    manifestHash: 3690b1aee332b188375a830edf20e61c6aca846f68cb7f772f23cee417e609f2
     name: pools.kops-karpenter
     prune:
       kinds:

@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 39beee91af731e12837c0077c70b6521ca2bfc1b655b3bba763c71bda87f7231
+    manifestHash: d6a2e0aaa8eab66e3f497de8d977d3fd4cade94d7b1dec2a741beac43133ffc7
     name: pools.kops-karpenter
     prune:
       kinds:

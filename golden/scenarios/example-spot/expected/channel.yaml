@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 841adcbb1ea28e064e5039c21fe5666f2a41b3828126fb95e833658acf712257
+    manifestHash: ae4faeb04bbb4ff29b4fa81e316017b34003ce4306a2fd4e4005d6efa47b5575
     name: pools.kops-karpenter
     prune:
       kinds:

@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: a92d6926009aca87a65f01e4620e7d87493a8e1ae83c86c4a28072ba3c3dbe8b
+    manifestHash: 686c90f6e03bc9df1f2e2fcd26ea4e0b5ac8ad9605085622ed251bcd8a69c904
     name: pools.kops-karpenter
     prune:
       kinds:

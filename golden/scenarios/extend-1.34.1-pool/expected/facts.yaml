@@ -8,6 +8,34 @@ spec:
     classes:
       workers:
         revision: 2
+    kopsSpec:
+      cluster:
+        api.loadBalancer.class: Network
+        api.loadBalancer.type: Public
+        networking.networkCIDR: 10.20.0.0/16
+        networking.subnets[0].cidr: 10.20.0.0/18
+        networking.subnets[0].name: eu-west-1a
+        networking.subnets[0].type: Public
+        networking.subnets[0].zone: eu-west-1a
+        networking.subnets[1].cidr: 10.20.64.0/18
+        networking.subnets[1].name: eu-west-1b
+        networking.subnets[1].type: Public
+        networking.subnets[1].zone: eu-west-1b
+      groups:
+        workers:
+          mayReplace:
+            manager: Karpenter
+            networking.nonMasqueradeCIDR: 100.64.0.0/10
+          replaces:
+            clusterDNSDomain: cluster.local
+            kopsVersion: 1.34.1
+            kubelet.anonymousAuth: "false"
+            kubernetesVersion: 1.34.11
+            networking.calico: '{}'
+            nodeLabels.node-role.kubernetes.io/node: ""
+            updatePolicy: automatic
+            usesNoneDNS: "true"
+      version: 1
     nodeConfigs:
       workers: 2d9db2eb4482cc2f
   instanceGroups:

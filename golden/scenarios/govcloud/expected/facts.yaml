@@ -8,6 +8,34 @@ spec:
     classes:
       workers:
         revision: 2
+    kopsSpec:
+      cluster:
+        api.loadBalancer.class: Network
+        api.loadBalancer.type: Public
+        networking.networkCIDR: 10.20.0.0/16
+        networking.subnets[0].cidr: 10.20.0.0/18
+        networking.subnets[0].name: us-gov-west-1a
+        networking.subnets[0].type: Public
+        networking.subnets[0].zone: us-gov-west-1a
+        networking.subnets[1].cidr: 10.20.64.0/18
+        networking.subnets[1].name: us-gov-west-1b
+        networking.subnets[1].type: Public
+        networking.subnets[1].zone: us-gov-west-1b
+      groups:
+        workers:
+          mayReplace:
+            networking.nonMasqueradeCIDR: 100.64.0.0/10
+          replaces:
+            clusterDNSDomain: cluster.local
+            kopsVersion: 1.37.0
+            kubelet.anonymousAuth: "false"
+            kubelet.taints: karpenter.sh/unregistered=:NoExecute
+            kubernetesVersion: 1.34.3
+            networking.cilium: '{}'
+            nodeLabels.node-role.kubernetes.io/node: ""
+            updatePolicy: automatic
+            usesNoneDNS: "true"
+      version: 1
     nodeConfigs:
       workers: 3462b91a9e8b0d78
   instanceGroups:

@@ -50,7 +50,6 @@ spec:
   userData: |-
     #!/bin/bash
     # A stand-in for kops's nodeup script, for review only.
-    # Digest of the node's configuration: 3462b91a9e8b0d78
     exit 1
 ---
 apiVersion: karpenter.sh/v1

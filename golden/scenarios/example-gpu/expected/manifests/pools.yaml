@@ -56,7 +56,6 @@ spec:
   userData: |-
     #!/bin/bash
     # A stand-in for kops's nodeup script, for review only.
-    # Digest of the node's configuration: 8e6a924fdbbe70ff
     exit 1
 ---
 apiVersion: karpenter.sh/v1

@@ -54,7 +54,6 @@ spec:
   userData: |-
     #!/bin/bash
     # A stand-in for kops's nodeup script, for review only.
-    # Digest of the node's configuration: 4e2fec16b21ef82b
     exit 1
 ---
 apiVersion: karpenter.sh/v1
