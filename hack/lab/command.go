@@ -21,7 +21,8 @@ type Command struct {
 	Stdin   string
 	Timeout time.Duration
 
-	lab *Lab
+	lab  *Lab
+	name string // for logs, since a sandbox changes Path
 }
 
 // A Result is what a command printed, and how it ended.
@@ -36,7 +37,7 @@ func (r Result) String() string {
 
 // Command prepares any program to run in the lab's folder and environment.
 func (l *Lab) Command(path string, args ...string) *Command {
-	return &Command{Path: path, Args: args, Dir: l.Dir, Env: maps.Clone(l.Env), Timeout: Patience, lab: l}
+	return &Command{Path: path, Args: args, Dir: l.Dir, Env: maps.Clone(l.Env), Timeout: Patience, lab: l, name: filepath.Base(path)}
 }
 
 func (c *Command) String() string {

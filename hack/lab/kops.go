@@ -19,6 +19,8 @@ const (
 	Kops137 KopsVersion = "1.37.0"
 )
 
+func (v KopsVersion) minor() string { return strings.TrimSuffix(string(v), path.Ext(string(v))) }
+
 // Image is one of moto's built-in images.
 const Image = "ami-785db401"
 
@@ -53,8 +55,7 @@ func (l *Lab) ConfigBase() string { return StateStore + "/" + l.ClusterName }
 func (l *Lab) Kops(version KopsVersion, args ...string) *Command {
 	l.t.Helper()
 	l.need(l.AWSEndpoint != "", "StartAWS")
-	minor := strings.TrimSuffix(string(version), path.Ext(string(version)))
-	cmd := l.Tool("kops-"+minor, args...)
+	cmd := l.Tool("kops-"+version.minor(), args...)
 	cmd.Env["KOPS_CLUSTER_NAME"] = l.ClusterName
 	cmd.Env["KOPS_BASE_URL"] = l.assetsURL + "/kops/" + string(version)
 	cmd.Env["KOPS_FEATURE_FLAGS"] = "-ImageDigest"
@@ -81,7 +82,7 @@ func (l *Lab) UpdateCluster(version KopsVersion) Result {
 	return l.Kops(version, "update", "cluster", "--yes", "--create-kube-config=false").MustRun()
 }
 
-// serveDigest stands in for kops's download site. No node boots, so kops wants only the digests, and any will do.
+// serveDigest stands in for kops's download site. kops wants only the digests, and any will do, since the lab runs its own builds.
 func serveDigest(w http.ResponseWriter, r *http.Request) {
 	if path.Ext(r.URL.Path) != ".sha256" {
 		http.NotFound(w, r)

@@ -72,7 +72,7 @@ func (l *Lab) startAPIServer(ca keypair, port, etcd string) {
 		"--bind-address="+loopback, "--advertise-address="+loopback, "--secure-port="+port,
 		"--tls-cert-file="+l.WriteFile("pki/server.crt", l.pem(serving.cert)), "--tls-private-key-file="+key,
 		"--client-ca-file="+l.WriteFile("pki/ca.crt", l.pem(ca.cert)),
-		"--authorization-mode=RBAC",
+		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction",
 		"--service-account-issuer=https://"+name, "--service-account-key-file="+key, "--service-account-signing-key-file="+key,
 		"--service-cluster-ip-range=100.64.0.0/13",
 		"--endpoint-reconciler-type=none", // Loopback is no valid endpoint.

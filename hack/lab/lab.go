@@ -1,4 +1,5 @@
-// Package lab runs stock kops, channels, Karpenter and a Kubernetes API server against moto, an emulator of AWS.
+// Package lab runs stock kops, channels, nodeup, kops-controller, Karpenter and a Kubernetes API server
+// against moto, an emulator of AWS.
 //
 // A Lab starts with nothing running. Each part is started on demand and stopped at clean-up,
 // and a method that cannot do its job ends the test. See docs/lab.md.
@@ -44,6 +45,9 @@ type Lab struct {
 	ClusterName string
 	// Env is all the environment that the lab's programs get.
 	Env map[string]string
+	// KopsControllerVersion holds kops-controller at a release, as on a control plane that is yet to be rolled.
+	// By default SetUpNode runs the release that last updated the cluster.
+	KopsControllerVersion KopsVersion
 
 	// StartAWS sets these.
 	AWS         aws.Config

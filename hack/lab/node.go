@@ -2,39 +2,101 @@ package lab
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
-// RegisterNode creates the Ready Node that a claim's kubelet would, and waits until Karpenter has initialised it.
+// A Node is a machine that has joined the cluster, with its Node as Karpenter initialised it.
+type Node struct {
+	*corev1.Node
+	*Machine
+}
+
+// SetUpNode takes the instance of a launched claim as far as the lab can. Stock nodeup sets it up against stock
+// kops-controller, its Node is registered from what nodeup wrote, kops-controller labels it, and Karpenter initialises it.
+//
+// It can be called any number of times in a lab, one call at a time, and leaves nothing running.
+// The node is empty, so Karpenter will soon consolidate it unless something holds it.
+func (l *Lab) SetUpNode(claim *karpv1.NodeClaim) Node {
+	l.t.Helper()
+	var node Node
+	l.withKopsController(claim, func(services *instanceServices, controller string) {
+		machine, err := l.runNodeup(claim, services, controller)
+		l.check(err)
+		kubelet, name := machine.kubeletClient()
+		ctx, nodes := context.Background(), kubelet.CoreV1().Nodes()
+		_, err = nodes.Create(ctx, machine.node(name, claim.Status.Capacity), metav1.CreateOptions{})
+		l.check(err)
+		l.waitForKopsLabels(name, InstanceID(claim))
+
+		ready, err := json.Marshal(map[string]any{"status": map[string]any{"conditions": readyConditions()}})
+		l.check(err)
+		_, err = nodes.PatchStatus(ctx, name, ready)
+		l.check(err)
+		node = Node{l.waitUntilInitialised(name), machine}
+	})
+	return node
+}
+
+// RegisterNode is a short cut for a test to which booting is of no interest. It makes up a Ready Node
+// from a claim, and waits until Karpenter has initialised it.
 // The node is empty, so Karpenter will soon consolidate it unless something holds it.
 func (l *Lab) RegisterNode(claim *karpv1.NodeClaim) *corev1.Node {
 	l.t.Helper()
-	ctx, nodes, name := context.Background(), l.kube().CoreV1().Nodes(), InstanceID(claim)
-	now := metav1.Now()
-	node, err := nodes.Create(ctx, &corev1.Node{
+	name := InstanceID(claim)
+	_, err := l.kube().CoreV1().Nodes().Create(context.Background(), &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
 		Spec:       corev1.NodeSpec{ProviderID: claim.Status.ProviderID, Taints: []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}},
-		Status: corev1.NodeStatus{
-			Capacity:    claim.Status.Capacity,
-			Allocatable: claim.Status.Allocatable,
-			Conditions: []corev1.NodeCondition{{
-				Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: now, LastTransitionTime: now,
-			}},
-		},
+		Status:     corev1.NodeStatus{Capacity: claim.Status.Capacity, Allocatable: claim.Status.Allocatable, Conditions: readyConditions()},
 	}, metav1.CreateOptions{})
 	l.check(err)
+	return l.waitUntilInitialised(name)
+}
 
-	Eventually(l.t, "Karpenter to initialise node "+name, func() error {
-		node, err = nodes.Get(ctx, name, metav1.GetOptions{})
-		l.check(err)
+func readyConditions() []corev1.NodeCondition {
+	now := metav1.Now()
+	return []corev1.NodeCondition{{
+		Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: now, LastTransitionTime: now,
+	}}
+}
+
+// waitForKopsLabels waits for the labels that kops-controller makes of the instance's tags.
+func (l *Lab) waitForKopsLabels(name, instanceID string) {
+	l.t.Helper()
+	tags := l.Instance(instanceID).Tags
+	l.waitForNode(name, "kops-controller to label", func(node *corev1.Node) error {
+		for _, tag := range tags {
+			key, isLabel := strings.CutPrefix(*tag.Key, "k8s.io/cluster-autoscaler/node-template/label/")
+			if _, labelled := node.Labels[key]; isLabel && !labelled {
+				return fmt.Errorf("it lacks the label %s", key)
+			}
+		}
+		return nil
+	})
+}
+
+func (l *Lab) waitUntilInitialised(name string) *corev1.Node {
+	l.t.Helper()
+	return l.waitForNode(name, "Karpenter to initialise", func(node *corev1.Node) error {
 		if node.Labels[karpv1.NodeInitializedLabelKey] != "true" {
 			return errors.New("it lacks the label " + karpv1.NodeInitializedLabelKey)
 		}
 		return nil
+	})
+}
+
+func (l *Lab) waitForNode(name, what string, check func(*corev1.Node) error) (node *corev1.Node) {
+	l.t.Helper()
+	Eventually(l.t, what+" node "+name, func() (err error) {
+		node, err = l.Kube.CoreV1().Nodes().Get(context.Background(), name, metav1.GetOptions{})
+		l.check(err)
+		return check(node)
 	})
 	return node
 }

@@ -15,6 +15,7 @@ const caName = "kubernetes-ca"
 type keypair struct {
 	cert *pki.Certificate
 	key  *pki.PrivateKey
+	id   string // in kops's keyset, if it is from there
 }
 
 func (k keypair) FindPrimaryKeypair(context.Context, string) (*pki.Certificate, *pki.PrivateKey, error) {
@@ -35,7 +36,7 @@ func (l *Lab) authority() keypair {
 			l.check(err)
 			key, err := pki.ParsePEMPrivateKey(item.PrivateMaterial)
 			l.check(err)
-			return keypair{cert, key}
+			return keypair{cert: cert, key: key, id: item.Id}
 		}
 	}
 	return l.issue(nil, pki.IssueCertRequest{Type: "ca", Subject: pkix.Name{CommonName: caName}})
@@ -46,7 +47,7 @@ func (l *Lab) issue(ca pki.Keystore, request pki.IssueCertRequest) keypair {
 	request.Signer = caName
 	cert, key, _, err := pki.IssueCert(context.Background(), &request, ca)
 	l.check(err)
-	return keypair{cert, key}
+	return keypair{cert: cert, key: key}
 }
 
 func (l *Lab) pem(material interface{ AsString() (string, error) }) string {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"time"
 )
 
@@ -22,13 +21,12 @@ type Process struct {
 func (c *Command) Start() *Process {
 	l := c.lab
 	l.t.Helper()
-	name := filepath.Base(c.Path)
-	log, err := os.CreateTemp(l.Dir, name+"-*.log")
+	log, err := os.CreateTemp(l.Dir, c.name+"-*.log")
 	l.check(err)
 	defer log.Close()
 
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &Process{lab: l, name: name, logPath: log.Name(), cancel: cancel, exited: make(chan struct{})}
+	p := &Process{lab: l, name: c.name, logPath: log.Name(), cancel: cancel, exited: make(chan struct{})}
 	cmd := c.prepare(ctx)
 	cmd.Stdout, cmd.Stderr = log, log
 	l.check(cmd.Start())

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from moto.autoscaling.models import AutoScalingBackend
+from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 from moto.ec2.models.fleets import Fleet
 from moto.ec2.models.security_groups import SecurityGroupRule
 from moto.ec2.models.subnets import Subnet, SubnetBackend
@@ -63,6 +64,17 @@ def balancers_start_active(
     """Spares kops the wait for a load balancer that is being provisioned."""
     original(balancer, *args, **kw)
     balancer.activate()
+
+
+@around(NetworkInterface, "get_filter_value")
+def interfaces_have_types(
+    original: Method, interface: NetworkInterface, name: str, *args: Any, **kw: Any
+) -> Any:
+    """kops finds the addresses of a load balancer with this filter, which moto lacks."""
+    if name != "interface-type":
+        return original(interface, name, *args, **kw)
+    balances = interface.description.startswith("ELB net/")
+    return "network_load_balancer" if balances else "interface"
 
 
 @around(Subnet, "__init__")

@@ -14,16 +14,19 @@ var moduleRoot = sync.OnceValues(func() (string, error) {
 	return filepath.Dir(goMod), err
 })
 
-var buildCLI = sync.OnceValues(func() (string, error) {
+var buildCLI = sync.OnceValues(func() (string, error) { return build("./cmd/kops-karpenter") })
+
+// build compiles a program of this module, and returns its path.
+func build(pkg string) (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
 	}
 	// The path is fixed, so that go build skips the link when nothing has changed.
-	path := filepath.Join(root, "bin", "lab", "kops-karpenter")
-	_, err = onHost(root, "go", "build", "-ldflags=-s -w", "-o", path, "./cmd/kops-karpenter")
+	path := filepath.Join(root, "bin", "lab", filepath.Base(pkg))
+	_, err = onHost(root, "go", "build", "-ldflags=-s -w", "-o", path, pkg)
 	return path, err
-})
+}
 
 // toolPaths remembers what the install script has answered.
 var toolPaths sync.Map
