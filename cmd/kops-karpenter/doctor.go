@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor"
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 func newDoctorCommand() *cobra.Command {
@@ -56,7 +56,7 @@ or a NodeClaim, or the ID of an instance. The exit status is 2 if something hold
 
 type doctorFlags struct {
 	cluster clusterFlags
-	sources snapshot.Sources
+	sources state.Sources
 	options doctor.Options
 	ignore  []string
 	output  string
@@ -65,16 +65,17 @@ type doctorFlags struct {
 func (f *doctorFlags) register(cmd *cobra.Command) {
 	f.cluster.register(cmd)
 	registerKubeFlags(cmd, &f.sources.Kube)
+	f.sources.Kube.UseCurrentContext = true
 	cmd.Flags().Lookup("context").Usage = "the kubeconfig's context (default: the current one)"
 	cmd.Flags().StringVarP(&f.output, "output", "o", "text", "text or json")
 	cmd.Flags().StringSliceVar(&f.ignore, "ignore", nil, "the `codes` of findings to leave out")
 	cmd.Flags().DurationVar(&f.options.MinAge, "min-age", doctor.DefaultMinAge, "how long a state that may pass by itself must have lasted")
-	cmd.Flags().DurationVar(&f.sources.Timeout, "timeout", snapshot.DefaultTimeout, "how long to wait for each answer")
+	cmd.Flags().DurationVar(&f.sources.Timeout, "timeout", state.DefaultTimeout, "how long to wait for each answer")
 }
 
 func (f *doctorFlags) complete() error {
 	var errs []error
-	f.sources.Cluster, f.sources.State = f.cluster.clusterName(), f.cluster.stateStore()
+	f.sources.Cluster, f.sources.StateStore = f.cluster.clusterName(), f.cluster.stateStore()
 	if f.sources.Cluster == "" {
 		errs = append(errs, errors.New("no cluster is named; pass --name, or set KOPS_CLUSTER_NAME"))
 	}

@@ -1,14 +1,19 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
+	"github.com/kops-karpenter/kops-karpenter/internal/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -23,12 +28,17 @@ type inputFlags struct {
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
+	f.registerLive(cmd)
+	cmd.Flags().StringVar(&f.accountID, "account-id", "", "the cluster's AWS account")
+	cmd.Flags().StringVar(&f.kopsVersion, "kops-version", "", "the version of kops that updates the cluster, such as 1.36.2")
+}
+
+// registerLive leaves out the flags that stand in for facts.
+func (f *inputFlags) registerLive(cmd *cobra.Command) {
 	f.cluster.register(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a file or folder of kops specs, configs and facts, or - for standard input; may be repeated")
 	flags.BoolVar(&f.interruption, "interruption", false, "add the interruption queue, its rules, the permissions and the setting; =false turns them off")
-	flags.StringVar(&f.accountID, "account-id", "", "the cluster's AWS account")
-	flags.StringVar(&f.kopsVersion, "kops-version", "", "the version of kops that updates the cluster, such as 1.36.2")
 	flags.BoolVar(&f.strict, "strict", false, "make warnings errors")
 }
 
@@ -85,22 +95,35 @@ func (f *inputFlags) loadFiles(cmd *cobra.Command, sources []generator.Source) (
 	return inputs, err
 }
 
-// readLive returns one cluster of the state store and its input, with the facts of this moment.
-func (f *inputFlags) readLive(cmd *cobra.Command) (*state.Cluster, []*generator.Input, error) {
+// renderer returns what renders a cluster of the state store, with the files and with the facts of the moment.
+// However often it renders, it prints each warning once.
+func (f *inputFlags) renderer(cmd *cobra.Command) (plan.Renderer, error) {
 	sources, err := fleet.ReadSources(f.files, cmd.InOrStdin())
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	cluster, err := f.cluster.open(cmd.Context())
-	if err != nil {
-		return nil, nil, err
-	}
-	files := state.Scan(sources)
-	if files.HaveFacts(cluster.Name) {
-		return nil, nil, fmt.Errorf("the files hold Facts, which may be stale; leave them out, since %s gathers its own", cmd.Name())
-	}
-	inputs, err := state.Query{Files: files, Options: f.options(cmd)}.Inputs(cmd.Context(), cluster)
-	return cluster, inputs, err
+	files, printed := state.Scan(sources), map[string]bool{}
+	return func(ctx context.Context, cluster *state.Cluster) (*addons.Package, error) {
+		if files.HaveFacts(cluster.Name) {
+			return nil, fmt.Errorf("the files hold Facts, which may be stale; leave them out, since %s gathers its own", cmd.Name())
+		}
+		inputs, err := state.Query{Files: files, Options: f.options(cmd)}.Inputs(ctx, cluster)
+		if err != nil {
+			return nil, err
+		}
+		var warnings strings.Builder
+		packages, err := fleet.Report(&warnings, fleet.Render(ctx, inputs, io.Discard))
+		for line := range strings.Lines(warnings.String()) {
+			if !printed[line] {
+				cmd.PrintErr(line)
+			}
+			printed[line] = true
+		}
+		if err != nil {
+			return nil, err
+		}
+		return packages[0], nil
+	}, nil
 }
 
 func (f *inputFlags) options(cmd *cobra.Command) func(*generator.Input) {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/plan"
 )
 
 // errFound ends a command that did its work and has reported differences or problems.
@@ -31,6 +32,9 @@ func run() int {
 	case err == nil:
 		return 0
 	case errors.Is(err, errFound):
+		return 2
+	case errors.Is(err, plan.ErrFailOn):
+		fmt.Fprint(os.Stderr, describe(err))
 		return 2
 	default:
 		fmt.Fprint(os.Stderr, describe(err))
@@ -58,6 +62,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newRenderCommand(),
 		newDiffCommand(),
+		newApplyCommand(),
 		newUpdateCommand(),
 		newPublishCommand(),
 		newDoctorCommand(),

@@ -1,21 +1,27 @@
 package main
 
 import (
-	"time"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/state"
-	"github.com/kops-karpenter/kops-karpenter/internal/update"
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
+type publishFlags struct {
+	cluster clusterFlags
+	change  changeFlags
+	to      string
+}
+
 func newPublishCommand() *cobra.Command {
-	var (
-		cluster clusterFlags
-		access  state.Access
-		to      string
-		options = update.Options{Now: time.Now}
-	)
+	var f publishFlags
 	cmd := &cobra.Command{
 		Use:   "publish DIR",
 		Short: "Publish a rendered package",
@@ -32,16 +38,34 @@ A package that assumes a fact, or whose manifests have been edited, is refused.`
   # Keep the channel in another bucket.
   kops-karpenter publish out/prod.example.com --to s3://addons/prod/kops-karpenter --yes`,
 		Args: oneArgument,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			options.Results, options.Progress, options.Connect = cmd.OutOrStdout(), cmd.ErrOrStderr(), access.Connect
-			return update.Publish(cmd.Context(), args[0], update.Destination{To: to, Name: cluster.name, State: cluster.state, DefaultState: cluster.stateStore()}, options)
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
-	cluster.register(cmd)
+	f.cluster.register(cmd)
 	cmd.Flag("name").Usage = "refuse a package that is not for this cluster"
 	cmd.Flag("state").Usage = "kops's state store (default: the one that holds the package's configBase, or else $KOPS_STATE_STORE)"
-	registerKubeFlags(cmd, &access)
-	registerChangeFlags(cmd, &options.Yes, &options.AllowPoolDeletion)
-	cmd.Flags().StringVar(&to, "to", "", "the folder to publish in, such as s3://bucket/path (default: the cluster's)")
+	f.change.register(cmd)
+	f.change.registerPublishing(cmd)
+	cmd.Flags().StringVar(&f.to, "to", "", "the folder to publish in, such as s3://bucket/path (default: the cluster's)")
 	return cmd
+}
+
+func (f *publishFlags) run(cmd *cobra.Command, from string) error {
+	p, err := store.ReadPackage(cmd.Context(), from)
+	if err != nil {
+		return suggestPackage(err, from)
+	}
+	if name := f.cluster.name; name != "" && name != p.Cluster {
+		return fmt.Errorf("--name: %s holds the package of %s, not of %s", from, p.Cluster, name)
+	}
+	_, err = f.change.runFor(cmd).Publish(cmd.Context(), p, plan.Destination{Folder: f.to, StateStore: f.cluster.state, DefaultStateStore: f.cluster.stateStore()})
+	return err
+}
+
+// suggestPackage adds to the error for a folder that holds packages, as `render --out` writes one.
+func suggestPackage(err error, dir string) error {
+	inside, _ := fs.Glob(os.DirFS(dir), "*/"+addons.IndexFile) // the pattern is valid
+	if !errors.Is(err, fs.ErrNotExist) || len(inside) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w itself; name one of those in it, such as %s", err, filepath.Join(dir, filepath.Dir(inside[0])))
 }

@@ -2,22 +2,19 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
-	"github.com/kops-karpenter/kops-karpenter/internal/state"
-	"github.com/kops-karpenter/kops-karpenter/internal/update"
+	"github.com/kops-karpenter/kops-karpenter/internal/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/plan"
 )
 
 type updateFlags struct {
 	input    inputFlags
-	access   state.Access
-	options  update.Options
-	target   targetFlag
+	change   changeFlags
+	failOn   []string
 	exitCode bool
+	wait     bool
 }
 
 func newUpdateCommand() *cobra.Command {
@@ -46,62 +43,45 @@ saying what to run next. If it is stopped, run it again. Run it after every kops
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	f.input.register(cmd)
-	registerKubeFlags(cmd, &f.access)
-	registerChangeFlags(cmd, &f.options.Yes, &f.options.AllowPoolDeletion)
-	f.target.register(cmd, "who changes the AWS resources")
-	cmd.Flags().StringVar(&f.options.Out, "out", "out", "with --target terraform, write the package to this folder, under its cluster's name")
+	f.change.register(cmd)
+	f.change.registerPublishing(cmd)
+	f.change.registerTarget(cmd, "who changes the AWS resources")
+	cmd.Flags().StringVar(&f.change.Out, "out", "out", "with --target terraform, write the package to this folder, under its cluster's name")
+	cmd.Flags().StringSliceVar(&f.failOn, "fail-on", nil, "change nothing, and exit with status 2, if any of these applies, or may: "+diff.ConsequenceFlags())
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "wait until the cluster has what is published and, with --yes, then revoke")
+	f.change.registerTimeout(cmd, "with --wait, how long to wait for the control plane, and for the controller to roll")
 	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit with status 2 if there is anything to change")
 	cobra.CheckErr(cmd.MarkFlagDirname("out"))
 	return cmd
 }
 
-func (f *updateFlags) run(cmd *cobra.Command) error {
-	switch {
-	case f.exitCode && f.options.Yes:
+func (f *updateFlags) run(cmd *cobra.Command) (err error) {
+	run := f.change.runFor(cmd)
+	switch run.FailOn, err = diff.ParseConsequences(f.failOn); {
+	case err != nil:
+		return err
+	case f.exitCode && run.Yes:
 		return errors.New("--exit-code is for a preview; pass it or --yes")
-	case cmd.Flags().Changed("out") && f.target.Target != update.Terraform:
+	case f.wait && run.Kube.CloudOnly:
+		return errors.New("--wait needs the cluster's API, and --cloudonly does without it; pass one of them")
+	case cmd.Flags().Changed("out") && run.Target != plan.Terraform:
 		return errors.New("--out is for --target terraform; to write the package, use render")
 	}
-	cluster, inputs, err := f.input.readLive(cmd)
+	render, err := f.input.renderer(cmd)
 	if err != nil {
 		return err
 	}
-	packages, err := fleet.Report(cmd.ErrOrStderr(), fleet.Render(cmd.Context(), inputs, cmd.ErrOrStderr()))
+	cluster, err := f.input.cluster.open(cmd.Context())
 	if err != nil {
 		return err
 	}
-	o := f.options
-	o.Target, o.Connect, o.Now = f.target.Target, f.access.Connect, time.Now
-	o.Results, o.Progress = cmd.OutOrStdout(), cmd.ErrOrStderr()
-	changed, err := update.Run(cmd.Context(), cluster, packages[0], o)
-	if err == nil && changed && f.exitCode {
+	update := run.Update
+	if f.wait {
+		update = run.UpdateAndWait
+	}
+	done, err := update(cmd.Context(), cluster, render)
+	if err == nil && f.exitCode && done.Changes() {
 		return errFound
 	}
 	return err
-}
-
-func registerChangeFlags(cmd *cobra.Command, yes, allowPoolDeletion *bool) {
-	cmd.Flags().BoolVarP(yes, "yes", "y", false, "make the changes; without it, only show them")
-	cmd.Flags().BoolVar(allowPoolDeletion, "allow-pool-deletion", false, "let a NodePool go, and all its nodes with it")
-}
-
-// targetFlag is --target.
-type targetFlag struct{ update.Target }
-
-func (t *targetFlag) register(cmd *cobra.Command, usage string) {
-	t.Target = update.Direct
-	cmd.Flags().Var(t, "target", usage+": direct or terraform")
-	targets := []string{string(update.Direct), string(update.Terraform)}
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("target", cobra.FixedCompletions(targets, cobra.ShellCompDirectiveNoFileComp)))
-}
-
-func (t *targetFlag) String() string { return string(t.Target) }
-
-func (*targetFlag) Type() string { return "string" }
-
-func (t *targetFlag) Set(value string) error {
-	if t.Target = update.Target(value); t.Target != update.Direct && t.Target != update.Terraform {
-		return fmt.Errorf("give %s or %s", update.Direct, update.Terraform)
-	}
-	return nil
 }

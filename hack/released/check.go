@@ -113,10 +113,10 @@ func (w *world) checkUpdate(end ending) {
 		w.expect(2, "update --exit-code")
 	case retiring:
 		w.expect(2, "update --exit-code")
-		// The run takes the time from the file that the release wrote.
+		// The run takes the time from the file that the release wrote. Time is evidence only with --cloudonly.
 		w.store.put(publishedDir+"retirement.yaml", store[publishedDir+"retirement.yaml"])
 		w.setRetirementAge(24 * time.Hour)
-		w.expect(0, "update --yes")
+		w.expect(0, "update --cloudonly --yes")
 		for _, name := range w.resources() {
 			if kind, _, _ := strings.Cut(name, " "); kind == "queue" || kind == "rule" {
 				w.t.Errorf("the %s was not deleted", name)

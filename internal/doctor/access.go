@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 const eventBridge = "events.amazonaws.com"
@@ -48,17 +48,17 @@ func (c *checker) asEventBridge(action, resource string) iam.Request {
 	}}
 }
 
-func (c *checker) asRole(role *snapshot.Role, action, resource string) iam.Request {
+func (c *checker) asRole(role *state.Role, action, resource string) iam.Request {
 	account := c.Account.Value
 	request := iam.Request{Principal: role.ARN, Action: action, Resource: resource, Context: map[string]string{
 		"aws:SecureTransport": "true", "aws:RequestedRegion": account.Region, "aws:ResourceAccount": account.ID, "aws:PrincipalAccount": account.ID,
 		"aws:PrincipalArn": role.ARN, "aws:PrincipalIsAWSService": "false", "aws:PrincipalServiceName": "",
 		"aws:SourceArn": "", "aws:SourceAccount": "", "aws:RequestTag/*": "",
 	}}
-	return withTags(request, "aws:PrincipalTag/", snapshot.Part[map[string]string]{Value: role.Tags})
+	return withTags(request, "aws:PrincipalTag/", state.Part[map[string]string]{Value: role.Tags})
 }
 
-func withTags(request iam.Request, prefix string, tags snapshot.Part[map[string]string]) iam.Request {
+func withTags(request iam.Request, prefix string, tags state.Part[map[string]string]) iam.Request {
 	if tags.Err == nil {
 		request.Context[prefix+"*"] = ""
 	}
@@ -68,7 +68,7 @@ func withTags(request iam.Request, prefix string, tags snapshot.Part[map[string]
 	return request
 }
 
-func (c *checker) throughSQS(request iam.Request, queue *snapshot.Queue) iam.Request {
+func (c *checker) throughSQS(request iam.Request, queue *state.Queue) iam.Request {
 	region := c.Account.Value.Region
 	maps.Copy(request.Context, map[string]string{
 		"kms:ViaService": "sqs." + region + "." + names.PartitionOf(region).DNSSuffix, "kms:CallerAccount": c.Account.Value.ID,
@@ -77,22 +77,22 @@ func (c *checker) throughSQS(request iam.Request, queue *snapshot.Queue) iam.Req
 	return request
 }
 
-func policyOf(queue *snapshot.Queue) iam.Document {
+func policyOf(queue *state.Queue) iam.Document {
 	return iam.Document{Name: "the queue's policy", JSON: queue.Policy}
 }
 
-func keyPolicy(key *snapshot.Key) iam.Document {
+func keyPolicy(key *state.Key) iam.Document {
 	return iam.Document{Name: "the key's policy", JSON: key.Policy}
 }
 
-func (c *checker) queuePolicy(queue *snapshot.Queue) error {
+func (c *checker) queuePolicy(queue *state.Queue) error {
 	errs := []error{c.Rules.Err}
 	var rules, arns, reasons []string
 	for _, rule := range c.Rules.Value {
 		if !delivers(rule, queue) || !slices.ContainsFunc(release.Events, func(e release.Event) bool { return c.surelyMatches(e, rule) }) {
 			continue
 		}
-		if slices.ContainsFunc(rule.Targets, func(t snapshot.Target) bool { return t.ARN == queue.ARN && t.RoleARN != "" }) {
+		if slices.ContainsFunc(rule.Targets, func(t state.Target) bool { return t.ARN == queue.ARN && t.RoleARN != "" }) {
 			errs = append(errs, fmt.Errorf("AWS: rule %s writes to the queue with a role of its own, which is not evaluated", rule.Name))
 			continue
 		}
@@ -127,7 +127,7 @@ func addStatement(where string, statement map[string]any) Fix {
 	return Fix{Text: fmt.Sprintf("Remove any statement that denies it, and add this one to %s: %s", where, compactJSON(statement))}
 }
 
-func (c *checker) encryption(queue *snapshot.Queue) error {
+func (c *checker) encryption(queue *state.Queue) error {
 	key := c.Key.Value
 	if key == nil {
 		return c.Key.Err
@@ -143,7 +143,7 @@ func (c *checker) encryption(queue *snapshot.Queue) error {
 	var errs []error
 	switch {
 	case key.AWSManaged:
-		f.Evidence = []string{"It uses the key that AWS manages, " + snapshot.AWSKeyAlias + ", whose policy cannot be opened to EventBridge."}
+		f.Evidence = []string{"It uses the key that AWS manages, " + state.AWSKeyAlias + ", whose policy cannot be opened to EventBridge."}
 	case key.ARN == "":
 		f.Evidence = []string{"Its key, " + queue.KeyID + ", does not exist."}
 	case key.State != "Enabled":

@@ -7,18 +7,18 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 func TestControllerAndQueue(t *testing.T) {
 	setting := func(value string) func(*world) { return func(w *world) { w.Controller.Value.Queue.Value = value } }
-	depths := func(list ...snapshot.Depth) func(*world) { return func(w *world) { w.queue.Depths = list } }
-	waiting := func(n int) snapshot.Depth { return snapshot.Depth{Waiting: n} }
+	depths := func(list ...state.Depth) func(*world) { return func(w *world) { w.queue.Depths = list } }
+	waiting := func(n int) state.Depth { return state.Depth{Waiting: n} }
 	handler := func(url string) func(*world) {
 		return func(w *world) {
-			w.Handlers.Value = []snapshot.Handler{{Namespace: "kube-system", Name: "nth", QueueURL: snapshot.Part[string]{Value: url}}}
+			w.Neighbors.Value.Handlers = []state.Handler{{Namespace: "kube-system", Name: "nth", QueueURL: state.Part[string]{Value: url}}}
 		}
 	}
 	runScenarios(t, newWorld, []scenario{
@@ -36,20 +36,20 @@ func TestControllerAndQueue(t *testing.T) {
 		{"an ARN", setting(queueARN), "queue-not-a-name", "INTERRUPTION_QUEUE=events "},
 		{"a URL", setting("https://sqs.us-east-1.amazonaws.com/123456789012/events"), "queue-not-a-name", "INTERRUPTION_QUEUE=events "},
 		{"not kops's queue", func(w *world) { w.Spec.Value.KopsMakesQueue = true }, "queue-differs", "shop-example-com-nth"},
-		{"from a Secret", func(w *world) { w.Controller.Value.Queue = snapshot.Part[string]{Err: errors.New("hidden")} }, "?", ""},
+		{"from a Secret", func(w *world) { w.Controller.Value.Queue = state.Part[string]{Err: errors.New("hidden")} }, "?", ""},
 		{"missing", func(w *world) { w.Queue.Value = nil }, "queue-missing", ""},
 		{"piling up", depths(waiting(4), waiting(4), waiting(5)), "queue-backlog", "5 messages waiting"},
 		{"being emptied", depths(waiting(400), waiting(200), waiting(210)), "", ""},
 		{"a passing message", depths(waiting(1), waiting(0)), "", ""},
-		{"busy", depths(snapshot.Depth{InFlight: 2}, snapshot.Depth{InFlight: 2}, snapshot.Depth{InFlight: 3}), "", ""},
-		{"never deleted", depths(snapshot.Depth{InFlight: 40}, snapshot.Depth{InFlight: 40}, snapshot.Depth{InFlight: 40}), "queue-backlog", ""},
+		{"busy", depths(state.Depth{InFlight: 2}, state.Depth{InFlight: 2}, state.Depth{InFlight: 3}), "", ""},
+		{"never deleted", depths(state.Depth{InFlight: 40}, state.Depth{InFlight: 40}, state.Depth{InFlight: 40}), "queue-backlog", ""},
 		{"dead letters", func(w *world) {
-			w.DeadLetters.Value = map[string]*snapshot.Queue{"arn:dlq": {Depths: []snapshot.Depth{waiting(2)}}}
+			w.DeadLetters.Value = map[string]*state.Queue{"arn:dlq": {Depths: []state.Depth{waiting(2)}}}
 		}, "dead-letters", "2 events"},
 		{"no dead letters", func(w *world) {
-			w.DeadLetters.Value = map[string]*snapshot.Queue{"arn:dlq": {Depths: []snapshot.Depth{{}}}}
+			w.DeadLetters.Value = map[string]*state.Queue{"arn:dlq": {Depths: []state.Depth{{}}}}
 		}, "", ""},
-		{"no dead-letter queue", func(w *world) { w.DeadLetters.Value = map[string]*snapshot.Queue{"arn:dlq": nil} }, "dead-letters", "does not exist"},
+		{"no dead-letter queue", func(w *world) { w.DeadLetters.Value = map[string]*state.Queue{"arn:dlq": nil} }, "dead-letters", "does not exist"},
 		{"shared", handler("https://sqs.us-east-1.amazonaws.com/123456789012/events"), "queue-shared", ""},
 		{"a handler with its own queue", handler("https://sqs.us-east-1.amazonaws.com/123456789012/more-events"), "", ""},
 	})
@@ -62,7 +62,7 @@ func TestRules(t *testing.T) {
 	oneRule := func(w *world) { w.Rules.Value = nil; w.addRule("all", `{"source":["aws.ec2","aws.health"]}`) }
 	runScenarios(t, newWorld, []scenario{
 		{"missing", func(w *world) { w.Rules.Value = w.Rules.Value[1:] }, "rule-missing", "put-rule --name events-spot "},
-		{"missing, and its name is taken", func(w *world) { w.Rules.Value[0] = snapshot.Rule{Name: "events-spot"} }, "rule-missing", "put-rule --name events-spot2 "},
+		{"missing, and its name is taken", func(w *world) { w.Rules.Value[0] = state.Rule{Name: "events-spot"} }, "rule-missing", "put-rule --name events-spot2 "},
 		{"aimed elsewhere", func(w *world) { w.Rules.Value[0].Targets = nil }, "rule-missing", "as a target: spot"},
 		{"disabled", func(w *world) { w.Rules.Value[0].Enabled = false }, "rule-disabled", "enable-rule --name spot"},
 		{"disabled, with a twin", func(w *world) { w.Rules.Value[0].Enabled = false; w.addRule("twin", patternFor(eventNamed("spot"))) }, "", ""},
@@ -112,7 +112,7 @@ func TestAccess(t *testing.T) {
 		}
 	}
 	key := func(w *world, list ...string) {
-		w.Key.Value = &snapshot.Key{ARN: "arn:key", State: "Enabled", Policy: statements(list...)}
+		w.Key.Value = &state.Key{ARN: "arn:key", State: "Enabled", Policy: statements(list...)}
 	}
 	runScenarios(t, newWorld, []scenario{
 		{"no policy", func(w *world) { w.queue.Policy = "" }, "queue-policy", "spot, state and health"},
@@ -125,9 +125,9 @@ func TestAccess(t *testing.T) {
 		}, "queue-policy role-cannot-read", "statement No"},
 		{"a target with a role", func(w *world) { w.Rules.Value[0].Targets[0].RoleARN = "arn:role" }, "?", ""},
 
-		{"AWS's key", func(w *world) { w.Key.Value = &snapshot.Key{AWSManaged: true} }, "queue-encryption", "SqsManagedSseEnabled"},
-		{"no such key", func(w *world) { w.Key.Value = &snapshot.Key{} }, "queue-encryption", "does not exist"},
-		{"a disabled key", func(w *world) { w.Key.Value = &snapshot.Key{ARN: "arn:key", State: "Disabled"} }, "queue-encryption", "enable-key"},
+		{"AWS's key", func(w *world) { w.Key.Value = &state.Key{AWSManaged: true} }, "queue-encryption", "SqsManagedSseEnabled"},
+		{"no such key", func(w *world) { w.Key.Value = &state.Key{} }, "queue-encryption", "does not exist"},
+		{"a disabled key", func(w *world) { w.Key.Value = &state.Key{ARN: "arn:key", State: "Disabled"} }, "queue-encryption", "enable-key"},
 		{"a key for both", func(w *world) { key(w, eventsKey, roleKey) }, "", ""},
 		{"a key closed to EventBridge", func(w *world) { key(w, roleKey) }, "queue-encryption", "kms:GenerateDataKey"},
 		{"a key left to the role's policy", func(w *world) { key(w, eventsKey, accountKey); w.grant(allowAll) }, "", ""},

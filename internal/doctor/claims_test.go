@@ -6,8 +6,7 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
-
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 func TestClaims(t *testing.T) {
@@ -16,9 +15,9 @@ func TestClaims(t *testing.T) {
 		w.claim.CreationTimestamp, w.claim.Status.NodeName = ago(age), ""
 		setCondition(w.claim, "Registered", "Unknown", age)
 	}
-	stray := func(state string, age time.Duration) func(*world) {
+	stray := func(condition string, age time.Duration) func(*world) {
 		return func(w *world) {
-			w.Instances.Value["i-stray"] = snapshot.Instance{ID: "i-stray", State: state, Pool: "ci", Launched: now.Add(-age)}
+			w.Instances.Value["i-stray"] = state.Instance{ID: "i-stray", State: condition, Pool: "ci", Launched: now.Add(-age)}
 		}
 	}
 	runScenarios(t, newWorld, []scenario{

@@ -8,9 +8,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 func (c *checker) controller() error {
@@ -24,8 +24,8 @@ func (c *checker) controller() error {
 			Evidence: []string{"There is no Deployment kube-system/karpenter, and none in another namespace has Karpenter's label."},
 			Fixes:    []Fix{c.update("Install it.")},
 		}
-		if _, applied := c.Applied.Value[snapshot.KopsAddon]; c.Spec.Value.KopsRunsKarpenter && applied {
-			f.Fixes = []Fix{c.reapply(snapshot.KopsAddon)}
+		if _, applied := c.Applied.Value[store.KarpenterAddon]; c.Spec.Value.KopsRunsKarpenter && applied {
+			f.Fixes = []Fix{c.reapply(store.KarpenterAddon)}
 		} else if c.Spec.Value.KopsRunsKarpenter || c.Published.Value != nil {
 			f.Fixes = []Fix{{Text: "See the findings on delivery, which say why its addon is not in the cluster."}}
 		}
@@ -85,7 +85,7 @@ func (c *checker) queueSetting() error {
 	}
 	live, expected, object := d.Queue.Value, c.ExpectedQueue(), objectOf("Deployment", d)
 	has := fmt.Sprintf("%s has %s=%s.", object, names.QueueSetting, live)
-	switch name := snapshot.LastSegment(live); {
+	switch name := state.LastSegment(live); {
 	case live == "":
 		c.add(Finding{
 			Code: queueNotSet, Object: object, Summary: "Karpenter has no interruption queue",
@@ -116,7 +116,7 @@ func (c *checker) setQueue(deployment Object, queue string) []Fix {
 	published, manager := c.Published.Value, c.Controller.Value.Labels[names.ManagedByLabel]
 	switch {
 	case c.Spec.Value.KopsMakesQueue:
-		return []Fix{c.reapply(snapshot.KopsAddon)}
+		return []Fix{c.reapply(store.KarpenterAddon)}
 	case published != nil && published.InterruptionQueue != "":
 		return []Fix{c.restoreQueue(deployment)}
 	case queue != "":
@@ -132,8 +132,8 @@ func (c *checker) restoreQueue(deployment Object) Fix {
 	switch {
 	case c.Bootstrap.Err != nil || !c.delivered():
 		return Fix{Text: "The published package sets it. See the findings on delivery for why that has not arrived."}
-	case c.Published.Value.Mode == addons.Standalone:
-		return c.reapply(c.carrier(names.ControllerAddon.Name()))
+	case c.Published.Value.ShipsController():
+		return c.reapply(c.delivery.Value.Carrier(names.ControllerAddon))
 	case c.Controller.Value.Queue.Value == "":
 		return c.runPatcher()
 	}
@@ -146,10 +146,10 @@ func (c *checker) otherReaders() error {
 	if name == "" {
 		return orNotApplicable(err)
 	}
-	errs := []error{c.Handlers.Err}
-	for _, handler := range c.Handlers.Value {
+	errs := []error{c.Neighbors.Err}
+	for _, handler := range c.Neighbors.Value.Handlers {
 		errs = append(errs, handler.QueueURL.Err)
-		if snapshot.LastSegment(handler.QueueURL.Value) != name {
+		if state.LastSegment(handler.QueueURL.Value) != name {
 			continue
 		}
 		object := Object{"Deployment", handler.Namespace, handler.Name}

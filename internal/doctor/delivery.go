@@ -4,12 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
@@ -19,7 +15,7 @@ func (c *checker) channels() error {
 	if c.Spec.Err != nil || len(c.Spec.Value.Channels) == 0 {
 		return orNotApplicable(c.Spec.Err)
 	}
-	if err := errors.Join(c.Applied.Err, c.Pods.Err); err != nil {
+	if err := errors.Join(c.Applied.Err, c.ControlPlane.Err); err != nil {
 		return err
 	}
 	for _, url := range c.Spec.Value.Channels {
@@ -43,13 +39,10 @@ func (c *checker) channels() error {
 
 // whyNotPickedUp is empty if the control plane follows a channel.
 func (c *checker) whyNotPickedUp(url string) string {
-	if pods := c.Pods.Value.Channels; len(pods) > 0 {
-		for _, args := range pods {
-			if slices.Contains(args, url) {
-				return ""
-			}
-		}
-		return "It is not among the arguments of kops-channels on " + listed(slices.Sorted(maps.Keys(pods))) + "."
+	if reads, known := c.ControlPlane.Value.Reads(url); reads {
+		return ""
+	} else if known {
+		return "It is not among the arguments of kops-channels on " + listed(slices.Sorted(maps.Keys(c.ControlPlane.Value.Channels))) + "."
 	}
 	for _, applied := range c.Applied.Value {
 		if applied.Channel == url {
@@ -59,10 +52,6 @@ func (c *checker) whyNotPickedUp(url string) string {
 	return "kops has no record of applying an addon from it."
 }
 
-func (c *checker) listsOurChannel() bool {
-	return slices.Contains(c.Spec.Value.Channels, c.Spec.Value.OurChannel)
-}
-
 // due returns the hash that each addon should have in the cluster, of those that are on their way there.
 func (c *checker) due() map[string]string {
 	due := map[string]string{}
@@ -70,15 +59,15 @@ func (c *checker) due() map[string]string {
 	if len(c.Bootstrap.Value.Shipped) == 0 {
 		delete(due, store.AdditionalAddon) // it holds only other people's objects
 	}
-	if published := c.Published.Value; published != nil && c.listsOurChannel() && c.whyNotPickedUp(c.Spec.Value.OurChannel) == "" {
-		maps.Copy(due, published.Hashes)
+	if d := c.delivery.Value; d.ByChannel && c.whyNotPickedUp(store.OurChannelIn(c.Spec.Value.Channels)) == "" {
+		maps.Copy(due, d.Hashes)
 	}
 	return due
 }
 
 // addons compares what is published with what kops says it has applied.
 func (c *checker) addons() error {
-	if err := errors.Join(c.Published.Err, c.Bootstrap.Err); err != nil {
+	if err := errors.Join(c.Published.Err, c.delivery.Err); err != nil {
 		return err
 	}
 	if f := c.unshipped(); f != nil {
@@ -111,53 +100,27 @@ func (c *checker) addons() error {
 
 // unshipped covers a package that travels as additional objects, since spec.addons does not list its channel.
 func (c *checker) unshipped() *Finding {
-	published, bootstrap := c.Published.Value, c.Bootstrap.Value
-	if published == nil || c.listsOurChannel() {
+	d := c.delivery.Value
+	if c.Published.Value == nil || d.ByChannel {
 		return nil
 	}
 	f := &Finding{Code: notShipped, Object: Object{Kind: "Channel", Name: c.Spec.Value.OurChannel}, Summary: "The published package has not been shipped to the control plane"}
-	objects := store.Marked(published.Objects)
-	if names := changed(objects, bootstrap.Staged); len(names) > 0 {
-		f.Evidence = []string{"spec.addons does not list its channel, and kops's additional objects lack, or have another version of, " + listed(names) + "."}
+	if len(d.NotStaged) > 0 {
+		f.Evidence = []string{"spec.addons does not list its channel, and kops's additional objects lack, or have another version of, " + listed(d.NotStaged) + "."}
 		f.Fixes = []Fix{c.update("Store the objects."), c.kopsUpdate("Then ship them.")}
 		return f
 	}
-	if names := changed(objects, bootstrap.Shipped); len(names) > 0 {
-		f.Evidence = []string{"It waits among kops's additional objects: kops has not yet shipped this version of " + listed(names) + "."}
+	if len(d.NotShipped) > 0 {
+		f.Evidence = []string{"It waits among kops's additional objects: kops has not yet shipped this version of " + listed(d.NotShipped) + "."}
 		f.Fixes = []Fix{c.kopsUpdate("Ship it.")}
 		return f
 	}
 	return nil
 }
 
-// changed names the wanted objects that are not in have, or differ there.
-func changed(want, have []*unstructured.Unstructured) []string {
-	var names []string
-	for _, object := range want {
-		if found := kube.Find(have, object); found == nil || !reflect.DeepEqual(found.Object, object.Object) {
-			names = append(names, kube.Name(object))
-		}
-	}
-	return names
-}
-
-// carrier names the addon in which the objects of one of ours travel.
-func (c *checker) carrier(addon string) string {
-	if c.listsOurChannel() {
-		return addon
-	}
-	return store.AdditionalAddon
-}
-
 // delivered reports whether kops has applied the whole of the published package. Until then the cluster is bound to differ from it.
 func (c *checker) delivered() bool {
-	due, addons := c.due(), []string{store.AdditionalAddon}
-	if c.listsOurChannel() {
-		addons = slices.Collect(maps.Keys(c.Published.Value.Hashes))
-	}
-	return c.unshipped() == nil && !slices.ContainsFunc(addons, func(addon string) bool {
-		return due[addon] == "" || due[addon] != c.Applied.Value[addon].Hash
-	})
+	return c.delivery.Err == nil && len(c.delivery.Value.NotApplied(c.Applied.Value)) == 0
 }
 
 // reapply makes use of kops's applying any addon of which it has no record.

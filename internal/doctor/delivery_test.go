@@ -8,8 +8,11 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	channels "k8s.io/kops/channels/pkg/api"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
@@ -28,13 +31,13 @@ func poolWith(spec string) *unstructured.Unstructured {
 func newPublishedWorld() *world {
 	w := newWorld()
 	w.Spec.Value.Channels, w.Spec.Value.AppliedChannels = []string{w.Spec.Value.OurChannel}, []string{w.Spec.Value.OurChannel}
-	w.Published.Value = &snapshot.Published{
-		Hashes: map[string]string{patcherAddon: "new"}, Objects: ourConfigMap("a"),
+	w.Published.Value = &contents.Package{
+		Channel: []*channels.AddonSpec{{Name: new(patcherAddon), ManifestHash: "new"}}, Objects: ourConfigMap("a"),
 		Patches: []*unstructured.Unstructured{poolWith(`{limits: {cpu: "0.5"}, weight: 0}`)},
 	}
-	w.Applied.Value = map[string]snapshot.Applied{patcherAddon: {Channel: w.Spec.Value.OurChannel, Hash: "new"}}
+	w.Applied.Value = map[string]state.Applied{patcherAddon: {Channel: w.Spec.Value.OurChannel, Hash: "new"}}
 	w.Labelled.Value, w.Pools.Value[0].Raw = ourConfigMap("a"), poolWith(`{limits: {cpu: 500m, memory: 1Gi}}`)
-	w.Patcher.Value = &snapshot.Patcher{CronJob: &batchv1.CronJob{ObjectMeta: madeAgo("kube-system/kops-karpenter-patcher", day)}}
+	w.Patcher.Value = &state.Patcher{CronJob: &batchv1.CronJob{ObjectMeta: madeAgo("kube-system/kops-karpenter-patcher", day)}}
 	w.Patcher.Value.Spec.Schedule, w.Patcher.Value.Status.LastSuccessfulTime = "*/2 * * * *", new(ago(time.Minute))
 	return w
 }
@@ -42,8 +45,8 @@ func newPublishedWorld() *world {
 func TestDelivery(t *testing.T) {
 	additional := func(w *world) {
 		w.Spec.Value.Channels = nil
-		w.Bootstrap.Value = snapshot.Bootstrap{Hashes: map[string]string{store.AdditionalAddon: "h"}, Staged: ourConfigMap("a"), Shipped: ourConfigMap("a")}
-		w.Applied.Value = map[string]snapshot.Applied{store.AdditionalAddon: {Hash: "h"}}
+		w.Bootstrap.Value = state.Bootstrap{Hashes: map[string]string{store.AdditionalAddon: "h"}, Staged: ourConfigMap("a"), Shipped: ourConfigMap("a")}
+		w.Applied.Value = map[string]state.Applied{store.AdditionalAddon: {Hash: "h"}}
 	}
 	failed := func(w *world, age time.Duration) {
 		w.Patcher.Value.Jobs = []*batchv1.Job{{ObjectMeta: madeAgo("run-1", age), Status: batchv1.JobStatus{
@@ -55,18 +58,19 @@ func TestDelivery(t *testing.T) {
 		{"healthy", func(*world) {}, "", ""},
 		{"never picked up", func(w *world) { w.Applied.Value, w.Labelled.Value = nil, nil }, "channel-not-picked-up", "--force"},
 		{"not even applied by kops", func(w *world) { w.Applied.Value, w.Spec.Value.AppliedChannels = nil, nil }, "channel-not-picked-up", "kops update cluster"},
-		{"the pods follow other channels", func(w *world) { w.Pods.Value.Channels = map[string][]string{"cp": {"other"}} }, "channel-not-picked-up", "kops-channels on cp"},
+		{"the pods follow other channels", func(w *world) { w.ControlPlane.Value.Channels = map[string][]string{"cp": {"other"}} }, "channel-not-picked-up", "kops-channels on cp"},
 		{"picked up, and failing", func(w *world) {
-			w.Pods.Value.Channels, w.Applied.Value = map[string][]string{"cp": w.Spec.Value.Channels}, nil
+			w.ControlPlane.Value.Channels, w.Applied.Value = map[string][]string{"cp": w.Spec.Value.Channels}, nil
 		}, "not-applied", "never applied"},
 		{"someone else's entry", func(w *world) { w.Spec.Value.Channels = append(w.Spec.Value.Channels, "s3://b/other.yaml") }, "channel-not-picked-up", "other.yaml"},
-		{"an older version", func(w *world) { w.Published.Value.Hashes[patcherAddon], w.Published.Value.Objects = "newer", nil }, "not-applied", "last applied new."},
+		{"an older version", func(w *world) { w.Published.Value.Channel[0].ManifestHash, w.Published.Value.Objects = "newer", nil }, "not-applied", "last applied new."},
 		{"kops's own addon", func(w *world) { w.Bootstrap.Value.Hashes = map[string]string{"karpenter.sh": "h"} }, "not-applied", "karpenter.sh"},
 		{"as additional objects", additional, "", ""},
 		{"a CRD gains our label on the way", func(w *world) {
 			additional(w)
-			w.Published.Value.Objects = append(ourConfigMap("a"), parse("{kind: CustomResourceDefinition, metadata: {name: nodepools}}"))
-			stored := store.Marked(w.Published.Value.Objects)
+			const crd = "{kind: CustomResourceDefinition, metadata: {name: nodepools}}"
+			w.Published.Value.Files = map[string][]byte{"manifests/crds.yaml": []byte(crd)}
+			stored := store.Marked(append(ourConfigMap("a"), parse(crd)))
 			w.Bootstrap.Value.Staged, w.Bootstrap.Value.Shipped = stored, stored
 		}, "", ""},
 		{"not stored", func(w *world) { additional(w); w.Bootstrap.Value.Staged = nil }, "not-shipped", "kops-karpenter update"},
@@ -93,7 +97,7 @@ func TestDelivery(t *testing.T) {
 		{"an object left behind", func(w *world) { w.Published.Value.Objects = nil }, "left-behind", "delete configmap"},
 		{"a patch left behind", func(w *world) { w.Published.Value.Patches = nil }, "left-behind", "--field-manager=kops-karpenter"},
 		{"all left behind", func(w *world) {
-			w.Published.Value, w.Spec.Value.Channels, w.Surplus.Value = nil, nil, []snapshot.Resource{{Kind: "queue", Name: "q"}}
+			w.Published.Value, w.Spec.Value.Channels, w.Resources.Value.Changes = nil, nil, []cloud.Change{{Action: cloud.Delete, Kind: "queue", Name: "q"}}
 		}, "left-behind left-behind left-behind", "kops-karpenter delete"},
 	})
 }

@@ -1,5 +1,5 @@
 // Package doctor finds the broken link of a cluster's Karpenter, and says why a node will not go away.
-// Its checks are pure: they read a snapshot, at a time that the caller gives.
+// Its checks are pure: they read a State, at a time that the caller gives.
 package doctor
 
 import (
@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -22,7 +22,7 @@ const (
 	DefaultIdleAge = 24 * time.Hour
 )
 
-// Options say how to judge a snapshot.
+// Options say how to judge a State.
 type Options struct {
 	Now time.Time
 	// MinAge is how long a state that may pass by itself must have lasted.
@@ -30,9 +30,9 @@ type Options struct {
 	// IdleAge takes its place for a node that may just be running a job, or waiting while Karpenter removes others.
 	IdleAge time.Duration
 	Ignore  []Code
-	// State and Kube go into the suggested commands, so that these reach the cluster that was examined.
-	State string
-	Kube  state.Access
+	// StateStore and Kube go into the suggested commands, so that these reach the cluster that was examined.
+	StateStore string
+	Kube       state.Access
 }
 
 // A check reports its findings, and returns the reasons why it could not look at everything.
@@ -67,12 +67,12 @@ var checks = []check{
 }
 
 // Run reads a cluster and examines it, or just the node that sources names.
-func Run(ctx context.Context, sources snapshot.Sources, options Options) (*Report, error) {
-	s, err := snapshot.Gather(ctx, sources)
+func Run(ctx context.Context, sources state.Sources, options Options) (*Report, error) {
+	s, err := state.Read(ctx, sources)
 	if err != nil {
 		return nil, err
 	}
-	options.Now, options.State, options.Kube = time.Now(), sources.State, sources.Kube
+	options.Now, options.StateStore, options.Kube = time.Now(), sources.StateStore, sources.Kube
 	if sources.Node != "" {
 		return ExamineNode(s, sources.Node, options)
 	}
@@ -80,7 +80,7 @@ func Run(ctx context.Context, sources snapshot.Sources, options Options) (*Repor
 }
 
 // Examine runs every check.
-func Examine(s *snapshot.Snapshot, options Options) *Report {
+func Examine(s *state.State, options Options) *Report {
 	c := newChecker(s, options)
 	for _, check := range checks {
 		c.run(check)
@@ -89,17 +89,20 @@ func Examine(s *snapshot.Snapshot, options Options) *Report {
 }
 
 type checker struct {
-	*snapshot.Snapshot
+	*state.State
 	Options
 	*fleet
-	clock  clock.Clock
-	report *Report
-	found  []Finding // by the check that is running
+	// delivery is that of the published package.
+	delivery state.Part[state.Delivery]
+	clock    clock.Clock
+	report   *Report
+	found    []Finding // by the check that is running
 }
 
-func newChecker(s *snapshot.Snapshot, options Options) *checker {
+func newChecker(s *state.State, options Options) *checker {
 	options.Now = options.Now.UTC().Truncate(time.Second) // the precision of Kubernetes's timestamps
-	return &checker{Snapshot: s, Options: options, fleet: newFleet(s), clock: stoppedClock{now: options.Now}, report: &Report{
+	delivery, deliveryErr := s.DeliveryOf(cmp.Or(s.Published.Value, &contents.Package{}))
+	return &checker{State: s, Options: options, delivery: state.Part[state.Delivery]{Value: delivery, Err: deliveryErr}, fleet: newFleet(s), clock: stoppedClock{now: options.Now}, report: &Report{
 		APIVersion: api.Version, Kind: "DoctorReport", Cluster: string(s.Cluster), Context: s.Context,
 		Time: options.Now, Findings: []Finding{}, NotChecked: []Gap{},
 	}}

@@ -9,7 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // A fleet is the snapshot's nodes, joined and indexed once, so that no check searches a list for each node.
@@ -33,7 +33,7 @@ type machine struct {
 	workload []*corev1.Pod
 }
 
-func newFleet(s *snapshot.Snapshot) *fleet {
+func newFleet(s *state.State) *fleet {
 	f := &fleet{poolByName: map[string]*karpv1.NodePool{}, usage: map[string]*usage{}, pdbs: indexPDBs(s.PDBs.Value)}
 	for _, pool := range s.Pools.Value {
 		f.poolByName[pool.Name] = pool.NodePool
@@ -80,9 +80,9 @@ func (m *machine) poolName() string {
 
 func (m *machine) instanceID() string {
 	if m.claim != nil {
-		return snapshot.LastSegment(m.claim.Status.ProviderID)
+		return state.LastSegment(m.claim.Status.ProviderID)
 	}
-	return snapshot.LastSegment(m.node.Spec.ProviderID)
+	return state.LastSegment(m.node.Spec.ProviderID)
 }
 
 // condition returns one of the claim's, or else a zero one. Karpenter's own accessor would write to the claim.

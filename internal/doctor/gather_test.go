@@ -43,8 +43,8 @@ func TestSources(t *testing.T) {
 		codes, says string
 	}{
 		{"all read", func(*stage) {}, "queue-not-set", "through the context renamed"},
-		{"no state store", func(s *stage) { s.sources.State = "" }, "queue-not-set ?", "KOPS_STATE_STORE"},
-		{"not in the state store", func(s *stage) { s.sources.State += "/other" }, "queue-not-set ?", "no such cluster"},
+		{"no state store", func(s *stage) { s.sources.StateStore = "" }, "queue-not-set ?", "KOPS_STATE_STORE"},
+		{"not in the state store", func(s *stage) { s.sources.StateStore += "/other" }, "queue-not-set ?", "no such cluster"},
 		{"no such context", func(s *stage) { s.sources.Kube.Context = "typo" }, "?", `no context "typo"`},
 		{"an expired login", func(s *stage) { s.faults[""] = refuse(http.StatusUnauthorized, metav1.StatusReasonUnauthorized) }, "?", "Unauthorized"},
 		{"pods denied", func(s *stage) { s.faults[podsPath] = forbidden }, "queue-not-set ?", "NOT CHECKED: nodes - Kubernetes: pods: Forbidden"},
@@ -61,7 +61,7 @@ func TestSources(t *testing.T) {
 		}, "queue-not-set", ""},
 		{"kops's record names the cluster", func(s *stage) {
 			delete(s.objects, identityPath)
-			s.recordChannel(strings.TrimPrefix(s.sources.State, "file://") + "/shop.example.com")
+			s.recordChannel(strings.TrimPrefix(s.sources.StateStore, "file://") + "/shop.example.com")
 		}, "queue-not-set", ""},
 
 		{"Karpenter in its own namespace", func(s *stage) {
@@ -142,7 +142,7 @@ func TestSilenceEndsAtTheTimeout(t *testing.T) {
 		t.Fatal(err)
 	}
 	scenario{codes: "?", says: "Kubernetes: no answer within 3s"}.verify(t, report)
-	scenario{codes: "?", says: "AWS: finding the AWS account: operation error STS: GetCallerIdentity, no answer within 3s"}.verify(t, report)
+	scenario{codes: "?", says: "AWS did not answer sts:GetCallerIdentity within 3s"}.verify(t, report)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if len(s.requests) > 1 {

@@ -6,12 +6,12 @@ import (
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // ExamineNode explains one node, named as a Node, a NodeClaim or an instance.
 // It reports all that holds the node, however young, and whether or not the node is due to go.
-func ExamineNode(s *snapshot.Snapshot, name string, options Options) (*Report, error) {
+func ExamineNode(s *state.State, name string, options Options) (*Report, error) {
 	c := newChecker(s, options)
 	unread := errors.Join(c.Claims.Err, c.Nodes.Err)
 	m := c.find(name)

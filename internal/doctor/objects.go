@@ -4,29 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // live returns the objects that we may ship or patch, or why they cannot be held against the state store.
 func (c *checker) live() ([]*unstructured.Unstructured, error) {
-	objects := slices.Clone(c.Labelled.Value)
-	if controller := c.Controller.Value; controller != nil && kube.Find(objects, controller.Raw) == nil {
-		objects = append(objects, controller.Raw)
-	}
-	for _, pool := range c.Pools.Value {
-		objects = append(objects, pool.Raw)
-	}
-	for _, class := range c.Classes.Value {
-		objects = append(objects, class.Raw)
-	}
+	objects, _ := c.LiveObjects() // each of its reasons is given below
 	return objects, errors.Join(c.Published.Err, c.Bootstrap.Err, c.Applied.Err, c.Labelled.Err, c.Controller.Err, c.Pools.Err, c.Classes.Err)
 }
 
@@ -41,10 +31,7 @@ func (c *checker) objects() error {
 		return orNotApplicable(err)
 	}
 	for _, want := range published.Objects {
-		if kind := want.GetKind(); kind != kube.NodePool && kind != kube.NodeClass && !slices.Contains(snapshot.LabelledKinds, kind) {
-			continue
-		}
-		c.compare(want, kube.Find(live, want), "kops applies an addon once, and does not undo later changes.", c.reapply(c.carrier(want.GetLabels()[names.AddonLabel])))
+		c.compare(want, kube.Find(live, want), "kops applies an addon once, and does not undo later changes.", c.reapply(c.delivery.Value.Carrier(kube.AddonOf(want))))
 	}
 	if c.Patcher.Value == nil || c.patcherFault() != nil || !c.old(lastApplied(live, "ConfigMap", names.Patcher)) {
 		return c.Patcher.Err
@@ -62,10 +49,8 @@ func (c *checker) compare(want, have *unstructured.Unstructured, why string, fix
 	f := Finding{Code: objectDiffers, Object: object, Summary: object.String() + " is missing", Fixes: []Fix{fix}}
 	f.Evidence = []string{"The published package has it, and the cluster does not.", why}
 	if have != nil {
-		var fields []string
-		for _, field := range []string{"spec", "data", "rules", "subjects"} {
-			fields = append(fields, differences(field, want.Object[field], have.Object[field])...)
-		}
+		// The queue's setting has a check of its own.
+		fields := slices.DeleteFunc(kube.Lacks(have, want), func(field string) bool { return strings.Contains(field, "["+names.QueueSetting+"]") })
 		if len(fields) == 0 {
 			return
 		}
@@ -91,7 +76,7 @@ func (c *checker) leftovers() error {
 	published := c.Published.Value
 	live, err := c.live()
 	if published != nil && err == nil && !c.delivered() {
-		return orNotApplicable(c.Surplus.Err) // the running controller may still need what the next one does not
+		return orNotApplicable(c.Resources.Err) // the running controller may still need what the next one does not
 	}
 	var objects, patches []*unstructured.Unstructured
 	unwanted, fix := "Nothing is published for this cluster.", Fix{"Remove all that is ours." + thenYes, c.onCluster("kops-karpenter", "delete")}
@@ -99,33 +84,32 @@ func (c *checker) leftovers() error {
 		objects, patches = published.Objects, published.Patches
 		unwanted, fix = "The published package does not have it.", c.update("Remove it.")
 	}
-	for _, resource := range c.Surplus.Value {
+	for _, resource := range c.Resources.Value.Changes {
+		if resource.Action != cloud.Delete || resource.Kind == cloud.KindTarget {
+			continue
+		}
 		c.add(Finding{
 			Code: leftBehind, Object: Object{Kind: awsKinds[resource.Kind], Name: resource.Name}, Fixes: []Fix{fix},
 			Summary: fmt.Sprintf("Our %s %s is left behind in AWS", resource.Kind, resource.Name), Evidence: []string{unwanted},
 		})
 	}
 	if err != nil {
-		return errors.Join(err, c.Surplus.Err)
+		return errors.Join(err, c.Resources.Err)
 	}
 	for _, object := range live {
 		switch {
 		case object.GetDeletionTimestamp() != nil && !c.old(object.GetDeletionTimestamp().Time):
 		case kube.IsOurs(object) && len(object.GetOwnerReferences()) == 0 && kube.Find(objects, object) == nil:
 			c.add(c.leftObject(object, unwanted))
-		case slices.ContainsFunc(object.GetManagedFields(), isOurPatch) && kube.Find(patches, object) == nil:
+		case kube.IsPatched(object) && kube.Find(patches, object) == nil:
 			c.add(c.leftPatch(object, unwanted))
 		}
 	}
-	return c.Surplus.Err
+	return c.Resources.Err
 }
 
 var awsKinds = map[string]string{
 	cloud.KindQueue: "Queue", cloud.KindRule: "Rule", cloud.KindRole: "IAMRole", cloud.KindInlinePolicy: "IAMPolicy", cloud.KindManagedPolicy: "IAMPolicy",
-}
-
-func isOurPatch(entry metav1.ManagedFieldsEntry) bool {
-	return entry.Manager == names.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
 }
 
 func (c *checker) leftObject(live *unstructured.Unstructured, unwanted string) Finding {

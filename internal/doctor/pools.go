@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 func (c *checker) pools() error {
@@ -46,11 +46,11 @@ func (c *checker) pools() error {
 	return nil
 }
 
-func classOf(pool snapshot.Pool) string {
+func classOf(pool state.Pool) string {
 	return cmp.Or(pool.Spec.Template.Spec.NodeClassRef, &karpv1.NodeClassReference{}).Name
 }
 
-func (c *checker) poolsOf(class snapshot.Class) string {
+func (c *checker) poolsOf(class state.Class) string {
 	var names []string
 	for _, pool := range c.Pools.Value {
 		if classOf(pool) == class.Raw.GetName() {

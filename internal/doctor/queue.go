@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // withQueue wraps a check of the queue's surroundings, which means nothing without the queue.
-func withQueue(check func(*checker, *snapshot.Queue) error) func(*checker) error {
+func withQueue(check func(*checker, *state.Queue) error) func(*checker) error {
 	return func(c *checker) error {
 		if c.Queue.Value == nil {
 			return orNotApplicable(c.Queue.Err)
@@ -24,7 +24,7 @@ func queueObject(name string) Object { return Object{Kind: "Queue", Name: name} 
 // wanted returns the AWS resources of the published package, if any.
 func (c *checker) wanted() contents.Resources {
 	if published := c.Published.Value; published != nil {
-		return published.Cloud
+		return published.Resources
 	}
 	return contents.Resources{}
 }
@@ -63,7 +63,7 @@ func (c *checker) queueExists() error {
 const manyInFlight = 11
 
 // piling reports whether the queue's messages never grew fewer.
-func piling(depths []snapshot.Depth) bool {
+func piling(depths []state.Depth) bool {
 	fewest := 1
 	for _, depth := range depths {
 		total := depth.Waiting + depth.InFlight
@@ -75,7 +75,7 @@ func piling(depths []snapshot.Depth) bool {
 	return len(depths) > 1
 }
 
-func (c *checker) backlog(queue *snapshot.Queue) error {
+func (c *checker) backlog(queue *state.Queue) error {
 	if piling(queue.Depths) {
 		last := queue.Depths[len(queue.Depths)-1]
 		c.add(Finding{
@@ -89,7 +89,7 @@ func (c *checker) backlog(queue *snapshot.Queue) error {
 		})
 	}
 	for _, arn := range slices.Sorted(maps.Keys(c.DeadLetters.Value)) {
-		name, dead := snapshot.LastSegment(arn), c.DeadLetters.Value[arn]
+		name, dead := state.LastSegment(arn), c.DeadLetters.Value[arn]
 		f := Finding{Code: deadLetters, Object: queueObject(name)}
 		switch {
 		case dead == nil:
@@ -99,7 +99,7 @@ func (c *checker) backlog(queue *snapshot.Queue) error {
 			if c.ourQueue(name) {
 				f.Fixes = []Fix{c.update("Make it again.")}
 			}
-		case dead.Depths[0] != snapshot.Depth{}:
+		case dead.Depths[0] != state.Depth{}:
 			f.Summary = fmt.Sprintf("The dead-letter queue %s holds %s", name, count(dead.Depths[0].Waiting+dead.Depths[0].InFlight, "event"))
 			f.Evidence = []string{"Karpenter never handled them."}
 			f.Fixes = []Fix{

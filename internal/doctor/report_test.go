@@ -10,7 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 var update = flag.Bool("update", false, "rewrite the files in testdata")
@@ -48,7 +49,7 @@ func TestExamplesInTheManual(t *testing.T) {
 	idle.guard(idle.addPod("ci/runner-0", requests("cpu", "100m"))).Name = "runners"
 
 	for name, w := range map[string]*world{"stopped-instance.txt": stopped, "idle-node.txt": idle} {
-		text := textOf(t, Examine(w.Snapshot, w.options))
+		text := textOf(t, Examine(w.State, w.options))
 		pinned(t, name, text)
 		if !strings.Contains(readFile(t, manual), text) {
 			t.Errorf("%s does not show testdata/%s", manual, name)
@@ -57,7 +58,7 @@ func TestExamplesInTheManual(t *testing.T) {
 
 	idle.Rules.Err = errors.New("AWS: denied")
 	var data strings.Builder
-	if err := Examine(idle.Snapshot, idle.options).WriteJSON(&data); err != nil {
+	if err := Examine(idle.State, idle.options).WriteJSON(&data); err != nil {
 		t.Fatal(err)
 	}
 	pinned(t, "report.json", data.String())
@@ -72,23 +73,26 @@ func TestManualListsEveryCode(t *testing.T) {
 	}
 }
 
-// Whichever part of a healthy snapshot is unread, the report must say so, and invent nothing.
+// Whichever part of a healthy State is unread, the report must say so, and invent nothing.
 func TestUnreadIsNeverHealthy(t *testing.T) {
-	// Gather passes an error in the account on to each part from AWS, and Karpenter's events are only evidence.
-	indirect := map[string]bool{"Account": true, "Verdicts": true}
-	for field := range reflect.TypeFor[snapshot.Snapshot]().Fields() {
+	// Read passes an error in the account or the folder on to each part that rests on it, and Karpenter's events are only evidence.
+	indirect := map[string]bool{"Account": true, "Folder": true, "Verdicts": true}
+	for _, onlyForPlans := range []string{"CopyRevision", "Unapplied", "StaleDelivered", "StaleWanted", "Running", "Remains"} {
+		indirect[onlyForPlans] = true
+	}
+	for field := range reflect.TypeFor[state.State]().Fields() {
 		if field.Type.Kind() != reflect.Struct || indirect[field.Name] {
 			continue
 		}
 		t.Run(field.Name, func(t *testing.T) {
 			w := newPublishedWorld()
-			part := reflect.ValueOf(w.Snapshot).Elem().FieldByName(field.Name)
+			part := reflect.ValueOf(w.State).Elem().FieldByName(field.Name)
 			part.SetZero()
 			part.FieldByName("Err").Set(reflect.ValueOf(errors.New("no " + field.Name)))
 			if field.Name == "Spec" {
-				w.Published = snapshot.Part[*snapshot.Published]{Err: w.Spec.Err}
+				w.Published = state.Part[*contents.Package]{Err: w.Spec.Err}
 			}
-			scenario{codes: "?", says: "no " + field.Name}.verify(t, Examine(w.Snapshot, w.options))
+			scenario{codes: "?", says: "no " + field.Name}.verify(t, Examine(w.State, w.options))
 		})
 	}
 }

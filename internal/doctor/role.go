@@ -7,13 +7,13 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 var readActions = []string{"sqs:DeleteMessage", "sqs:GetQueueUrl", "sqs:ReceiveMessage"}
 
-func (c *checker) role(queue *snapshot.Queue) error {
+func (c *checker) role(queue *state.Queue) error {
 	controller, role := c.Controller.Value, c.Role.Value
 	if controller == nil {
 		return orNotApplicable(c.Controller.Err)
@@ -21,7 +21,7 @@ func (c *checker) role(queue *snapshot.Queue) error {
 	if err := cmp.Or(controller.RoleARN.Err, c.Role.Err); err != nil {
 		return err
 	}
-	object := Object{Kind: "IAMRole", Name: snapshot.LastSegment(controller.RoleARN.Value)}
+	object := Object{Kind: "IAMRole", Name: state.LastSegment(controller.RoleARN.Value)}
 	if role == nil {
 		c.add(c.missingRole(object))
 		return nil
@@ -54,7 +54,7 @@ func (c *checker) role(queue *snapshot.Queue) error {
 }
 
 // grantsQueue reports whether the published package gives the role its right to the queue.
-func (c *checker) grantsQueue(role *snapshot.Role, queue *snapshot.Queue) bool {
+func (c *checker) grantsQueue(role *state.Role, queue *state.Queue) bool {
 	return slices.ContainsFunc(c.wanted().Policies, func(p contents.Policy) bool {
 		request := c.asRole(role, "sqs:ReceiveMessage", queue.ARN)
 		return p.Role == role.Name && iam.Evaluate(request, iam.Document{JSON: string(p.Document)}).Allowed
@@ -62,7 +62,7 @@ func (c *checker) grantsQueue(role *snapshot.Role, queue *snapshot.Queue) bool {
 }
 
 // roleRefusal applies IAM's rules within one account: the role's policies or the resource's allow, and so does any boundary.
-func roleRefusal(role *snapshot.Role, request iam.Request, resource iam.Decision) (string, error) {
+func roleRefusal(role *state.Role, request iam.Request, resource iam.Decision) (string, error) {
 	why, err := refusal(request.Action, iam.Evaluate(request, role.Policies...), resource)
 	if why != "" || role.Boundary == nil {
 		return why, err
@@ -75,7 +75,7 @@ func roleRefusal(role *snapshot.Role, request iam.Request, resource iam.Decision
 }
 
 // keyRefusal differs from the rest of IAM in that the role's policies count only if the key's policy lets them.
-func (c *checker) keyRefusal(role *snapshot.Role, key *snapshot.Key, queue *snapshot.Queue) (string, error) {
+func (c *checker) keyRefusal(role *state.Role, key *state.Key, queue *state.Queue) (string, error) {
 	request := c.throughSQS(c.asRole(role, "kms:Decrypt", key.ARN), queue)
 	decision := iam.Evaluate(request, keyPolicy(key))
 	if !decision.Allowed && !decision.Delegated {

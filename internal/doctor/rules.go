@@ -8,18 +8,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // rules goes by what reaches the queue and not by names, so it does not matter who made the rules, or how many.
-func (c *checker) rules(queue *snapshot.Queue) error {
+func (c *checker) rules(queue *state.Queue) error {
 	if c.Rules.Err != nil {
 		return c.Rules.Err
 	}
 	var errs []error
 	for _, e := range release.Events {
-		switch delivered, err := c.matchesEvent(e, filter(c.Rules.Value, func(r snapshot.Rule) bool { return delivers(r, queue) })...); {
+		switch delivered, err := c.matchesEvent(e, filter(c.Rules.Value, func(r state.Rule) bool { return delivers(r, queue) })...); {
 		case delivered:
 		case err != nil:
 			errs = append(errs, err)
@@ -30,20 +30,20 @@ func (c *checker) rules(queue *snapshot.Queue) error {
 	return errors.Join(errs...)
 }
 
-func feeds(rule snapshot.Rule, queue *snapshot.Queue) bool {
-	return slices.ContainsFunc(rule.Targets, func(t snapshot.Target) bool { return t.ARN == queue.ARN })
+func feeds(rule state.Rule, queue *state.Queue) bool {
+	return slices.ContainsFunc(rule.Targets, func(t state.Target) bool { return t.ARN == queue.ARN })
 }
 
-func delivers(rule snapshot.Rule, queue *snapshot.Queue) bool {
+func delivers(rule state.Rule, queue *state.Queue) bool {
 	return rule.Enabled && sendsWhole(rule, queue)
 }
 
-func sendsWhole(rule snapshot.Rule, queue *snapshot.Queue) bool {
-	return slices.ContainsFunc(rule.Targets, func(t snapshot.Target) bool { return t.ARN == queue.ARN && !t.Rewrites })
+func sendsWhole(rule state.Rule, queue *state.Queue) bool {
+	return slices.ContainsFunc(rule.Targets, func(t state.Target) bool { return t.ARN == queue.ARN && !t.Rewrites })
 }
 
 // matchesEvent reports whether the patterns of some rules, together, match all that Karpenter needs of an event.
-func (c *checker) matchesEvent(e release.Event, rules ...snapshot.Rule) (bool, error) {
+func (c *checker) matchesEvent(e release.Event, rules ...state.Rule) (bool, error) {
 	for _, group := range e.Samples {
 		var matched bool
 		var doubt error
@@ -62,15 +62,15 @@ func (c *checker) matchesEvent(e release.Event, rules ...snapshot.Rule) (bool, e
 	return true, nil
 }
 
-func (c *checker) surelyMatches(e release.Event, rule snapshot.Rule) bool {
+func (c *checker) surelyMatches(e release.Event, rule state.Rule) bool {
 	ok, _ := c.matchesEvent(e, rule)
 	return ok
 }
 
 // intendedRule names the rule that we or kops make for an event, if any.
-func (c *checker) intendedRule(e release.Event, queue *snapshot.Queue) (name string, ours bool) {
+func (c *checker) intendedRule(e release.Event, queue *state.Queue) (name string, ours bool) {
 	for _, rule := range c.wanted().Rules {
-		if slices.Contains(c.ExpectedRules(queue.Name), rule.Name) && c.surelyMatches(e, snapshot.Rule{Pattern: string(rule.Pattern)}) {
+		if slices.Contains(c.ExpectedRules(queue.Name), rule.Name) && c.surelyMatches(e, state.Rule{Pattern: string(rule.Pattern)}) {
 			return rule.Name, true
 		}
 	}
@@ -80,11 +80,11 @@ func (c *checker) intendedRule(e release.Event, queue *snapshot.Queue) (name str
 	return "", false
 }
 
-func (c *checker) explainLoss(e release.Event, queue *snapshot.Queue) {
+func (c *checker) explainLoss(e release.Event, queue *state.Queue) {
 	meant, ours := c.intendedRule(e, queue)
-	i := slices.IndexFunc(c.Rules.Value, func(rule snapshot.Rule) bool { return rule.Name == meant })
+	i := slices.IndexFunc(c.Rules.Value, func(rule state.Rule) bool { return rule.Name == meant })
 	if i < 0 && meant == "" {
-		i = slices.IndexFunc(c.Rules.Value, func(rule snapshot.Rule) bool {
+		i = slices.IndexFunc(c.Rules.Value, func(rule state.Rule) bool {
 			return feeds(rule, queue) && (c.surelyMatches(e, rule) || strings.Contains(rule.Pattern, e.DetailType))
 		})
 	}
@@ -110,11 +110,11 @@ func (c *checker) explainLoss(e release.Event, queue *snapshot.Queue) {
 }
 
 func (c *checker) needsEvent(e release.Event) bool {
-	usesReservations := slices.ContainsFunc(c.Classes.Value, func(class snapshot.Class) bool { return class.UsesReservations })
+	usesReservations := slices.ContainsFunc(c.Classes.Value, func(class state.Class) bool { return class.UsesReservations })
 	return e.NeededBy == release.EveryCluster || e.NeededBy == release.ClustersWithReservations && usesReservations
 }
 
-func (c *checker) ruleFaults(e release.Event, rule snapshot.Rule, queue *snapshot.Queue) []Finding {
+func (c *checker) ruleFaults(e release.Event, rule state.Rule, queue *state.Queue) []Finding {
 	var found []Finding
 	fault := func(code Code, summary, evidence string, fixes ...Fix) {
 		found = append(found, Finding{
@@ -148,11 +148,11 @@ func (c *checker) ruleFaults(e release.Event, rule snapshot.Rule, queue *snapsho
 	return found
 }
 
-func (c *checker) aim(rule, id string, queue *snapshot.Queue) Fix {
+func (c *checker) aim(rule, id string, queue *state.Queue) Fix {
 	return Fix{"Aim it at the queue:", c.aws("events", "put-targets", "--rule", rule, "--targets", "Id="+id+",Arn="+queue.ARN)}
 }
 
-func (c *checker) missingRule(e release.Event, meant string, queue *snapshot.Queue) Finding {
+func (c *checker) missingRule(e release.Event, meant string, queue *state.Queue) Finding {
 	if meant != "" {
 		return Finding{
 			Code: ruleMissing, Object: Object{Kind: "Rule", Name: meant}, Summary: "EventBridge rule " + meant + " does not exist",
@@ -174,7 +174,7 @@ func (c *checker) missingRule(e release.Event, meant string, queue *snapshot.Que
 		return f
 	}
 	name := fmt.Sprintf("%.40s-%s", queue.Name, e.Name)
-	for slices.ContainsFunc(c.Rules.Value, func(rule snapshot.Rule) bool { return rule.Name == name }) {
+	for slices.ContainsFunc(c.Rules.Value, func(rule state.Rule) bool { return rule.Name == name }) {
 		name += "2" // put-rule would overwrite it
 	}
 	f.Fixes = []Fix{{"Make a rule:", c.aws("events", "put-rule", "--name", name, "--event-pattern", patternFor(e))}, c.aim(name, "karpenter", queue)}

@@ -29,7 +29,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 const (
@@ -41,7 +41,7 @@ const (
 // A stage serves a world from a loopback API server, an AWS account in memory and a state store on disk.
 type stage struct {
 	*world
-	sources snapshot.Sources
+	sources state.Sources
 	// objects are served as JSON, by their path. faults take the place of any path, or of all with "".
 	objects map[string]any
 	lists   map[string]servedList
@@ -96,7 +96,8 @@ func newStage(tb testing.TB, w *world) *stage {
 	}
 	write("state/shop.example.com/config",
 		"apiVersion: kops.k8s.io/v1alpha2\nkind: Cluster\nmetadata: {name: shop.example.com}\nspec: {cloudProvider: aws, subnets: [{name: a, zone: us-east-1a}]}\n")
-	s.sources = snapshot.Sources{Cluster: "shop.example.com", State: "file://" + filepath.Join(dir, "state"), Timeout: 6 * snapshot.DefaultTimeout, AWS: s.aws}
+	s.sources = state.Sources{Cluster: "shop.example.com", StateStore: "file://" + filepath.Join(dir, "state"), Timeout: 6 * state.DefaultTimeout, AWS: s.aws}
+	s.sources.Kube.UseCurrentContext = true
 	s.sources.Kube.Kubeconfig = write("kubeconfig", fmt.Sprintf(
 		"current-context: renamed\ncontexts: [{name: renamed, context: {cluster: c}}]\nclusters: [{name: c, cluster: {server: %q}}]\n", server.URL))
 	return s
@@ -130,9 +131,22 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.servePage(w, r, list)
 	case s.objects[r.URL.Path] != nil:
 		_ = json.NewEncoder(w).Encode(s.objects[r.URL.Path])
+	case r.URL.Query().Has("limit"):
+		_, _ = w.Write([]byte(emptyList(r)))
 	default:
 		refuse(http.StatusNotFound, metav1.StatusReasonNotFound)(w, r)
 	}
+}
+
+// emptyList has the kind that the client expects of a path.
+func emptyList(r *http.Request) string {
+	for kind := range scheme.Scheme.AllKnownTypes() {
+		if plural, _ := meta.UnsafeGuessKindToResource(kind); plural.Resource == path.Base(r.URL.Path) && strings.Contains(r.URL.Path, "/"+kind.GroupVersion().String()+"/") &&
+			(kind.Group != "" || strings.HasPrefix(r.URL.Path, "/api/")) {
+			return fmt.Sprintf(`{"apiVersion": %q, "kind": "%sList", "items": []}`, kind.GroupVersion(), kind.Kind)
+		}
+	}
+	return `{"apiVersion": "v1", "kind": "List", "items": []}`
 }
 
 func refuse(code int32, reason metav1.StatusReason) http.HandlerFunc {
@@ -210,7 +224,7 @@ func (s *stage) aws(context.Context, string) (*cloud.Clients, error) {
 
 // run is Run at the world's time.
 func (s *stage) run(ctx context.Context) (*Report, error) {
-	read, err := snapshot.Gather(ctx, s.sources)
+	read, err := state.Read(ctx, s.sources)
 	if err != nil {
 		return nil, err
 	}

@@ -192,7 +192,7 @@ func TestOneNode(t *testing.T) {
 		t.Run(s.name, func(t *testing.T) {
 			w := newWorld()
 			s.change(w)
-			report, err := ExamineNode(w.Snapshot, nodeName, w.options)
+			report, err := ExamineNode(w.State, nodeName, w.options)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -200,10 +200,10 @@ func TestOneNode(t *testing.T) {
 		})
 	}
 	w := newWorld()
-	if report, err := ExamineNode(w.Snapshot, w.claim.Name, w.options); err != nil || report.Node.Object.Name != nodeName {
+	if report, err := ExamineNode(w.State, w.claim.Name, w.options); err != nil || report.Node.Object.Name != nodeName {
 		t.Errorf("by its claim: got %+v, %v", report, err)
 	}
-	if _, err := ExamineNode(w.Snapshot, "typo", w.options); err == nil {
+	if _, err := ExamineNode(w.State, "typo", w.options); err == nil {
 		t.Error("an unknown name is accepted")
 	}
 }
@@ -252,7 +252,7 @@ func TestPDBsAgreeWithKarpenter(t *testing.T) {
 			pod := w.addPod("shop/db", podEdit)
 			budgets[i%len(budgets)](w.guard(pod))
 			budgets[i/len(budgets)](w.guard(pod))
-			c := newChecker(w.Snapshot, w.options)
+			c := newChecker(w.State, w.options)
 			limits, err := pdb.NewLimits(t.Context(), pdbLister{pdbs: w.PDBs.Value})
 			if err != nil {
 				t.Fatal(err)

@@ -23,7 +23,7 @@ func TestUserData(t *testing.T) {
 func TestUnverifiedUserDataIsNoAllClear(t *testing.T) {
 	w := newWorld()
 	staleAs(nodepool.Unverified)(w)
-	report := Examine(w.Snapshot, w.options)
+	report := Examine(w.State, w.options)
 	if len(report.Findings) > 0 || !slices.ContainsFunc(report.Checks, func(r Result) bool { return r.Status == NotChecked }) {
 		t.Errorf("got the findings %v and the checks %v", report.Findings, report.Checks)
 	}

@@ -89,8 +89,8 @@ func (c *checker) aws(args ...string) string {
 // onCluster writes a command of kops's or ours about the cluster.
 func (c *checker) onCluster(args ...string) string {
 	args = append(args, "--name", string(c.Cluster))
-	if c.State != "" {
-		args = append(args, "--state", c.State)
+	if c.StateStore != "" {
+		args = append(args, "--state", c.StateStore)
 	}
 	return shell(args...)
 }

@@ -17,11 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor/snapshot"
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 const (
@@ -37,28 +37,28 @@ func ago(d time.Duration) metav1.Time { return metav1.NewTime(now.Add(-d)) }
 
 // A world starts as a healthy cluster with a queue of its user's own, and one busy node.
 type world struct {
-	*snapshot.Snapshot
+	*state.State
 	options Options
 	pool    *karpv1.NodePool
 	claim   *karpv1.NodeClaim
 	node    *corev1.Node
-	queue   *snapshot.Queue
+	queue   *state.Queue
 }
 
 func newWorld() *world {
-	w := &world{Snapshot: &snapshot.Snapshot{Cluster: "shop.example.com", Context: "shop"}, options: Options{Now: now, MinAge: DefaultMinAge, IdleAge: DefaultIdleAge}}
-	w.Spec.Value = snapshot.Spec{Region: "us-east-1", KopsRunsKarpenter: true, OurChannel: "s3://state/shop.example.com/addons/kops-karpenter/channel.yaml"}
+	w := &world{State: &state.State{Cluster: "shop.example.com", Context: "shop"}, options: Options{Now: now, MinAge: DefaultMinAge, IdleAge: DefaultIdleAge}}
+	w.Spec.Value = state.Spec{Region: "us-east-1", KopsRunsKarpenter: true, OurChannel: "s3://state/shop.example.com/addons/kops-karpenter/channel.yaml"}
 	w.Account.Value = names.Account{ID: "123456789012", Region: "us-east-1"}
-	w.Instances.Value, w.Pods.Value.ByNode = map[string]snapshot.Instance{}, map[string][]*corev1.Pod{}
-	w.Controller.Value = &snapshot.Controller{
+	w.Instances.Value, w.Pods.Value.ByNode = map[string]state.Instance{}, map[string][]*corev1.Pod{}
+	w.Controller.Value = &state.Controller{
 		Deployment: &appsv1.Deployment{ObjectMeta: madeAgo("kube-system/karpenter", 100*day), Status: appsv1.DeploymentStatus{AvailableReplicas: 1}},
 		Raw:        parse("{apiVersion: apps/v1, kind: Deployment, metadata: {name: karpenter, namespace: kube-system}}"),
 	}
 	w.Controller.Value.Queue.Value, w.Controller.Value.RoleARN.Value = "events", roleARN
-	w.queue = &snapshot.Queue{Name: "events", ARN: queueARN, URL: "https://sqs.example.com/events", Depths: []snapshot.Depth{{}},
+	w.queue = &state.Queue{Name: "events", ARN: queueARN, URL: "https://sqs.example.com/events", Depths: []state.Depth{{}},
 		Policy: statements(`{"Effect":"Allow","Principal":{"Service":"events.amazonaws.com"},"Action":"sqs:SendMessage"}`)}
 	w.Queue.Value = w.queue
-	w.Role.Value = &snapshot.Role{Name: "karpenter", ARN: roleARN}
+	w.Role.Value = &state.Role{Name: "karpenter", ARN: roleARN}
 	w.grant(`{"Effect":"Allow","Action":"sqs:*","Resource":"` + queueARN + `"}`)
 	for _, name := range []string{"spot", "state", "health"} {
 		w.addRule(name, patternFor(eventNamed(name)))
@@ -72,8 +72,8 @@ func newWorld() *world {
 		Budgets: []karpv1.Budget{{Nodes: "10%"}},
 	}
 	w.pool.Status.Conditions = []status.Condition{{Type: "Ready", Status: "True"}}
-	w.Pools.Value = []snapshot.Pool{{NodePool: w.pool, Raw: parse("{kind: NodePool, metadata: {name: ci}}")}}
-	w.Classes.Value = []snapshot.Class{{Raw: parse("{kind: EC2NodeClass, metadata: {name: ci}}"), Conditions: []metav1.Condition{{Type: "Ready", Status: "True"}}}}
+	w.Pools.Value = []state.Pool{{NodePool: w.pool, Raw: parse("{kind: NodePool, metadata: {name: ci}}")}}
+	w.Classes.Value = []state.Class{{Raw: parse("{kind: EC2NodeClass, metadata: {name: ci}}"), Conditions: []metav1.Condition{{Type: "Ready", Status: "True"}}}}
 	w.claim, w.node = w.addNode()
 	return w
 }
@@ -101,9 +101,9 @@ func (w *world) grant(list ...string) {
 }
 
 func (w *world) addRule(name, pattern string) {
-	w.Rules.Value = append(w.Rules.Value, snapshot.Rule{
+	w.Rules.Value = append(w.Rules.Value, state.Rule{
 		Name: name, ARN: "arn:aws:events:us-east-1:123456789012:rule/" + name, Pattern: pattern, Enabled: true,
-		Targets: []snapshot.Target{{ID: "1", ARN: w.queue.ARN}},
+		Targets: []state.Target{{ID: "1", ARN: w.queue.ARN}},
 	})
 }
 
@@ -123,7 +123,7 @@ func (w *world) addNode() (*karpv1.NodeClaim, *corev1.Node) {
 	node.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse("8")}
 	setReady(node, "True", 95*day)
 	w.Claims.Value, w.Nodes.Value = append(w.Claims.Value, claim), append(w.Nodes.Value, node)
-	w.Instances.Value[id] = snapshot.Instance{ID: id, State: "running", Pool: "ci", Launched: now.Add(-95 * day)}
+	w.Instances.Value[id] = state.Instance{ID: id, State: "running", Pool: "ci", Launched: now.Add(-95 * day)}
 	for _, name := range []string{"cni", "kube-proxy", "logs"} {
 		w.addPodTo(id, "kube-system/"+name, ownedBy("apps/v1", "DaemonSet"))
 	}
@@ -234,7 +234,7 @@ func runScenarios(t *testing.T, start func() *world, scenarios []scenario) {
 		t.Run(s.name, func(t *testing.T) {
 			w := start()
 			s.change(w)
-			s.verify(t, Examine(w.Snapshot, w.options))
+			s.verify(t, Examine(w.State, w.options))
 		})
 	}
 }

@@ -99,7 +99,9 @@ func IsOurs(object *Object) bool { return object.GetLabels()[names.ManagedByLabe
 
 // IsPatched reports whether one of our patches owns a field of a live object.
 func IsPatched(object *Object) bool {
-	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == names.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
-	})
+	return slices.ContainsFunc(object.GetManagedFields(), isOurPatch)
+}
+
+func isOurPatch(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == names.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
 }

@@ -1,10 +1,15 @@
 package release
 
 import (
+	"cmp"
+	"path"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // A Need is something that must be in AWS, or be permitted there, for the controller to work as it is configured.
@@ -23,7 +28,6 @@ const (
 	NeedQueue       NeedKind = "Queue"
 	NeedRole        NeedKind = "Role"
 	NeedFeatureGate NeedKind = "FeatureGate"
-	NeedIssuer      NeedKind = "OIDCIssuer"
 )
 
 // What an EC2NodeClass needs.
@@ -41,7 +45,6 @@ var needKinds = map[NeedKind]struct{ words, classField string }{
 	NeedQueue:           {"the queue", ""},
 	NeedRole:            {"the role", ""},
 	NeedFeatureGate:     {"the feature gate", ""},
-	NeedIssuer:          {"the OIDC issuer", ""},
 	NeedNodeRole:        {"the node role", "role"},
 	NeedInstanceProfile: {"the instance profile", "instanceProfile"},
 	NeedParameter:       {"the SSM parameter", "amiSelectorTerms.ssmParameter"},
@@ -55,6 +58,36 @@ func (n Need) String() string { return strings.TrimSpace(needKinds[n.Kind].words
 
 // Known reports whether this release knows the kind.
 func (k NeedKind) Known() bool { return needKinds[k].words != "" }
+
+// RoleSetting is the variable that names the controller's role.
+const RoleSetting = "AWS_ROLE_ARN"
+
+// ControllerNeeds returns the needs of the controller's container. With an error, it returns those that could be read.
+func ControllerNeeds(container corev1.Container, configMaps kube.ConfigMaps) ([]Need, error) {
+	queue, queueErr := kube.Setting(container, names.QueueSetting, configMaps)
+	role, roleErr := kube.Setting(container, RoleSetting, configMaps)
+	gates, gatesErr := kube.Setting(container, AWSGates, configMaps)
+	var needs []Need
+	if queue != "" {
+		needs = append(needs, Need{NeedQueue, path.Base(queue)})
+	}
+	if role != "" {
+		needs = append(needs, Need{NeedRole, path.Base(role)})
+	}
+	for gate := range strings.SplitSeq(gates, ",") {
+		if name, on := strings.CutSuffix(gate, "=true"); on {
+			needs = append(needs, Need{NeedFeatureGate, name})
+		}
+	}
+	return needs, cmp.Or(queueErr, roleErr, gatesErr)
+}
+
+// NeedsOf returns the needs that a manifest, or a set of patches, names for the controller and the classes.
+func NeedsOf(objects []*kube.Object) []Need {
+	deployment := kube.Find(objects, kube.KindNamed(kube.Deployment).Object(names.Controller))
+	needs, _ := ControllerNeeds(kube.ControllerContainer(deployment), nil) // a value from elsewhere is not one that we named
+	return append(needs, ClassNeeds(objects...)...)
+}
 
 // ClassNeeds returns the needs of the EC2NodeClasses among objects, sorted and each once.
 func ClassNeeds(objects ...*kube.Object) []Need {

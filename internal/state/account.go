@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 const useOtherCredentials = "use credentials of the cluster's account, for instance through AWS_PROFILE"
@@ -38,7 +39,7 @@ func (c *Cluster) Account(ctx context.Context, clients *cloud.Clients) (string, 
 
 // recordedAccount returns the account that kops or we have written down, if any.
 func (c *Cluster) recordedAccount(ctx context.Context) (string, error) {
-	addon, err := c.KopsAddon(ctx)
+	addon, err := c.BootstrapAddon(ctx, store.KarpenterAddon)
 	if err != nil {
 		return "", err
 	}
@@ -46,8 +47,11 @@ func (c *Cluster) recordedAccount(ctx context.Context) (string, error) {
 		return string(match[1]), nil
 	}
 	folder, err := c.Folder(ctx)
-	if err != nil || folder.Package == nil {
+	if err != nil {
 		return "", err
 	}
-	return folder.Package.AccountID, nil
+	if p, _ := folder.Package(); p != nil { // a damaged folder records nothing
+		return p.AccountID, nil
+	}
+	return "", nil
 }

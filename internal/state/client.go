@@ -1,70 +1,134 @@
-// Package state does the few things for which `update` and `delete` need the cluster's own API.
 package state
 
 import (
-	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
+	"path"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
 )
 
-// ErrNoContext means that the kubeconfig has no context with the cluster's name, and that no other was asked for.
-var ErrNoContext = errors.New("the kubeconfig has no context for the cluster")
+const (
+	kubeSource = "Kubernetes"
+	pageSize   = 500 // as kubectl's
+)
 
-const requestTimeout = 20 * time.Second
-
-// Access says how to reach a cluster. The zero value takes the context that kops exports.
-type Access struct {
-	Kubeconfig, Context string
-}
-
-// A Client is the API of one cluster.
+// A Client is the API of a cluster. None leaves this package before the cluster has proved its identity.
 type Client struct {
-	cluster string
-	api     dynamic.Interface
+	kubernetes.Interface
+	dynamic dynamic.Interface
+	timeout time.Duration
 }
 
-// NewClient returns a client for the named cluster, which api must lead to.
-func NewClient(cluster string, api dynamic.Interface) *Client { return &Client{cluster, api} }
-
-// Config returns the settings for a cluster, and the name of their context.
-// It never falls back on the current context, which may be any cluster.
-func (a Access) Config(cluster string) (config *rest.Config, contextName string, err error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = a.Kubeconfig, nil
-	kubeconfig, err := rules.Load()
+// connect returns a client, and the name of its context. It makes no call.
+func connect(access Access, cluster string, timeout time.Duration) (*Client, string, error) {
+	config, name, err := access.restConfig(cluster)
 	if err != nil {
 		return nil, "", err
 	}
-	name := cmp.Or(a.Context, cluster)
-	if kubeconfig.Contexts[name] == nil {
-		if a.Context != "" {
-			return nil, "", fmt.Errorf("--context: the kubeconfig has no context %q", name)
+	// Each list waits for one page before it asks for the next, which is restraint enough.
+	config.QPS, config.Timeout, config.WarningHandler = -1, 0, rest.NoWarnings{}
+	k := &Client{timeout: timeout}
+	if k.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, name, err
+	}
+	k.Interface, err = kubernetes.NewForConfig(config)
+	return k, name, err
+}
+
+// resource serves one of kube.Kinds, in our namespace if the kind has one.
+func (k *Client) resource(kindName string) dynamic.ResourceInterface {
+	kind := kube.KindNamed(kindName)
+	if kind.Namespaced {
+		return k.dynamic.Resource(kind.Resource).Namespace(names.Namespace)
+	}
+	return k.dynamic.Resource(kind.Resource)
+}
+
+// request makes one call within the client's timeout.
+func request[T any](ctx context.Context, k *Client, call func(context.Context) (T, error)) (T, error) {
+	return parallel.Within(ctx, k.timeout, "the cluster's API", call)
+}
+
+// ignoreMissingCRD takes "not found" for an empty list, but only for a kind that a cluster can lack.
+// For any other kind, it is the answer of something that is no working API server.
+func ignoreMissingCRD(kind string, err error) error {
+	if apierrors.IsNotFound(err) && !scheme.Scheme.IsGroupRegistered(kube.KindNamed(kind).Resource.Group) {
+		return nil
+	}
+	return err
+}
+
+// get returns an object, or nil if there is none.
+func get[T any](ctx context.Context, k *Client, name string, call func(context.Context, string, metav1.GetOptions) (*T, error)) (*T, error) {
+	object, err := request(ctx, k, func(ctx context.Context) (*T, error) { return call(ctx, name, metav1.GetOptions{}) })
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return object, err
+}
+
+// pages visits a list page by page, so that a caller can keep just what it needs.
+func pages[L metav1.ListInterface](ctx context.Context, k *Client, options metav1.ListOptions,
+	call func(context.Context, metav1.ListOptions) (L, error), visit func(L) error,
+) error {
+	for options.Limit = pageSize; ; {
+		asked := options
+		page, err := request(ctx, k, func(ctx context.Context) (L, error) { return call(ctx, asked) })
+		if err == nil {
+			err = visit(page)
 		}
-		return nil, "", fmt.Errorf("%w; run `kops export kubeconfig %s --admin`, or pass --context", ErrNoContext, cluster)
+		if err != nil || page.GetContinue() == "" {
+			return err
+		}
+		options.Continue = page.GetContinue()
 	}
-	config, err = clientcmd.NewNonInteractiveClientConfig(*kubeconfig, name, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
-	if err != nil {
-		return nil, "", err
-	}
-	config.Timeout, config.QPS, config.Burst = requestTimeout, 20, 50
-	config.WarningHandler = rest.NoWarnings{}
-	return config, name, nil
 }
 
-// Connect returns a client for a cluster. It makes no call.
-func (a Access) Connect(cluster string) (*Client, error) {
-	config, _, err := a.Config(cluster)
-	if err != nil {
-		return nil, err
+// list returns the whole of a list, whose items are of type *T.
+func list[T any, L interface {
+	metav1.ListInterface
+	runtime.Object
+}](ctx context.Context, k *Client, options metav1.ListOptions, call func(context.Context, metav1.ListOptions) (L, error)) ([]*T, error) {
+	var items []*T
+	err := pages(ctx, k, options, call, func(page L) error {
+		return meta.EachListItem(page, func(object runtime.Object) error {
+			item, ok := any(object).(*T)
+			if !ok {
+				return errors.New("the server sent a list of another kind")
+			}
+			items = append(items, item)
+			return nil
+		})
+	})
+	return items, err
+}
+
+// customList lists a custom resource straight into its Go type, which costs a fraction of going through unstructured.
+func customList[L any](k *Client, resource schema.GroupVersionResource) func(context.Context, metav1.ListOptions) (*L, error) {
+	return func(ctx context.Context, options metav1.ListOptions) (*L, error) {
+		result := k.Discovery().RESTClient().Get().AbsPath(path.Join("/apis", resource.GroupVersion().String(), resource.Resource)).
+			SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).
+			SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+		data, err := result.Raw()
+		if err != nil {
+			return nil, result.Error() // it has the server's own words
+		}
+		page := new(L)
+		return page, json.Unmarshal(data, page)
 	}
-	api, err := dynamic.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	return NewClient(cluster, api), nil
 }

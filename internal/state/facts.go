@@ -44,11 +44,11 @@ func (c *Cluster) facts(ctx context.Context, ask lookup, groups []*kops.Instance
 }
 
 func (c *Cluster) history(ctx context.Context, groups []*kops.InstanceGroup) (api.History, error) {
-	folder, err := c.Folder(ctx)
+	last, err := c.lastPackage(ctx)
 	if err != nil {
 		return api.History{}, err
 	}
-	published, err := contents.Parse(folder.Package)
+	published, err := contents.Parse(last)
 	if err != nil {
 		return api.History{}, fmt.Errorf("the published package: %w", err)
 	}

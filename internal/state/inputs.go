@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 // Files are the user's input files.
@@ -68,7 +70,9 @@ func (q Query) Inputs(ctx context.Context, clusters ...*Cluster) ([]*generator.I
 	inputs = slices.DeleteFunc(inputs, func(in *generator.Input) bool { return byName[in.ClusterName()] == nil })
 	for _, in := range inputs {
 		q.Options(in)
-		if err := byName[in.ClusterName()].addKopsAddon(ctx, in); err != nil {
+		c := byName[in.ClusterName()]
+		in.KopsVersion = cmp.Or(in.KopsVersion, c.NextKopsVersion)
+		if err := c.addKopsAddon(ctx, in); err != nil {
 			return nil, err
 		}
 	}
@@ -80,7 +84,7 @@ func (c *Cluster) addKopsAddon(ctx context.Context, in *generator.Input) (err er
 	asked, askedErr := release.Parse(in.KopsVersion)
 	applied, appliedErr := release.Parse(c.KopsVersion)
 	if askedErr != nil || appliedErr == nil && asked.Line() == applied.Line() {
-		in.KopsAddon, err = c.KopsAddon(ctx)
+		in.KopsAddon, err = c.BootstrapAddon(ctx, store.KarpenterAddon)
 	}
 	return err
 }

@@ -29,7 +29,9 @@ func (c *Cluster) Connect(ctx context.Context) (*cloud.Clients, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.SpecFile.Name, err)
 	}
-	c.AWS, err = cloud.New(ctx, region)
+	if c.AWS, err = cloud.New(ctx, region); err == nil {
+		c.AWS.Progress = c.Progress
+	}
 	return c.AWS, err
 }
 

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
@@ -94,11 +94,20 @@ func (c *Cluster) specSources(given input.Contents) ([]generator.Source, error) 
 }
 
 func (c *Cluster) storedConfig(ctx context.Context, given *input.Cluster) ([]generator.Source, error) {
-	folder, err := c.Folder(ctx)
-	if err != nil || folder.Package == nil {
+	last, err := c.lastPackage(ctx)
+	if err != nil {
 		return nil, err
 	}
-	source := generator.Source{Name: "the stored config of " + c.Name, Data: folder.Package.Files[addons.ConfigFile]}
+	if last == nil {
+		// A damaged folder had a config, which must not be taken to be empty.
+		folder, err := c.Folder(ctx)
+		if err == nil {
+			_, err = folder.Package()
+		}
+		c.ConfigAssumed = true
+		return nil, err
+	}
+	source := generator.Source{Name: "the stored config of " + c.Name, Data: last.Files[addons.ConfigFile]}
 	if given != nil && given.Interruption != nil {
 		// The stored value would outrank what the user has just written in the Cluster.
 		err = edit(&source, func(object map[string]any) error {
@@ -126,13 +135,10 @@ func edit(source *generator.Source, change func(map[string]any) error) error {
 
 // poolGroups returns the groups whose facts a render can need. AWS is not asked about the others.
 func poolGroups(given, stored input.Contents) []*kops.InstanceGroup {
-	cluster, config := cmp.Or(given.Cluster, stored.Cluster), cmp.Or(given.Config, stored.Config, &api.ConfigSpec{})
-	standalone := cluster != nil && !store.RunsKarpenter(cluster.Cluster)
-
+	cluster, config := cmp.Or(given.Cluster, stored.Cluster, &input.Cluster{}), cmp.Or(given.Config, stored.Config)
 	var pools []*kops.InstanceGroup
 	for _, group := range slices.Concat(given.Groups, stored.Groups) {
-		_, listed := config.NodePools[group.Name]
-		if group.Spec.Role == kops.InstanceGroupRoleNode && (listed || standalone && group.Spec.Manager == kops.InstanceManagerKarpenter) {
+		if resolve.WantsPool(cluster.Cluster, config, group.InstanceGroup) {
 			pools = append(pools, group.InstanceGroup)
 		}
 	}

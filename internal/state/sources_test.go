@@ -3,7 +3,6 @@ package state_test
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -31,7 +30,7 @@ func TestFilesComeBeforeTheStore(t *testing.T) {
 	s.Groups["batch"] = 110
 	s.UpdateCluster("1.36.2")
 	folder := cloudtest.Must(s.Open().Folder(t.Context()))
-	if err := folder.Publish(t.Context(), s.Render("{interruption: {enabled: true}}"), time.Now()); err != nil {
+	if err := folder.Publish(t.Context(), s.Render("{interruption: {enabled: true}}")); err != nil {
 		t.Fatal(err)
 	}
 	cluster, workers := s.Read("config"), s.Read("instancegroup/workers")

@@ -46,15 +46,6 @@ func (c *Cluster) Additional(ctx context.Context) (*Additional, error) {
 	return a, nil
 }
 
-// AdditionalObjects returns our additional objects, which the next `kops update cluster` ships.
-func (c *Cluster) AdditionalObjects(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	a, err := c.Additional(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return a.Ours, nil
-}
-
 func parseAdditional(data []byte) (*Additional, error) {
 	a := &Additional{raw: data}
 	var start int
@@ -127,7 +118,7 @@ func (a *Additional) Store(ctx context.Context, objects []*unstructured.Unstruct
 	if bytes.Equal(data, a.raw) {
 		return nil
 	}
-	if err := Replace(ctx, a.path, a.raw, data); err != nil {
+	if err := replace(ctx, a.path, a.raw, data); err != nil {
 		return err
 	}
 	a.raw, a.Ours = data, objects

@@ -11,6 +11,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 const (
@@ -94,7 +95,7 @@ func TestAManifestThatKopsHasDroppedIsNotShipped(t *testing.T) {
 		s.UpdateCluster("1.36.2")
 		s.Write(additionalFile, file)
 		s.UpdateCluster("1.36.2")
-		if got := cloudtest.Must(s.Open().ShippedObjects(t.Context())); len(got) != want {
+		if got := cloudtest.Must(store.OursIn(cloudtest.Must(s.Open().BootstrapAddon(t.Context(), store.AdditionalAddon)))); len(got) != want {
 			t.Errorf("got %d objects, want %d", len(got), want)
 		}
 	}

@@ -17,18 +17,9 @@ const (
 	AdditionalAddon = "cluster-addons.kops.k8s.io"
 )
 
-// KopsAddon returns the manifest of kops's own Karpenter, or nil if kops last applied the cluster without it.
-func (c *Cluster) KopsAddon(ctx context.Context) ([]byte, error) {
-	return c.BootstrapAddon(ctx, KarpenterAddon)
-}
-
-// ShippedObjects returns our additional objects as the last `kops update cluster` gave them to the control plane.
-func (c *Cluster) ShippedObjects(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	data, err := c.BootstrapAddon(ctx, AdditionalAddon)
-	if err != nil {
-		return nil, err
-	}
-	shipped, err := parseAdditional(data)
+// OursIn returns our objects in the manifest of AdditionalAddon.
+func OursIn(manifest []byte) ([]*unstructured.Unstructured, error) {
+	shipped, err := parseAdditional(manifest)
 	if err != nil {
 		return nil, fmt.Errorf("addon %s: %w", AdditionalAddon, err)
 	}

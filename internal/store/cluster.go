@@ -39,9 +39,11 @@ type Cluster struct {
 	SpecFile   File
 	GroupFiles []File
 
+	root vfs.Path
 	// dir is <state>/<name>, which is nearly always ConfigBase as well.
-	dir    vfs.Path
-	folder *Folder
+	dir         vfs.Path
+	folderMutex sync.Mutex
+	folder      *Folder
 }
 
 // A File is the content of a file of the state store, and its location.
@@ -73,7 +75,7 @@ func OpenAt(ctx context.Context, store vfs.Path, name string) (*Cluster, error) 
 	if !fs.ValidPath(name) || name == "." || strings.ContainsAny(name, `/\`) {
 		return nil, fmt.Errorf("%q is not the name of a cluster", name)
 	}
-	c := &Cluster{Name: name, State: strings.TrimSuffix(store.Path(), "/"), dir: store.Join(name)}
+	c := &Cluster{Name: name, State: strings.TrimSuffix(store.Path(), "/"), root: store, dir: store.Join(name)}
 	var err error
 	c.Spec, c.SpecFile, err = read[*kops.Cluster](ctx, c.dir.Join(registry.PathCluster))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -94,6 +96,9 @@ func OpenAt(ctx context.Context, store vfs.Path, name string) (*Cluster, error) 
 	return c, c.readApplied(ctx)
 }
 
+// Reopen reads the cluster again, as it is now.
+func (c *Cluster) Reopen(ctx context.Context) (*Cluster, error) { return OpenAt(ctx, c.root, c.Name) }
+
 // whereToLook allows for a bucket's name without its scheme, which kops's VFS takes for a folder.
 func whereToLook(state string) string {
 	if strings.Contains(state, "://") || filepath.IsAbs(state) || strings.HasPrefix(state, ".") {
@@ -103,7 +108,8 @@ func whereToLook(state string) string {
 }
 
 func (c *Cluster) readGroups(ctx context.Context) error {
-	paths, err := c.dir.Join("instancegroup").ReadDir()
+	dir := c.dir.Join("instancegroup")
+	paths, err := call(ctx, "list", dir.Path(), func(context.Context) ([]vfs.Path, error) { return dir.ReadDir() })
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -162,5 +168,5 @@ func (c *Cluster) Region() (string, error) {
 
 // RunsKarpenter reports whether a spec, which may be nil, has kops run Karpenter.
 func RunsKarpenter(spec *kops.Cluster) bool {
-	return spec != nil && spec.Spec.Karpenter != nil && spec.Spec.Karpenter.Enabled
+	return spec != nil && spec.Spec.Karpenter.IsEnabled()
 }

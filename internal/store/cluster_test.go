@@ -23,7 +23,7 @@ func TestWhatIsMissingIsToldApart(t *testing.T) {
 		t.Errorf("no cluster: got %v", err)
 	}
 	s.Save()
-	if _, err := s.Open().Published(t.Context()); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := store.ReadPackage(t.Context(), s.Open().ChannelURL()); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("no package: got %v", err)
 	}
 	if _, err := store.Open(t.Context(), s.Path("instancegroup"), ".."); err == nil || errors.Is(err, store.ErrNoCluster) {
@@ -71,8 +71,8 @@ func TestWhichEntryOfSpecAddonsIsOurs(t *testing.T) {
 	} {
 		s.Save()
 		s.Write("config", s.Read("config")+"  addons: [{manifest: '"+listed+"'}]\n")
-		if c := s.Open(); c.ListsChannel() != want.ours || (c.Mirror() == listed) != want.mirror || c.ChannelURL() != home {
-			t.Errorf("%s: got %t, %q and %s, want %v", listed, c.ListsChannel(), c.Mirror(), c.ChannelURL(), want)
+		if c := s.Open(); (store.OurChannelIn(store.Channels(c.Spec)) != "") != want.ours || (c.ChannelCopy() == listed) != want.mirror || c.ChannelURL() != home {
+			t.Errorf("%s: got %t, %q and %s, want %v", listed, (store.OurChannelIn(store.Channels(c.Spec)) != ""), c.ChannelCopy(), c.ChannelURL(), want)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
 
 	channels "k8s.io/kops/channels/pkg/api"
@@ -17,8 +16,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
-const revisionsDir = "revisions"
-
 // The annotations of the published channel.
 const (
 	formatKey   = names.Manager + "/format"
@@ -28,14 +25,19 @@ const (
 	leftKey     = names.Manager + "/left-pools"
 )
 
-var revisionPattern = regexp.MustCompile(`^[0-9a-f]{16}$`)
-
 // A Folder is a place where a package is, or can be, published.
+//
+//	channel.yaml           what the control plane reads; it points into one revision
+//	revisions/<digest>/    a rendered package, whole
+//
+// An object store replaces one file at a time. So a revision is written in full beside the one
+// in force, and the single write of channel.yaml switches every reader over.
 type Folder struct {
-	// Package is the one in force, or nil.
-	Package *addons.Package
+	// Damage is set if the channel or the revision in force is not as it was published.
+	Damage *Damage
 
 	dir     vfs.Path
+	inForce *addons.Package
 	channel channels.Addons
 	// raw is channel.yaml as it was read, or nil if there is none.
 	raw []byte
@@ -44,38 +46,75 @@ type Folder struct {
 // OpenFolder reads what is published in dir, which need not exist.
 func OpenFolder(ctx context.Context, dir vfs.Path) (*Folder, error) {
 	f := &Folder{dir: dir}
-	var err error
-	if f.raw, err = ReadIfExists(ctx, f.channelFile()); err != nil || f.raw == nil {
-		return f, err
+	err := f.read(ctx)
+	if problem, ok := errors.AsType[damaged](err); ok {
+		f.inForce = nil
+		f.Damage, err = f.assess(ctx, problem)
 	}
-	if err := f.parseChannel(); err != nil {
-		return nil, fmt.Errorf("%s: %w", f.ChannelURL(), err)
-	}
-	if f.Revision() == "" {
-		return f, nil
-	}
-	revision := f.revisionDir(f.Revision())
-	if f.Package, err = ReadRendered(ctx, revision); err != nil {
-		// Not wrapped: a damaged package must not pass for an absent one.
-		return nil, fmt.Errorf("the package in force, %s, cannot be read: %s\n"+
-			"If its files are lost, remove %s and publish again with your config", revision.Path(), err.Error(), f.ChannelURL())
+	if err != nil {
+		return nil, err
 	}
 	return f, nil
 }
 
-func (f *Folder) parseChannel() error {
-	if err := yaml.Unmarshal(f.raw, &f.channel); err != nil {
+func (f *Folder) read(ctx context.Context) (err error) {
+	if f.raw, err = ReadIfExists(ctx, f.channelFile()); err != nil {
 		return err
 	}
-	switch format := f.channel.ObjectMeta.Annotations[formatKey]; {
-	case format == "":
-		return errors.New("kops-karpenter did not publish this file; move it away, or publish elsewhere")
-	case format != api.Version:
-		return fmt.Errorf("the format is %q, and this release reads %s", format, api.Version)
-	case f.Revision() != "" && !revisionPattern.MatchString(f.Revision()):
-		return fmt.Errorf("%q is not a revision", f.Revision())
+	if err := f.parseChannel(); errors.Is(err, errNotOurChannel) {
+		return f.checkUnused(ctx)
+	} else if err != nil || f.Revision() == "" {
+		return err
+	}
+	if f.inForce, err = readRevision(ctx, f.revisionDir(f.Revision())); err != nil {
+		return err
+	}
+	if want, err := newDraft(f.inForce); f.Serving() && (err != nil || !f.lists(want)) {
+		return damaged(addons.ChannelFile + " does not list the addons of revision " + f.Revision())
 	}
 	return nil
+}
+
+var errNotOurChannel = errors.New("kops-karpenter did not publish this file; move it away, or publish elsewhere")
+
+// checkUnused tells a folder in which we have never published from one that has lost its channel.
+func (f *Folder) checkUnused(ctx context.Context) error {
+	switch stored, err := f.storedRevisions(ctx); {
+	case err != nil:
+		return err
+	case len(stored) > 0 && f.raw == nil:
+		return damaged(addons.ChannelFile + " is missing")
+	case len(stored) > 0:
+		return damaged(addons.ChannelFile + " is cut short, or was overwritten")
+	case f.raw != nil:
+		return fmt.Errorf("%s: %w", f.ChannelURL(), errNotOurChannel)
+	}
+	return nil
+}
+
+func (f *Folder) parseChannel() error {
+	// We write spec last, so a file that is cut short lacks it, or has only a part of it.
+	var end struct{ Spec map[string]any }
+	err := errors.Join(yaml.Unmarshal(f.raw, &f.channel), yaml.Unmarshal(f.raw, &end))
+	switch format := f.annotation(formatKey); {
+	case format == "":
+		return errNotOurChannel
+	case !strings.HasPrefix(api.Version, format):
+		return fmt.Errorf("%s: the format is %q, and this release reads %s", f.ChannelURL(), format, api.Version)
+	case f.Revision() != "" && !revisionPattern.MatchString(f.Revision()):
+		return damaged(fmt.Sprintf("%s names %q, which is not a revision", addons.ChannelFile, f.Revision()))
+	case err != nil, format != api.Version, end.Spec == nil, len(end.Spec) > 0 && !f.Serving(), f.Serving() && f.Revision() == "":
+		return damaged(addons.ChannelFile + " is cut short, or was edited")
+	}
+	return nil
+}
+
+// Package returns the package in force, or nil if none is published. If the folder is damaged, the error is a *Damage.
+func (f *Folder) Package() (*addons.Package, error) {
+	if f.Damage != nil {
+		return nil, f.Damage
+	}
+	return f.inForce, nil
 }
 
 // ChannelURL is what a cluster lists in spec.addons.
@@ -88,27 +127,64 @@ func (f *Folder) Exists() bool { return f.raw != nil }
 func (f *Folder) Serving() bool { return len(f.channel.Spec.Addons) > 0 }
 
 // Revision identifies the package in force. It is empty if there is none.
-func (f *Folder) Revision() string { return f.channel.ObjectMeta.Annotations[revisionKey] }
+func (f *Folder) Revision() string { return f.annotation(revisionKey) }
 
 // LeftPools names the pools that stayed in the cluster when the package was removed.
-func (f *Folder) LeftPools() []string {
-	return strings.Fields(f.channel.ObjectMeta.Annotations[leftKey])
-}
+func (f *Folder) LeftPools() []string { return strings.Fields(f.annotation(leftKey)) }
+
+func (f *Folder) annotation(key string) string { return f.channel.ObjectMeta.Annotations[key] }
 
 func (f *Folder) channelFile() vfs.Path { return f.dir.Join(addons.ChannelFile) }
 
-func (f *Folder) revisionDir(revision string) vfs.Path { return f.dir.Join(revisionsDir, revision) }
-
-// ReadIfExists returns the content of a file, or nil if there is no such file.
-func ReadIfExists(ctx context.Context, file vfs.Path) ([]byte, error) {
-	data, err := Read(ctx, file)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	case data == nil:
-		return []byte{}, nil
+// RevisionAt returns the revision that the channel at a URL serves, if any. It reads the URL as the control plane does.
+func RevisionAt(ctx context.Context, channelURL string) (string, error) {
+	data, err := call(ctx, "read", channelURL, func(context.Context) ([]byte, error) { return vfs.Context.ReadFile(channelURL) })
+	if err != nil {
+		return "", err
 	}
-	return data, nil
+	f := &Folder{raw: data, dir: vfs.NewFSPath("")}
+	if err := f.parseChannel(); err != nil || !f.Serving() {
+		return "", err
+	}
+	return f.Revision(), nil
 }
+
+// FolderPath parses the location of a folder, or of the channel.yaml in it.
+func FolderPath(location string) (vfs.Path, error) {
+	return Path(strings.TrimSuffix(location, "/"+addons.ChannelFile))
+}
+
+// ReadPackage reads the package, published or rendered, at a location that FolderPath takes.
+// If there is none, the error is fs.ErrNotExist.
+func ReadPackage(ctx context.Context, location string) (*addons.Package, error) {
+	dir, err := FolderPath(location)
+	if err != nil {
+		return nil, err
+	}
+	read := readRendered
+	if isRevisionDir(dir) {
+		read = readRevision
+	}
+	switch p, err := read(ctx, dir); {
+	case err == nil:
+		return p, nil
+	case !errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s: %w", dir.Path(), err)
+	}
+	folder, err := OpenFolder(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	p, err := folder.Package()
+	if p == nil && err == nil {
+		err = noPackage(dir.Path())
+	}
+	return p, err
+}
+
+// noPackage is fs.ErrNotExist in words that fit a folder.
+type noPackage string
+
+func (dir noPackage) Error() string { return "there is no package in " + string(dir) }
+
+func (noPackage) Unwrap() error { return fs.ErrNotExist }

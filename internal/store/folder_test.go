@@ -19,6 +19,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
@@ -42,9 +43,18 @@ func open(t *testing.T, dir vfs.Path) *store.Folder {
 	return folder
 }
 
+func inForce(t *testing.T, dir vfs.Path) *addons.Package {
+	t.Helper()
+	p, err := open(t, dir).Package()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
 func tryPublish(t *testing.T, dir vfs.Path, p *addons.Package) error {
 	folder := open(t, dir)
-	if err := folder.Publish(t.Context(), p, time.Now()); err != nil {
+	if err := folder.Publish(t.Context(), p); err != nil {
 		return err
 	}
 	return folder.Sweep(t.Context())
@@ -83,21 +93,21 @@ func TestAFaultAtAnyWriteLeavesAWholePackage(t *testing.T) {
 	for _, loseReply := range []bool{false, true} {
 		for failAt := 1; ; failAt++ {
 			dir := vfs.NewFSPath(t.TempDir())
-			publish(t, dir, 1, 2)
+			publish(t, dir, 11, 12, 13, 1, 2)
 			readEarlier := index(t, dir)
 
 			faults := &statetest.Faults{FailAt: failAt, LoseReply: loseReply}
 			err := tryPublish(t, faults.Under(dir), version(3))
 			if err == nil {
-				if want := 2*len(version(3).Files) + 3; faults.Writes != want {
-					t.Fatalf("got %d writes, want %d: a revision, the channel, and the removal of a revision", faults.Writes, want)
+				if want := 2*len(version(3).Files) + 4; faults.Writes != want {
+					t.Fatalf("got %d writes, want %d: a revision, the channel, the history, and the removal of a revision", faults.Writes, want)
 				}
 				break
 			}
 			if !errors.Is(err, statetest.ErrFault) {
 				t.Fatal(err)
 			}
-			got := open(t, dir).Package
+			got := inForce(t, dir)
 			if !cmp.Equal(got, version(2)) && !cmp.Equal(got, version(3)) {
 				t.Fatalf("a fault at write %d left %v", failAt, got)
 			}
@@ -106,7 +116,7 @@ func TestAFaultAtAnyWriteLeavesAWholePackage(t *testing.T) {
 			}
 
 			publish(t, dir, 3)
-			if diff := cmp.Diff(version(3), open(t, dir).Package); diff != "" {
+			if diff := cmp.Diff(version(3), inForce(t, dir)); diff != "" {
 				t.Fatalf("after a fault at write %d and a second run (-want +got):\n%s", failAt, diff)
 			}
 			if got := served(t, dir, readEarlier); got != "# version 2\n# version 2\n" {
@@ -125,8 +135,8 @@ func TestPublishingAgainWritesNothing(t *testing.T) {
 	publish(t, dir, 1, 2)
 	faults.Writes = 0
 	publish(t, dir, 2)
-	if faults.Writes != 0 || !cloudtest.Must(open(t, dir).Holds(version(2))) || cloudtest.Must(open(t, dir).Holds(version(1))) {
-		t.Errorf("%d writes, or the folder does not hold just version 2", faults.Writes)
+	if faults.Writes != 0 {
+		t.Errorf("%d writes", faults.Writes)
 	}
 }
 
@@ -146,7 +156,7 @@ func TestEditsByHandAreRepaired(t *testing.T) {
 			if err := edit(dir.Path(), open(t, dir).Revision()); err != nil {
 				t.Fatal(err)
 			}
-			if cloudtest.Must(open(t, dir).Holds(version(1))) {
+			if open(t, dir).Damage == nil {
 				t.Fatal("the edit is not seen")
 			}
 			publish(t, dir, 1)
@@ -163,7 +173,7 @@ func TestADamagedPackageIsNotTakenForNone(t *testing.T) {
 	if err := os.RemoveAll(dir.Join("revisions").Path()); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := store.OpenFolder(t.Context(), dir); err == nil || errors.Is(err, fs.ErrNotExist) {
+	if _, err := store.ReadPackage(t.Context(), dir.Path()); err == nil || errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -178,7 +188,7 @@ func TestChannelsThatAreNotOursAreRefused(t *testing.T) {
 		if err := os.WriteFile(dir.Join(addons.ChannelFile).Path(), []byte("kind: Addons\nmetadata: {annotations: "+annotations+"}"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := store.OpenFolder(t.Context(), dir); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := store.ReadPackage(t.Context(), dir.Path()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", annotations, err, want)
 		}
 	}
@@ -189,10 +199,10 @@ func TestTheSlowerOfTwoRunsFails(t *testing.T) {
 	publish(t, dir, 1)
 	slow := open(t, dir)
 	publish(t, dir, 2)
-	if err := errors.Join(slow.Publish(t.Context(), version(3), time.Now()), slow.Sweep(t.Context())); err == nil {
+	if err := errors.Join(slow.Publish(t.Context(), version(3)), slow.Sweep(t.Context())); err == nil {
 		t.Error("it overwrote a package that it had not seen")
 	}
-	if diff := cmp.Diff(version(2), open(t, dir).Package); diff != "" {
+	if diff := cmp.Diff(version(2), inForce(t, dir)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -202,11 +212,89 @@ func TestClearLeavesAChannelThatLoads(t *testing.T) {
 	publish(t, dir, 1, 2)
 	theirs := dir.Join("revisions", "notes.txt")
 	folder := open(t, dir)
-	if err := errors.Join(os.WriteFile(theirs.Path(), nil, 0o600), folder.Clear(t.Context(), time.Now()), folder.Sweep(t.Context())); err != nil {
+	if err := errors.Join(os.WriteFile(theirs.Path(), nil, 0o600), folder.Clear(t.Context()), folder.Sweep(t.Context())); err != nil {
 		t.Fatal(err)
 	}
 	files := fmt.Sprint(cloudtest.Must(dir.ReadTree(t.Context())))
 	if want := fmt.Sprint([]vfs.Path{dir.Join(addons.ChannelFile), theirs}); files != want || served(t, dir, index(t, dir)) != "" {
 		t.Errorf("the folder has %s, want %s with no addon", files, want)
+	}
+}
+
+func TestAnyFileCutShortIsSeen(t *testing.T) {
+	dir := vfs.NewFSPath(t.TempDir())
+	publish(t, dir, 1, 2)
+	revision := dir.Join("revisions", open(t, dir).Revision())
+	for _, file := range append(cloudtest.Must(revision.ReadTree(t.Context())), dir.Join(addons.ChannelFile)) {
+		whole := cloudtest.Must(os.ReadFile(file.Path()))
+		// Without its last newline, the channel means the same.
+		for length := 0; length < len(whole)-1; length++ {
+			// The channel's annotations come first, and each cut in them looks different. A digest sees the other files.
+			if length%499 != 0 && (length > 320 || length%3 != 0 || file.Path() != dir.Join(addons.ChannelFile).Path()) {
+				continue
+			}
+			cloudtest.Must(0, os.WriteFile(file.Path(), whole[:length], 0o600))
+			damage := open(t, dir).Damage
+			if damage == nil {
+				t.Fatalf("%s passes when it is cut to %q", file.Path(), whole[:length])
+			}
+			want := version(1)
+			if file.Path() == dir.Join(addons.ChannelFile).Path() {
+				want = version(2)
+			}
+			if !cmp.Equal(want, damage.Newest) || damage.NewestInForce != cmp.Equal(want, version(2)) {
+				t.Fatalf("%s cut to %d bytes: the repair starts from %s, taken to be in force: %t", file.Path(), length, damage.NewestRevision, damage.NewestInForce)
+			}
+		}
+		cloudtest.Must(0, os.WriteFile(file.Path(), whole, 0o600))
+	}
+}
+
+func TestWithoutChannelAndHistoryNoRevisionIsGuessed(t *testing.T) {
+	dir := vfs.NewFSPath(t.TempDir())
+	publish(t, dir, 1, 2)
+	cloudtest.Must(0, errors.Join(os.Remove(dir.Join(addons.ChannelFile).Path()), os.Remove(dir.Join("history.yaml").Path())))
+	folder := open(t, dir)
+	if folder.Damage == nil || folder.Damage.Newest != nil {
+		t.Fatalf("got %+v", folder.Damage)
+	}
+	cloudtest.Must(0, folder.Sweep(t.Context()))
+	publish(t, dir, 3)
+	for n := 1; n <= 3; n++ {
+		if _, err := store.ReadPackage(t.Context(), dir.Join("revisions", cloudtest.Must(store.RevisionOf(version(n)))).Path()); err != nil {
+			t.Errorf("version %d: %v", n, err)
+		}
+	}
+}
+
+func TestFiveRevisionsAreKept(t *testing.T) {
+	dir := vfs.NewFSPath(t.TempDir())
+	publish(t, dir, 1, 2, 3, 4, 5, 1, 6, 7)
+	for n, want := range map[int]bool{1: true, 2: false, 3: false, 4: true, 5: true, 6: true, 7: true} {
+		if _, err := store.ReadPackage(t.Context(), dir.Join("revisions", cloudtest.Must(store.RevisionOf(version(n)))).Path()); (err == nil) != want {
+			t.Errorf("version %d: got %v, want it kept: %t", n, err, want)
+		}
+	}
+}
+
+func TestTheFirstFormOfTheRetirementIsRead(t *testing.T) {
+	dir := vfs.NewFSPath(t.TempDir())
+	cloudtest.Must(0, os.WriteFile(dir.Join("retirement.yaml").Path(), []byte(`apiVersion: kops-karpenter/v1alpha1
+kind: Retirement
+lingers: true
+needs: [the queue q, the role r, the feature gate G, the node role n, the instance profile p, the SSM parameter /a/b, the volume key k,
+  the placement group pg-1, the capacity reservation cr-1, the capacity reservations of 1, capacity reservations by tag]
+since: "2027-01-01T00:00:00Z"
+`), 0o600))
+	want := store.Retirement{OfDroppedClass: true, UndeliveredSince: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC), Needs: []release.Need{
+		{Kind: "Queue", Name: "q"}, {Kind: "Role", Name: "r"}, {Kind: "FeatureGate", Name: "G"}, {Kind: "NodeRole", Name: "n"},
+		{Kind: "InstanceProfile", Name: "p"}, {Kind: "SSMParameter", Name: "/a/b"}, {Kind: "VolumeKey", Name: "k"},
+		{Kind: "PlacementGroups"}, {Kind: "CapacityReservations"}, {Kind: "CapacityReservations"}, {Kind: "CapacityReservations"},
+	}}
+	for _, form := range []string{"first", "present"} {
+		if diff := cmp.Diff(want, cloudtest.Must(open(t, dir).Retirement(t.Context()))); diff != "" {
+			t.Errorf("the %s form (-want +got):\n%s", form, diff)
+		}
+		cloudtest.Must(0, open(t, dir).SetRetirement(t.Context(), want))
 	}
 }

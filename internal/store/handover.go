@@ -25,5 +25,5 @@ func (f *Folder) BeginHandover(ctx context.Context) error {
 
 // EndHandover notes that they have been given back.
 func (f *Folder) EndHandover(ctx context.Context) error {
-	return f.dir.Join(handoverFile).Remove(ctx)
+	return ensure(ctx, f.dir.Join(handoverFile), nil)
 }

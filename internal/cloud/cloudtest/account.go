@@ -23,7 +23,7 @@ import (
 // Place is where the account is. moto uses the same values.
 var Place = names.Account{ID: "123456789012", Region: "us-east-1"}
 
-// An Account stands in for SQS, EventBridge, IAM and STS. It enforces the quotas and ordering rules
+// An Account stands in for SQS, EventBridge, IAM, STS and a little of EC2. It enforces the quotas and ordering rules
 // that moto does not, and returns one item on each page. Its clock moves only when a client sleeps.
 type Account struct {
 	// AttachmentQuota is the number of managed policies that a role may have.
@@ -34,6 +34,9 @@ type Account struct {
 	Lag time.Duration
 	// Now is the time that clients have slept.
 	Now time.Duration
+	// Instances, and the tags of each launch template, are what EC2 has.
+	Instances       []Instance
+	LaunchTemplates []map[string]string
 
 	mu            sync.Mutex
 	queues        map[string]*queue

@@ -54,7 +54,7 @@ func Intercept(c *cloud.Clients, around func(operation string, send func() (any,
 
 // IsWrite reports whether an operation can change anything.
 func IsWrite(operation string) bool {
-	return !strings.HasPrefix(operation, "Get") && !strings.HasPrefix(operation, "List")
+	return !strings.HasPrefix(operation, "Get") && !strings.HasPrefix(operation, "List") && !strings.HasPrefix(operation, "Describe")
 }
 
 // Plan returns a plan that must not be refused, and must be made without a write.

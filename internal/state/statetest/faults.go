@@ -11,7 +11,7 @@ import (
 // ErrFault is the error of an injected fault.
 var ErrFault = errors.New("injected fault")
 
-// Faults counts the writes and removals under a path, and can fail one.
+// Faults counts the writes and removals under a path, and can fail one. Those of the lock do not count.
 type Faults struct {
 	// Writes is the number so far.
 	Writes int
@@ -19,12 +19,22 @@ type Faults struct {
 	FailAt int
 	// LoseReply lets that write take effect before it fails.
 	LoseReply bool
+	// Before, if set, is called before each write, also of the lock. Its error stops the write.
+	Before func(ctx context.Context, file string) error
 }
 
 // Under returns a path whose writes, and those of all paths under it, go through f.
 func (f *Faults) Under(path vfs.Path) vfs.Path { return faultyPath{path, f} }
 
-func (f *Faults) write(do func() error) error {
+func (f *Faults) write(ctx context.Context, file vfs.Path, do func() error) error {
+	if f.Before != nil {
+		if err := f.Before(ctx, file.Base()); err != nil {
+			return err
+		}
+	}
+	if file.Base() == "lock.yaml" {
+		return do()
+	}
 	if f.Writes++; f.Writes != f.FailAt {
 		return do()
 	}
@@ -45,11 +55,11 @@ type faultyPath struct {
 func (p faultyPath) Join(names ...string) vfs.Path { return p.faults.Under(p.inner.Join(names...)) }
 
 func (p faultyPath) WriteFile(ctx context.Context, data io.ReadSeeker, acl vfs.ACL) error {
-	return p.faults.write(func() error { return p.inner.WriteFile(ctx, data, acl) })
+	return p.faults.write(ctx, p, func() error { return p.inner.WriteFile(ctx, data, acl) })
 }
 
 func (p faultyPath) Remove(ctx context.Context) error {
-	return p.faults.write(func() error { return p.inner.Remove(ctx) })
+	return p.faults.write(ctx, p, func() error { return p.inner.Remove(ctx) })
 }
 
 func (p faultyPath) ReadTree(ctx context.Context) ([]vfs.Path, error) {

@@ -12,11 +12,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"k8s.io/kops/pkg/kubemanifest"
 	"k8s.io/kops/util/pkg/vfs"
 
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
@@ -39,10 +38,11 @@ type Store struct {
 	Dir string
 	// Faults sees the writes of clusters that come from Open.
 	Faults Faults
-	// AWS is the cluster's account, which has kops's Karpenter role.
-	AWS *cloud.Clients
-	// Instances are those that EC2 reports, whatever the filter.
-	Instances []string
+	// Account is the cluster's, which has kops's Karpenter role. AWS are the clients that commands use.
+	Account *cloudtest.Account
+	AWS     *cloud.Clients
+	// Issuer is the OIDC issuer of the completed spec.
+	Issuer string
 
 	t          *testing.T
 	generation int
@@ -51,27 +51,10 @@ type Store struct {
 // New returns an empty store, whose cluster will have the group "workers".
 func New(t *testing.T) *Store {
 	s := &Store{Groups: map[string]int{"workers": 110}, Dir: t.TempDir(), t: t}
-	s.AWS = cloudtest.Intercept(cloudtest.NewAccount().Clients(), s.serveEC2)
+	s.Account, s.Issuer = cloudtest.NewAccount(), "https://issuer.example.com"
+	s.AWS, s.Account.LaunchTemplates = s.Account.Clients(), []map[string]string{{"KubernetesCluster": Name}}
 	cloudtest.AddKopsRole(t.Context(), s.AWS, Name, cloudtest.Document("k"))
 	return s
-}
-
-func (s *Store) serveEC2(operation string, send func() (any, error)) (any, error) {
-	switch operation {
-	case "DescribeLaunchTemplates":
-		return &ec2.DescribeLaunchTemplatesOutput{LaunchTemplates: make([]ec2types.LaunchTemplate, 1)}, nil
-	case "DescribeImages":
-		return &ec2.DescribeImagesOutput{Images: []ec2types.Image{{RootDeviceName: new("/dev/sda1"), Architecture: "x86_64"}}}, nil
-	case "DescribeInstanceTypes":
-		return &ec2.DescribeInstanceTypesOutput{InstanceTypes: make([]ec2types.InstanceTypeInfo, 1)}, nil
-	case "DescribeInstances":
-		var reservation ec2types.Reservation
-		for _, id := range s.Instances {
-			reservation.Instances = append(reservation.Instances, ec2types.Instance{InstanceId: &id})
-		}
-		return &ec2.DescribeInstancesOutput{Reservations: []ec2types.Reservation{reservation}}, nil
-	}
-	return send()
 }
 
 // Path returns the place of one of the cluster's files.
@@ -105,6 +88,16 @@ func (s *Store) Open() *state.Cluster {
 	return c
 }
 
+// Published returns the package in force, or nil.
+func (s *Store) Published() *addons.Package {
+	s.t.Helper()
+	folder, err := s.Open().Folder(s.t.Context())
+	s.check(err)
+	p, err := folder.Package()
+	s.check(err)
+	return p
+}
+
 // Save is `kops replace`.
 func (s *Store) Save() {
 	s.t.Helper()
@@ -126,7 +119,7 @@ func (s *Store) UpdateCluster(version string) {
 	s.t.Helper()
 	s.Save()
 	s.Write("kops-version.txt", version)
-	s.Write("cluster-completed.spec", s.Read("config")+"  kubeAPIServer: {serviceAccountIssuer: https://issuer.example.com}\n")
+	s.Write("cluster-completed.spec", s.Read("config")+"  kubeAPIServer: {serviceAccountIssuer: "+s.Issuer+"}\n")
 	for name, maxPods := range s.Groups {
 		config := fmt.Sprintf("KubeletConfig: {maxPods: %d}\n# kops %s\n", maxPods, version)
 		sum := sha256.Sum256([]byte(config))

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/plan"
+)
+
+// changeFlags are those of the commands that change a cluster.
+type changeFlags struct{ plan.Run }
+
+func (f *changeFlags) register(cmd *cobra.Command) {
+	registerKubeFlags(cmd, &f.Kube)
+	cmd.Flags().BoolVarP(&f.Yes, "yes", "y", false, "make the changes; without it, only show them")
+	cmd.Flags().BoolVar(&f.AllowPoolDeletion, "allow-pool-deletion", false, "let a NodePool go, and all its nodes with it")
+}
+
+// registerPublishing adds the flags of a command that publishes.
+func (f *changeFlags) registerPublishing(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.Adopt, "adopt", false, "take over a pool or class that someone else has made, although that replaces its nodes")
+	cmd.Flags().BoolVar(&f.Repair, "repair", false, "publish although what is published is damaged")
+	cmd.Flags().BoolVar(&f.Kube.CloudOnly, "cloudonly", false, "do without the cluster's API, and trust that it takes a delivered change within ten minutes")
+}
+
+func (f *changeFlags) registerTimeout(cmd *cobra.Command, usage string) {
+	cmd.Flags().DurationVar(&f.Timeout, "timeout", 15*time.Minute, usage)
+}
+
+func (f *changeFlags) registerTarget(cmd *cobra.Command, usage string) {
+	f.Target = plan.Direct
+	cmd.Flags().Var((*targetFlag)(&f.Target), "target", usage+": direct or terraform")
+	targets := []string{string(plan.Direct), string(plan.Terraform)}
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("target", cobra.FixedCompletions(targets, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// runFor returns the run that the flags describe.
+func (f *changeFlags) runFor(cmd *cobra.Command) plan.Run {
+	run := f.Run
+	run.Results, run.Progress = cmd.OutOrStdout(), cmd.ErrOrStderr()
+	return run
+}
+
+// targetFlag is --target.
+type targetFlag plan.Target
+
+func (t *targetFlag) String() string { return string(*t) }
+
+func (*targetFlag) Type() string { return "string" }
+
+func (t *targetFlag) Set(value string) error {
+	if target := plan.Target(value); target != plan.Direct && target != plan.Terraform {
+		return fmt.Errorf("give %s or %s", plan.Direct, plan.Terraform)
+	}
+	*t = targetFlag(value)
+	return nil
+}

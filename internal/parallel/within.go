@@ -1,0 +1,63 @@
+package parallel
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+)
+
+// Do runs jobs side by side, and waits for them all.
+func Do(jobs ...func()) {
+	var group sync.WaitGroup
+	for _, job := range jobs {
+		group.Go(job)
+	}
+	group.Wait()
+}
+
+// longWait is how long a call may take before the user is told what is being waited for.
+const longWait = 10 * time.Second
+
+type progressKey struct{}
+
+// WithProgress returns a context under which Within reports long waits to w.
+func WithProgress(ctx context.Context, w io.Writer) context.Context {
+	return context.WithValue(ctx, progressKey{}, w)
+}
+
+// Within makes a call to a server, and gives up at the timeout or when ctx ends. It does so even if the
+// call ignores its context, as credential plugins and some of kops's storage code do.
+func Within[T any](ctx context.Context, timeout time.Duration, server string, call func(context.Context) (T, error)) (T, error) {
+	var none T
+	if ctx.Err() != nil {
+		return none, context.Cause(ctx)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
+	defer cancel()
+	type result struct {
+		value T
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		value, err := call(ctx)
+		done <- result{value, err}
+	}()
+	for slow := time.After(longWait); ; {
+		select {
+		case r := <-done:
+			if r.err != nil && ctx.Err() != nil {
+				return none, context.Cause(ctx)
+			}
+			return r.value, r.err
+		case <-ctx.Done():
+			return none, context.Cause(ctx)
+		case <-slow:
+			if w, ok := ctx.Value(progressKey{}).(io.Writer); ok && timeout > longWait {
+				fmt.Fprintf(w, "Waiting for %s to answer\n", server)
+			}
+		}
+	}
+}

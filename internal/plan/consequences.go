@@ -1,0 +1,94 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+)
+
+// ErrFailOn is the refusal of a plan that has a consequence which --fail-on names.
+var ErrFailOn = errors.New("refused because of --fail-on")
+
+// comparePackages says what the next package changes in the last.
+func (p *planner) comparePackages() {
+	if p.differs {
+		// A package that cannot be compared must not stop the update that replaces it: the report says why.
+		p.Consequences = diff.ComparePairs([]diff.Pair{{Name: p.next.Cluster, Old: p.last.Public(), New: p.next.Public()}})
+	}
+	if p.lastIsGuess {
+		p.NotSeen = append(p.NotSeen, "The package that was in force, which is damaged. The changes above are against the newest whole one, if there is any.")
+	}
+}
+
+// findConsequences corrects the comparison of the packages by what the cluster really has.
+func (p *planner) findConsequences() {
+	p.comparePackages()
+	switch live, unseen := p.LiveObjects(); {
+	case unseen != nil:
+		p.NotSeen = append(p.NotSeen, fmt.Sprintf("The cluster: %v.\nSo hand edits, pools that others have made, and a second Karpenter would not show.", unseen))
+		p.doubtPools()
+	case len(p.next.AssumedFacts) == 0: // or the user data is a stand-in
+		p.forecast(live)
+	}
+
+	if report := p.Consequences; report != nil {
+		for _, consequence := range p.FailOn {
+			if report.Has(consequence) || len(report.Failures) > 0 {
+				p.refuse("%w %s: that applies, or may; nothing was changed", ErrFailOn, consequence.Flag())
+			}
+		}
+	}
+}
+
+// doubtPools takes back the "in place" of each pool that may be in the cluster already, in a form that no package shows.
+func (p *planner) doubtPools() {
+	known := append(kube.NamesOfKind(p.last.Objects, kube.NodePool), p.last.KopsPools...)
+	for _, pool := range kube.NamesOfKind(p.next.Objects, kube.NodePool) {
+		if p.lastIsGuess || !slices.Contains(known, pool) {
+			p.addEffect(diff.Effect{
+				Consequence: diff.ReplacesNodes, May: true, Pool: pool,
+				Reason: "the cluster was not seen, and a pool or class of this name that it has already would be overwritten",
+			})
+		}
+	}
+}
+
+func (p *planner) forecast(live []*kube.Object) {
+	forecast := diff.Rollout{Last: p.last, Next: p.next, Live: live, OneAddon: !p.delivery.ByChannel}.Forecast()
+	dropped := p.droppedPools()
+	// A pool that kops or an earlier run has handed to us was announced then.
+	announced := slices.Concat(kube.NamesOfKind(slices.Concat(p.last.Objects, p.Bootstrap.Value.KopsAddon), kube.NodePool), p.last.KopsPools)
+	for _, effect := range forecast.Effects {
+		switch {
+		case effect.Consequence == diff.DeletesNodes && !effect.Takeover && !slices.Contains(dropped, effect.Pool):
+			continue // nothing prunes it
+		case effect.Consequence == diff.Rejected && !p.differs:
+			p.warn("%s", effect.Effect)
+		case effect.Takeover && effect.Consequence != diff.InPlace && p.differs && !p.Adopt && !slices.Contains(announced, effect.Pool):
+			p.refuse("this takes over objects that someone else has made, at a cost (%s); "+
+				"make the config match them, give our pool another name, or pass --adopt", effect.Effect)
+		}
+		p.addEffect(effect.Effect)
+	}
+	if p.differs {
+		p.HandEdits = forecast.HandEdits
+	}
+}
+
+// addEffect puts an effect on a pool in the report, in place of any that says the pool's nodes are not touched.
+func (p *planner) addEffect(effect diff.Effect) {
+	report := p.Consequences
+	if report == nil || slices.ContainsFunc(report.Effects, func(e diff.Effect) bool {
+		return e.Pool == effect.Pool && e.Consequence == effect.Consequence && e.Consequence != diff.InPlace && (!e.May || effect.May)
+	}) {
+		return
+	}
+	effect.Clusters, report.Changed = report.Compared, report.Compared
+	report.Effects = append(slices.DeleteFunc(report.Effects, func(e diff.Effect) bool { return e.Pool == effect.Pool && e.Consequence == diff.InPlace }), effect)
+	slices.SortStableFunc(report.Effects, func(a, b diff.Effect) int {
+		return slices.Index(diff.Consequences, a.Consequence) - slices.Index(diff.Consequences, b.Consequence)
+	})
+}

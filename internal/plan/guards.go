@@ -1,0 +1,118 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+)
+
+// prunesPools reports whether the package has the addon of pools, with which the channel deletes any other pool of ours.
+func (p *planner) prunesPools() bool {
+	_, prunes := p.next.Files[contents.ManifestFile(names.Pools)]
+	return prunes
+}
+
+// earlierObjects returns what earlier packages may have left in the cluster, as far as the state store shows.
+func (p *planner) earlierObjects() []*kube.Object {
+	objects, pools := p.last.Objects, p.Folder.Value.LeftPools
+	if p.last.Empty() || p.lastIsGuess {
+		objects = slices.Concat(objects, p.Bootstrap.Value.Staged)
+	}
+	if damage := p.Folder.Value.Damage; damage != nil {
+		pools = slices.Concat(pools, damage.Pools)
+	}
+	for _, name := range pools {
+		pool := kube.KindNamed(kube.NodePool).Object(name)
+		pool.SetLabels(contents.AddonLabels(names.Pools))
+		objects = append(slices.Clip(objects), pool)
+	}
+	return objects
+}
+
+// droppedPools names the pools that are ours now, and that neither we nor kops will have.
+func (p *planner) droppedPools() []string {
+	before, kept := kube.NamesOfKind(p.earlierObjects(), kube.NodePool), kube.NamesOfKind(p.next.Objects, kube.NodePool)
+	if p.prunesPools() {
+		// A pool that we once left to kops keeps our labels until kops applies it.
+		before = append(before, p.last.KopsPools...)
+	} else {
+		kept = append(kept, p.next.KopsPools...)
+	}
+	if p.prunesPools() && p.delivery.ByChannel && (p.differs || len(p.delivery.NotStaged) > 0) {
+		// The channel prunes by label, whether or not any package that we know of had the pool.
+		for _, pool := range p.Pools.Value {
+			if kube.AddonOf(pool.Raw) == names.Pools && pool.DeletionTimestamp == nil {
+				before = append(before, pool.Name)
+			}
+		}
+	}
+	slices.Sort(before)
+	return slices.DeleteFunc(slices.Compact(before), func(name string) bool { return slices.Contains(kept, name) })
+}
+
+func (p *planner) guardPools() {
+	if p.AllowPoolDeletion {
+		return
+	}
+	if dropped := p.droppedPools(); len(dropped) > 0 {
+		p.refuse("this drops the NodePool %s, and Karpenter deletes every node of a pool that goes; "+
+			"keep the group in the input, or pass --allow-pool-deletion", list(dropped))
+	}
+	if damage := p.Folder.Value.Damage; damage != nil && !damage.PoolsKnown && p.prunesPools() && p.Pools.Err != nil {
+		p.refuse("the damaged files no longer say which pools are ours, and the cluster was not seen (%v); this deletes any pool of ours "+
+			"that it lacks, with its nodes, so run it with a kubeconfig, or pass --allow-pool-deletion", p.Pools.Err)
+	}
+}
+
+// guardPatches refuses to lose track of a patch: its fields stay until an empty patch removes them.
+// A move to standalone mode has its own way of doing that, and the patch of a pool goes with the pool.
+func (p *planner) guardPatches() {
+	lost := kube.Filter(slices.Concat(p.last.Patches, p.Bootstrap.Value.ShippedPatches), func(patch *kube.Object) bool {
+		stays := patch.GetKind() == kube.Deployment || slices.Contains(p.next.KopsPools, patch.GetName())
+		return p.next.PatchesController() && stays && setsFields(patch) && kube.Find(p.next.Patches, patch) == nil
+	})
+	if len(lost) > 0 {
+		p.refuse("this package has no patch for %s, so the fields of the last one would stay for good; "+
+			"render with --name and --state, or with the published %s, to get the empty patch that removes them", list(kube.Names(lost)), addons.FactsFile)
+	}
+}
+
+func setsFields(patch *kube.Object) bool {
+	return patch.Object["spec"] != nil || len(patch.GetLabels()) > 0 || len(patch.GetAnnotations()) > 0
+}
+
+// guardController keeps two Karpenters apart. Each would take the other's NodeClaims for its own.
+func (p *planner) guardController() {
+	others := p.Neighbors.Value.Karpenters
+	installed := len(kube.OfKind(p.Labelled.Value, kube.Deployment)) > 0
+	switch {
+	case p.Neighbors.Err != nil && p.Controller.Err == nil && p.next.ShipsController() && !installed:
+		p.NotSeen = append(p.NotSeen, "Whether another namespace has a Karpenter: "+p.Neighbors.Err.Error())
+	case len(others) == 0:
+	case p.next.ShipsController() && !installed:
+		p.refuse("the cluster runs Karpenter already, as the Deployment %s, and two controllers would launch and terminate each other's nodes; "+
+			"scale that one to 0 first, which deletes no node", list(others))
+	default:
+		p.warn("the cluster runs a second Karpenter, the Deployment %s; scale it to 0, or the two will fight over the nodes", list(others))
+	}
+}
+
+// guardLostConfig keeps a folder that was lost whole from passing for that of a new cluster.
+func (p *planner) guardLostConfig() {
+	if p.Folder.Value.Exists {
+		return
+	}
+	spec, bootstrap := p.Spec.Value, p.Bootstrap.Value
+	live, _ := p.LiveObjects() // what was not seen is no sign
+	earlier := len(bootstrap.Staged)+len(bootstrap.Shipped)+len(kube.Filter(live, kube.IsOurs))+len(p.revokedNeeds()) > 0
+	switch {
+	case earlier && p.ConfigAssumed:
+		p.refuse("%s is missing, and with it the stored config, but the cluster has had a package of ours; an empty config would undo it, "+
+			"so pass your config with -f", p.Folder.Value.ChannelURL)
+	case spec.AppliedListsChannel() && spec.ChannelCopy == "":
+		p.warn("spec.addons lists %s, which does not exist yet; from kops 1.36 that fails validation and blocks rolling updates", spec.OurChannel)
+	}
+}

@@ -1,0 +1,100 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+)
+
+const previewOnly = "Nothing was changed. Run the command again with --yes to make these changes."
+
+// preview prints what a plan would do.
+func (p *Plan) preview(out *printer) {
+	if p.next.Empty() {
+		var lines []string
+		for i, step := range p.shownSteps() {
+			lines = append(lines, fmt.Sprintf("%d. %s", i+1, step.Text))
+		}
+		out.section("To remove kops-karpenter from "+string(p.state.Cluster), lines...)
+		return
+	}
+	if p.Consequences != nil {
+		out.section("Publish at "+p.state.Folder.Value.ChannelURL, p.describeConsequences())
+	}
+	var edits []string
+	for _, edit := range p.HandEdits {
+		edits = append(edits, edit.String())
+	}
+	out.section("Hand edits that this undoes", edits...)
+	if step := p.Step(Stage); step != nil {
+		out.section("Additional objects", step.Text)
+	}
+	changes := p.changes
+	if p.hold != "" && !p.awaitsTerraform() {
+		changes = append(changes, fmt.Sprintf("Nothing is deleted or narrowed until a later run: %s.", p.hold))
+	}
+	out.section(fmt.Sprintf("AWS (account %s, %s)", p.next.AccountID, p.next.Region), changes...)
+	if step := cmp.Or(p.Step(RemovePatches), p.Step(ApplyPatches)); step != nil && step.HeldBy != "" {
+		out.section("In the cluster", step.Text+" (in a later run: "+step.HeldBy+")")
+	} else if step != nil {
+		out.section("In the cluster", step.Text)
+	}
+	if !p.Changes() && len(p.Refusals) == 0 && p.state.Cluster != "" {
+		out.line("No changes: AWS and the published package of %s are up to date.", p.state.Cluster)
+	}
+	out.section("Not seen", p.NotSeen...)
+}
+
+func (p *Plan) describeConsequences() string {
+	if p.Consequences.Empty() && len(p.Consequences.Effects) == 0 {
+		return "A new revision, with the same objects and AWS resources." // "No changes" is kept for when there are none at all
+	}
+	return strings.TrimSpace(p.Consequences.String())
+}
+
+func (p *Plan) shownSteps() []Step {
+	var shown []Step
+	for _, step := range p.Steps {
+		if step.Text != "" {
+			shown = append(shown, step)
+		}
+	}
+	return shown
+}
+
+// A printer prints lines, and keeps the first error for the end.
+type printer struct {
+	w   io.Writer
+	err error
+}
+
+func (p *printer) line(format string, args ...any) {
+	if p.err == nil {
+		_, p.err = fmt.Fprintf(p.w, format+"\n", args...)
+	}
+}
+
+// section prints a title, its items and a blank line, or nothing if there are no items.
+func (p *printer) section(title string, items ...string) {
+	if len(items) == 0 {
+		return
+	}
+	p.line("%s:", title)
+	for line := range strings.SplitSeq(strings.Join(items, "\n"), "\n") {
+		p.line("%s", strings.TrimRight("  "+line, " "))
+	}
+	p.line("")
+}
+
+func (p *printer) nextSteps(steps []Advice) {
+	if len(steps) > 0 {
+		p.line("Next:")
+	}
+	for i, step := range steps {
+		p.line("  %d. %s", i+1, step.Text)
+		if step.Command != "" {
+			p.line("       %s", step.Command)
+		}
+	}
+}

@@ -1,0 +1,186 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
+)
+
+// UpdateAndWait is Update, followed by a wait until the cluster has what is published. With Yes, it then revokes.
+func (r Run) UpdateAndWait(ctx context.Context, c *state.Cluster, render Renderer) (plan *Plan, err error) {
+	err = r.locked(ctx, c.PublishDir(), "update", func(ctx context.Context) error {
+		plan, err = r.update(ctx, c, render)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if r.Yes && plan.awaitsTerraform() {
+		return plan, r.conclude(plan, "") // nothing is published until Terraform has run
+	}
+	last, err := r.waitAndFinish(ctx, c, false)
+	if err != nil {
+		return nil, err
+	}
+	if !r.Yes {
+		last = plan
+	}
+	return plan, r.conclude(last, hasIt(c))
+}
+
+func hasIt(c *state.Cluster) string { return c.Name + " has the package that is published." }
+
+// waitAndFinish waits until the cluster has the published package, and then takes the steps that were held back until then.
+// It holds no lock while it waits, so that another command can correct a package that does not work.
+func (r Run) waitAndFinish(ctx context.Context, c *state.Cluster, patchNow bool) (*Plan, error) {
+	r.Repair, r.FailOn = false, nil
+	plan, systems, err := r.replan(ctx, c, published)
+	if err != nil {
+		return nil, err
+	}
+	if err := plan.checkDeliverable(); err != nil {
+		return nil, err
+	}
+	finish := func() error {
+		return r.locked(ctx, c.PublishDir(), "update", func(ctx context.Context) (err error) {
+			plan, err = r.updateIfNeeded(ctx, c, published)
+			return err
+		})
+	}
+	next, delivery, e := plan.next, plan.delivery, r.executor(plan, systems)
+	if err := e.await(ctx, func(s *state.State) (string, error) { return addonsAwaited(s, delivery) }); err != nil {
+		return nil, err
+	}
+	if r.PatchNow = patchNow; patchNow {
+		if err := finish(); err != nil {
+			return nil, err
+		}
+	}
+	if err := e.await(ctx, func(s *state.State) (string, error) { return rolloutAwaited(s, next) }); err != nil || !r.Yes {
+		return plan, err
+	}
+	if err := finish(); err != nil {
+		return nil, err
+	}
+	if waitedFor := e.state.Folder.Value.Revision; plan.state.Folder.Value.Revision != waitedFor {
+		return nil, fmt.Errorf("another command published in place of revision %s during the wait; run this again", waitedFor)
+	}
+	return plan, nil
+}
+
+// published is the Renderer of the package in force.
+func published(ctx context.Context, c *state.Cluster) (*addons.Package, error) {
+	folder, err := c.Folder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, err := folder.Package()
+	if p == nil && err == nil {
+		err = fmt.Errorf("nothing is published for %s, so there is nothing to wait for; pass --yes", c.Name)
+	}
+	return p, err
+}
+
+// replan is plan, with the state store read again.
+func (r Run) replan(ctx context.Context, c *state.Cluster, render Renderer) (*Plan, *state.Systems, error) {
+	c, err := c.Reopen(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return r.plan(ctx, c, render)
+}
+
+// updateIfNeeded is a further round of an update. It prints nothing unless there is something to do now.
+func (r Run) updateIfNeeded(ctx context.Context, c *state.Cluster, render Renderer) (*Plan, error) {
+	plan, systems, err := r.replan(ctx, c, render)
+	if err != nil {
+		return nil, err
+	}
+	if len(plan.Refusals) == 0 && !slices.ContainsFunc(plan.Steps, func(step Step) bool {
+		return step.HeldBy == "" && (step.Text != "" || step.Action == Grant || step.Action == Revoke)
+	}) {
+		return plan, r.executor(plan, systems).execute(ctx)
+	}
+	return plan, r.carryOut(ctx, plan, systems)
+}
+
+// checkDeliverable refuses to wait for what will not come by itself.
+func (p *Plan) checkDeliverable() error {
+	s := p.state
+	_, unseen := s.LiveObjects()
+	reads, known := s.ControlPlane.Value.Reads(store.OurChannelIn(s.Spec.Value.Channels))
+	switch err := cmp.Or(s.Bootstrap.Err, unseen, s.Applied.Err); {
+	case err != nil:
+		return fmt.Errorf("it is not known whether the cluster has the package: %w", err)
+	case len(p.delivery.NotStaged) > 0:
+		return fmt.Errorf("the cluster will not get the package until you run `%s`", p.command("kops-karpenter update", "--yes"))
+	case p.delivery.ByChannel && !s.Spec.Value.AppliedListsChannel(), !p.delivery.ByChannel && len(p.delivery.NotShipped) > 0:
+		return fmt.Errorf("the cluster will not get the package until you run %s", p.kopsUpdate())
+	case p.delivery.ByChannel && known && !reads:
+		return p.errNeedsRoll()
+	}
+	return nil
+}
+
+func (p *Plan) errNeedsRoll() error {
+	return fmt.Errorf("the package is published, but the control plane reads spec.addons only when it boots; run `%s`, and then this command again", p.rollControlPlane())
+}
+
+// addonsAwaited names the addons, ours and kops's Karpenter, that the control plane has yet to apply.
+func addonsAwaited(s *state.State, delivery state.Delivery) (string, error) {
+	waiting := delivery.NotApplied(s.Applied.Value)
+	if hash := s.Bootstrap.Value.Hashes[store.KarpenterAddon]; hash != "" && s.Applied.Value[store.KarpenterAddon].Hash != hash {
+		waiting = append(waiting, store.KarpenterAddon)
+	}
+	if len(waiting) == 0 {
+		return "", s.Applied.Err
+	}
+	return "the control plane to apply the addon " + list(waiting), s.Applied.Err
+}
+
+// rolloutAwaited says what is still to happen once the addons are applied.
+func rolloutAwaited(s *state.State, p *contents.Package) (string, error) {
+	live, unseen := s.LiveObjects()
+	if unseen != nil {
+		return "", unseen
+	}
+	if pending := pendingPatches(p, live); len(pending) > 0 {
+		return "the patcher to patch " + list(kube.Names(pending)), nil
+	}
+	controller := s.Controller.Value
+	if controller == nil {
+		return "Karpenter's Deployment to be made", nil
+	}
+	status, want := controller.Status, *cmp.Or(controller.Spec.Replicas, new(int32(1)))
+	if status.ObservedGeneration < controller.Generation || status.UpdatedReplicas < want || status.Replicas > status.UpdatedReplicas || status.AvailableReplicas < want {
+		return fmt.Sprintf("Karpenter to roll out (%d of %d pods are new, and %d available)", status.UpdatedReplicas, want, status.AvailableReplicas), nil
+	}
+	return "", nil
+}
+
+// pendingPatches returns the patches that their live object does not have yet.
+func pendingPatches(p *contents.Package, live []*kube.Object) []*kube.Object {
+	return kube.Filter(p.Patches, func(patch *kube.Object) bool {
+		object := kube.Find(live, patch)
+		return object != nil && !kube.HasPatch(object, patch)
+	})
+}
+
+// patchNow does the patcher's work, so that nobody waits for its next run.
+// It needs the patcher to have the same patches, or that would undo them.
+func (p *planner) patchNow() {
+	live, unseen := p.LiveObjects()
+	if !p.PatchNow || cmp.Or(unseen, p.Applied.Err) != nil || p.differs || len(p.delivery.NotApplied(p.Applied.Value)) > 0 {
+		return
+	}
+	if pending := pendingPatches(p.next, live); len(pending) > 0 {
+		p.add(Step{Action: ApplyPatches, Objects: pending, Text: "patch " + list(kube.Names(pending))})
+	}
+}

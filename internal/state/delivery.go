@@ -1,0 +1,88 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
+)
+
+// ListsChannel reports whether spec.addons lists our channel, or a copy. If not, a package travels as additional objects.
+func (s Spec) ListsChannel() bool { return store.OurChannelIn(s.Channels) != "" }
+
+// AppliedListsChannel reports whether it did so at the last `kops update cluster`.
+func (s Spec) AppliedListsChannel() bool { return store.OurChannelIn(s.AppliedChannels) != "" }
+
+// A Delivery says how far a package has come on its way into the cluster. There are two ways:
+//
+//	by the channel:         published -> applied by the control plane
+//	as additional objects:  published -> staged -> shipped by `kops update cluster` -> applied by the control plane
+type Delivery struct {
+	ByChannel bool
+	// Additional is what our part of the additional objects should be. It is empty if the channel delivers.
+	Additional []*kube.Object
+	// NotStaged and NotShipped name the objects in which the additional objects, and kops's copy of them, differ from that.
+	NotStaged, NotShipped []string
+	// Hashes has the hash that the control plane records for each addon that carries the package, once it has applied it.
+	Hashes map[string]string
+}
+
+// applyOrder ranks kinds; any other has rank 0. A class must not come last: kops trims the end of the manifest,
+// and user data that lost a final newline would replace every node.
+var applyOrder = map[string]int{kube.CRD: -1, kube.NodeClass: 1, kube.NodePool: 2}
+
+// DeliveryOf returns the delivery of a package, which need not be published yet.
+func (s *State) DeliveryOf(p *contents.Package) (Delivery, error) {
+	if err := cmp.Or(s.Spec.Err, s.Bootstrap.Err); err != nil {
+		return Delivery{}, err
+	}
+	bootstrap := s.Bootstrap.Value
+	d := Delivery{ByChannel: s.Spec.Value.ListsChannel(), Hashes: map[string]string{}}
+	if d.ByChannel {
+		for _, spec := range p.Channel {
+			d.Hashes[*spec.Name] = spec.ManifestHash
+		}
+	} else {
+		crds, err := p.CRDs()
+		if err != nil {
+			return d, err
+		}
+		d.Additional = slices.SortedStableFunc(slices.Values(store.Marked(slices.Concat(crds, p.Objects))), func(a, b *kube.Object) int {
+			return cmp.Compare(applyOrder[a.GetKind()], applyOrder[b.GetKind()])
+		})
+		d.Hashes[store.AdditionalAddon] = bootstrap.Hashes[store.AdditionalAddon]
+	}
+	d.NotStaged, d.NotShipped = differing(d.Additional, bootstrap.Staged), differing(d.Additional, bootstrap.Shipped)
+	return d, nil
+}
+
+// differing names the objects that only one side has, or that the two have differently.
+func differing(want, have []*kube.Object) []string {
+	return kube.Names(slices.Concat(
+		kube.Filter(want, func(object *kube.Object) bool {
+			found := kube.Find(have, object)
+			return found == nil || !kube.Equal(found, object)
+		}),
+		kube.Filter(have, func(object *kube.Object) bool { return kube.Find(want, object) == nil }),
+	))
+}
+
+// Carrier names the addon in which the objects of one of ours travel.
+func (d Delivery) Carrier(addon names.Addon) string {
+	if d.ByChannel {
+		return addon.Name()
+	}
+	return store.AdditionalAddon
+}
+
+// NotApplied names the addons of which the control plane has yet to apply this version.
+func (d Delivery) NotApplied(applied map[string]Applied) []string {
+	awaitsKops := !d.ByChannel && len(d.NotStaged)+len(d.NotShipped) > 0
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Hashes)), func(addon string) bool {
+		return !awaitsKops && d.Hashes[addon] != "" && applied[addon].Hash == d.Hashes[addon]
+	})
+}

@@ -1,0 +1,187 @@
+package state
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
+)
+
+// fromKube reads a part of the cluster, if that has proved its identity.
+func fromKube[T any](ctx context.Context, r *reader, read func(*Client, context.Context) (T, error)) Part[T] {
+	return after(r.unproved, kubeSource, func() (T, error) { return read(r.client, ctx) })
+}
+
+// readObjects reads what we may have shipped or patched, and the controller's surroundings.
+func (r *reader) readObjects(ctx context.Context) {
+	parallel.Do(
+		func() { r.Labelled = fromKube(ctx, r, (*Client).labelled) },
+		func() { r.Pools = fromKube(ctx, r, (*Client).pools) },
+		func() { r.Classes = fromKube(ctx, r, (*Client).classes) },
+		func() { r.Neighbors = fromKube(ctx, r, (*Client).neighbors) },
+		func() { r.ControlPlane = fromKube(ctx, r, (*Client).controlPlane) },
+		func() {
+			r.Running = after(r.Controller.Err, kubeSource, func() (Running, error) { return r.client.running(ctx, r.Controller.Value) })
+		},
+	)
+}
+
+// readNodes reads what decides whether a node can go. With a node's name, it reads the pods of that one only.
+func (r *reader) readNodes(ctx context.Context, node string) {
+	parallel.Do(
+		func() {
+			// A claim is marked as deleted before its Node goes, so in this order a normal removal never looks like a lost Node.
+			r.Nodes = fromKube(ctx, r, (*Client).nodes)
+			r.Claims = fromKube(ctx, r, (*Client).claims)
+			if node != "" {
+				r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.podsOfNode(ctx, node) })
+			}
+		},
+		func() {
+			if node == "" {
+				r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.pods(ctx, "") })
+			}
+		},
+		func() { r.PDBs = fromKube(ctx, r, (*Client).pdbs) },
+		func() { r.Verdicts = fromKube(ctx, r, (*Client).verdicts) },
+	)
+}
+
+// LiveObjects returns the objects in the cluster that we may ship or patch.
+func (s *State) LiveObjects() ([]*kube.Object, error) {
+	objects := slices.Clone(s.Labelled.Value)
+	if controller := s.Controller.Value; controller != nil && kube.Find(objects, controller.Raw) == nil {
+		objects = append(objects, controller.Raw)
+	}
+	for _, pool := range s.Pools.Value {
+		objects = append(objects, pool.Raw)
+	}
+	for _, class := range s.Classes.Value {
+		objects = append(objects, class.Raw)
+	}
+	return objects, cmp.Or(s.Controller.Err, s.Labelled.Err, s.Pools.Err, s.Classes.Err)
+}
+
+func (k *Client) nodes(ctx context.Context) ([]*corev1.Node, error) {
+	var nodes []*corev1.Node
+	err := pages(ctx, k, metav1.ListOptions{}, k.CoreV1().Nodes().List, func(page *corev1.NodeList) error {
+		for _, node := range page.Items {
+			node.Status.Images = nil
+			node.ManagedFields = slices.DeleteFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+				return entry.FieldsV1 == nil || !bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(karpv1.DoNotDisruptAnnotationKey))
+			})
+			nodes = append(nodes, &node)
+		}
+		return nil
+	})
+	return nodes, err
+}
+
+func (k *Client) claims(ctx context.Context) ([]*karpv1.NodeClaim, error) {
+	claims, err := list[karpv1.NodeClaim](ctx, k, metav1.ListOptions{}, customList[karpv1.NodeClaimList](k, kube.KindNamed(kube.NodeClaim).Resource))
+	// Karpenter leaves the claims of another cloud's classes alone.
+	return slices.DeleteFunc(claims, func(claim *karpv1.NodeClaim) bool {
+		return claim.Spec.NodeClassRef == nil || claim.Spec.NodeClassRef.Kind != kube.NodeClass
+	}), ignoreMissingCRD(kube.NodeClaim, err)
+}
+
+func (k *Client) pdbs(ctx context.Context) ([]*policyv1.PodDisruptionBudget, error) {
+	return list[policyv1.PodDisruptionBudget](ctx, k, metav1.ListOptions{}, k.PolicyV1().PodDisruptionBudgets("").List)
+}
+
+func (k *Client) objects(ctx context.Context, kind, selector string) ([]*kube.Object, error) {
+	objects, err := list[kube.Object](ctx, k, metav1.ListOptions{LabelSelector: selector}, k.resource(kind).List)
+	return objects, ignoreMissingCRD(kind, err)
+}
+
+func (k *Client) pools(ctx context.Context) ([]Pool, error) {
+	objects, err := k.objects(ctx, kube.NodePool, "")
+	if err != nil {
+		return nil, err
+	}
+	pools := make([]Pool, len(objects))
+	for i, object := range objects {
+		pools[i] = Pool{&karpv1.NodePool{}, object}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, pools[i].NodePool); err != nil {
+			return nil, err
+		}
+	}
+	return pools, nil
+}
+
+// classes reads just two fields, since the rest of the schema differs between Karpenter's releases.
+func (k *Client) classes(ctx context.Context) ([]Class, error) {
+	objects, err := k.objects(ctx, kube.NodeClass, "")
+	if err != nil {
+		return nil, err
+	}
+	classes := make([]Class, len(objects))
+	for i, object := range objects {
+		var typed struct {
+			Spec struct {
+				Reservations []any `json:"capacityReservationSelectorTerms"`
+			} `json:"spec"`
+			Status struct {
+				Conditions []metav1.Condition `json:"conditions"`
+			} `json:"status"`
+		}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed); err != nil {
+			return nil, err
+		}
+		classes[i] = Class{object, typed.Status.Conditions, len(typed.Spec.Reservations) > 0}
+	}
+	return classes, nil
+}
+
+func (k *Client) labelled(ctx context.Context) ([]*kube.Object, error) {
+	var all []*kube.Object
+	for _, kind := range kube.ShippedKinds {
+		if kind.Name == kube.NodePool || kind.Name == kube.NodeClass {
+			continue // these are read whole
+		}
+		objects, err := k.objects(ctx, kind.Name, names.ManagedByLabel+"="+names.Manager)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
+func (k *Client) patcher(ctx context.Context) (*Patcher, error) {
+	cronJob, err := get(ctx, k, names.Patcher, k.BatchV1().CronJobs(names.Namespace).Get)
+	if cronJob == nil || err != nil {
+		return nil, err
+	}
+	jobs, err := list[batchv1.Job](ctx, k, metav1.ListOptions{}, k.BatchV1().Jobs(names.Namespace).List)
+	return &Patcher{cronJob, slices.DeleteFunc(jobs, func(job *batchv1.Job) bool { return !metav1.IsControlledBy(job, cronJob) })}, err
+}
+
+// verdicts reads Karpenter's events, which cover what it decides by simulation and nothing else records.
+func (k *Client) verdicts(ctx context.Context) (map[string]string, error) {
+	verdicts, times := map[string]string{}, map[string]time.Time{}
+	options := metav1.ListOptions{FieldSelector: "involvedObject.kind=" + kube.NodeClaim}
+	err := pages(ctx, k, options, k.CoreV1().Events(metav1.NamespaceDefault).List, func(page *corev1.EventList) error {
+		for _, event := range page.Items {
+			claim := event.InvolvedObject.Name
+			if (event.Reason == events.DisruptionBlocked || event.Reason == events.Unconsolidatable) && !event.LastTimestamp.Time.Before(times[claim]) {
+				verdicts[claim], times[claim] = event.Message, event.LastTimestamp.Time
+			}
+		}
+		return nil
+	})
+	return verdicts, err
+}

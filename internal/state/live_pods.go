@@ -1,0 +1,70 @@
+package state
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/component-helpers/resource"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
+)
+
+func (k *Client) pods(ctx context.Context, fieldSelector string) (Pods, error) {
+	pods := Pods{ByNode: map[string][]*corev1.Pod{}}
+	err := pages(ctx, k, metav1.ListOptions{FieldSelector: fieldSelector}, k.CoreV1().Pods("").List, func(page *corev1.PodList) error {
+		for i := range page.Items {
+			pod := &page.Items[i]
+			if podutil.IsProvisionable(pod) {
+				pods.Unschedulable++
+			}
+			if node := pod.Spec.NodeName; node != "" {
+				pods.ByNode[node] = append(pods.ByNode[node], slim(pod))
+			}
+		}
+		return nil
+	})
+	return pods, err
+}
+
+// podsOfNode lists the pods of the one node that was asked about. If there is no such Node, it lists those that wait for one.
+func (r *reader) podsOfNode(ctx context.Context, asked string) (Pods, error) {
+	wanted := asked
+	for _, claim := range r.Claims.Value {
+		if claim.Name == asked && claim.Status.ProviderID != "" {
+			wanted = LastSegment(claim.Status.ProviderID)
+		}
+	}
+	name := ""
+	if i := slices.IndexFunc(r.Nodes.Value, func(node *corev1.Node) bool {
+		return node.Name == wanted || LastSegment(node.Spec.ProviderID) == wanted
+	}); i >= 0 {
+		name = r.Nodes.Value[i].Name
+	}
+	return r.client.pods(ctx, fields.OneTermEqualSelector("spec.nodeName", name).String())
+}
+
+// slim keeps what Karpenter's rules read of a pod, so that the page that it came in can be freed.
+func slim(pod *corev1.Pod) *corev1.Pod {
+	kept := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: pod.Name, Namespace: pod.Namespace, Labels: pod.Labels, OwnerReferences: pod.OwnerReferences,
+			CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
+		},
+		Spec:   corev1.PodSpec{NodeName: pod.Spec.NodeName, Tolerations: pod.Spec.Tolerations},
+		Status: corev1.PodStatus{Phase: pod.Status.Phase, StartTime: pod.Status.StartTime},
+	}
+	if value, ok := pod.Annotations[karpv1.DoNotDisruptAnnotationKey]; ok {
+		kept.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: value}
+	}
+	// One container stands for them all, with what the scheduler reserves: sidecars and requests of the whole pod included.
+	kept.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: resource.PodRequests(pod, resource.PodResourcesOptions{})}}}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			kept.Status.Conditions = []corev1.PodCondition{condition}
+		}
+	}
+	return kept
+}

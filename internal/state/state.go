@@ -1,0 +1,283 @@
+// Package state reads what a cluster has: in the state store, in the cluster itself, and in AWS.
+// The Plan and doctor judge the same State. This package also gathers the facts that a render needs.
+package state
+
+import (
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/iam"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
+)
+
+// A Part is one piece of the State, in one of three conditions:
+//
+//	present           Value is set
+//	verified absent   Value is zero, and Err is nil
+//	unknown           Err says why
+//
+// Look at Err first. The zero Value of an unknown Part is no evidence of anything.
+type Part[T any] struct {
+	Value T
+	Err   error
+}
+
+// A State is what one cluster has. It is plain data, and a part that its reader did not ask for is unknown.
+type State struct {
+	Cluster names.Cluster
+	// Context is the kubeconfig context that was read.
+	Context string
+
+	// From the state store.
+	Spec      Part[Spec]
+	Folder    Part[Folder]
+	Published Part[*contents.Package]
+	Bootstrap Part[Bootstrap]
+	// CopyRevision is the revision that Spec.ChannelCopy serves.
+	CopyRevision Part[string]
+	// Unapplied names the Cluster and the groups that have been edited since the last `kops update cluster`.
+	Unapplied Part[[]string]
+	// These are the classes whose user data is not known to be what kops now has: among the live ones,
+	// among those that are published or shipped, and in the package that the State was read for.
+	StaleClasses, StaleDelivered, StaleWanted Part[nodepool.StaleClasses]
+
+	// From the cluster. All of it is unknown until the cluster has proved to be the one that was asked about.
+	Controller Part[*Controller]
+	// Running is what the controller's Deployment and pods use, which differ during a rollout.
+	Running      Part[Running]
+	ControlPlane Part[ControlPlane]
+	Neighbors    Part[Neighbors]
+	Applied      Part[map[string]Applied] // by the addon's name
+	Patcher      Part[*Patcher]
+	// Labelled has the objects with our label, but for pools and classes.
+	Labelled Part[[]*unstructured.Unstructured]
+	Pools    Part[[]Pool]
+	Classes  Part[[]Class]
+	Claims   Part[[]*karpv1.NodeClaim]
+	Nodes    Part[[]*corev1.Node]
+	Pods     Part[Pods]
+	PDBs     Part[[]*policyv1.PodDisruptionBudget]
+	// Verdicts has Karpenter's latest word on why it leaves a node alone, by the claim's name.
+	Verdicts Part[map[string]string]
+
+	// From AWS. All of it is unknown until the credentials have proved to be for the cluster's account.
+	Account Part[names.Account]
+	// Resources is how our resources differ from the package that the State was read for, or else from the published one.
+	Resources   Part[Resources]
+	Instances   Part[map[string]Instance] // by ID
+	Queue       Part[*Queue]
+	Key         Part[*Key]
+	Rules       Part[[]Rule]
+	DeadLetters Part[map[string]*Queue] // by ARN; nil if there is no such queue
+	Role        Part[*Role]
+	// Remains names what AWS still has of a cluster that is not in the state store. It shows that the cluster exists.
+	Remains Part[[]string]
+}
+
+// Spec is what matters here of the kops Cluster.
+type Spec struct {
+	StateStore, ConfigBase, Region string
+	// KopsVersion last updated the cluster. Updated is false before the first `kops update cluster`.
+	KopsVersion string
+	Updated     bool
+	// Channels are the entries of spec.addons, and AppliedChannels were those at the last `kops update cluster`.
+	Channels, AppliedChannels []string
+	// OurChannel is where we publish, listed or not. ChannelCopy is set if the cluster lists a copy that the user keeps.
+	OurChannel, ChannelCopy string
+	// WantsKopsKarpenter is spec.karpenter.enabled, and KopsRunsKarpenter is the same as kops last applied it.
+	WantsKopsKarpenter, KopsRunsKarpenter bool
+	// KopsMakesQueue is set if kops gives its Karpenter a queue.
+	KopsMakesQueue bool
+}
+
+// Folder is what the place of publishing holds besides the package in force.
+type Folder struct {
+	ChannelURL string
+	// Exists is set if there is a channel, and Serving if it lists any addon.
+	Exists, Serving bool
+	Revision        string
+	// Damage is set if the package in force cannot be trusted. Published is then unknown.
+	Damage *store.Damage
+	// LeftPools stayed in the cluster when `delete --cloudonly` removed the package.
+	LeftPools []string
+	// HasUnusedFiles is set if it holds revisions that are no longer kept.
+	HasUnusedFiles bool
+	Retirement     store.Retirement
+	// HandoverPending is set from a move to standalone mode until the patches of extend mode are given back.
+	HandoverPending bool
+}
+
+// Bootstrap is kops's own channel, and the additional objects that the next `kops update cluster` puts in it.
+type Bootstrap struct {
+	// Hashes has those of kops's Karpenter and of the additional objects, by the addon's name.
+	Hashes map[string]string
+	// KopsAddon has the objects of kops's Karpenter, but for the CRDs.
+	KopsAddon []*unstructured.Unstructured
+	// Staged are our objects in the file at AdditionalURL, and StagedByOthers the rest of that file.
+	AdditionalURL          string
+	Staged, StagedByOthers []*unstructured.Unstructured
+	// Shipped are those of ours that kops has put in its channel, and ShippedPatches the patches in them.
+	Shipped, ShippedPatches []*unstructured.Unstructured
+}
+
+// Applied is the record that kops keeps of an addon that it has applied.
+type Applied struct {
+	Channel string `json:"channel"`
+	Hash    string `json:"manifestHash"`
+}
+
+// Controller is Karpenter's Deployment.
+type Controller struct {
+	*appsv1.Deployment
+	Raw                 *unstructured.Unstructured
+	Queue, RoleARN      Part[string]
+	ClusterName, Region string
+}
+
+// Running describes the controller as it runs.
+type Running struct {
+	Needs []release.Need
+	// OldestPod is when the oldest of its pods was made. It is zero if there is none.
+	OldestPod time.Time
+}
+
+// ControlPlane describes the static pods of the control plane.
+type ControlPlane struct {
+	APIServers []APIServer
+	// Channels has the arguments of each kops-channels pod, by its node. kops has these pods from 1.36.
+	Channels map[string][]string
+}
+
+// Reads reports whether a control-plane node reads a channel. A node takes the list of channels when it boots.
+// The answer is not known before kops 1.36.
+func (c ControlPlane) Reads(channel string) (reads, known bool) {
+	for _, args := range c.Channels {
+		reads = reads || slices.Contains(args, channel)
+	}
+	return reads, len(c.Channels) > 0
+}
+
+// An APIServer is a kube-apiserver pod.
+type APIServer struct {
+	// Issuer is the one in whose name it signs the tokens of service accounts.
+	Issuer string
+	Since  time.Time
+}
+
+// Neighbors are the Deployments that compete with our controller.
+type Neighbors struct {
+	Handlers []Handler
+	// Karpenters names, as namespace/name, each Karpenter that has replicas and is not where kops and we put ours.
+	Karpenters []string
+}
+
+// Resources is the difference between our resources in AWS and those of a package.
+type Resources struct {
+	Changes []cloud.Change
+	// Warnings name what has one of our names, and is left in place or cannot be seen.
+	Warnings []string
+	// Revokes is set if something is to be narrowed or deleted.
+	Revokes bool
+	// RevokedIssuers are OIDC issuers that our role trusts now, and not after revoking.
+	RevokedIssuers []string
+}
+
+// A Handler is a Deployment of the node termination handler that has replicas.
+type Handler struct {
+	Namespace, Name string
+	QueueURL        Part[string]
+}
+
+// Patcher is the CronJob of extend mode.
+type Patcher struct {
+	*batchv1.CronJob
+	Jobs []*batchv1.Job
+}
+
+// A Pool is a NodePool, typed and as it was served.
+type Pool struct {
+	*karpv1.NodePool
+	Raw *unstructured.Unstructured
+}
+
+// A Class is an EC2NodeClass.
+type Class struct {
+	Raw              *unstructured.Unstructured
+	Conditions       []metav1.Condition
+	UsesReservations bool
+}
+
+// Pods are the cluster's pods, cut down to what Karpenter's rules read.
+type Pods struct {
+	ByNode        map[string][]*corev1.Pod
+	Unschedulable int
+}
+
+// An Instance is an EC2 instance.
+type Instance struct {
+	ID, State   string
+	Pool, Claim string // from its tags
+	Launched    time.Time
+	// Changed is when it stopped running, and Reason why, if EC2 says.
+	Changed time.Time
+	Reason  string
+}
+
+// A Queue is an SQS queue.
+type Queue struct {
+	Name, ARN, URL string
+	Policy         string
+	KeyID          string
+	Tags           Part[map[string]string]
+	// RedriveARN is where SQS moves the messages that are read and never deleted.
+	RedriveARN string
+	// Depths are samples of the queue, taken until one was empty.
+	Depths []Depth
+}
+
+// Depth counts a queue's messages.
+type Depth struct{ Waiting, InFlight int }
+
+// A Key is the KMS key of a queue.
+type Key struct {
+	ARN, State string
+	AWSManaged bool
+	Policy     string
+}
+
+// A Rule is an EventBridge rule on the default bus.
+type Rule struct {
+	Name, ARN, Pattern string
+	Enabled            bool
+	// Targets are read only for the rules that feed the queue or are meant to.
+	Targets []Target
+}
+
+// A Target is where a rule sends its events.
+type Target struct {
+	ID, ARN                string
+	RoleARN, DeadLetterARN string
+	// Rewrites: the target gets something other than the whole event.
+	Rewrites bool
+}
+
+// A Role is the controller's IAM role.
+type Role struct {
+	Name, ARN string
+	Tags      map[string]string
+	Policies  []iam.Document
+	Boundary  *iam.Document
+}

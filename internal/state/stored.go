@@ -1,0 +1,132 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
+)
+
+const storeSource = "state store"
+
+// fromStore reads a part of the state store, if that could be opened.
+func fromStore[T any](ctx context.Context, r *reader, read func(context.Context) (T, error), earlier ...error) Part[T] {
+	return after(cmp.Or(append(earlier, r.Spec.Err)...), storeSource, func() (T, error) { return read(store.WithTimeout(ctx, r.timeout)) })
+}
+
+func (r *reader) openStore(ctx context.Context, location string) {
+	r.Spec = after(nil, storeSource, func() (_ Spec, err error) {
+		if location == "" {
+			return Spec{}, errors.New("none is given; pass --state, or set KOPS_STATE_STORE")
+		}
+		if r.stored, err = Open(store.WithTimeout(ctx, r.timeout), location, string(r.Cluster)); err != nil {
+			return Spec{}, err
+		}
+		return specOf(r.stored), nil
+	})
+}
+
+func specOf(c *Cluster) Spec {
+	spec := Spec{
+		StateStore: c.State, ConfigBase: c.ConfigBase.Path(), KopsVersion: c.KopsVersion, Updated: c.Completed != nil,
+		Channels: store.Channels(c.Spec), AppliedChannels: store.Channels(c.Completed), OurChannel: c.ChannelURL(), ChannelCopy: c.ChannelCopy(),
+		WantsKopsKarpenter: store.RunsKarpenter(c.Spec), KopsRunsKarpenter: store.RunsKarpenter(c.Completed),
+	}
+	spec.Region, _ = c.Region() // the controller's settings may give it instead
+	if version, err := release.KopsFor(c.KopsVersion); err == nil {
+		spec.KopsMakesQueue = spec.KopsRunsKarpenter && version.MakesQueue
+	}
+	return spec
+}
+
+func (r *reader) readStore(ctx context.Context) {
+	parallel.Do(
+		func() {
+			r.Folder = fromStore(ctx, r, func(ctx context.Context) (_ Folder, err error) {
+				if r.folder, err = r.stored.Folder(ctx); err != nil {
+					return Folder{}, err
+				}
+				return describeFolder(ctx, r.folder)
+			})
+			r.Published = after(r.Folder.Err, storeSource, r.published)
+		},
+		func() { r.Bootstrap = fromStore(ctx, r, r.bootstrap) },
+		func() {
+			r.CopyRevision = fromStore(ctx, r, func(ctx context.Context) (string, error) {
+				if r.Spec.Value.ChannelCopy == "" {
+					return "", nil
+				}
+				return store.RevisionAt(ctx, r.Spec.Value.ChannelCopy)
+			})
+		},
+	)
+}
+
+func describeFolder(ctx context.Context, f *store.Folder) (Folder, error) {
+	unused, unusedErr := f.Unused(ctx)
+	retirement, retirementErr := f.Retirement(ctx)
+	handover, handoverErr := f.HandingOver(ctx)
+	return Folder{
+		ChannelURL: f.ChannelURL(), Exists: f.Exists(), Serving: f.Serving(), Revision: f.Revision(), Damage: f.Damage,
+		LeftPools: f.LeftPools(), HasUnusedFiles: len(unused) > 0, Retirement: retirement, HandoverPending: handover,
+	}, cmp.Or(unusedErr, retirementErr, handoverErr)
+}
+
+func (r *reader) published() (*contents.Package, error) {
+	p, err := r.folder.Package()
+	if p == nil {
+		return nil, err
+	}
+	return contents.Parse(p)
+}
+
+func (r *reader) bootstrap(ctx context.Context) (b Bootstrap, err error) {
+	b.Hashes = map[string]string{}
+	manifests := map[string][]byte{}
+	for _, addon := range []string{store.KarpenterAddon, store.AdditionalAddon} {
+		if manifests[addon], err = r.stored.BootstrapAddon(ctx, addon); err != nil {
+			return b, err
+		}
+		if manifests[addon] != nil {
+			b.Hashes[addon] = contents.ManifestHash(manifests[addon])
+		}
+	}
+	if r.additional, err = r.stored.Additional(ctx); err != nil {
+		return b, err
+	}
+	b.AdditionalURL, b.Staged, b.StagedByOthers = r.additional.URL(), r.additional.Ours, r.additional.Others
+	kopsAddon, kopsErr := kube.Parse(manifests[store.KarpenterAddon])
+	b.KopsAddon = kube.Filter(kopsAddon, func(object *kube.Object) bool { return object.GetKind() != kube.CRD })
+	if b.Shipped, err = store.OursIn(manifests[store.AdditionalAddon]); err != nil {
+		return b, err
+	}
+	b.ShippedPatches, err = contents.PatchesIn(b.Shipped)
+	return b, cmp.Or(kopsErr, err)
+}
+
+// readUserData finds out whether nodes can boot from a package, and from what it would replace.
+func (r *reader) readUserData(ctx context.Context, want *contents.Package) {
+	delivered := kube.Filter(slices.Concat(cmp.Or(r.Published.Value, &contents.Package{}).Objects, r.Bootstrap.Value.Shipped),
+		func(object *kube.Object) bool { return kube.Find(want.Objects, object) != nil })
+	r.StaleWanted, r.StaleDelivered = r.staleClasses(ctx, want.Objects, r.Account.Err), r.staleClasses(ctx, delivered, r.Account.Err)
+	r.Unapplied = fromStore(ctx, r, r.stored.Unapplied)
+}
+
+func (r *reader) readStaleClasses(ctx context.Context) {
+	if r.Spec.Err == nil && r.Account.Err == nil {
+		r.stored.AWS = r.aws // for the launch templates
+	}
+	live, _ := r.LiveObjects() // only the classes matter
+	r.StaleClasses = r.staleClasses(ctx, live, r.Classes.Err)
+}
+
+func (r *reader) staleClasses(ctx context.Context, objects []*kube.Object, earlier ...error) Part[nodepool.StaleClasses] {
+	return fromStore(ctx, r, func(ctx context.Context) (nodepool.StaleClasses, error) { return r.stored.StaleClasses(ctx, objects) }, earlier...)
+}

@@ -1,0 +1,216 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/user"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kops/util/pkg/vfs"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kops-karpenter/kops-karpenter/api"
+)
+
+// lockFile exists while a command changes the cluster or the folder.
+const lockFile = "lock.yaml"
+
+const (
+	// LockLease is how long a lock lasts unless it is renewed.
+	LockLease = 30 * time.Second
+	// The holder stops before its lease is over, so that a write on its way cannot land under the next holder.
+	lockUsableFor  = 20 * time.Second
+	lockRenewEvery = 5 * time.Second
+	// clockSkew is how far two machines' clocks may differ. A lock that expired before that is taken without a wait.
+	clockSkew = 5 * time.Minute
+	// releaseTimeout is short, since the user may have pressed Ctrl-C. A lock that stays behind expires.
+	releaseTimeout = 3 * time.Second
+)
+
+// ErrLocked means that another run holds the lock, and is alive.
+var ErrLocked = errors.New("another command is changing this cluster")
+
+// ErrLockLost means that the run no longer holds the lock, and so writes nothing more.
+var ErrLockLost = errors.New("this command has lost its lock, and has stopped so that it cannot undo the work of another")
+
+// lockRecord is the content of lockFile.
+type lockRecord struct {
+	metav1.TypeMeta
+	// ID tells this run from every other.
+	ID      string    `json:"id"`
+	Holder  string    `json:"holder"`
+	Since   time.Time `json:"since"`
+	Expires time.Time `json:"expires"`
+}
+
+func parseLock(data []byte) lockRecord {
+	var record lockRecord
+	if yaml.Unmarshal(data, &record) != nil {
+		return lockRecord{} // a lock that cannot be read is held by somebody unknown, until it stops changing
+	}
+	return record
+}
+
+func (r lockRecord) String() string {
+	if r.Holder == "" {
+		return "a holder that it does not name"
+	}
+	return fmt.Sprintf("%q, since %s", r.Holder, r.Since.Format(time.RFC3339))
+}
+
+type lock struct {
+	file   vfs.Path
+	record lockRecord
+	lose   context.CancelCauseFunc
+}
+
+type lockKey struct{}
+
+// Lock takes the lock of the folder in which a package is published, for a command such as "update".
+// All that the command does must use the returned context, which ends if the lock is lost. It must call unlock when it is done.
+//
+// If a killed run has left its lock, this waits for that to expire. If its holder is alive, the error is ErrLocked.
+func Lock(ctx context.Context, dir vfs.Path, command string, progress io.Writer) (locked context.Context, unlock func(), err error) {
+	l := &lock{file: dir.Join(lockFile), record: lockRecord{
+		TypeMeta: metav1.TypeMeta{APIVersion: api.Version, Kind: "Lock"}, ID: rand.Text(), Holder: holder(command),
+	}}
+	abandoned, err := l.awaitFree(ctx, progress)
+	if err != nil {
+		return nil, nil, err
+	}
+	start := time.Now()
+	l.record.Since = start.UTC().Truncate(time.Second)
+	if err := l.write(ctx, abandoned); errors.Is(err, ErrChanged) {
+		current, _ := ReadIfExists(ctx, l.file) // only to name the winner
+		return nil, nil, l.heldBy(parseLock(current))
+	} else if err != nil {
+		l.release(ctx) // the write may have landed
+		return nil, nil, err
+	}
+
+	locked, l.lose = context.WithCancelCause(context.WithValue(ctx, lockKey{}, l))
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		l.keep(locked, start)
+	}()
+	return locked, func() {
+		l.lose(context.Canceled)
+		<-stopped
+		l.release(ctx)
+	}, nil
+}
+
+// CheckLock fails if ctx came from Lock, and the lock is no longer held. It is called before every write, to any system.
+func CheckLock(ctx context.Context) error {
+	l, locked := ctx.Value(lockKey{}).(*lock)
+	if !locked {
+		return context.Cause(ctx)
+	}
+	_, err := l.readOurs(ctx)
+	if errors.Is(err, ErrLockLost) {
+		l.lose(err)
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func holder(command string) string {
+	name := "unknown"
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s by %s@%s, process %d", command, name, host, os.Getpid())
+}
+
+func (l *lock) heldBy(record lockRecord) error {
+	return fmt.Errorf("%w: %s is held by %s\nWait for it to end, and run this again. Nothing was changed", ErrLocked, l.file.Path(), record)
+}
+
+// awaitFree returns the content of an abandoned lock, or nil if there is no lock.
+// It judges by whether the lock is renewed, which needs no agreement between clocks.
+func (l *lock) awaitFree(ctx context.Context, progress io.Writer) ([]byte, error) {
+	first, err := ReadIfExists(ctx, l.file)
+	record := parseLock(first)
+	if err != nil || first == nil || !record.Expires.IsZero() && time.Since(record.Expires) > clockSkew {
+		return first, err
+	}
+	fmt.Fprintf(progress, "Waiting up to %s for the lock of %s, in case that run was killed\n", LockLease, record)
+	for end := time.Now().Add(LockLease); time.Now().Before(end); {
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(time.Second):
+		}
+		switch current, err := ReadIfExists(ctx, l.file); {
+		case err != nil || current == nil:
+			return nil, err
+		case !sameContent(current, first):
+			return nil, l.heldBy(parseLock(current))
+		}
+	}
+	return first, nil
+}
+
+func (l *lock) write(ctx context.Context, old []byte) error {
+	record := l.record
+	record.Expires = time.Now().Add(LockLease).UTC().Truncate(time.Second)
+	data, err := yaml.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return swap(ctx, l.file, old, data)
+}
+
+// readOurs returns the lock file, or ErrLockLost if it is not this run's.
+func (l *lock) readOurs(ctx context.Context) ([]byte, error) {
+	current, err := ReadIfExists(ctx, l.file)
+	switch record := parseLock(current); {
+	case err != nil:
+		return nil, err
+	case current == nil:
+		return nil, fmt.Errorf("%w: %s was removed", ErrLockLost, l.file.Path())
+	case record.ID != l.record.ID:
+		return nil, fmt.Errorf("%w: %s is now held by %s", ErrLockLost, l.file.Path(), record)
+	}
+	return current, nil
+}
+
+// keep renews the lock until ctx ends. If it cannot do so in time, it ends ctx.
+func (l *lock) keep(ctx context.Context, taken time.Time) {
+	expiry := time.AfterFunc(time.Until(taken.Add(lockUsableFor)), func() {
+		l.lose(fmt.Errorf("%w: %s could not be renewed for %s", ErrLockLost, l.file.Path(), lockUsableFor))
+	})
+	defer expiry.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(lockRenewEvery):
+		}
+		start := time.Now()
+		current, err := l.readOurs(ctx)
+		if err == nil {
+			err = l.write(ctx, current)
+		}
+		if errors.Is(err, ErrLockLost) {
+			l.lose(err)
+		} else if err == nil {
+			expiry.Reset(time.Until(start.Add(lockUsableFor)))
+		}
+	}
+}
+
+func (l *lock) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	if current, err := l.readOurs(ctx); err == nil {
+		_ = swap(ctx, l.file, current, nil) // if this fails, the lock expires
+	}
+}
