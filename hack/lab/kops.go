@@ -79,7 +79,9 @@ func (l *Lab) ReplaceSpec(version KopsVersion, spec string) {
 // UpdateCluster runs kops update cluster --yes, and keeps kops from rewriting the lab's kubeconfig.
 func (l *Lab) UpdateCluster(version KopsVersion) Result {
 	l.t.Helper()
-	return l.Kops(version, "update", "cluster", "--yes", "--create-kube-config=false").MustRun()
+	result := l.Kops(version, "update", "cluster", "--yes", "--create-kube-config=false").MustRun()
+	l.applyIdentity()
+	return result
 }
 
 // serveDigest stands in for kops's download site. kops wants only the digests, and any will do, since the lab runs its own builds.

@@ -24,7 +24,7 @@ var controllerImage = regexp.MustCompile(`image: \S*/kops-controller:([0-9.]+)`)
 // of that release, with its config and RBAC, and with the CA that is now primary. It returns the address that it serves on.
 func (l *Lab) startKopsController(services *instanceServices) (process *Process, address string) {
 	l.t.Helper()
-	addon, found := l.ReadS3(l.ConfigBase() + "/addons/kops-controller.addons.k8s.io/k8s-1.16.yaml")
+	addon, found := l.kopsControllerAddon()
 	l.need(found, "CreateCluster")
 	l.Apply(string(addon))
 	ctx, box := context.Background(), l.newSandbox(kopsController)

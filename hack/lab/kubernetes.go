@@ -48,6 +48,7 @@ func (l *Lab) StartKubernetes() {
 	})
 
 	l.startAPIServer(ca, ports[0], l.startEtcd(ports[1], ports[2]))
+	l.applyIdentity()
 }
 
 func (l *Lab) startEtcd(clientPort, peerPort string) (url string) {
@@ -85,8 +86,12 @@ func (l *Lab) startAPIServer(ca keypair, port, etcd string) {
 		if err := l.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
 			return err
 		}
-		_, err := l.Kube.CoreV1().Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
-		return err
+		for _, namespace := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem} {
+			if _, err := l.Kube.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{}); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 

@@ -14,7 +14,12 @@ var moduleRoot = sync.OnceValues(func() (string, error) {
 	return filepath.Dir(goMod), err
 })
 
-var buildCLI = sync.OnceValues(func() (string, error) { return build("./cmd/kops-karpenter") })
+var buildCLI = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("KOPS_KARPENTER_BINARY"); path != "" {
+		return filepath.Abs(path)
+	}
+	return build("./cmd/kops-karpenter")
+})
 
 // build compiles a program of this module, and returns its path.
 func build(pkg string) (string, error) {
@@ -31,7 +36,7 @@ func build(pkg string) (string, error) {
 // toolPaths remembers what the install script has answered.
 var toolPaths sync.Map
 
-// CLI prepares a run of kops-karpenter, built from this checkout.
+// CLI prepares a run of kops-karpenter, built from this checkout unless $KOPS_KARPENTER_BINARY names another.
 func (l *Lab) CLI(args ...string) *Command {
 	l.t.Helper()
 	path, err := buildCLI()
