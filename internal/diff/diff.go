@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
 )
 
@@ -20,6 +21,8 @@ type Pair struct {
 	Old, New *addons.Package
 	// Err says why a side could not be had. The pair is then a failure, and not an addition or a removal.
 	Err error
+
+	oldParsed, newParsed *contents.Package
 }
 
 // Compare matches packages by their cluster's name. Either side may lack a cluster, and nil entries are skipped.
@@ -34,6 +37,11 @@ func ComparePairs(pairs []Pair) *Report {
 	pairs = slices.SortedStableFunc(slices.Values(pairs), func(a, b Pair) int { return strings.Compare(a.Name, b.Name) })
 	crds := &crdCache{}
 	return merge(pairs, parallel.Map(pairs, func(pair Pair) result { return comparePair(pair, crds) }))
+}
+
+// CompareParsed compares two packages of one cluster that are parsed already. An empty one stands for none.
+func CompareParsed(before, after *contents.Package) *Report {
+	return ComparePairs([]Pair{{Name: after.Cluster, Old: before.Public(), New: after.Public(), oldParsed: before, newParsed: after}})
 }
 
 // An Entry is a package, or the reason why there is none.
@@ -115,10 +123,10 @@ func comparePair(pair Pair, crds *crdCache) result {
 }
 
 func (c *comparison) run(pair Pair) (err error) {
-	if c.before, err = readSide(pair.Old, pair.New); err != nil {
+	if c.before, err = readSide(pair.Old, pair.oldParsed, pair.New); err != nil {
 		return fmt.Errorf("old: %w", err)
 	}
-	if c.after, err = readSide(pair.New, pair.Old); err != nil {
+	if c.after, err = readSide(pair.New, pair.newParsed, pair.Old); err != nil {
 		return fmt.Errorf("new: %w", err)
 	}
 	c.matchRevisions()

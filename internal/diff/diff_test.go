@@ -223,7 +223,7 @@ func TestCRDSummary(t *testing.T) {
 
 func TestFailuresHideNothing(t *testing.T) {
 	good, changed, broken := build(t, standalone()), build(t, standalone(), pools("24h", "1h")), build(t, standalone(), write(poolsFile, "a: ["))
-	report := ComparePairs([]Pair{{"c", good, changed, nil}, {"b", good, broken, nil}, {"a", good, nil, errors.New("no render")}})
+	report := ComparePairs([]Pair{{Name: "c", Old: good, New: changed}, {Name: "b", Old: good, New: broken}, {Name: "a", Old: good, Err: errors.New("no render")}})
 	if got := verdict(report); got != "replaces nodes workers" || len(report.Failures) != 2 || report.Empty() {
 		t.Errorf("got %q:\n%s", got, report)
 	}

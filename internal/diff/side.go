@@ -31,10 +31,11 @@ type object struct {
 }
 
 // readSide parses a package. If that is nil, the other one says which cluster it is about.
-func readSide(p, other *addons.Package) (*side, error) {
-	parsed, err := contents.Parse(p)
-	if err != nil {
-		return nil, err
+func readSide(p *addons.Package, parsed *contents.Package, other *addons.Package) (_ *side, err error) {
+	if parsed == nil || p == nil {
+		if parsed, err = contents.Parse(p); err != nil {
+			return nil, err
+		}
 	}
 	if p == nil {
 		if parsed.Metadata = other.Metadata; !readsKopsQueue(parsed.Metadata) {

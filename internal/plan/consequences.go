@@ -16,7 +16,7 @@ var ErrFailOn = errors.New("refused because of --fail-on")
 func (p *planner) comparePackages() {
 	if p.differs {
 		// A package that cannot be compared must not stop the update that replaces it: the report says why.
-		p.Consequences = diff.ComparePairs([]diff.Pair{{Name: p.next.Cluster, Old: p.last.Public(), New: p.next.Public()}})
+		p.Consequences = diff.CompareParsed(p.last, p.next)
 	}
 	if p.lastIsGuess {
 		p.NotSeen = append(p.NotSeen, "The package that was in force, which is damaged. The changes above are against the newest whole one, if there is any.")
