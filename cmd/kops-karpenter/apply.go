@@ -22,7 +22,9 @@ kops update cluster. Without --yes it shows both previews.
 
 It runs each as often as the change needs, waits for the control plane, applies our patches, and then
 revokes in AWS what is no longer used. It rolls nothing. If it is stopped, run it again.
-Flags after -- go to kops update cluster, but for those that would make it a partial update.`,
+Flags after -- go to kops update cluster, but for those that would make it a partial update.
+kops leaves your kubeconfig as it is, unless one of them asks otherwise.
+Do not use it on a cluster that Terraform manages.`,
 		Example: `  # Turn on interruption handling: preview, then apply
   kops-karpenter apply --name prod.example.com --state s3://state --interruption
   kops-karpenter apply --name prod.example.com --state s3://state --interruption --yes

@@ -97,6 +97,10 @@ func (p *planner) adviseKops() {
 func (p *planner) adviseLeftovers() {
 	var leftovers []string
 	candidates := slices.Concat(p.earlierObjects(), p.Bootstrap.Value.Shipped)
+	if live, _ := p.LiveObjects(); p.Waits {
+		// By the end of a wait, the state store has forgotten them.
+		candidates = append(candidates, kube.Filter(live, kube.IsOurs)...)
+	}
 	for _, object := range slices.Concat(kube.OfKind(candidates, kube.NodePool), candidates) {
 		switch name, addon := kube.Name(object), kube.AddonOf(object); {
 		case slices.Contains(leftovers, name), kube.Find(p.next.Objects, object) != nil, object.GetKind() == kube.CRD:
@@ -106,9 +110,15 @@ func (p *planner) adviseLeftovers() {
 			leftovers = append(leftovers, name)
 		}
 	}
-	if len(leftovers) > 0 {
-		p.advise("Delete what has left the package, since nothing prunes it. A pool takes its nodes with it:",
-			p.kubectl(append([]string{"delete", "--ignore-not-found"}, leftovers...)...))
+	if p.leftovers = leftovers; len(leftovers) > 0 {
+		p.NextSteps = append(p.NextSteps, p.deleteLeftovers())
+	}
+}
+
+func (p *Plan) deleteLeftovers() Advice {
+	return Advice{
+		"Delete what has left the package, since nothing prunes it. A pool takes its nodes with it:",
+		p.kubectl(append([]string{"delete", "--ignore-not-found"}, p.leftovers...)...),
 	}
 }
 

@@ -16,19 +16,21 @@ const maxKopsRuns = 3
 // Apply runs kops and Update in the order that the change needs, until neither has anything left to do.
 // It then waits until the cluster has the change, and revokes. It rolls nothing.
 func (r Run) Apply(ctx context.Context, c *state.Cluster, render Renderer, kops Kops) error {
-	r.Target = Direct
+	r.Target, r.RunsKops, r.Waits, kops.kubeconfig = Direct, true, true, r.Kube.Kubeconfig
 	version, err := kops.version(ctx)
 	if err != nil {
 		return err
 	}
 	var before, last *Plan
 	err = r.locked(ctx, c.PublishDir(), "apply", func(ctx context.Context) error {
-		before, err = r.planBeforeKops(ctx, c, render, version)
-		if err != nil {
+		if before, err = r.planBeforeKops(ctx, c, render, version); err != nil {
+			return err
+		}
+		if err := kops.checkSkew(ctx, c, before.state); err != nil {
 			return err
 		}
 		if !r.Yes {
-			return r.previewBoth(ctx, c, before, kops)
+			return r.previewBoth(ctx, c, before, kops, version)
 		}
 		last, err = r.alternate(ctx, c, render, kops, before)
 		return err
@@ -38,6 +40,9 @@ func (r Run) Apply(ctx context.Context, c *state.Cluster, render Renderer, kops 
 	}
 
 	if _, unseen := last.state.LiveObjects(); unseen != nil {
+		if len(before.leftovers) > 0 && len(last.leftovers) == 0 {
+			last.NextSteps = slices.Insert(last.NextSteps, 0, before.deleteLeftovers())
+		}
 		return r.conclude(last, fmt.Sprintf("kops and the package are up to date. Whether the cluster has the change is not known: %v", unseen))
 	}
 	if last.delivery.ByChannel && !before.state.Spec.Value.AppliedListsChannel() {
@@ -47,7 +52,7 @@ func (r Run) Apply(ctx context.Context, c *state.Cluster, render Renderer, kops 
 		return err
 	}
 	last.NextSteps = append(last.NextSteps, Advice{"kops has rolled nothing. See whether the control plane or any ASG needs it:", last.command("kops rolling-update cluster")})
-	return r.conclude(last, hasIt(c))
+	return r.conclude(last, last.outcome())
 }
 
 // planBeforeKops finds whatever would refuse the update, while kops has changed nothing yet.
@@ -96,7 +101,7 @@ func (p *Plan) goesBeforeKops() bool {
 	return spec.KopsRunsKarpenter && !spec.WantsKopsKarpenter || isNewerMinor(p.next.KopsVersion, spec.KopsVersion)
 }
 
-func (r Run) previewBoth(ctx context.Context, c *state.Cluster, plan *Plan, kops Kops) error {
+func (r Run) previewBoth(ctx context.Context, c *state.Cluster, plan *Plan, kops Kops, version release.Kops) error {
 	out := &printer{w: r.Results}
 	out.line("==> kops update cluster")
 	if err := kops.updateCluster(ctx, c, false, r.Results, r.Progress); err != nil {
@@ -104,6 +109,10 @@ func (r Run) previewBoth(ctx context.Context, c *state.Cluster, plan *Plan, kops
 	}
 	out.line("\n==> kops-karpenter update")
 	plan.NotSeen = append(plan.NotSeen, "What kops has yet to write. If it changes a group's user data, Karpenter replaces the nodes of that group's pools.")
+	if next := version.Version.String(); c.KopsVersion != "" && next != c.KopsVersion {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf(
+			"kops %s last updated the cluster, and kops %s writes other user data, so Karpenter replaces the nodes of every pool", c.KopsVersion, next))
+	}
 	if err := r.show(plan); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -139,6 +140,65 @@ func TestApplyRefusesBeforeKopsHasRun(t *testing.T) {
 	w.connect()
 	w.api.Identify("other.example.com")
 	refuses("leads to other.example.com", "1.35.2", stored)
+}
+
+func TestApplyKeepsNodesBehindAControlPlaneThatKopsCannotSee(t *testing.T) {
+	w := newSerialWorld(t, "1.36.2", true, false)
+	w.update(off)
+	const nodeConfig, flag = "igconfig/node/workers/nodeupconfig.yaml", "--ignore-kubelet-version-skew"
+	refused := func(running string, flags ...string) bool {
+		t.Helper()
+		w.Write(nodeConfig, "KubernetesVersion: "+running+"\n") // The spec has 1.34.3.
+		events, err := w.apply("1.36.2", stored, flags...)
+		if err != nil && (events != "" || !strings.Contains(err.Error(), flag)) {
+			t.Fatalf("got %q and %v", events, err)
+		}
+		return err != nil
+	}
+	if !refused("1.33.5") || !refused("1.33.5", flag+"=false") || refused("1.33.5", flag) || refused("1.34.1") {
+		t.Error("without a kubeconfig, only a new minor version without the flag must be refused")
+	}
+	if w.runs(); refused("1.33.5") {
+		t.Error("refused with the cluster's own context")
+	}
+	if w.options.Kube.Config.Host = "tunnel"; !refused("1.33.5") {
+		t.Error("not refused with a context that kops does not use")
+	}
+}
+
+func TestApplyNamesThePoolThatNothingPrunes(t *testing.T) {
+	for _, connected := range []bool{false, true} {
+		w := newSerialWorld(t, "1.36.2", false, false)
+		w.Groups["old"] = 110
+		w.expectApply("1.36.2", off, "kops published kops")
+		if connected {
+			w.runs()
+		}
+		delete(w.Groups, "old")
+		w.Save()
+		w.options.AllowPoolDeletion = true
+		w.expectApply("1.36.2", stored, "kops published kops")
+		w.expect("delete --ignore-not-found nodepool/old ec2nodeclass/old")
+	}
+}
+
+func TestWaitingOutlastsAnAPIServerThatIsAway(t *testing.T) {
+	w := newStandaloneWorld(t, true)
+	w.connect()
+	var away atomic.Bool
+	w.api.Refuse = func(*http.Request) int { return map[bool]int{true: http.StatusForbidden}[away.Load()] }
+	w.options.Timeout = time.Minute
+	var waits int
+	w.options.Progress = writerFunc(func(data []byte) {
+		if strings.HasPrefix(string(data), "Waiting") {
+			waits++
+			away.Store(waits == 1)
+			w.api.Deliver()
+		}
+	})
+	if _, err := w.options.UpdateAndWait(t.Context(), w.Open(), w.Renderer(statetest.Files(on))); err != nil || waits != 2 {
+		t.Errorf("got %v after %d waits", err, waits)
+	}
 }
 
 func TestApplyWithoutYesShowsBothPreviews(t *testing.T) {

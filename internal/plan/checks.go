@@ -124,7 +124,7 @@ func (p *planner) warnAboutUserData() {
 			p.warn("%s: new nodes of the EC2NodeClass %s boot, and the old ones stay until the new user data reaches the cluster", class.Reason, class.Class)
 		}
 	}
-	if edited := p.unappliedEdits(); len(edited) > 0 {
+	if edited := p.unappliedEdits(); len(edited) > 0 && !p.RunsKops {
 		p.warn("kops has yet to apply the edits to %s, which can make the user data in this package stale; run this command again after %s", list(edited), p.kopsUpdate())
 	}
 }

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -21,6 +24,9 @@ type Kops struct {
 	Path string
 	// Flags are added to each `kops update cluster`.
 	Flags []string
+
+	// kubeconfig is the one that our command was given, if any. kops has no flag for it.
+	kubeconfig string
 }
 
 const (
@@ -65,7 +71,9 @@ func (k Kops) version(ctx context.Context) (release.Kops, error) {
 }
 
 func (k Kops) updateCluster(ctx context.Context, c *state.Cluster, yes bool, stdout, stderr io.Writer) error {
-	args := append([]string{"update", "cluster", "--name", c.Name, "--state", c.State}, k.Flags...)
+	// By default kops writes its own address of the API into the kubeconfig, which would cut off whoever comes through a tunnel.
+	// The user's flags come later, and so win.
+	args := append([]string{"update", "cluster", "--name", c.Name, "--state", c.State, "--create-kube-config=false"}, k.Flags...)
 	if yes {
 		args = append(args, "--yes")
 		if err := store.CheckLock(ctx); err != nil {
@@ -80,9 +88,39 @@ func (k Kops) updateCluster(ctx context.Context, c *state.Cluster, yes bool, std
 	return nil
 }
 
+const ignoreSkew = "--ignore-kubelet-version-skew"
+
+// checkSkew keeps nodes from getting a newer Kubernetes than the control plane runs. kops sees to that itself, but only
+// through the context that has the cluster's name. Without it kops says nothing, and Karpenter would replace every node.
+func (k Kops) checkSkew(ctx context.Context, c *state.Cluster, s *state.State) error {
+	_, unseen := s.LiveObjects()
+	if unseen == nil && s.Context != c.Name {
+		unseen = fmt.Errorf("kops does not use the context %q", s.Context)
+	}
+	if unseen == nil || slices.Contains(k.Flags, ignoreSkew) || slices.Contains(k.Flags, ignoreSkew+"=true") {
+		return nil
+	}
+	for _, group := range c.Groups {
+		data, err := c.NodeConfig(ctx, group.Name)
+		var config struct{ KubernetesVersion string }
+		if err := cmp.Or(err, yaml.Unmarshal(data, &config)); err != nil {
+			return fmt.Errorf("the node config of %s: %w", group.Name, err)
+		}
+		if next := c.Spec.Spec.KubernetesVersion; isNewerMinor(next, config.KubernetesVersion) {
+			return fmt.Errorf("this takes the group %s from Kubernetes %s to %s, and kops holds that back until the control plane has rolled "+
+				"only if it reaches the cluster through the context %s (%w); use that context or, if the control plane has rolled, end the command with `-- %s`",
+				group.Name, config.KubernetesVersion, next, c.Name, unseen, ignoreSkew)
+		}
+	}
+	return nil
+}
+
 // command passes on a request to stop, and gives kops a moment to act on it.
 func (k Kops) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, k.Path, args...)
+	if k.kubeconfig != "" {
+		cmd.Env = append(cmd.Environ(), "KUBECONFIG="+k.kubeconfig)
+	}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 5 * time.Second
 	return cmd

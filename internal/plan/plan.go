@@ -111,6 +111,8 @@ type Options struct {
 	Repair bool
 	// FailOn has the consequences that refuse the plan.
 	FailOn []diff.Consequence
+	// RunsKops says that the command itself runs kops, and Waits that it waits for the cluster. Neither is then left to the user.
+	RunsKops, Waits bool
 	// PatchNow applies the patches from here, once the patcher has them too.
 	PatchNow bool
 	// ConfigAssumed says that the package has an empty config, since none was given and none was found.
@@ -145,6 +147,8 @@ type Plan struct {
 	lacksGrants bool
 	// hold is the reason for which nothing may be revoked yet, if there is one.
 	hold string
+	// leftovers are the objects that have left the package, and that nothing prunes.
+	leftovers []string
 }
 
 // Err returns the refusals.

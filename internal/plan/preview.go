@@ -30,13 +30,16 @@ func (p *Plan) preview(out *printer) {
 	if step := p.Step(Stage); step != nil {
 		out.section("Additional objects", step.Text)
 	}
-	changes := p.changes
+	changes, later := p.changes, "a later run"
+	if p.Waits {
+		later = "a later step"
+	}
 	if p.hold != "" && !p.awaitsTerraform() {
-		changes = append(changes, fmt.Sprintf("Nothing is deleted or narrowed until a later run: %s.", p.hold))
+		changes = append(changes, fmt.Sprintf("Nothing is deleted or narrowed until %s: %s.", later, p.hold))
 	}
 	out.section(fmt.Sprintf("AWS (account %s, %s)", p.next.AccountID, p.next.Region), changes...)
 	if step := cmp.Or(p.Step(RemovePatches), p.Step(ApplyPatches)); step != nil && step.HeldBy != "" {
-		out.section("In the cluster", step.Text+" (in a later run: "+step.HeldBy+")")
+		out.section("In the cluster", step.Text+" (in "+later+": "+step.HeldBy+")")
 	} else if step != nil {
 		out.section("In the cluster", step.Text)
 	}

@@ -15,6 +15,7 @@ import (
 
 // UpdateAndWait is Update, followed by a wait until the cluster has what is published. With Yes, it then revokes.
 func (r Run) UpdateAndWait(ctx context.Context, c *state.Cluster, render Renderer) (plan *Plan, err error) {
+	r.Waits = true
 	err = r.locked(ctx, c.PublishDir(), "update", func(ctx context.Context) error {
 		plan, err = r.update(ctx, c, render)
 		return err
@@ -32,10 +33,17 @@ func (r Run) UpdateAndWait(ctx context.Context, c *state.Cluster, render Rendere
 	if !r.Yes {
 		last = plan
 	}
-	return plan, r.conclude(last, hasIt(c))
+	return plan, r.conclude(last, last.outcome())
 }
 
-func hasIt(c *state.Cluster) string { return c.Name + " has the package that is published." }
+// outcome ends a wait. It says why nothing was revoked, if that is so.
+func (p *Plan) outcome() string {
+	text := fmt.Sprintf("%s has the package that is published.", p.state.Cluster)
+	if p.hold != "" {
+		text += fmt.Sprintf("\nNothing was deleted or narrowed in AWS: %s.", p.hold)
+	}
+	return text
+}
 
 // waitAndFinish waits until the cluster has the published package, and then takes the steps that were held back until then.
 // It holds no lock while it waits, so that another command can correct a package that does not work.
@@ -55,7 +63,7 @@ func (r Run) waitAndFinish(ctx context.Context, c *state.Cluster, patchNow bool)
 		})
 	}
 	next, delivery, e := plan.next, plan.delivery, r.executor(plan, systems)
-	if err := e.await(ctx, func(s *state.State) (string, error) { return addonsAwaited(s, delivery) }); err != nil {
+	if err := e.await(ctx, patiently(func(s *state.State) (string, error) { return addonsAwaited(s, delivery) })); err != nil {
 		return nil, err
 	}
 	if r.PatchNow = patchNow; patchNow {
@@ -63,7 +71,7 @@ func (r Run) waitAndFinish(ctx context.Context, c *state.Cluster, patchNow bool)
 			return nil, err
 		}
 	}
-	if err := e.await(ctx, func(s *state.State) (string, error) { return rolloutAwaited(s, next) }); err != nil || !r.Yes {
+	if err := e.await(ctx, patiently(func(s *state.State) (string, error) { return rolloutAwaited(s, next) })); err != nil || !r.Yes {
 		return plan, err
 	}
 	if err := finish(); err != nil {
@@ -73,6 +81,17 @@ func (r Run) waitAndFinish(ctx context.Context, c *state.Cluster, patchNow bool)
 		return nil, fmt.Errorf("another command published in place of revision %s during the wait; run this again", waitedFor)
 	}
 	return plan, nil
+}
+
+// patiently makes a wait outlast a cluster that stops answering for a while, as when an API server restarts.
+func patiently(awaited func(*state.State) (string, error)) func(*state.State) (string, error) {
+	return func(s *state.State) (string, error) {
+		waiting, unseen := awaited(s)
+		if unseen != nil {
+			waiting = fmt.Sprintf("the cluster to answer (%v)", unseen)
+		}
+		return waiting, nil
+	}
 }
 
 // published is the Renderer of the package in force.
@@ -123,6 +142,9 @@ func (p *Plan) checkDeliverable() error {
 		return fmt.Errorf("the cluster will not get the package until you run `%s`", p.command("kops-karpenter update", "--yes"))
 	case p.delivery.ByChannel && !s.Spec.Value.AppliedListsChannel(), !p.delivery.ByChannel && len(p.delivery.NotShipped) > 0:
 		return fmt.Errorf("the cluster will not get the package until you run %s", p.kopsUpdate())
+	case s.Spec.Value.ChannelCopy != "" && s.CopyRevision.Err == nil && s.CopyRevision.Value != s.Folder.Value.Revision:
+		return fmt.Errorf("the cluster will not get the package until you copy it to %s, which the cluster lists; `%s` says how",
+			s.Spec.Value.ChannelCopy, p.command("kops-karpenter update"))
 	case p.delivery.ByChannel && known && !reads:
 		return p.errNeedsRoll()
 	}
