@@ -63,6 +63,22 @@ func (f Field) String() string {
 	return fmt.Sprintf("%s: %s -> %s", f.Name, cmp.Or(f.Old, "(none)"), cmp.Or(f.New, "(none)"))
 }
 
+// WithoutTagRemovals leaves out the removal of tags, and each change that is nothing else.
+func WithoutTagRemovals(changes []Change) []Change {
+	var kept []Change
+	for _, change := range changes {
+		fields := slices.DeleteFunc(slices.Clone(change.Fields), func(f Field) bool { return strings.HasPrefix(f.Name, tagField) && f.New == "" })
+		if len(fields) > 0 || len(change.Fields) == 0 {
+			change.Fields = fields
+			kept = append(kept, change)
+		}
+	}
+	return kept
+}
+
+// tagField starts the name of a Field that is a tag.
+const tagField = "tag "
+
 func lines(text string) string {
 	if text == "" {
 		return ""
@@ -76,7 +92,7 @@ type settings map[string]string
 func (s settings) withTags(t tags) settings {
 	s = maps.Clone(s)
 	for key, value := range t.withoutSystem() {
-		s["tag "+key] = fmt.Sprintf("%q", value)
+		s[tagField+key] = fmt.Sprintf("%q", value)
 	}
 	return s
 }

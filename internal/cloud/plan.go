@@ -25,8 +25,7 @@ type Plan struct {
 	grants  map[string][]step // by the name of their task
 	revokes []step
 
-	revokedIssuers     []string
-	revokeSetsBoundary bool
+	revokedIssuers []string
 }
 
 // NewPlan reads the account and changes nothing. If nothing is wanted, the plan removes all that is ours.
@@ -54,9 +53,6 @@ func (p *Plan) Revokes() bool { return len(p.revokes) > 0 }
 // RevokedIssuers returns the URLs of the OIDC issuers that our role trusts now, and will not after Revoke.
 // It is empty if Revoke deletes the role.
 func (p *Plan) RevokedIssuers() []string { return p.revokedIssuers }
-
-// RevokeSetsBoundary reports whether Revoke gives our role a permissions boundary, or replaces the one that it has.
-func (p *Plan) RevokeSetsBoundary() bool { return p.revokeSetsBoundary }
 
 type planner struct {
 	*Plan

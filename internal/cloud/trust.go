@@ -68,6 +68,5 @@ func (p *planner) planBoundary(role, have, want string) {
 	default:
 		in := &awsiam.PutRolePermissionsBoundaryInput{RoleName: &role, PermissionsBoundary: &want}
 		p.revoke(step{what: "setting the boundary of role " + role, write: call(p.clients.IAM.PutRolePermissionsBoundary, in)})
-		p.revokeSetsBoundary = true
 	}
 }

@@ -124,7 +124,7 @@ func TestOnlyRevokeSetsABoundary(t *testing.T) {
 		if boundary := liveRole(h).PermissionsBoundary; boundary != nil {
 			got = *boundary.PermissionsBoundaryArn
 		}
-		if sets := c.to != ""; got != c.granted || plan.RevokeSetsBoundary() != sets || plan.Changes[0].Deferred != sets {
+		if sets := c.to != ""; got != c.granted || plan.Changes[0].Deferred != sets {
 			t.Errorf("%+v: after Grant the boundary is %q, and the plan has %+v", c, got, plan.Changes)
 		}
 		h.Apply(bounded(c.to))

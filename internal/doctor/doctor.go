@@ -91,7 +91,7 @@ func Examine(s *state.State, options Options) *Report {
 type checker struct {
 	*state.State
 	Options
-	*fleet
+	*nodeIndex
 	// delivery is that of the published package.
 	delivery state.Part[state.Delivery]
 	clock    clock.Clock
@@ -102,7 +102,7 @@ type checker struct {
 func newChecker(s *state.State, options Options) *checker {
 	options.Now = options.Now.UTC().Truncate(time.Second) // the precision of Kubernetes's timestamps
 	delivery, deliveryErr := s.DeliveryOf(cmp.Or(s.Published.Value, &contents.Package{}))
-	return &checker{State: s, Options: options, delivery: state.Part[state.Delivery]{Value: delivery, Err: deliveryErr}, fleet: newFleet(s), clock: stoppedClock{now: options.Now}, report: &Report{
+	return &checker{State: s, Options: options, delivery: state.Part[state.Delivery]{Value: delivery, Err: deliveryErr}, nodeIndex: newNodeIndex(s), clock: stoppedClock{now: options.Now}, report: &Report{
 		APIVersion: api.Version, Kind: "DoctorReport", Cluster: string(s.Cluster), Context: s.Context,
 		Time: options.Now, Findings: []Finding{}, NotChecked: []Gap{},
 	}}

@@ -46,7 +46,7 @@ func (c *checker) explain(m *machine) error {
 	c.report.Node = e
 	fault, err := c.claimFault(m)
 	motives := c.motives(m)
-	errs := []error{err, c.Instances.Err, c.PDBs.Err, c.Verdicts.Err}
+	errs := []error{err, c.Instances.Err, c.PDBs.Err, c.DisruptionBlockers.Err}
 	switch {
 	case fault != nil:
 		e.Summary = m.object().String() + ofPool(m) + " is not a working node."
@@ -91,7 +91,7 @@ func (c *checker) details(m *machine) []string {
 			made += ", and never expires"
 		}
 		lines = append(lines, made+".", c.nodeState(m))
-		if verdict := c.Verdicts.Value[m.claim.Name]; verdict != "" {
+		if verdict := c.DisruptionBlockers.Value[m.claim.Name]; verdict != "" {
 			lines = append(lines, "Karpenter's last word on it: "+verdict)
 		}
 	}

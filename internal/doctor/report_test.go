@@ -76,8 +76,8 @@ func TestManualListsEveryCode(t *testing.T) {
 // Whichever part of a healthy State is unread, the report must say so, and invent nothing.
 func TestUnreadIsNeverHealthy(t *testing.T) {
 	// Read passes an error in the account or the folder on to each part that rests on it, and Karpenter's events are only evidence.
-	indirect := map[string]bool{"Account": true, "Folder": true, "Verdicts": true}
-	for _, onlyForPlans := range []string{"CopyRevision", "Unapplied", "StaleDelivered", "StaleWanted", "Running", "Remains"} {
+	indirect := map[string]bool{"Account": true, "Folder": true, "DisruptionBlockers": true}
+	for _, onlyForPlans := range []string{"CopyRevision", "Unapplied", "StalePublished", "StaleNext", "Running", "Remains"} {
 		indirect[onlyForPlans] = true
 	}
 	for field := range reflect.TypeFor[state.State]().Fields() {
@@ -107,6 +107,6 @@ func TestReport(t *testing.T) {
 			w.Nodes.Value = nil
 		}, strings.TrimSpace(strings.Repeat("node-gone ", 7)), "and 2 more [node-gone], on ci-x7k26 and ci-x7k27."},
 		{"commands reach the same cluster", func(w *world) { w.loseNode(); w.options.Kube.Context = "it's prod" }, "node-gone", `kubectl --context 'it'\''s prod' delete`},
-		{"messages stay text", func(w *world) { w.drift().Verdicts.Value = map[string]string{w.claim.Name: "a\x1b[2Jb\nc"} }, "unexplained", "a [2Jb c"},
+		{"messages stay text", func(w *world) { w.drift().DisruptionBlockers.Value = map[string]string{w.claim.Name: "a\x1b[2Jb\nc"} }, "unexplained", "a [2Jb c"},
 	})
 }

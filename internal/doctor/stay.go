@@ -164,7 +164,7 @@ func (c *checker) blockers(m *machine, motives []motive) ([]blocker, error) {
 
 // noBlocker covers a node that Karpenter is free to remove and has not.
 func (c *checker) noBlocker(m *machine, why motive) ([]blocker, error) {
-	verdict := c.Verdicts.Value[m.claim.Name]
+	verdict := c.DisruptionBlockers.Value[m.claim.Name]
 	switch {
 	case why.method == karpv1.DisruptionReasonUnderutilized:
 		return nil, nil // Karpenter may well have found nothing cheaper
@@ -196,7 +196,7 @@ func (c *checker) noBlocker(m *machine, why motive) ([]blocker, error) {
 	if verdict != "" {
 		b.evidence = append(b.evidence, "Karpenter's last word on it: "+verdict)
 	}
-	return []blocker{b}, c.Verdicts.Err
+	return []blocker{b}, c.DisruptionBlockers.Err
 }
 
 func (c *checker) held(m *machine, motives []motive, b blocker) Finding {

@@ -20,7 +20,7 @@ type usage struct {
 	blockers map[karpv1.DisruptionReason][]blocker
 }
 
-func (f *fleet) usageOf(pool string) *usage {
+func (f *nodeIndex) usageOf(pool string) *usage {
 	if f.usage[pool] == nil {
 		f.usage[pool] = &usage{blockers: map[karpv1.DisruptionReason][]blocker{}}
 	}
@@ -28,7 +28,7 @@ func (f *fleet) usageOf(pool string) *usage {
 }
 
 // countUsage follows Karpenter's NodePoolStats.
-func (f *fleet) countUsage(m *machine) {
+func (f *nodeIndex) countUsage(m *machine) {
 	rebooting := m.is(karpv1.ConditionTypeRebooting)
 	if m.claim == nil || m.node == nil || !m.initialized() && !rebooting || m.is(karpv1.ConditionTypeInstanceTerminating) {
 		return

@@ -38,9 +38,11 @@ func TestNodesThatStay(t *testing.T) {
 		}, "unexplained", "3 DaemonSet pods, 1 static pod, 2 finished pods and 1 terminating pod"},
 		{"a terminating StatefulSet pod counts", func(w *world) { w.empty().addPod("db/0", deletedAgo(0), ownedBy("apps/v1", "StatefulSet")) }, "", ""},
 		{"a static pool keeps empty nodes", func(w *world) { w.empty().pool.Spec.Replicas = new(int64(1)) }, "", ""},
-		{"a buffer keeps empty nodes", func(w *world) { w.empty().Verdicts.Value = map[string]string{w.claim.Name: `Node "x" has buffer pods`} }, "", ""},
+		{"a buffer keeps empty nodes", func(w *world) {
+			w.empty().DisruptionBlockers.Value = map[string]string{w.claim.Name: `Node "x" has buffer pods`}
+		}, "", ""},
 		{"Karpenter's own verdict", func(w *world) {
-			w.drift().Verdicts.Value = map[string]string{w.claim.Name: "Not all pods would schedule"}
+			w.drift().DisruptionBlockers.Value = map[string]string{w.claim.Name: "Not all pods would schedule"}
 		}, "unexplained", "Not all pods would schedule"},
 		{"waiting its turn", behindAnother(3 * time.Hour), "", ""},
 		{"its turn never comes", behindAnother(3 * day), "unexplained", ""},

@@ -11,13 +11,13 @@ import (
 )
 
 func (c *checker) userData() error {
-	unknown := []error{c.StaleClasses.Err}
+	unknown := []error{c.StaleLive.Err}
 	for _, class := range c.Classes.Value {
-		i := slices.IndexFunc(c.StaleClasses.Value, func(stale nodepool.StaleClass) bool { return stale.Class == class.Raw.GetName() })
+		i := slices.IndexFunc(c.StaleLive.Value, func(stale nodepool.StaleClass) bool { return stale.Class == class.Raw.GetName() })
 		if i < 0 || class.Raw.GetDeletionTimestamp() != nil {
 			continue
 		}
-		stale, object := c.StaleClasses.Value[i], objectOf(kube.NodeClass, class.Raw)
+		stale, object := c.StaleLive.Value[i], objectOf(kube.NodeClass, class.Raw)
 		f := Finding{Object: object, Fixes: []Fix{c.renewUserData(class.Raw)}, Evidence: []string{"Its user data is an earlier copy: " + stale.Reason + "."}}
 		switch stale.State {
 		case nodepool.CannotBoot:
@@ -48,7 +48,7 @@ func (c *checker) renewUserData(class *kube.Object) Fix {
 
 // staleClass is evidence for a claim that does not join.
 func (c *checker) staleClass(m *machine) string {
-	if class := m.claim.Spec.NodeClassRef; class != nil && slices.Contains(c.StaleClasses.Value.In(nodepool.CannotBoot), class.Name) {
+	if class := m.claim.Spec.NodeClassRef; class != nil && slices.Contains(c.StaleLive.Value.In(nodepool.CannotBoot), class.Name) {
 		return "The user data of its class, " + class.Name + ", is stale, and no node can boot from it."
 	}
 	return ""

@@ -9,7 +9,7 @@ import (
 
 func staleAs(state nodepool.Staleness) func(*world) {
 	return func(w *world) {
-		w.StaleClasses.Value = nodepool.StaleClasses{{Class: "ci", State: state, Reason: "the reason"}}
+		w.StaleLive.Value = nodepool.StaleClasses{{Class: "ci", State: state, Reason: "the reason"}}
 	}
 }
 

@@ -38,21 +38,18 @@ func (p *planner) adviseNextSteps() {
 		return
 	}
 	text := "Check the result:"
-	if len(p.NextSteps) == 0 && p.delivery.ByChannel && p.differs {
+	if len(p.NextSteps) == 0 && p.delivery.ByChannel && p.needsPublish {
 		text = "The control plane applies the channel within a minute. Then check the result:"
 	}
 	p.advise(text, p.command("kops-karpenter doctor"))
 }
-
-// awaitsTerraform reports whether the plan ends at the module, since AWS lacks something that only Terraform may make.
-func (p *Plan) awaitsTerraform() bool { return p.Target == Terraform && p.lacksGrants }
 
 func (p *planner) adviseCopy() {
 	if !p.copyIsStale() {
 		return
 	}
 	url, command := p.Spec.Value.ChannelCopy, ""
-	if err := p.CopyRevision.Err; err != nil && !p.differs {
+	if err := p.CopyRevision.Err; err != nil && !p.needsPublish {
 		p.warn("cannot read %s, which the cluster lists, so it counts as out of date: %v", url, err)
 	}
 	if _, err := store.Path(url); err == nil {

@@ -1,12 +1,10 @@
 package plan
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
@@ -59,7 +57,7 @@ func (p *planner) checkPublishable() {
 		p.refuseUntilKops("%w", err)
 	}
 	p.require(contents.VerifyChannel(p.next.Files))
-	if !p.last.Empty() && p.last.Cluster != p.next.Cluster && p.Cluster == "" {
+	if !p.last.Empty() && p.last.Cluster != p.next.Cluster {
 		p.refuse("%s holds the package of %s, not of %s; give each cluster a folder of its own", p.Folder.Value.ChannelURL, p.last.Cluster, p.next.Cluster)
 	}
 }
@@ -92,14 +90,14 @@ func (p *planner) checkMode() {
 }
 
 func (p *planner) checkUserData() {
-	if !p.require(p.StaleWanted.Err) {
+	if !p.require(p.StaleNext.Err) {
 		return
 	}
 	fix := fmt.Sprintf("the last run of kops did not finish, or left this group out: run %s first", p.kopsUpdate())
 	if p.Target == Existing {
 		fix = "kops has changed it since the package was rendered: render again"
 	}
-	for _, class := range p.StaleWanted.Value {
+	for _, class := range p.StaleNext.Value {
 		switch class.State {
 		case nodepool.CannotBoot:
 			p.refuseUntilKops("no node could boot from the EC2NodeClass %s, whose user data does not match what kops has for the group; %s", class.Class, fix)
@@ -113,10 +111,10 @@ func (p *planner) checkUserData() {
 
 // warnAboutUserData tells of what is wrong now, or soon will be.
 func (p *planner) warnAboutUserData() {
-	if err := p.StaleDelivered.Err; err != nil {
+	if err := p.StalePublished.Err; err != nil {
 		p.warn("it is not known whether nodes can boot from what is published: %v", err)
 	}
-	for _, class := range p.StaleDelivered.Value {
+	for _, class := range p.StalePublished.Value {
 		switch class.State {
 		case nodepool.CannotBoot:
 			p.warn("%s: no new node can boot from the EC2NodeClass %s until the new user data reaches the cluster", class.Reason, class.Class)
@@ -138,15 +136,4 @@ func (p *planner) unappliedEdits() []string {
 		return []string{fmt.Sprintf("any group (%v)", p.Unapplied.Err)}
 	}
 	return p.Unapplied.Value
-}
-
-// requireResources refuses to plan without knowing what AWS has.
-func (p *planner) requireResources() bool {
-	spec := p.Spec.Value
-	if conflict, ok := errors.AsType[*cloud.ConflictError](p.Resources.Err); ok && spec.WantsKopsKarpenter && !spec.KopsRunsKarpenter {
-		p.refuseUntilKops("%w", conflict) // kops has yet to make its role
-		return false
-	}
-	p.Warnings = append(p.Warnings, p.Resources.Value.Warnings...)
-	return p.require(p.Resources.Err)
 }

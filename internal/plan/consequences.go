@@ -14,7 +14,7 @@ var ErrFailOn = errors.New("refused because of --fail-on")
 
 // comparePackages says what the next package changes in the last.
 func (p *planner) comparePackages() {
-	if p.differs {
+	if p.needsPublish {
 		// A package that cannot be compared must not stop the update that replaces it: the report says why.
 		p.Consequences = diff.CompareParsed(p.last, p.next)
 	}
@@ -65,15 +65,15 @@ func (p *planner) forecast(live []*kube.Object) {
 		switch {
 		case effect.Consequence == diff.DeletesNodes && !effect.Takeover && !slices.Contains(dropped, effect.Pool):
 			continue // nothing prunes it
-		case effect.Consequence == diff.Rejected && !p.differs:
+		case effect.Consequence == diff.Rejected && !p.needsPublish:
 			p.warn("%s", effect.Effect)
-		case effect.Takeover && effect.Consequence != diff.InPlace && p.differs && !p.Adopt && !slices.Contains(announced, effect.Pool):
+		case effect.Takeover && effect.Consequence != diff.InPlace && p.needsPublish && !p.Adopt && !slices.Contains(announced, effect.Pool):
 			p.refuse("this takes over objects that someone else has made, at a cost (%s); "+
 				"make the config match them, give our pool another name, or pass --adopt", effect.Effect)
 		}
 		p.addEffect(effect.Effect)
 	}
-	if p.differs {
+	if p.needsPublish {
 		p.HandEdits = forecast.HandEdits
 	}
 }

@@ -41,7 +41,7 @@ func (p *planner) droppedPools() []string {
 	} else {
 		kept = append(kept, p.next.KopsPools...)
 	}
-	if p.prunesPools() && p.delivery.ByChannel && (p.differs || len(p.delivery.NotStaged) > 0) {
+	if p.prunesPools() && p.delivery.ByChannel && (p.needsPublish || len(p.delivery.NotStaged) > 0) {
 		// The channel prunes by label, whether or not any package that we know of had the pool.
 		for _, pool := range p.Pools.Value {
 			if kube.AddonOf(pool.Raw) == names.Pools && pool.DeletionTimestamp == nil {

@@ -74,18 +74,22 @@ func (p *planner) revokedNeeds() []release.Need {
 // stillDelivered says what the control plane reads that has an outdated need, or returns "".
 func (p *planner) stillDelivered() string {
 	bootstrap := p.Bootstrap.Value
-	ofKops := release.NeedsOf(bootstrap.KopsAddon)
-	shipped := slices.Concat(release.NeedsOf(bootstrap.Shipped), release.NeedsOf(bootstrap.ShippedPatches))
-	if slices.ContainsFunc(ofKops, isQueue) {
-		shipped = slices.DeleteFunc(shipped, isQueue) // kops applies its own setting by force
-	}
-	if old := p.outdated(shipped, ofKops); len(old) > 0 {
+	if old := p.outdated(p.effectiveNeeds(bootstrap.Shipped), p.effectiveNeeds(bootstrap.ShippedPatches), release.NeedsOf(bootstrap.KopsAddon)); len(old) > 0 {
 		return fmt.Sprintf("what the last `kops update cluster` shipped uses %s", old[0])
 	}
 	if p.copyIsStale() && !p.retirement.Empty() {
 		return fmt.Sprintf("the cluster reads %s, which may still use %s", p.Spec.Value.ChannelCopy, p.firstRetired())
 	}
 	return ""
+}
+
+// effectiveNeeds returns the needs of our objects or patches, less our queue where kops sets its own, which wins.
+func (p *planner) effectiveNeeds(objects []*kube.Object) []release.Need {
+	needs := release.NeedsOf(objects)
+	if slices.ContainsFunc(release.NeedsOf(p.Bootstrap.Value.KopsAddon), isQueue) {
+		return slices.DeleteFunc(needs, isQueue)
+	}
+	return needs
 }
 
 // copyIsStale reports whether the cluster lists a copy of the channel that is not known to have the next package.
@@ -131,12 +135,8 @@ func (p *planner) firstRetired() string {
 func (p *planner) liveNeeds() ([]release.Need, error) {
 	live, unseen := p.LiveObjects()
 	patches, unreadable := contents.PatchesIn(live)
-	patchNeeds := release.NeedsOf(patches)
-	if slices.ContainsFunc(release.NeedsOf(p.Bootstrap.Value.KopsAddon), isQueue) {
-		patchNeeds = slices.DeleteFunc(patchNeeds, isQueue) // the patcher takes no field from kops
-	}
 	classes := kube.Filter(live, func(class *kube.Object) bool { return kube.IsOurs(class) || kube.IsPatched(class) })
-	return slices.Concat(p.Running.Value.Needs, patchNeeds, release.ClassNeeds(classes...)), cmp.Or(unseen, p.Running.Err, unreadable)
+	return slices.Concat(p.Running.Value.Needs, p.effectiveNeeds(patches), release.ClassNeeds(classes...)), cmp.Or(unseen, p.Running.Err, unreadable)
 }
 
 // issuerStillUsed says why the controller may still have a token from an OIDC issuer that the role would stop trusting.

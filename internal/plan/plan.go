@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -40,12 +41,19 @@ func (p *planner) update() {
 	p.findConsequences()  // what happens to nodes; no takeover replaces any without --adopt
 	p.warnAboutUserData() // nodes that cannot boot now, or will not after the next run of kops
 
-	if p.grant() { // create and widen in AWS
-		p.recordRetirement() // note what the old package needed, before it is replaced
+	if !p.requireResources() { // how AWS differs from the package
+		return
+	}
+	p.guardLostConfig() // a folder that is gone does not pass for a new cluster's
+	p.findHold()        // what the old package needed, and whether the cluster may still use it
+
+	p.grant() // create and widen in AWS
+	if !p.awaitsTerraform() {
+		p.recordRetirement() // note those needs, before the old package is replaced
 		p.publish()          // write a revision, and switch the channel to it
 		p.stage()            // write the additional objects, unless the channel delivers
 		p.patchNow()         // for `apply`, which does not wait for the patcher
-		p.revoke()           // narrow and delete in AWS, once the cluster is seen to use none of it
+		p.revoke()           // narrow and delete in AWS, unless that is held back
 		p.finishHandover()   // after a move to standalone mode, remove the patcher and its patches
 		p.sweep()            // remove old revisions
 	}
@@ -141,10 +149,8 @@ type Plan struct {
 	state *state.State
 	Options
 	// changes are those in AWS that count for this target.
-	changes  []string
+	changes  []cloud.Change
 	delivery state.Delivery
-	// lacksGrants is set if AWS lacks something that the next package needs.
-	lacksGrants bool
 	// hold is the reason for which nothing may be revoked yet, if there is one.
 	hold string
 	// leftovers are the objects that have left the package, and that nothing prunes.
@@ -164,7 +170,7 @@ func (p *Plan) Step(action Action) *Step {
 
 // Changes reports whether there is anything to change, now or in a later run. Bookkeeping does not count.
 func (p *Plan) Changes() bool {
-	return len(p.changes) > 0 || slices.ContainsFunc(p.Steps, func(step Step) bool { return step.Text != "" })
+	return len(p.changes) > 0 && !p.next.Empty() || slices.ContainsFunc(p.Steps, func(step Step) bool { return step.Text != "" })
 }
 
 // A planner makes a Plan.
@@ -174,9 +180,9 @@ type planner struct {
 	// last is the package in force. It is empty if there is none, and a guess if lastIsGuess.
 	last        *contents.Package
 	lastIsGuess bool
-	// differs is set if the folder does not serve the next package.
-	differs  bool
-	revision string
+	// needsPublish is set if the folder does not serve the next package.
+	needsPublish bool
+	revision     string
 
 	retirement store.Retirement
 }
@@ -209,14 +215,13 @@ func (p *planner) readFolder() bool {
 	}
 	if err == nil && !p.next.Empty() {
 		p.revision, err = store.RevisionOf(p.next.Public())
-		p.differs = folder.Damage != nil || !folder.Serving || folder.Revision != p.revision
+		p.needsPublish = folder.Damage != nil || !folder.Serving || folder.Revision != p.revision
 	}
 	return p.require(err)
 }
 
-// require refuses the plan if a part of the State that it rests on is unknown.
-func (p *planner) require(unknown ...error) bool {
-	err := cmp.Or(unknown...)
+// require reports whether err is nil, and refuses the plan if not. It is mostly given the Err of a part of the State.
+func (p *planner) require(err error) bool {
 	if err != nil && !errors.Is(p.Err(), err) {
 		p.Refusals = append(p.Refusals, err)
 	}

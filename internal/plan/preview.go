@@ -30,9 +30,13 @@ func (p *Plan) preview(out *printer) {
 	if step := p.Step(Stage); step != nil {
 		out.section("Additional objects", step.Text)
 	}
-	changes, later := p.changes, "a later run"
+	later := "a later run"
 	if p.Waits {
 		later = "a later step"
+	}
+	var changes []string
+	for _, change := range p.changes {
+		changes = append(changes, change.String())
 	}
 	if p.hold != "" && !p.awaitsTerraform() {
 		changes = append(changes, fmt.Sprintf("Nothing is deleted or narrowed until %s: %s.", later, p.hold))
@@ -43,11 +47,14 @@ func (p *Plan) preview(out *printer) {
 	} else if step != nil {
 		out.section("In the cluster", step.Text)
 	}
-	if !p.Changes() && len(p.Refusals) == 0 && p.state.Cluster != "" {
+	if !p.Changes() && len(p.Refusals) == 0 && !p.isCopy() {
 		out.line("No changes: AWS and the published package of %s are up to date.", p.state.Cluster)
 	}
 	out.section("Not seen", p.NotSeen...)
 }
+
+// isCopy reports whether the plan comes from MakeCopy, which knows no cluster.
+func (p *Plan) isCopy() bool { return p.state.Cluster == "" }
 
 func (p *Plan) describeConsequences() string {
 	if p.Consequences.Empty() && len(p.Consequences.Effects) == 0 {

@@ -199,7 +199,7 @@ func pendingPatches(p *contents.Package, live []*kube.Object) []*kube.Object {
 // It needs the patcher to have the same patches, or that would undo them.
 func (p *planner) patchNow() {
 	live, unseen := p.LiveObjects()
-	if !p.PatchNow || cmp.Or(unseen, p.Applied.Err) != nil || p.differs || len(p.delivery.NotApplied(p.Applied.Value)) > 0 {
+	if !p.PatchNow || cmp.Or(unseen, p.Applied.Err) != nil || p.needsPublish || len(p.delivery.NotApplied(p.Applied.Value)) > 0 {
 		return
 	}
 	if pending := pendingPatches(p.next, live); len(pending) > 0 {

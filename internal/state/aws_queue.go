@@ -26,8 +26,8 @@ const AWSKeyAlias = "alias/aws/sqs"
 // depthSamples, a second apart, tell a queue that is being emptied from one that is not.
 const depthSamples = 3
 
-// readChain follows the way of an interruption event outwards from the queue.
-func (r *reader) readChain(ctx context.Context) {
+// readInterruptionPath follows the way of an interruption event outwards from the queue.
+func (r *reader) readInterruptionPath(ctx context.Context) {
 	name, err := r.QueueName()
 	r.Queue = fromAWS(ctx, r, func(ctx context.Context) (*Queue, error) { return r.interruptionQueue(ctx, name) }, err)
 	if r.Queue.Value == nil {

@@ -57,9 +57,9 @@ func (r *reader) askIdentity(ctx context.Context, access Access) (id identity, e
 	return id, nil
 }
 
-// admit lets the cluster be read if it has proved its identity, and else makes all of it unknown.
+// acceptIdentity lets the cluster be read if it has proved its identity, and else makes all of it unknown.
 // It fails only if this is another cluster.
-func (r *reader) admit(id identity, unreached error) error {
+func (r *reader) acceptIdentity(id identity, unreached error) error {
 	if r.unproved = unreached; unreached == nil {
 		r.unproved = r.verify(id)
 	}

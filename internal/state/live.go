@@ -26,6 +26,7 @@ func fromKube[T any](ctx context.Context, r *reader, read func(*Client, context.
 }
 
 // readObjects reads what we may have shipped or patched, and the controller's surroundings.
+// Every command calls it, and so does each poll of a wait. What only doctor needs belongs in Read.
 func (r *reader) readObjects(ctx context.Context) {
 	parallel.Do(
 		func() { r.Labelled = fromKube(ctx, r, (*Client).labelled) },
@@ -56,7 +57,7 @@ func (r *reader) readNodes(ctx context.Context, node string) {
 			}
 		},
 		func() { r.PDBs = fromKube(ctx, r, (*Client).pdbs) },
-		func() { r.Verdicts = fromKube(ctx, r, (*Client).verdicts) },
+		func() { r.DisruptionBlockers = fromKube(ctx, r, (*Client).disruptionBlockers) },
 	)
 }
 
@@ -170,18 +171,18 @@ func (k *Client) patcher(ctx context.Context) (*Patcher, error) {
 	return &Patcher{cronJob, slices.DeleteFunc(jobs, func(job *batchv1.Job) bool { return !metav1.IsControlledBy(job, cronJob) })}, err
 }
 
-// verdicts reads Karpenter's events, which cover what it decides by simulation and nothing else records.
-func (k *Client) verdicts(ctx context.Context) (map[string]string, error) {
-	verdicts, times := map[string]string{}, map[string]time.Time{}
+// disruptionBlockers reads Karpenter's events, which cover what it decides by simulation and nothing else records.
+func (k *Client) disruptionBlockers(ctx context.Context) (map[string]string, error) {
+	disruptionBlockers, times := map[string]string{}, map[string]time.Time{}
 	options := metav1.ListOptions{FieldSelector: "involvedObject.kind=" + kube.NodeClaim}
 	err := pages(ctx, k, options, k.CoreV1().Events(metav1.NamespaceDefault).List, func(page *corev1.EventList) error {
 		for _, event := range page.Items {
 			claim := event.InvolvedObject.Name
 			if (event.Reason == events.DisruptionBlocked || event.Reason == events.Unconsolidatable) && !event.LastTimestamp.Time.Before(times[claim]) {
-				verdicts[claim], times[claim] = event.Message, event.LastTimestamp.Time
+				disruptionBlockers[claim], times[claim] = event.Message, event.LastTimestamp.Time
 			}
 		}
 		return nil
 	})
-	return verdicts, err
+	return disruptionBlockers, err
 }

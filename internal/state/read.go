@@ -92,7 +92,7 @@ func Read(ctx context.Context, sources Sources) (*State, error) {
 			r.Account = r.openAWS(ctx, region, sources.AWS)
 		},
 	)
-	if err := r.admit(id, unreached); err != nil {
+	if err := r.acceptIdentity(id, unreached); err != nil {
 		return nil, err
 	}
 	r.Account = after(r.Account.Err, awsSource, func() (names.Account, error) { return r.Account.Value, r.verifyAccount(ctx) })
@@ -101,7 +101,7 @@ func Read(ctx context.Context, sources Sources) (*State, error) {
 	if sources.Node == "" {
 		jobs = append(jobs,
 			func() { r.Patcher = fromKube(ctx, r, (*Client).patcher) },
-			func() { r.readChain(ctx) },
+			func() { r.readInterruptionPath(ctx) },
 			func() { r.readResources(ctx, cmp.Or(r.Published.Value, &contents.Package{}), r.Published.Err) },
 		)
 	}
@@ -132,7 +132,7 @@ func (c *Cluster) ReadFor(ctx context.Context, want *contents.Package, access Ac
 	var id identity
 	var unreached error
 	parallel.Do(func() { r.readStore(ctx) }, func() { id, unreached = r.askIdentity(ctx, access) })
-	if err := r.admit(id, unreached); err != nil {
+	if err := r.acceptIdentity(id, unreached); err != nil {
 		return nil, nil, err
 	}
 	r.Account = after(nil, awsSource, func() (account names.Account, err error) {

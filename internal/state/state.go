@@ -50,9 +50,10 @@ type State struct {
 	CopyRevision Part[string]
 	// Unapplied names the Cluster and the groups that have been edited since the last `kops update cluster`.
 	Unapplied Part[[]string]
-	// These are the classes whose user data is not known to be what kops now has: among the live ones,
-	// among those that are published or shipped, and in the package that the State was read for.
-	StaleClasses, StaleDelivered, StaleWanted Part[nodepool.StaleClasses]
+	// StaleLive has the classes in the cluster whose user data is not known to be what kops now has.
+	StaleLive Part[nodepool.StaleClasses]
+	// StalePublished has those that are published or shipped, and StaleNext those of the package that is to come.
+	StalePublished, StaleNext Part[nodepool.StaleClasses]
 
 	// From the cluster. All of it is unknown until the cluster has proved to be the one that was asked about.
 	Controller Part[*Controller]
@@ -70,8 +71,8 @@ type State struct {
 	Nodes    Part[[]*corev1.Node]
 	Pods     Part[Pods]
 	PDBs     Part[[]*policyv1.PodDisruptionBudget]
-	// Verdicts has Karpenter's latest word on why it leaves a node alone, by the claim's name.
-	Verdicts Part[map[string]string]
+	// DisruptionBlockers has Karpenter's latest word on why it leaves a node alone, by the claim's name.
+	DisruptionBlockers Part[map[string]string]
 
 	// From AWS. All of it is unknown until the credentials have proved to be for the cluster's account.
 	Account Part[names.Account]

@@ -115,7 +115,7 @@ func (r *reader) bootstrap(ctx context.Context) (b Bootstrap, err error) {
 func (r *reader) readUserData(ctx context.Context, want *contents.Package) {
 	delivered := kube.Filter(slices.Concat(cmp.Or(r.Published.Value, &contents.Package{}).Objects, r.Bootstrap.Value.Shipped),
 		func(object *kube.Object) bool { return kube.Find(want.Objects, object) != nil })
-	r.StaleWanted, r.StaleDelivered = r.staleClasses(ctx, want.Objects, r.Account.Err), r.staleClasses(ctx, delivered, r.Account.Err)
+	r.StaleNext, r.StalePublished = r.staleClasses(ctx, want.Objects, r.Account.Err), r.staleClasses(ctx, delivered, r.Account.Err)
 	r.Unapplied = fromStore(ctx, r, r.stored.Unapplied)
 }
 
@@ -124,7 +124,7 @@ func (r *reader) readStaleClasses(ctx context.Context) {
 		r.stored.AWS = r.aws // for the launch templates
 	}
 	live, _ := r.LiveObjects() // only the classes matter
-	r.StaleClasses = r.staleClasses(ctx, live, r.Classes.Err)
+	r.StaleLive = r.staleClasses(ctx, live, r.Classes.Err)
 }
 
 func (r *reader) staleClasses(ctx context.Context, objects []*kube.Object, earlier ...error) Part[nodepool.StaleClasses] {

@@ -1,12 +1,9 @@
 package store
 
 import (
-	"context"
-	"fmt"
 	"strings"
 
 	"k8s.io/kops/pkg/apis/kops"
-	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
@@ -43,28 +40,4 @@ func (c *Cluster) ChannelCopy() string {
 		return ""
 	}
 	return listed
-}
-
-// PublishDir is the folder of the cluster's package.
-func (c *Cluster) PublishDir() vfs.Path { return c.ConfigBase.Join(names.PublishDir) }
-
-// Folder returns the place of the cluster's package. It is read once.
-func (c *Cluster) Folder(ctx context.Context) (*Folder, error) {
-	c.folderMutex.Lock()
-	defer c.folderMutex.Unlock()
-	if c.folder != nil {
-		return c.folder, nil
-	}
-	folder, err := OpenFolder(ctx, c.PublishDir())
-	if err != nil {
-		return nil, err
-	}
-	if p := folder.inForce; p != nil && p.Cluster != c.Name {
-		return nil, fmt.Errorf("%s holds the package of %s, not of %s; give each cluster a configBase of its own", folder.ChannelURL(), p.Cluster, c.Name)
-	}
-	if folder.Damage != nil {
-		folder.Damage.cluster = c
-	}
-	c.folder = folder
-	return folder, nil
 }

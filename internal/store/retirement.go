@@ -21,7 +21,7 @@ const (
 )
 
 // A Retirement is what earlier packages needed of AWS, and the cluster may still use.
-// It outlives their revisions, and has the time that the state store cannot tell.
+// It is kept beside the channel, since those packages may be removed before the cluster has let go.
 type Retirement struct {
 	Needs []release.Need `json:"needs"`
 	// UndeliveredSince is when they were first seen to be no longer delivered. It is zero while they are, or are seen in use.

@@ -1,9 +1,9 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
@@ -11,24 +11,31 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
-// grant reports whether AWS has all that the package needs once this step is done.
-func (p *planner) grant() bool {
-	if !p.requireResources() {
+// requireResources takes the changes in AWS from the State, and refuses to plan without them.
+func (p *planner) requireResources() bool {
+	spec := p.Spec.Value
+	if conflict, ok := errors.AsType[*cloud.ConflictError](p.Resources.Err); ok && spec.WantsKopsKarpenter && !spec.KopsRunsKarpenter {
+		p.refuseUntilKops("%w", conflict) // kops has yet to make its role
 		return false
 	}
-	changes := p.Resources.Value.Changes
-	if p.Target != Direct {
-		changes = withoutTagRemovals(changes)
+	p.Warnings = append(p.Warnings, p.Resources.Value.Warnings...)
+	if p.changes = p.Resources.Value.Changes; p.Target != Direct {
+		p.changes = cloud.WithoutTagRemovals(p.changes) // a Terraform provider adds tags of its own
 	}
-	for _, change := range changes {
-		p.changes = append(p.changes, change.String())
-	}
-	p.findHold()
-	p.guardLostConfig()
+	return p.require(p.Resources.Err)
+}
 
-	p.lacksGrants = slices.ContainsFunc(changes, func(change cloud.Change) bool { return !change.Deferred })
+// lacksGrants reports whether AWS lacks something that the next package needs.
+func (p *Plan) lacksGrants() bool {
+	return slices.ContainsFunc(p.changes, func(change cloud.Change) bool { return !change.Deferred })
+}
+
+// awaitsTerraform reports whether the plan ends at the module, since only Terraform may make what AWS lacks.
+func (p *Plan) awaitsTerraform() bool { return p.Target == Terraform && p.lacksGrants() }
+
+func (p *planner) grant() {
 	switch {
-	case !p.lacksGrants:
+	case !p.lacksGrants():
 	case p.Target == Direct:
 		p.add(Step{Action: Grant})
 	case p.Target == Terraform:
@@ -36,25 +43,10 @@ func (p *planner) grant() bool {
 		if p.hold != "" {
 			p.warn("Terraform takes away as it grants, and %s. The direct target would wait", p.hold)
 		}
-		return false
 	default:
 		p.refuse("AWS lacks what this package needs, and the controller would fail without it; " +
 			"apply the package's Terraform module first, or use `kops-karpenter update`")
 	}
-	return true
-}
-
-// withoutTagRemovals drops the removal of tags, since a Terraform provider adds its own.
-func withoutTagRemovals(changes []cloud.Change) []cloud.Change {
-	var kept []cloud.Change
-	for _, change := range changes {
-		fields := slices.DeleteFunc(slices.Clone(change.Fields), func(f cloud.Field) bool { return strings.HasPrefix(f.Name, "tag ") && f.New == "" })
-		if len(fields) > 0 || len(change.Fields) == 0 {
-			change.Fields = fields
-			kept = append(kept, change)
-		}
-	}
-	return kept
 }
 
 func (p *planner) recordRetirement() {
@@ -64,7 +56,7 @@ func (p *planner) recordRetirement() {
 }
 
 func (p *planner) publish() {
-	if !p.differs {
+	if !p.needsPublish {
 		return
 	}
 	if p.leavesExtendMode() {
@@ -98,7 +90,7 @@ func (p *planner) revoke() {
 }
 
 func (p *planner) sweep() {
-	if p.differs || p.Folder.Value.HasUnusedFiles {
+	if p.needsPublish || p.Folder.Value.HasUnusedFiles {
 		p.add(Step{Action: Sweep})
 	}
 }
@@ -130,7 +122,7 @@ func (p *planner) finishHandover() {
 	}
 	p.add(Step{Action: DeleteObjects, HeldBy: hold, Objects: kube.OfAddon(ours, names.PatcherAddon)})
 	p.add(Step{Action: RemovePatches, HeldBy: hold, Text: "remove the patcher of extend mode, and its patches"})
-	// Neither is in the cluster as kops has recorded it, so kops must apply them if they come again.
+	// kops skips an addon whose hash it has recorded. Without the record, it applies these again if they return.
 	p.add(Step{Action: ForgetAddons, HeldBy: hold, Names: []string{store.KarpenterAddon, names.PatcherAddon.Name()}})
 	p.add(Step{Action: EndHandover, HeldBy: hold})
 }

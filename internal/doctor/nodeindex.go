@@ -12,8 +12,8 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
-// A fleet is the snapshot's nodes, joined and indexed once, so that no check searches a list for each node.
-type fleet struct {
+// A nodeIndex is the State's nodes, joined and indexed once, so that no check searches a list for each node.
+type nodeIndex struct {
 	machines   []*machine
 	poolByName map[string]*karpv1.NodePool
 	usage      map[string]*usage // by pool
@@ -33,8 +33,8 @@ type machine struct {
 	workload []*corev1.Pod
 }
 
-func newFleet(s *state.State) *fleet {
-	f := &fleet{poolByName: map[string]*karpv1.NodePool{}, usage: map[string]*usage{}, pdbs: indexPDBs(s.PDBs.Value)}
+func newNodeIndex(s *state.State) *nodeIndex {
+	f := &nodeIndex{poolByName: map[string]*karpv1.NodePool{}, usage: map[string]*usage{}, pdbs: indexPDBs(s.PDBs.Value)}
 	for _, pool := range s.Pools.Value {
 		f.poolByName[pool.Name] = pool.NodePool
 	}
