@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/plan"
 )
 
@@ -28,7 +29,7 @@ func run() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	switch err := newRootCommand().ExecuteContext(ctx); {
+	switch err := newRootCommand().ExecuteContext(parallel.WithProgress(ctx, os.Stderr)); {
 	case err == nil:
 		return 0
 	case errors.Is(err, errFound):

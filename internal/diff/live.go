@@ -20,6 +20,8 @@ type Rollout struct {
 	Live []*kube.Object
 	// OneAddon says that kops delivers all the objects as one addon, as it does its additional objects.
 	OneAddon bool
+	// AllAnew says that kops applies every addon, changed or not, as when the way of delivery changes.
+	AllAnew bool
 }
 
 // A Forecast is what a Rollout does to the live objects.
@@ -72,7 +74,7 @@ func (r Rollout) Forecast() Forecast {
 		switch ours, patch := kube.Find(r.Next.Objects, live), kube.Find(r.Next.Patches, live); {
 		case ours != nil && !kube.IsOurs(live):
 			after[id], takenOver[id] = afterApply(live, ours, false), true
-		case ours != nil && r.reapplies(ours):
+		case ours != nil && (r.AllAnew || r.reapplies(ours)):
 			after[id] = afterApply(live, ours, false)
 			forecast.HandEdits = append(forecast.HandEdits, r.handEdits(live, before[id], after[id])...)
 		case patch != nil && isPoolOrClass(id):

@@ -70,7 +70,7 @@ func TestDelivery(t *testing.T) {
 			additional(w)
 			const crd = "{kind: CustomResourceDefinition, metadata: {name: nodepools}}"
 			w.Published.Value.Files = map[string][]byte{"manifests/crds.yaml": []byte(crd)}
-			stored := store.Marked(append(ourConfigMap("a"), parse(crd)))
+			stored := store.Marked([]*unstructured.Unstructured{parse(crd), ourConfigMap("a")[0]})
 			w.Bootstrap.Value.Staged, w.Bootstrap.Value.Shipped = stored, stored
 		}, "", ""},
 		{"not stored", func(w *world) { additional(w); w.Bootstrap.Value.Staged = nil }, "not-shipped", "kops-karpenter update"},

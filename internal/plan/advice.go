@@ -133,7 +133,7 @@ func (p *planner) adviseFinishing() {
 	text := "Run this again, to "
 	if len(reasons) > 0 {
 		text = "Once the change has reached the cluster, run this again, to "
-		if _, unseen := p.LiveObjects(); unseen != nil && !p.cloudOnly() {
+		if _, unseen := p.LiveObjects(); unseen != nil && !p.goesOnWithoutCluster() {
 			text = "Once the change has reached the cluster, run this again with a kubeconfig, to "
 		}
 	}
@@ -145,10 +145,15 @@ func (p *planner) adviseFinishing() {
 	}
 }
 
+// goesOnWithoutCluster reports whether a later run with --cloudonly can finish what this one leaves.
+func (p *planner) goesOnWithoutCluster() bool {
+	return p.cloudOnly() && !p.holdNeedsCluster && p.Step(RemovePatches) == nil
+}
+
 // again is the command that goes on from here. An update needs no input, since the config is stored.
 func (p *planner) again() string {
 	flags := []string{"--yes"}
-	if p.cloudOnly() {
+	if p.goesOnWithoutCluster() {
 		flags = []string{"--cloudonly", "--yes"}
 	} else if p.Context != "" && p.Context != string(p.Cluster) {
 		flags = []string{"--context", p.Context, "--yes"}

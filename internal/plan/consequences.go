@@ -12,9 +12,12 @@ import (
 // ErrFailOn is the refusal of a plan that has a consequence which --fail-on names.
 var ErrFailOn = errors.New("refused because of --fail-on")
 
+// delivers reports whether the control plane will get something new: another package, or the same by the other way.
+func (p *planner) delivers() bool { return p.needsPublish || len(p.delivery.NotStaged) > 0 }
+
 // comparePackages says what the next package changes in the last.
 func (p *planner) comparePackages() {
-	if p.needsPublish {
+	if p.delivers() {
 		// A package that cannot be compared must not stop the update that replaces it: the report says why.
 		p.Consequences = diff.CompareParsed(p.last, p.next)
 	}
@@ -57,7 +60,8 @@ func (p *planner) doubtPools() {
 }
 
 func (p *planner) forecast(live []*kube.Object) {
-	forecast := diff.Rollout{Last: p.last, Next: p.next, Live: live, OneAddon: !p.delivery.ByChannel}.Forecast()
+	changesWay := len(p.delivery.NotStaged) > 0 && (p.delivery.ByChannel || len(p.Bootstrap.Value.Staged) == 0)
+	forecast := diff.Rollout{Last: p.last, Next: p.next, Live: live, OneAddon: !p.delivery.ByChannel, AllAnew: changesWay || p.lastIsGuess}.Forecast()
 	dropped := p.droppedPools()
 	// A pool that kops or an earlier run has handed to us was announced then.
 	announced := slices.Concat(kube.NamesOfKind(slices.Concat(p.last.Objects, p.Bootstrap.Value.KopsAddon), kube.NodePool), p.last.KopsPools)
@@ -65,7 +69,7 @@ func (p *planner) forecast(live []*kube.Object) {
 		switch {
 		case effect.Consequence == diff.DeletesNodes && !effect.Takeover && !slices.Contains(dropped, effect.Pool):
 			continue // nothing prunes it
-		case effect.Consequence == diff.Rejected && !p.needsPublish:
+		case effect.Consequence == diff.Rejected && !p.delivers():
 			p.warn("%s", effect.Effect)
 		case effect.Takeover && effect.Consequence != diff.InPlace && p.needsPublish && !p.Adopt && !slices.Contains(announced, effect.Pool):
 			p.refuse("this takes over objects that someone else has made, at a cost (%s); "+
@@ -73,7 +77,7 @@ func (p *planner) forecast(live []*kube.Object) {
 		}
 		p.addEffect(effect.Effect)
 	}
-	if p.needsPublish {
+	if p.delivers() {
 		p.HandEdits = forecast.HandEdits
 	}
 }

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"errors"
 	"os"
 	"path"
 	"strings"
@@ -107,4 +108,28 @@ func TestAnEarlierRevisionIsPublishedAgainOnlyIfItIsWhole(t *testing.T) {
 	if _, err := store.ReadPackage(t.Context(), w.Path(first)); err == nil || !strings.Contains(err.Error(), "digest") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestThePoolsOfALostChannelAreFoundInEC2(t *testing.T) {
+	w := newWorld(t, "1.35.2", true)
+	w.update(withPool)
+	w.Account.Instances = []cloudtest.Instance{instance("i-1", statetest.Name, "workers", "running")}
+	w.remove(names.PublishDir)
+	for _, spec := range []string{stored, off} {
+		w.expectRefusal(func() error { return w.tryUpdate(spec) }, "EC2 has nodes of the pool workers")
+	}
+	w.update(withPool)
+}
+
+func TestARecoveryThatWasKilledStillAsksForTheConfig(t *testing.T) {
+	w := newWorld(t, "1.35.2", false)
+	w.update(poolAndQueue)
+	w.remove(names.PublishDir)
+	w.Faults = statetest.Faults{FailAt: 3}
+	if err := w.tryUpdate(poolAndQueue); !errors.Is(err, statetest.ErrFault) {
+		t.Fatalf("got %v", err)
+	}
+	w.options.AllowPoolDeletion = true
+	w.expectRefusal(func() error { return w.tryUpdate(stored) }, "pass your config with -f")
+	w.update(poolAndQueue)
 }

@@ -41,7 +41,7 @@ func (p *planner) droppedPools() []string {
 	} else {
 		kept = append(kept, p.next.KopsPools...)
 	}
-	if p.prunesPools() && p.delivery.ByChannel && (p.needsPublish || len(p.delivery.NotStaged) > 0) {
+	if p.prunesPools() && p.delivery.ByChannel && p.delivers() {
 		// The channel prunes by label, whether or not any package that we know of had the pool.
 		for _, pool := range p.Pools.Value {
 			if kube.AddonOf(pool.Raw) == names.Pools && pool.DeletionTimestamp == nil {
@@ -64,6 +64,27 @@ func (p *planner) guardPools() {
 	if damage := p.Folder.Value.Damage; damage != nil && !damage.PoolsKnown && p.prunesPools() && p.Pools.Err != nil {
 		p.refuse("the damaged files no longer say which pools are ours, and the cluster was not seen (%v); this deletes any pool of ours "+
 			"that it lacks, with its nodes, so run it with a kubeconfig, or pass --allow-pool-deletion", p.Pools.Err)
+	}
+	if p.prunesPools() && p.MayPruneUnknownPools() {
+		p.guardPoolsOfLostChannel()
+	}
+}
+
+// guardPoolsOfLostChannel asks EC2 in the cluster's place. A pool that has no instance has no node to lose.
+func (p *planner) guardPoolsOfLostChannel() {
+	kept := kube.NamesOfKind(p.next.Objects, kube.NodePool)
+	var others []string
+	for _, instance := range p.Instances.Value {
+		if instance.Alive() && !slices.Contains(kept, instance.Pool) {
+			others = append(others, instance.Pool)
+		}
+	}
+	const advice = "spec.addons lists our channel, which is missing, and the cluster was not seen. If it had the channel before, this deletes each pool of ours " +
+		"that the package lacks, with its nodes; %s. Run it with a kubeconfig and your config, or pass --allow-pool-deletion"
+	if err := p.Instances.Err; err != nil {
+		p.refuse(advice, "EC2 could not say which pools have nodes: "+err.Error())
+	} else if len(others) > 0 {
+		p.refuse(advice, "EC2 has nodes of the pool "+list(others))
 	}
 }
 
@@ -88,6 +109,11 @@ func setsFields(patch *kube.Object) bool {
 func (p *planner) guardController() {
 	others := p.Neighbors.Value.Karpenters
 	installed := len(kube.OfKind(p.Labelled.Value, kube.Deployment)) > 0
+	if live := p.Controller.Value; live != nil && p.next.ShipsController() && !p.last.ShipsController() && !p.Adopt &&
+		live.Namespace == names.Namespace && live.Name == names.Controller && !installed && live.Labels[names.ManagedByLabel] != "kops" {
+		p.refuse("someone else has installed Karpenter as the Deployment %s/%s; this replaces it and its CRDs with ours, version %s, "+
+			"which may replace its nodes; pass --adopt to go ahead", live.Namespace, live.Name, p.next.KarpenterVersion)
+	}
 	switch {
 	case p.Neighbors.Err != nil && p.Controller.Err == nil && p.next.ShipsController() && !installed:
 		p.NotSeen = append(p.NotSeen, "Whether another namespace has a Karpenter: "+p.Neighbors.Err.Error())

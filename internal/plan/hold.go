@@ -32,6 +32,7 @@ func (p *planner) findHold() {
 		return
 	}
 	p.findRetirement()
+	p.holdNeedsCluster = p.retirement.OfDroppedClass || p.retirement.Incomplete || len(p.Resources.Value.RevokedIssuers) > 0
 	if p.hold = p.stillDelivered(); p.hold != "" {
 		p.retirement.UndeliveredSince = time.Time{}
 		return

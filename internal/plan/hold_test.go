@@ -196,7 +196,7 @@ func TestADroppedClassKeepsItsGrantsUntilItIsSeenToBeGone(t *testing.T) {
 
 			w.options.Kube = state.Access{CloudOnly: true}
 			w.wait(time.Hour)
-			w.update(stored, held, "was not seen")
+			w.update(stored, held, "was not seen", "with a kubeconfig", "!--cloudonly --yes")
 			w.expectGranted("iam:DeleteInstanceProfile", true)
 
 			w.api.Remove(func(o *kube.Object) bool { return o.GetName() == "workers" })

@@ -98,3 +98,30 @@ func TestAPoolThatOnlyTheClusterShowsIsGuarded(t *testing.T) {
 	w.api.Put(pool)
 	w.refuses(w.Render(on), "drops the NodePool copied-by-hand")
 }
+
+func TestAChangeOfDeliveryUndoesHandEditsToo(t *testing.T) {
+	w := newStandaloneWorld(t, false)
+	w.update(off)
+	w.UpdateCluster("1.36.2")
+	w.runs()
+	class := w.api.Get(kube.NodeClass, "workers")
+	cloudtest.Must(0, unstructured.SetNestedField(class.Object, "#!/bin/sh", "spec", "userData"))
+	w.api.Put(class)
+	w.Channel, w.options.FailOn = true, []diff.Consequence{diff.ReplacesNodes}
+	w.Save()
+	w.refuses(w.Render(stored), "replaces-nodes")
+	w.expect("Hand edits", "spec.userData")
+}
+
+func TestSomeoneElsesControllerInOurPlaceNeedsAdopt(t *testing.T) {
+	const controller = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: karpenter, namespace: kube-system, labels: {app.kubernetes.io/managed-by: %s}}}"
+	w := newStandaloneWorld(t, true)
+	w.connect()
+	w.options.Yes = false
+	w.api.Add(fmt.Sprintf(controller, "kops"))
+	w.update(off)
+	w.api.Add(fmt.Sprintf(controller, "Helm"))
+	w.refuses(w.Render(off), "--adopt")
+	w.options.Adopt = true
+	w.update(off)
+}

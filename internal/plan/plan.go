@@ -151,6 +151,8 @@ type Plan struct {
 	// changes are those in AWS that count for this target.
 	changes  []cloud.Change
 	delivery state.Delivery
+	// needsPublish is set if the folder does not serve the next package.
+	needsPublish bool
 	// hold is the reason for which nothing may be revoked yet, if there is one.
 	hold string
 	// leftovers are the objects that have left the package, and that nothing prunes.
@@ -180,11 +182,11 @@ type planner struct {
 	// last is the package in force. It is empty if there is none, and a guess if lastIsGuess.
 	last        *contents.Package
 	lastIsGuess bool
-	// needsPublish is set if the folder does not serve the next package.
-	needsPublish bool
-	revision     string
+	revision    string
 
 	retirement store.Retirement
+	// holdNeedsCluster is set if only a look at the cluster can end the hold.
+	holdNeedsCluster bool
 }
 
 func newPlanner(next *contents.Package, s *state.State, o Options) *planner {

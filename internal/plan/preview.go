@@ -19,8 +19,10 @@ func (p *Plan) preview(out *printer) {
 		out.section("To remove kops-karpenter from "+string(p.state.Cluster), lines...)
 		return
 	}
-	if p.Consequences != nil {
+	if p.Consequences != nil && p.needsPublish {
 		out.section("Publish at "+p.state.Folder.Value.ChannelURL, p.describeConsequences())
+	} else if p.Consequences != nil && len(p.Consequences.Effects) > 0 {
+		out.section("When kops applies the package by its new way", p.describeConsequences())
 	}
 	var edits []string
 	for _, edit := range p.HandEdits {

@@ -20,6 +20,8 @@ type Destination struct {
 	Folder string
 	// StateStore is the cluster's. DefaultStateStore serves if the package's configBase does not show one.
 	StateStore, DefaultStateStore string
+	// Source is where the package was read from.
+	Source string
 }
 
 // Publish publishes a package that is rendered already. One that goes to its cluster gets all the checks of an update.
@@ -48,6 +50,9 @@ func (r Run) Publish(ctx context.Context, p *addons.Package, to Destination) (*P
 	c, err := state.Open(ctx, stateStore, p.Cluster)
 	if err != nil {
 		return nil, err
+	}
+	if source, err := store.FolderPath(to.Source); err == nil && source.Path() == c.PublishDir().Path() {
+		return r.Update(ctx, c, published) // read again under the lock, or this could undo another run
 	}
 	return r.Update(ctx, c, Rendered(p))
 }

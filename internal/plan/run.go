@@ -50,7 +50,11 @@ func (r Run) Update(ctx context.Context, c *state.Cluster, render Renderer) (pla
 }
 
 func (r Run) update(ctx context.Context, c *state.Cluster, render Renderer) (*Plan, error) {
-	plan, systems, err := r.plan(ctx, c, render)
+	makePlan := r.plan
+	if r.Yes {
+		makePlan = r.replan // c was read before the wait for the lock
+	}
+	plan, systems, err := makePlan(ctx, c, render)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -150,4 +151,33 @@ func TestTheTerraformTargetNeverHasKopsApplyDirectly(t *testing.T) {
 	w.Save()
 	kops := w.Open().Command("kops update cluster")
 	w.update(stored, "yet to apply", kops+" --target terraform\n", "terraform apply\n", "!"+kops+" --yes", "!cluster --yes")
+}
+
+func TestAdditionalObjectsAreKeptInOrder(t *testing.T) {
+	w := newWorld(t, "1.35.2", false)
+	w.update(withPool)
+	want := w.Read(additional)
+	documents := strings.Split(want, "\n---\n")
+	slices.Reverse(documents)
+	w.Write(additional, strings.Join(documents, "\n---\n"))
+	w.update(stored, "!No changes")
+	if w.Read(additional) != want {
+		t.Errorf("the file is:\n%s", w.Read(additional))
+	}
+}
+
+func TestWaitingDoesNotPublishWhatDeleteHasWithdrawn(t *testing.T) {
+	w := newStandaloneWorld(t, true)
+	w.connect()
+	w.options.Timeout = time.Minute
+	w.options.Progress = writerFunc(func(line []byte) {
+		if strings.HasPrefix(string(line), "Waiting") {
+			w.api.Deliver()
+			cloudtest.Must(0, cloudtest.Must(w.Open().Folder(t.Context())).Withdraw(t.Context()))
+		}
+	})
+	_, err := w.options.UpdateAndWait(t.Context(), w.Open(), plan.Rendered(w.Render(off)))
+	if err == nil || cloudtest.Must(w.Open().Folder(t.Context())).Serving() {
+		t.Errorf("got %v, and the channel is:\n%s", err, w.Read(channel))
+	}
 }

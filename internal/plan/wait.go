@@ -101,8 +101,8 @@ func published(ctx context.Context, c *state.Cluster) (*addons.Package, error) {
 		return nil, err
 	}
 	p, err := folder.Package()
-	if p == nil && err == nil {
-		err = fmt.Errorf("nothing is published for %s, so there is nothing to wait for; pass --yes", c.Name)
+	if err == nil && !folder.Serving() { // `delete` empties the channel first
+		err = fmt.Errorf("nothing is published for %s, or `delete` has begun to remove it; `update --yes` publishes", c.Name)
 	}
 	return p, err
 }

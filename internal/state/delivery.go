@@ -61,14 +61,23 @@ func (s *State) DeliveryOf(p *contents.Package) (Delivery, error) {
 }
 
 // differing names the objects that only one side has, or that the two have differently.
+// If there are none, it names those that are out of order.
 func differing(want, have []*kube.Object) []string {
-	return kube.Names(slices.Concat(
+	changed := slices.Concat(
 		kube.Filter(want, func(object *kube.Object) bool {
 			found := kube.Find(have, object)
 			return found == nil || !kube.Equal(found, object)
 		}),
 		kube.Filter(have, func(object *kube.Object) bool { return kube.Find(want, object) == nil }),
-	))
+	)
+	if len(changed) == 0 {
+		for i, object := range have {
+			if i >= len(want) || kube.IDOf(want[i]) != kube.IDOf(object) {
+				changed = append(changed, object)
+			}
+		}
+	}
+	return kube.Names(changed)
 }
 
 // Carrier names the addon in which the objects of one of ours travel.

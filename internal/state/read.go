@@ -145,9 +145,15 @@ func (c *Cluster) ReadFor(ctx context.Context, want *contents.Package, access Ac
 	parallel.Do(
 		func() { r.readResources(ctx, want) },
 		func() { r.readUserData(ctx, want) },
-		func() { r.readLive(ctx, want.Empty()) },
+		func() { r.readLive(ctx, want.Empty() || r.MayPruneUnknownPools()) },
 	)
 	return r.State, r.systems(), context.Cause(ctx)
+}
+
+// MayPruneUnknownPools reports whether the control plane reads a channel of ours that is not there, in a cluster that was not seen.
+// If that channel was lost, the cluster has pools of ours that no file names, and the next channel prunes them.
+func (s *State) MayPruneUnknownPools() bool {
+	return !s.Folder.Value.Exists && s.Spec.Value.AppliedListsChannel() && s.Spec.Value.ChannelCopy == "" && s.Controller.Err != nil
 }
 
 // readLive reads the parts that change by themselves while a Plan is carried out.

@@ -23,6 +23,8 @@ const (
 	previousKey = names.Manager + "/previous-revision"
 	timeKey     = names.Manager + "/published-at"
 	leftKey     = names.Manager + "/left-pools"
+	// placeholderKey marks the empty channel that is written before the first revision.
+	placeholderKey = names.Manager + "/placeholder"
 )
 
 // A Folder is a place where a package is, or can be, published.
@@ -79,12 +81,14 @@ var errNotOurChannel = errors.New("kops-karpenter did not publish this file; mov
 
 // checkUnused tells a folder in which we have never published from one that has lost its channel.
 func (f *Folder) checkUnused(ctx context.Context) error {
-	switch stored, err := f.storedRevisions(ctx); {
-	case err != nil:
-		return err
-	case len(stored) > 0 && f.raw == nil:
+	stored, storedErr := f.storedRevisions(ctx)
+	recent, recentErr := f.recentRevisions(ctx)
+	switch used := len(stored)+len(recent) > 0; {
+	case storedErr != nil || recentErr != nil:
+		return errors.Join(storedErr, recentErr)
+	case used && f.raw == nil:
 		return damaged(addons.ChannelFile + " is missing")
-	case len(stored) > 0:
+	case used:
 		return damaged(addons.ChannelFile + " is cut short, or was overwritten")
 	case f.raw != nil:
 		return fmt.Errorf("%s: %w", f.ChannelURL(), errNotOurChannel)
@@ -120,8 +124,8 @@ func (f *Folder) Package() (*addons.Package, error) {
 // ChannelURL is what a cluster lists in spec.addons.
 func (f *Folder) ChannelURL() string { return f.channelFile().Path() }
 
-// Exists reports whether there is a channel, with or without a package.
-func (f *Folder) Exists() bool { return f.raw != nil }
+// Exists reports whether a package has been published here, even if it has since been removed.
+func (f *Folder) Exists() bool { return f.raw != nil && f.annotation(placeholderKey) == "" }
 
 // Serving reports whether the channel lists any addon.
 func (f *Folder) Serving() bool { return len(f.channel.Spec.Addons) > 0 }

@@ -57,9 +57,9 @@ func (f *Folder) Publish(ctx context.Context, p *addons.Package) error {
 	}
 	if f.Damage != nil {
 		earlier = f.Damage.stored
-	} else if !f.Exists() {
+	} else if f.raw == nil {
 		// Revisions without a channel are then always a sign that the channel was lost.
-		if err := f.writeChannel(ctx, nil, nil); err != nil {
+		if err := f.writeChannel(ctx, nil, map[string]string{placeholderKey: "true"}); err != nil {
 			return err
 		}
 	}

@@ -66,7 +66,7 @@ func parseRetirement(data []byte) (r Retirement, err error) {
 		return r, fmt.Errorf("the format is %q, and this release reads %s and %s", meta.APIVersion, api.Version, retirementVersion)
 	}
 	if err != nil || r.Empty() || slices.ContainsFunc(r.Needs, func(need release.Need) bool { return !need.Kind.Known() }) {
-		return Retirement{Incomplete: true}, nil
+		return Retirement{Incomplete: true}, nil //nolint:nilerr // a damaged file is a state of its own, which holds revoking back
 	}
 	return r, nil
 }

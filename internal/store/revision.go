@@ -155,7 +155,7 @@ func distinctRevisions(list []string) []string {
 // Unused lists the files that Sweep removes: those of all but the last few revisions, or of all if none is in force.
 func (f *Folder) Unused(ctx context.Context) ([]vfs.Path, error) {
 	if f.Damage != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // a damaged folder keeps every file for its repair
 	}
 	stored, storedErr := f.storedRevisions(ctx)
 	recent, recentErr := f.recentRevisions(ctx)

@@ -191,7 +191,7 @@ spec:
 
 const kopsDeployment = `apiVersion: apps/v1
 kind: Deployment
-metadata: {name: karpenter, namespace: kube-system}
+metadata: {name: karpenter, namespace: kube-system, labels: {app.kubernetes.io/managed-by: kops}}
 spec:
   template:
     spec:
