@@ -56,6 +56,11 @@ var Kinds = append(slices.Clone(ShippedKinds),
 	newKind("Namespace", "v1", "namespaces", false),
 )
 
+// NeedsCRD reports whether a cluster has one of Kinds only once its CRD is installed.
+func NeedsCRD(kind string) bool {
+	return kind == NodePool || kind == NodeClass || kind == NodeClaim || kind == ServiceMonitor
+}
+
 // KindNamed returns one of Kinds. The name must be among them.
 func KindNamed(name string) Kind {
 	return Kinds[slices.IndexFunc(Kinds, func(kind Kind) bool { return kind.Name == name })]

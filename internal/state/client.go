@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
@@ -67,7 +66,7 @@ func request[T any](ctx context.Context, k *Client, call func(context.Context) (
 // ignoreMissingCRD takes "not found" for an empty list, but only for a kind that a cluster can lack.
 // For any other kind, it is the answer of something that is no working API server.
 func ignoreMissingCRD(kind string, err error) error {
-	if apierrors.IsNotFound(err) && !scheme.Scheme.IsGroupRegistered(kube.KindNamed(kind).Resource.Group) {
+	if apierrors.IsNotFound(err) && kube.NeedsCRD(kind) {
 		return nil
 	}
 	return err
