@@ -50,6 +50,10 @@ func (l *Lab) startInstanceServices(instance ec2types.Instance, profile string) 
 		Rewrite:        func(r *httputil.ProxyRequest) { r.SetURL(moto) },
 		Transport:      direct.Transport,
 		ModifyResponse: s.rewriteNodeConfig,
+		// The caller's own log gets the reason. The default prints it, also for a caller that was merely stopped.
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+		},
 	})
 	return s
 }

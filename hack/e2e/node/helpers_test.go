@@ -187,12 +187,6 @@ func (s *scene) expectUserDataFindings(want map[string]string) {
 	s.equal(fmt.Sprint("doctor's findings, with the gaps ", report.NotChecked), want, got)
 }
 
-// kopsPreview is the output of kops update cluster without --yes.
-func (s *scene) kopsPreview(version lab.KopsVersion) string {
-	s.t.Helper()
-	return s.Kops(version, "update", "cluster").MustRun().Stdout
-}
-
 // waitForClass waits until Karpenter has seen the class as it now is, so that the next launch uses that.
 func (s *scene) waitForClass(name string) {
 	s.t.Helper()
