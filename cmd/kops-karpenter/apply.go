@@ -13,7 +13,7 @@ type applyFlags struct {
 }
 
 func newApplyCommand() *cobra.Command {
-	var f applyFlags
+	f := applyFlags{input: inputFlags{runsKops: true}}
 	cmd := &cobra.Command{
 		Use:   "apply [flags] [-- KOPS FLAGS]",
 		Short: "Run kops and update in the right order, until the cluster has the change",

@@ -14,6 +14,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
 	"github.com/kops-karpenter/kops-karpenter/internal/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -25,6 +26,8 @@ type inputFlags struct {
 	accountID    string
 	kopsVersion  string
 	strict       bool
+	// runsKops is set by a command that has kops make what is missing, so that a fact which is assumed until then needs no warning.
+	runsKops bool
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -114,7 +117,7 @@ func (f *inputFlags) renderer(cmd *cobra.Command) (plan.Renderer, error) {
 		var warnings strings.Builder
 		packages, err := fleet.Report(&warnings, fleet.Render(ctx, inputs, io.Discard))
 		for line := range strings.Lines(warnings.String()) {
-			if !printed[line] {
+			if cured := f.runsKops && strings.Contains(line, resolve.ReviewOnly); !printed[line] && !cured {
 				cmd.PrintErr(line)
 			}
 			printed[line] = true

@@ -51,7 +51,7 @@ func (r Run) Apply(ctx context.Context, c *state.Cluster, render Renderer, kops 
 	if last, err = r.waitAndFinish(ctx, c, true); err != nil {
 		return err
 	}
-	last.NextSteps = append(last.NextSteps, Advice{"kops has rolled nothing. See whether the control plane or any ASG needs it:", last.command("kops rolling-update cluster")})
+	last.NextSteps = append(last.NextSteps, Advice{"Nothing was rolled. See whether the control plane or an autoscaling group needs it:", last.command("kops rolling-update cluster")})
 	return r.conclude(last, last.outcome())
 }
 
@@ -61,7 +61,9 @@ func (r Run) planBeforeKops(ctx context.Context, c *state.Cluster, render Render
 	if err != nil {
 		return nil, err
 	}
-	if isNewerMinor(version.Version.String(), c.KopsVersion) {
+	if c.KopsVersion == "" { // kops has yet to make the cluster
+		c.NextKopsVersion = version.Version.String()
+	} else if isNewerMinor(version.Version.String(), c.KopsVersion) {
 		// The config may set a field that the new kops sets itself.
 		c.Repair, c.NextKopsVersion = r.Repair, version.Version.String()
 		if _, err := render(ctx, c); err != nil {
@@ -138,8 +140,14 @@ func (r Run) alternate(ctx context.Context, c *state.Cluster, render Renderer, k
 		}
 		fmt.Fprintln(r.Progress, "==> kops-karpenter update")
 		plan, err := r.updateIfNeeded(ctx, c, render)
-		if err != nil || len(plan.delivery.NotShipped) == 0 {
-			return plan, err
+		if err != nil {
+			return nil, err
+		}
+		if plan.Step(Publish) == nil && plan.Step(Stage) == nil {
+			fmt.Fprintln(r.Progress, "The package is up to date.")
+		}
+		if len(plan.delivery.NotShipped) == 0 {
+			return plan, nil
 		}
 	}
 	return nil, fmt.Errorf("after %d runs of kops, our package still changes with each; `%s` shows in what", maxKopsRuns, c.Command("kops-karpenter update"))

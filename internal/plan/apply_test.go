@@ -230,7 +230,7 @@ func TestWaitingNeedsEvidenceAndAnEnd(t *testing.T) {
 	controller := w.api.Get(kube.Deployment, "karpenter")
 	delete(controller.Object, "status")
 	w.api.Put(controller)
-	wait("still waiting for Karpenter to roll out")
+	wait("still waiting for Karpenter")
 	w.api.Deliver()
 	wait("")
 

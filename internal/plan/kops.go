@@ -107,9 +107,9 @@ func (k Kops) checkSkew(ctx context.Context, c *state.Cluster, s *state.State) e
 			return fmt.Errorf("the node config of %s: %w", group.Name, err)
 		}
 		if next := c.Spec.Spec.KubernetesVersion; isNewerMinor(next, config.KubernetesVersion) {
-			return fmt.Errorf("this takes the group %s from Kubernetes %s to %s, and kops holds that back until the control plane has rolled "+
-				"only if it reaches the cluster through the context %s (%w); use that context or, if the control plane has rolled, end the command with `-- %s`",
-				group.Name, config.KubernetesVersion, next, c.Name, unseen, ignoreSkew)
+			return fmt.Errorf("the nodes of %s could get Kubernetes %s before the control plane has it, since kops may not see the cluster: %w\n"+
+				"Run this with a working context named %s. If the control plane has rolled, you can end the command with `-- %s` instead",
+				group.Name, next, unseen, c.Name, ignoreSkew)
 		}
 	}
 	return nil

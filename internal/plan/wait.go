@@ -56,31 +56,45 @@ func (r Run) waitAndFinish(ctx context.Context, c *state.Cluster, patchNow bool)
 	if err := plan.checkDeliverable(); err != nil {
 		return nil, err
 	}
-	finish := func() error {
-		return r.locked(ctx, c.PublishDir(), "update", func(ctx context.Context) (err error) {
-			plan, err = r.updateIfNeeded(ctx, c, published)
-			return err
-		})
-	}
 	next, delivery, e := plan.next, plan.delivery, r.executor(plan, systems)
 	if err := e.await(ctx, patiently(func(s *state.State) (string, error) { return addonsAwaited(s, delivery) })); err != nil {
 		return nil, err
 	}
-	if r.PatchNow = patchNow; patchNow {
-		if err := finish(); err != nil {
+	if patchNow && len(next.Patches) > 0 {
+		if err := r.patch(ctx, c); err != nil {
 			return nil, err
 		}
 	}
 	if err := e.await(ctx, patiently(func(s *state.State) (string, error) { return rolloutAwaited(s, next) })); err != nil || !r.Yes {
 		return plan, err
 	}
-	if err := finish(); err != nil {
+	err = r.locked(ctx, c.PublishDir(), "update", func(ctx context.Context) (err error) {
+		plan, err = r.updateIfNeeded(ctx, c, published)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	if waitedFor := e.state.Folder.Value.Revision; plan.state.Folder.Value.Revision != waitedFor {
 		return nil, fmt.Errorf("another command published in place of revision %s during the wait; run this again", waitedFor)
 	}
 	return plan, nil
+}
+
+// patch takes the one step of an update that applies the patches. Revoking is left until the controller has rolled.
+func (r Run) patch(ctx context.Context, c *state.Cluster) error {
+	r.PatchNow = true
+	return r.locked(ctx, c.PublishDir(), "apply", func(ctx context.Context) error {
+		plan, systems, err := r.replan(ctx, c, published)
+		if err != nil {
+			return err
+		}
+		if err := plan.Err(); err != nil {
+			return err
+		}
+		plan.Steps = slices.DeleteFunc(plan.Steps, func(step Step) bool { return step.Action != ApplyPatches })
+		return r.executor(plan, systems).execute(ctx)
+	})
 }
 
 // patiently makes a wait outlast a cluster that stops answering for a while, as when an API server restarts.
@@ -116,14 +130,15 @@ func (r Run) replan(ctx context.Context, c *state.Cluster, render Renderer) (*Pl
 	return r.plan(ctx, c, render)
 }
 
-// updateIfNeeded is a further round of an update. It prints nothing unless there is something to do now.
+// updateIfNeeded is a further round of an update. It shows its plan only if that has more to do now than to revoke,
+// which an earlier round has announced.
 func (r Run) updateIfNeeded(ctx context.Context, c *state.Cluster, render Renderer) (*Plan, error) {
 	plan, systems, err := r.replan(ctx, c, render)
 	if err != nil {
 		return nil, err
 	}
 	if len(plan.Refusals) == 0 && !slices.ContainsFunc(plan.Steps, func(step Step) bool {
-		return step.HeldBy == "" && (step.Text != "" || step.Action == Grant || step.Action == Revoke)
+		return step.HeldBy == "" && (step.Text != "" || step.Action == Grant)
 	}) {
 		return plan, r.executor(plan, systems).execute(ctx)
 	}
@@ -164,7 +179,7 @@ func addonsAwaited(s *state.State, delivery state.Delivery) (string, error) {
 	if len(waiting) == 0 {
 		return "", s.Applied.Err
 	}
-	return "the control plane to apply the addon " + list(waiting), s.Applied.Err
+	return "the control plane to apply " + list(waiting), s.Applied.Err
 }
 
 // rolloutAwaited says what is still to happen once the addons are applied.
@@ -181,7 +196,10 @@ func rolloutAwaited(s *state.State, p *contents.Package) (string, error) {
 		return "Karpenter's Deployment to be made", nil
 	}
 	status, want := controller.Status, *cmp.Or(controller.Spec.Replicas, new(int32(1)))
-	if status.ObservedGeneration < controller.Generation || status.UpdatedReplicas < want || status.Replicas > status.UpdatedReplicas || status.AvailableReplicas < want {
+	if status.ObservedGeneration < controller.Generation {
+		return "Karpenter to start rolling out", nil // the counts are still those of the last rollout
+	}
+	if status.UpdatedReplicas < want || status.Replicas > status.UpdatedReplicas || status.AvailableReplicas < want {
 		return fmt.Sprintf("Karpenter to roll out (%d of %d pods are new, and %d available)", status.UpdatedReplicas, want, status.AvailableReplicas), nil
 	}
 	return "", nil

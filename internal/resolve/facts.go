@@ -57,9 +57,12 @@ func (f *Facts) assume(fact, value, fix string) string {
 	return value
 }
 
+// ReviewOnly is in each warning of an assumed fact.
+const ReviewOnly = "the package is for review only"
+
 func (f *Facts) record(at input.Locator, fact, value, fix string) {
 	f.Assumed = append(f.Assumed, fact)
 	location := at.Locate()
 	location.Field = ""
-	f.report.Warnf(location, "%s is assumed to be %s, so the package is for review only; %s, or use --name and --state", fact, value, fix)
+	f.report.Warnf(location, "%s is assumed to be %s, so %s; %s, or use --name and --state", fact, value, ReviewOnly, fix)
 }
