@@ -2,6 +2,7 @@ package nodepool
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,10 +46,13 @@ func (b *builder) poolValues(labels map[string]string, taints []corev1.Taint) po
 	}
 
 	for _, taint := range taints {
-		if taint.Key == ciliumTaint.Key {
+		switch {
+		case taint.Key == ciliumTaint.Key:
 			v.StartupTaints = append(v.StartupTaints, taint)
-		} else {
+		case b.plan.Pools.Ours && b.declaresStartupTaint(taint): // the config's own item takes its place
+		default:
 			v.Taints = append(v.Taints, taint)
+			b.warnIfDriverRemoves(taint)
 		}
 	}
 	switch {
@@ -59,6 +63,27 @@ func (b *builder) poolValues(labels map[string]string, taints []corev1.Taint) po
 		v.StartupTaints = []corev1.Taint{ciliumTaint}
 	}
 	return v
+}
+
+func (b *builder) declaresStartupTaint(taint corev1.Taint) bool {
+	return slices.ContainsFunc(items(b.config.NodePool, "template", "spec", "startupTaints"), func(declared any) bool {
+		return text(declared, "key") == taint.Key && text(declared, "effect") == string(taint.Effect)
+	})
+}
+
+// driverTaint matches the taints that the CSI drivers of AWS, and Istio's CNI, remove once they are ready on a node.
+var driverTaint = regexp.MustCompile(`\.csi\.aws\.com/agent-not-ready$|^cni\.istio\.io/not-ready$`)
+
+// warnIfDriverRemoves does not move the taint itself, since that would replace the nodes of a pool that is published.
+func (b *builder) warnIfDriverRemoves(taint corev1.Taint) {
+	if !driverTaint.MatchString(taint.Key) {
+		return
+	}
+	fix := "list it under nodePool.template.spec.startupTaints as well"
+	if !b.plan.Pools.Ours {
+		fix = "kops has no startup taints, so remove it here, or " + needsStandalone
+	}
+	b.Warnf(b.group.At.Spec("taints"), "its driver removes %s from each node, but the pool has it for good, so Karpenter launches no node for a pod that does not tolerate it; %s", taint.Key, fix)
 }
 
 // labels returns the labels that kops gives the group's nodes.

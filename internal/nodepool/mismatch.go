@@ -20,6 +20,8 @@ func (c checker) poolMismatches(spec map[string]any) []finding {
 	if reason := ruledOut(items(template, "requirements")); reason != "" {
 		found = append(found, warning("template.spec.requirements",
 			"no node is ever launched, since the requirement on %s; list other types, or lift theirs with {key: node.kubernetes.io/instance-type, operator: Exists}", reason))
+	} else {
+		found = c.architectureMismatches(items(template, "requirements"))
 	}
 	for name, limit := range entries(spec, "limits") {
 		found = append(found, checkLimit(name, fmt.Sprint(limit))...)
@@ -59,7 +61,7 @@ var kubeletOnly = []string{"clusterDNS", "cpuCFSQuota", "evictionMaxPodGracePeri
 
 // classMismatches finds where a valid class promises what a kops node does not do.
 func (c checker) classMismatches(spec map[string]any) []finding {
-	var found []finding
+	found := c.rootDeviceMismatches(items(spec, "blockDeviceMappings"))
 	if spec["kubelet"] == nil {
 		found = append(found, warning("kubelet", "without this Karpenter plans for an EKS node; remove the empty key"))
 	}

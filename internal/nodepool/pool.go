@@ -24,6 +24,7 @@ type Pool struct {
 	// NodeRoleARN is the role in the group's own instance profile, if it has one.
 	NodeRoleARN string
 
+	image image
 	// The class is built in its first revision. Revise needs these to bring it to the latest.
 	published api.ClassHistory
 	revisions []revisedField
@@ -76,6 +77,7 @@ func Build(plan *resolve.Plan, group *input.Group, report *input.Report) (*Pool,
 		Pool:        configure(batch.Objects[0], b.config.NodePool, at.Key("nodePool")),
 		Class:       configure(batch.Objects[1], b.config.NodeClass, at.Key("nodeClass")),
 		NodeRoleARN: b.nodeRoleARN(),
+		image:       image{b.knownArchitecture(), b.facts.RootDeviceName},
 	}
 	if plan.Pools.Ours {
 		pool.published, pool.revisions = b.publishedClass(), b.revisedFields(class)

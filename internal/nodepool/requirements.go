@@ -124,28 +124,31 @@ var (
 	x86Image     = regexp.MustCompile(`amd64|x86[_-]64`)
 )
 
-// architecture is the image's: as the facts say, or its name, or else the machine types.
-func (b *builder) architecture() string {
-	arch := b.facts.Architecture
-	switch image := b.group.Spec.Image; {
-	case arch == karpv1.ArchitectureAmd64 || arch == karpv1.ArchitectureArm64:
-	case arch != "":
-		b.Errorf(b.factAt("architecture"), "%q should be amd64 or arm64", arch)
-		return karpv1.ArchitectureAmd64
+// knownArchitecture is the image's: as the facts say, or its name, or else the machine types. It is empty if none of them does.
+func (b *builder) knownArchitecture() string {
+	switch image, types := b.group.Spec.Image, b.machineTypes(); {
+	case b.facts.Architecture != "":
+		return b.facts.Architecture
 	case armImage.MatchString(image):
-		arch = karpv1.ArchitectureArm64
+		return karpv1.ArchitectureArm64
 	case x86Image.MatchString(image):
-		arch = karpv1.ArchitectureAmd64
-	}
-
-	types := b.machineTypes()
-	switch {
-	case arch != "":
+		return karpv1.ArchitectureAmd64
 	case len(types) > 0:
-		arch = architectureOf(types[0])
-	default:
+		return architectureOf(types[0])
+	}
+	return ""
+}
+
+func (b *builder) architecture() string {
+	arch, types := b.knownArchitecture(), b.machineTypes()
+	switch arch {
+	case karpv1.ArchitectureAmd64, karpv1.ArchitectureArm64:
+	case "":
 		arch = karpv1.ArchitectureAmd64
 		b.assume("architecture", arch)
+	default:
+		b.Errorf(b.factAt("architecture"), "%q should be amd64 or arm64", arch)
+		return karpv1.ArchitectureAmd64
 	}
 	for _, name := range types {
 		if architectureOf(name) != arch {

@@ -62,6 +62,7 @@ func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Plan {
 	r.resolveIAM()
 	r.resolveController()
 	r.resolvePools()
+	r.checkGroups()
 	r.resolveTags()
 	return r.Plan
 }

@@ -79,7 +79,8 @@ func (r *resolver) canBePool(g *input.Group) bool {
 	case !r.Controller.Ours:
 		r.Errorf(listing, "with kops's Karpenter a pool comes from a group with `manager: Karpenter`, and this one (%s) has an ASG; list such a group", g.At)
 	case ptr.Deref(g.Spec.MinSize, kopsDefaultSize) != 0 || ptr.Deref(g.Spec.MaxSize, kopsDefaultSize) != 0:
-		r.Errorf(g.At.Spec("maxSize"), "this group lends its configuration to a pool, so its ASG must stay empty; set minSize and maxSize to 0, and bound the pool with nodePool.limits")
+		r.Errorf(g.At.Spec("maxSize"), "a pool takes only the node configuration of a group, whose ASG must stay empty. If this group has nodes, emptying it terminates them all; "+
+			"copy it under a new name with minSize and maxSize 0 (`kops get ig %s -o yaml`, then `kops create -f`), and list the copy under spec.nodePools", g.Name)
 	default:
 		return true
 	}
