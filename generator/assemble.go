@@ -54,7 +54,7 @@ func (d *draft) addTasks() (err error) {
 	if d.files[addons.TasksFile], err = kube.Marshal(d.tasks...); err != nil {
 		return err
 	}
-	// The module is made from the file as `update` reads it, so the two cannot differ.
+	// The Terraform module is made from the same file that `update` reads, so that the two make the same resources.
 	resources, err := contents.ParseResources(d.files)
 	if err != nil {
 		return err

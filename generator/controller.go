@@ -57,7 +57,7 @@ func (d *draft) kubectlImage() string {
 const maxConfigMap = 1 << 20
 
 func (d *draft) addPatcher(batch *kube.Batch) error {
-	// The Deployment's patch is there even when it is empty, which is how a setting is taken back.
+	// The Deployment's patch is shipped even when it is empty, since applying it removes the settings of an earlier one.
 	deployment, err := kube.Render("patcher/deployment-patch", d.plan.Controller)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (d *draft) addPatcher(batch *kube.Batch) error {
 	}
 
 	batch.Add(values, "patcher/serviceaccount", "patcher/role", "patcher/rolebinding")
-	// A rule with no resourceNames would cover every pool.
+	// Without pools there is no ClusterRole, since a rule with no resourceNames would cover every pool.
 	if len(values.Pools) > 0 {
 		batch.Add(values, "patcher/clusterrole", "patcher/clusterrolebinding")
 	}

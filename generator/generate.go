@@ -49,7 +49,7 @@ func Generate(in *Input) (*Result, error) {
 			d.renderIAM,
 		)
 	}
-	warnings, refusal := in.verdict(&d.report)
+	warnings, refusal := in.warningsOrRefusal(&d.report)
 	if refusal != nil {
 		return nil, refusal
 	}

@@ -16,16 +16,16 @@ type grants struct {
 	Cluster   names.Cluster
 	Partition names.Partition
 	Account   names.Account
-	// NoAccount is for images and snapshots, whose ARNs have none.
-	NoAccount names.Account
+	// WithoutAccountID is for images and snapshots, whose ARNs have none.
+	WithoutAccountID names.Account
 	// ResourceOwnerAccount is * when the pools may use subnets, reservations or placement groups that another account shares.
 	ResourceOwnerAccount names.Account
 
 	Issuer, QueueARN, KMSKeyARN string
 
-	Describe, Unscoped                      []string // actions
-	Parameters, NodeRoles, VolumeKeys       []string // ARNs
-	Reboots, MakesProfiles, PlacementGroups bool
+	DescribeActions, UnscopedActions                           []string // actions
+	Parameters, NodeRoles, VolumeKeys                          []string // ARNs
+	RebootsInstances, CreatesInstanceProfiles, PlacementGroups bool
 }
 
 const (
@@ -44,9 +44,9 @@ func (d *draft) grants() grants {
 	account := plan.Account
 	g := grants{
 		Cluster: plan.Name, Partition: names.PartitionOf(account.Region),
-		Account: account, NoAccount: names.Account{Region: account.Region}, ResourceOwnerAccount: account,
+		Account: account, WithoutAccountID: names.Account{Region: account.Region}, ResourceOwnerAccount: account,
 		Issuer: plan.IAM.Issuer, QueueARN: plan.Interruption.QueueARN, KMSKeyARN: plan.Interruption.KMSKeyARN,
-		MakesProfiles: len(uses.Roles) > 0,
+		CreatesInstanceProfiles: len(uses.Roles) > 0,
 	}
 	if plan.Cluster.Spec.Networking.NetworkID != "" || uses.Reservations || uses.PlacementGroups {
 		g.ResourceOwnerAccount.ID = "*"
@@ -56,17 +56,17 @@ func (d *draft) grants() grants {
 	}
 
 	if plan.IAM.OurRole {
-		g.Describe, g.Unscoped = describeActions, []string{listProfiles, "pricing:GetProducts"}
-		g.Reboots = plan.Controller.Gates["RebootForRepair"]
+		g.DescribeActions, g.UnscopedActions = describeActions, []string{listProfiles, "pricing:GetProducts"}
+		g.RebootsInstances = plan.Controller.Gates["RebootForRepair"]
 		g.Parameters = arns(append(uses.Parameters, "/aws/service/*"), account, parameterARN)
 		g.NodeRoles = arns(append(slices.Concat(atAnyPath(uses.Roles, plan.Name.NodeRole()), uses.ProfileRoles), plan.Name.NodeRole()), account, roleARN)
 		return g
 	}
 	if uses.Reservations && plan.Kops.Omits(describeReservations) {
-		g.Describe = []string{describeReservations}
+		g.DescribeActions = []string{describeReservations}
 	}
 	if plan.Kops.Omits(listProfiles) {
-		g.Unscoped = []string{listProfiles}
+		g.UnscopedActions = []string{listProfiles}
 	}
 	g.PlacementGroups = uses.PlacementGroups && plan.Kops.ScopesLaunches
 	return g

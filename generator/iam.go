@@ -8,7 +8,8 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
-// The inline room kept for the policies that come and go with the flag, or grow with the pools.
+// The characters of IAM's inline quota that are kept for two policies of ours, so that neither --interruption nor a new pool
+// pushes the user's statements into another policy.
 const (
 	interruptionReserve = 700
 	supportReserve      = 2200
@@ -31,18 +32,18 @@ func (d *draft) renderIAM() error {
 		return err
 	}
 	cluster := d.plan.Cluster
-	slots, placement, misfits := iam.Split(iam.SplitRequest{
+	slots, placement, tooLarge := iam.Split(iam.SplitRequest{
 		Builtins:   builtins,
 		Extras:     iam.Statements(cluster.Config.IAM.Statements),
 		InlineRoom: d.plan.IAM.InlineRoom,
 		Earlier:    cluster.Facts.History.Statements,
 	})
-	for _, misfit := range misfits {
-		at := cluster.ConfigAt.Path("iam.statements").Index(misfit.Extra)
-		if misfit.Extra < 0 {
+	for _, failure := range tooLarge {
+		at := cluster.ConfigAt.Path("iam.statements").Index(failure.Extra)
+		if failure.Extra < 0 {
 			at = cluster.At.Path("metadata.name")
 		}
-		d.report.Errorf(at, "%s", misfit.Message)
+		d.report.Errorf(at, "%s", failure.Message)
 	}
 	d.plan.Facts.Known.History.Statements = placement
 

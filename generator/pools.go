@@ -30,7 +30,7 @@ func (d *draft) renderPools() error {
 		// The addon is there even when it is empty, or the last pool could never be pruned.
 		d.objects[names.Pools] = nil
 	}
-	// Beside a live cluster, kops applies such edits itself, and they must not make our package differ.
+	// A package for a live cluster leaves kops's pools out, or each edit that kops applies to them would need an update of ours.
 	if len(d.in.KopsAddon) == 0 || d.in.RecordKopsPools {
 		nodepool.RecordKopsPools(d.plan)
 	}

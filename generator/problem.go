@@ -38,8 +38,8 @@ func export(problems []input.Problem) Problems {
 	return exported
 }
 
-// verdict returns the warnings, or the error if the input is refused.
-func (in *Input) verdict(report *input.Report) ([]Problem, error) {
+// warningsOrRefusal returns the warnings, or the error if the input is refused.
+func (in *Input) warningsOrRefusal(report *input.Report) ([]Problem, error) {
 	loaded := in.cluster.Report
 	warnings := slices.Concat(in.fileWarnings, loaded.Warnings, report.Warnings)
 	// A value that could not be read is missing in later stages, whose complaints about it would only mislead.

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// An interruption that is older than this has already happened.
+	// A warning that has waited this long is of no use, since its instance is gone.
 	queueRetention = 5 * time.Minute
-	// SQS's longest, so that a failure is still there when someone looks.
+	// This is the most that SQS allows, so that an undelivered event is still there when someone looks.
 	deadLetterRetention = 14 * 24 * time.Hour
 )
 
@@ -44,7 +44,7 @@ func (d *draft) renderQueue() error {
 		batch.Add(queueValues{in.Queue, in.QueueARN, in.KMSKeyARN, int(queueRetention.Seconds()), ruleARNs, d.plan.Tags}, "cloudup/queue")
 	}
 	if in.DeadLetter != "" {
-		// Not under the customer key: a key that EventBridge cannot use is one of the failures to catch.
+		// This queue does not use the customer's KMS key, since it must catch events that EventBridge cannot encrypt with it.
 		batch.Add(queueValues{in.DeadLetter, in.DeadLetterARN, "", int(deadLetterRetention.Seconds()), ruleARNs, d.plan.Tags}, "cloudup/queue")
 	}
 	for _, rule := range in.Rules {

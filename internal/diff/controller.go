@@ -84,7 +84,7 @@ func (c *comparison) compareController() {
 		c.effect(restart)
 	}
 	c.effect(immutableChanges(before, after)...)
-	c.checkControllerListens(before, after)
+	c.checkControllerReadsQueue(before, after)
 	c.recordObject(controllerID, len(c.effects) > first)
 }
 
@@ -110,8 +110,8 @@ func podTemplate(deployment *object) map[string]any {
 	return map[string]any{}
 }
 
-// checkControllerListens catches a controller that stops reading a queue which the package still has.
-func (c *comparison) checkControllerListens(before, after *object) {
+// checkControllerReadsQueue catches a controller that stops reading a queue which the package still has.
+func (c *comparison) checkControllerReadsQueue(before, after *object) {
 	if before == nil || c.before.InterruptionQueue == "" || c.after.InterruptionQueue == "" {
 		return
 	}

@@ -25,13 +25,6 @@ type Pair struct {
 	oldParsed, newParsed *contents.Package
 }
 
-// Compare matches packages by their cluster's name. Either side may lack a cluster, and nil entries are skipped.
-// The report is never nil: with an error, it holds the results of the other clusters.
-func Compare(before, after []*addons.Package) (*Report, error) {
-	report := ComparePairs(Match(byCluster(before), byCluster(after)))
-	return report, report.Err()
-}
-
 // ComparePairs compares the pairs in parallel. One that cannot be compared is among the report's failures.
 func ComparePairs(pairs []Pair) *Report {
 	pairs = slices.SortedStableFunc(slices.Values(pairs), func(a, b Pair) int { return strings.Compare(a.Name, b.Name) })
@@ -76,16 +69,6 @@ func Match(before, after Set) []Pair {
 	return pairs
 }
 
-func byCluster(packages []*addons.Package) Set {
-	set := Set{}
-	for _, p := range packages {
-		if p != nil {
-			set.Add(p.Cluster, Entry{Package: p})
-		}
-	}
-	return set
-}
-
 // result is what one cluster adds to the report.
 type result struct {
 	effects []Effect
@@ -101,7 +84,7 @@ type comparison struct {
 	crds          *crdCache
 	// specEdits has the change in kops's spec for each pool that has one.
 	specEdits map[string]Change
-	// unexplained has the kind of each change that no effect accounts for.
+	// unexplained has the kind, such as Service, of each change that no effect accounts for.
 	unexplained []string
 }
 
@@ -116,7 +99,7 @@ func comparePair(pair Pair, crds *crdCache) result {
 		}
 	}
 	c.noteUnrecordedGroups(pair)
-	if assumes(pair.Old) || assumes(pair.New) {
+	if hasAssumedFacts(pair.Old) || hasAssumedFacts(pair.New) {
 		c.notes = append(c.notes, Note{Text: "Some facts were assumed, so a change in the real ones, such as node user data, does not show"})
 	}
 	return c.result
@@ -145,10 +128,10 @@ func (c *comparison) run(pair Pair) (err error) {
 	return nil
 }
 
-// conclude gives every change a consequence, and says why packages whose bytes differ have no change.
+// conclude calls the remaining changes "in place". If there is no change, it names the files whose bytes differ all the same.
 func (c *comparison) conclude() {
 	if len(c.unexplained) > 0 || (len(c.changes) > 0 && len(c.effects) == 0) {
-		c.effect(Effect{Consequence: InPlace, Reason: "these change without touching a node", Subjects: tally(c.unexplained)})
+		c.effect(Effect{Consequence: InPlace, Reason: "these change without touching a node", Subjects: countKinds(c.unexplained)})
 	}
 	if c.after.Empty() {
 		// Removing a channel deletes nothing. All of this happens only if the user goes on to run delete.
@@ -178,10 +161,10 @@ func identical(a, b *addons.Package) bool {
 	return reflect.DeepEqual(a.Metadata, b.Metadata) && maps.EqualFunc(a.Files, b.Files, bytes.Equal)
 }
 
-func assumes(p *addons.Package) bool { return p != nil && len(p.AssumedFacts) > 0 }
+func hasAssumedFacts(p *addons.Package) bool { return p != nil && len(p.AssumedFacts) > 0 }
 
-// tally turns the kinds Rule, Queue, Rule into "Queue", "Rule (2)".
-func tally(kinds []string) []string {
+// countKinds turns the kinds Rule, Queue, Rule into "Queue", "Rule (2)".
+func countKinds(kinds []string) []string {
 	if len(kinds) == 0 {
 		return []string{packageKind}
 	}

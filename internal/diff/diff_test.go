@@ -175,9 +175,9 @@ func TestOneSideOnly(t *testing.T) {
 		{build(t, standalone()), nil, "deletes nodes (may) workers; loses interruption handling (may); narrows IAM (may); in place"},
 		{build(t, extend()), nil, "loses interruption handling (may); narrows IAM (may); restarts controller (may); in place workers; in place"},
 	} {
-		report, err := Compare([]*addons.Package{c.before}, []*addons.Package{c.after})
-		if got := verdict(report); err != nil || got != c.want {
-			t.Errorf("got %q, %v; want %q:\n%s", got, err, c.want, report)
+		report := compareOne(t, c.before, c.after)
+		if got := verdict(report); got != c.want {
+			t.Errorf("got %q, want %q:\n%s", got, c.want, report)
 		}
 	}
 }
@@ -230,7 +230,10 @@ func TestFailuresHideNothing(t *testing.T) {
 	if err := report.Err(); err == nil || !strings.Contains(err.Error(), "b: new: manifests/pools.yaml") {
 		t.Errorf("the error is %v", err)
 	}
-	if _, err := Compare([]*addons.Package{good, changed}, nil); err == nil {
+	twice := Set{}
+	twice.Add("a", Entry{Package: good})
+	twice.Add("a", Entry{Package: changed})
+	if ComparePairs(Match(twice, nil)).Err() == nil {
 		t.Error("two packages for one cluster are no error")
 	}
 }

@@ -36,7 +36,7 @@ func poolDrift(before, after *object) []Effect {
 	}
 	narrowed, err := narrowedRequirements(before, after)
 	if err != nil {
-		return unreadable(err)
+		return unreadableSpecEffect(err)
 	}
 	if len(narrowed) == 0 {
 		return nil
@@ -55,7 +55,7 @@ func classDrift(before, after *object) []Effect {
 	var effects []Effect
 	if was := before.get("spec", "userData"); nodepool.IsStandIn(asString(was)) != nodepool.IsStandIn(asString(after.get("spec", "userData"))) {
 		effects = []Effect{{Consequence: ReplacesNodes, May: true, Reason: "one package has only a stand-in for the user data, so that cannot be compared"}}
-		after = &object{id: after.id, fields: asMap(with(after.fields, []string{"spec", "userData"}, was))}
+		after = &object{id: after.id, fields: asMap(withValue(after.fields, []string{"spec", "userData"}, was))}
 	}
 	if hashed := hashDrift(before, after, classHash, ""); len(hashed) > 0 {
 		return hashed
@@ -75,11 +75,11 @@ func hashDrift(before, after *object, hash func(spec any) (string, error), paren
 	oldSpec, newSpec := before.get("spec"), after.get("spec")
 	oldHash, err := hash(oldSpec)
 	if err != nil {
-		return unreadable(err)
+		return unreadableSpecEffect(err)
 	}
 	newHash, err := hash(newSpec)
 	if err != nil {
-		return unreadable(err)
+		return unreadableSpecEffect(err)
 	}
 	if oldHash == newHash {
 		return nil
@@ -93,7 +93,7 @@ func hashDrift(before, after *object, hash func(spec any) (string, error), paren
 			if reflect.DeepEqual(value, lookup(oldSpec, path...)) {
 				continue
 			}
-			if alone, err := hash(with(oldSpec, path, value)); err != nil || alone != oldHash {
+			if alone, err := hash(withValue(oldSpec, path, value)); err != nil || alone != oldHash {
 				causes = append(causes, "spec."+strings.Join(path, "."))
 			}
 		}
@@ -101,17 +101,17 @@ func hashDrift(before, after *object, hash func(spec any) (string, error), paren
 	return []Effect{{Consequence: ReplacesNodes, Reason: "Karpenter's hash of the " + after.id.Kind + " changes", Subjects: causes}}
 }
 
-// with returns a copy of root that has the value at the path.
-func with(root any, path []string, value any) any {
+// withValue returns a copy of root that has the value at the path.
+func withValue(root any, path []string, value any) any {
 	if len(path) == 0 {
 		return value
 	}
 	copied := merged(asMap(root))
-	copied[path[0]] = with(copied[path[0]], path[1:], value)
+	copied[path[0]] = withValue(copied[path[0]], path[1:], value)
 	return copied
 }
 
-func unreadable(err error) []Effect {
+func unreadableSpecEffect(err error) []Effect {
 	return []Effect{{Consequence: ReplacesNodes, May: true, Reason: "this release cannot read the spec, so it cannot tell", Subjects: []string{err.Error()}}}
 }
 

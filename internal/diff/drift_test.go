@@ -144,7 +144,7 @@ func replacement(r *Report) string {
 }
 
 func TestEveryFieldAgreesWithKarpenter(t *testing.T) {
-	tally := map[string]int{}
+	countKinds := map[string]int{}
 	for name, mutated := range mutations() {
 		for direction, pair := range map[string][2]*specs{"": {fullSpecs(), mutated}, ", undone": {mutated, fullSpecs()}} {
 			t.Run(name[1:]+direction, func(t *testing.T) {
@@ -157,13 +157,13 @@ func TestEveryFieldAgreesWithKarpenter(t *testing.T) {
 				if want := apiServerRejects(t, before, after); report.Has(Rejected) != want {
 					t.Errorf("the CRDs reject it: %t:\n%s", want, report)
 				}
-				tally[want]++
+				countKinds[want]++
 			})
 		}
 	}
-	t.Log(tally)
-	if tally["yes"] == 0 || tally["may"] == 0 || tally["no"] == 0 {
-		t.Errorf("some answer never came up: %v", tally)
+	t.Log(countKinds)
+	if countKinds["yes"] == 0 || countKinds["may"] == 0 || countKinds["no"] == 0 {
+		t.Errorf("some answer never came up: %v", countKinds)
 	}
 }
 

@@ -15,12 +15,14 @@ import (
 const maxDiffLines = 24
 
 // compareFields returns the fields in which two values differ by more than order and spelling.
-func compareFields(before, after any) []Field { return shaper{}.compare(before, after) }
+func compareFields(before, after any) []Field { return treeBuilder{}.compare(before, after) }
 
 // compareLiterally returns the fields in which two values differ at all.
-func compareLiterally(before, after any) []Field { return shaper{literal: true}.compare(before, after) }
+func compareLiterally(before, after any) []Field {
+	return treeBuilder{literal: true}.compare(before, after)
+}
 
-func (s shaper) compare(before, after any) []Field {
+func (s treeBuilder) compare(before, after any) []Field {
 	if reflect.DeepEqual(before, after) {
 		return nil
 	}

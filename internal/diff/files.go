@@ -23,7 +23,7 @@ func (c *comparison) differingFiles() []string {
 	})
 }
 
-// compareFiles covers what the other stages have not read, so that no difference goes unseen.
+// compareFiles compares the files that no other stage has read, so that no difference goes unseen.
 func (c *comparison) compareFiles() {
 	if c.before.Empty() || c.after.Empty() {
 		return
@@ -34,7 +34,7 @@ func (c *comparison) compareFiles() {
 		switch {
 		case strings.HasPrefix(name, addons.ManifestsDir) || strings.HasPrefix(name, addons.PatchesDir) || slices.Contains(read, name):
 		case name == addons.ChannelFile && c.compareChannel():
-		case strings.HasPrefix(name, addons.TerraformDir) && c.terraformAddsNothing(name):
+		case strings.HasPrefix(name, addons.TerraformDir) && c.terraformChangeIsRedundant(name):
 		default:
 			c.compareFile(name)
 		}

@@ -22,7 +22,7 @@ func ReadFolder(dir string) (Set, error) {
 	}
 	fsys := os.DirFS(dir)
 	set := Set{}
-	contents := contentPool{}
+	contents := sharedCRDs{}
 	err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -65,17 +65,17 @@ func readPackage(fsys fs.FS, dir string) (Entry, bool) {
 	return Entry{p, err}, true
 }
 
-// A contentPool keeps one copy of the CRDs, which a whole fleet has in common.
-type contentPool map[string][]byte
+// sharedCRDs keeps one copy of the CRDs, which a whole fleet has in common.
+type sharedCRDs map[string][]byte
 
-func (pool contentPool) share(p *addons.Package) {
+func (crds sharedCRDs) share(p *addons.Package) {
 	if p == nil {
 		return
 	}
 	name := contents.ManifestFile(names.CRDs)
-	if known, ok := pool[string(p.Files[name])]; ok {
+	if known, ok := crds[string(p.Files[name])]; ok {
 		p.Files[name] = known
 	} else if len(p.Files[name]) > 0 {
-		pool[string(p.Files[name])] = p.Files[name]
+		crds[string(p.Files[name])] = p.Files[name]
 	}
 }

@@ -28,8 +28,8 @@ func (c *comparison) compareInterruptions() {
 		}
 	}
 	var lost, narrowed []string
-	remaining := c.after.feedingRules()
-	for _, rule := range c.before.feedingRules() {
+	remaining := c.after.rulesThatSendToQueue()
+	for _, rule := range c.before.rulesThatSendToQueue() {
 		switch {
 		case readsKopsQueue(c.after.Metadata) && kopsHasRuleLike(rule.Name):
 		case slices.ContainsFunc(remaining, func(r contents.Rule) bool { return matchesAll(generic(r.Pattern), generic(rule.Pattern)) }):
@@ -52,8 +52,8 @@ func kopsHasRuleLike(rule string) bool {
 	return slices.ContainsFunc(release.Events, func(e release.Event) bool { return e.KopsRule != "" && strings.HasSuffix(rule, e.Rule) })
 }
 
-// feedingRules returns our rules that send to the queue which the controller reads.
-func (s *side) feedingRules() []contents.Rule {
+// rulesThatSendToQueue returns our rules that send to the queue which the controller reads.
+func (s *side) rulesThatSendToQueue() []contents.Rule {
 	return slices.DeleteFunc(slices.Clone(s.Resources.Rules), func(rule contents.Rule) bool {
 		return !slices.ContainsFunc(s.Resources.Targets, func(target contents.Target) bool {
 			return target.Rule == rule.Name && strings.HasSuffix(target.QueueARN, ":"+s.InterruptionQueue)

@@ -45,7 +45,7 @@ func (c *comparison) compareMetadata() {
 
 // compareObjects compares the objects that no earlier stage has dealt with.
 func (c *comparison) compareObjects() {
-	if c.before.restatesPatches() && c.after.restatesPatches() {
+	if c.before.patcherHoldsOnlyThePatches() && c.after.patcherHoldsOnlyThePatches() {
 		for _, s := range []*side{c.before, c.after} {
 			if config := s.objects[patcherConfigID]; config != nil {
 				delete(config.fields, "data")
@@ -59,8 +59,8 @@ func (c *comparison) compareObjects() {
 	}
 }
 
-// restatesPatches reports whether the patcher's ConfigMap holds the files in patches/ and nothing else.
-func (s *side) restatesPatches() bool {
+// patcherHoldsOnlyThePatches reports whether the patcher's ConfigMap holds the files in patches/ and nothing else.
+func (s *side) patcherHoldsOnlyThePatches() bool {
 	config := s.objects[patcherConfigID]
 	if config == nil {
 		return true
@@ -82,9 +82,9 @@ func (c *comparison) versions(id kube.ID) (before, after *object) {
 	before, after = c.before.objects[id], c.after.objects[id]
 	switch {
 	case before == nil && after != nil && after.patch:
-		c.before.assumeKopsObject(id)
+		c.before.addEmptyPatch(id)
 	case after == nil && before != nil && before.patch:
-		c.after.assumeKopsObject(id)
+		c.after.addEmptyPatch(id)
 	}
 	return c.before.objects[id], c.after.objects[id]
 }
@@ -103,7 +103,7 @@ func (c *comparison) forget(id kube.ID) {
 	delete(c.after.objects, id)
 }
 
-// objectChange compares one object. If it has a consequence, even order and spelling are shown, when nothing else differs.
+// objectChange compares one object. Order and spelling count only if they are all that can have caused a consequence.
 func (c *comparison) objectChange(id kube.ID, hasConsequence bool) (change Change, differs bool) {
 	before, after := c.versions(id)
 	switch {
@@ -131,7 +131,7 @@ func (c *comparison) objectChange(id kube.ID, hasConsequence bool) (change Chang
 	return change, len(change.Fields) > 0
 }
 
-// addition shows what is new in full, unless the whole package is.
+// addition lists the fields of a new object. In a new package it only names it, or the report would be the package.
 func (c *comparison) addition(kind, name string, content map[string]any) Change {
 	change := Change{Action: Added, Kind: kind, Name: name}
 	if !c.before.Empty() {
@@ -140,7 +140,7 @@ func (c *comparison) addition(kind, name string, content map[string]any) Change 
 	return change
 }
 
-// content returns the fields that do more than name the object.
+// content returns the fields of the object, less its kind, name and namespace.
 func (o *object) content() map[string]any {
 	content, metadata := maps.Clone(o.fields), maps.Clone(asMap(o.fields["metadata"]))
 	delete(content, "apiVersion")

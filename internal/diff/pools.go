@@ -22,19 +22,19 @@ func (c *comparison) comparePools() {
 		first := len(c.effects)
 		switch {
 		case !slices.Contains(after, pool):
-			c.effect(c.poolLeaves(pool))
+			c.effect(c.removedPoolEffect(pool))
 		case !slices.Contains(before, pool):
-			c.effect(c.poolArrives(pool))
+			c.effect(c.addedPoolEffect(pool))
 		default:
 			c.effect(everyPool...)
-			c.poolStays(pool)
+			c.compareKeptPool(pool)
 		}
 		own := c.objectsOf(pool)
 		for _, id := range own {
 			drifts[id] = drifts[id] || len(c.effects) > first
 		}
 		if len(c.effects) == first {
-			c.poolInPlace(pool, own)
+			c.reportPoolInPlace(pool, own)
 		}
 		if change, edited := c.specEdits[pool]; edited {
 			c.change(change, true)
@@ -46,11 +46,11 @@ func (c *comparison) comparePools() {
 	}
 	if !slices.ContainsFunc(before, func(pool string) bool { return slices.Contains(after, pool) }) {
 		for _, effect := range everyPool {
-			effect.May = true // for pools that no package holds
+			effect.May = true // it still reaches any pools that the user applied by other means
 			c.effect(effect)
 		}
 	}
-	// Pools may share a class, so none is taken before all are judged.
+	// Pools may share a class, so its change is recorded only once the effects on all of them are known.
 	for _, id := range ids {
 		if change, differs := c.objectChange(id, drifts[id]); differs {
 			c.change(change, true)
@@ -73,8 +73,8 @@ func (o *object) className() string {
 	return asString(o.get("spec", "template", "spec", "nodeClassRef", "name"))
 }
 
-func (c *comparison) poolArrives(pool string) Effect {
-	if _, kopsMadeNone := c.before.Files[contents.ManifestFile(names.Pools)]; kopsMadeNone && slices.Contains(c.after.KopsPools, pool) {
+func (c *comparison) addedPoolEffect(pool string) Effect {
+	if _, kopsRenderedNoPools := c.before.Files[contents.ManifestFile(names.Pools)]; kopsRenderedNoPools && slices.Contains(c.after.KopsPools, pool) {
 		return Effect{Consequence: ReplacesNodes, May: true, Reason: "kops starts to render the pool, over any of this name that you made yourself"}
 	}
 	return Effect{Consequence: InPlace, Reason: "the pool is new"}
@@ -82,7 +82,7 @@ func (c *comparison) poolArrives(pool string) Effect {
 
 var poolRemoved = Effect{Consequence: DeletesNodes, Reason: "the pool is removed, and all its nodes go with it"}
 
-func (c *comparison) poolLeaves(pool string) Effect {
+func (c *comparison) removedPoolEffect(pool string) Effect {
 	_, wePrune := c.after.Files[contents.ManifestFile(names.Pools)]
 	switch wasKops := slices.Contains(c.before.KopsPools, pool); {
 	case wasKops && c.after.Mode == addons.Extend && !wePrune:
@@ -94,7 +94,7 @@ func (c *comparison) poolLeaves(pool string) Effect {
 	}
 }
 
-func (c *comparison) poolStays(pool string) {
+func (c *comparison) compareKeptPool(pool string) {
 	before, after := c.versions(nodePoolID(pool))
 	if before.patch != after.patch {
 		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "the pool passes between kops and this package, and the two may render it differently"})
@@ -131,7 +131,7 @@ func replicaEffects(field string, before, after any) []Effect {
 	return nil
 }
 
-func (c *comparison) poolInPlace(pool string, ids []kube.ID) {
+func (c *comparison) reportPoolInPlace(pool string, ids []kube.ID) {
 	fields := slices.Clone(c.specEdits[pool].Fields)
 	for _, id := range ids {
 		change, _ := c.objectChange(id, false)

@@ -26,11 +26,11 @@ func narrowedRequirements(before, after *object) ([]string, error) {
 	was.Add(scheduling.NewLabelRequirements(oldTemplate.Labels).Values()...)
 	is := scheduling.NewNodeSelectorRequirementsWithMinValues(newTemplate.Spec.Requirements...)
 
-	edges := edgeValues(slices.Concat(oldTemplate.Spec.Requirements, newTemplate.Spec.Requirements))
+	edges := valuesThatTellApart(slices.Concat(oldTemplate.Spec.Requirements, newTemplate.Spec.Requirements))
 	var narrowed []string
 	for _, key := range keys(is) {
 		lost := func(value string) bool { return was.Get(key).Has(value) && !is.Get(key).Has(value) }
-		if slices.ContainsFunc(slices.Concat(edges, was.Get(key).Values()), lost) || (mayLack(was, key) && !mayLack(is, key)) {
+		if slices.ContainsFunc(slices.Concat(edges, was.Get(key).Values()), lost) || (allowsMissingLabel(was, key) && !allowsMissingLabel(is, key)) {
 			narrowed = append(narrowed, key)
 		}
 	}
@@ -51,9 +51,9 @@ func nodeTemplate(pool *object) (*karpv1.NodeClaimTemplate, error) {
 	return &template, nil
 }
 
-// edgeValues returns enough values to tell any two of the requirements apart:
+// valuesThatTellApart returns enough values to tell any two of the requirements apart:
 // those that they name, the neighbours of each number, and one that none names.
-func edgeValues(requirements []karpv1.NodeSelectorRequirementWithMinValues) []string {
+func valuesThatTellApart(requirements []karpv1.NodeSelectorRequirementWithMinValues) []string {
 	values := []string{"not a label value"}
 	for _, requirement := range requirements {
 		for _, value := range requirement.Values {
@@ -66,7 +66,7 @@ func edgeValues(requirements []karpv1.NodeSelectorRequirementWithMinValues) []st
 	return values
 }
 
-// mayLack reports whether a node without the label meets the requirements.
-func mayLack(requirements scheduling.Requirements, key string) bool {
+// allowsMissingLabel reports whether a node without the label meets the requirements.
+func allowsMissingLabel(requirements scheduling.Requirements, key string) bool {
 	return !requirements.Has(key) || scheduling.NewRequirements().IsCompatible(scheduling.NewRequirements(requirements.Get(key)))
 }

@@ -54,8 +54,8 @@ func readSide(p *addons.Package, parsed *contents.Package, other *addons.Package
 		s.objects[id] = newObject(u, i >= len(s.Objects))
 	}
 	for _, name := range s.KopsPools {
-		s.assumeKopsObject(nodePoolID(name))
-		s.assumeKopsObject(nodeClassID(name))
+		s.addEmptyPatch(nodePoolID(name))
+		s.addEmptyPatch(nodeClassID(name))
 	}
 	return s, nil
 }
@@ -72,8 +72,8 @@ func newObject(u *kube.Object, patch bool) *object {
 	return o
 }
 
-// assumeKopsObject adds an object of kops's that we do not patch. That is the same as an empty patch.
-func (s *side) assumeKopsObject(id kube.ID) {
+// addEmptyPatch stands for an object of kops's that we do not patch, unless the package has that object.
+func (s *side) addEmptyPatch(id kube.ID) {
 	if s.objects[id] == nil {
 		u := &kube.Object{}
 		u.SetGroupVersionKind(schema.GroupVersionKind{Group: id.Group, Version: "v1", Kind: id.Kind})

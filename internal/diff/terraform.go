@@ -10,12 +10,12 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/terraform"
 )
 
-// terraformAddsNothing reports whether the change in a Terraform file is one of format, or follows from that in the tasks.
-func (c *comparison) terraformAddsNothing(file string) bool {
-	return (c.before.restatesTasks(file) && c.after.restatesTasks(file)) || sameHCL(c.before.Files[file], c.after.Files[file])
+// terraformChangeIsRedundant reports whether the change in a Terraform file is one of format, or follows from that in the tasks.
+func (c *comparison) terraformChangeIsRedundant(file string) bool {
+	return (c.before.isGeneratedFromTasks(file) && c.after.isGeneratedFromTasks(file)) || sameHCL(c.before.Files[file], c.after.Files[file])
 }
 
-func (s *side) restatesTasks(file string) bool {
+func (s *side) isGeneratedFromTasks(file string) bool {
 	module, err := terraform.Module(&s.Resources)
 	return err == nil && sameHCL(module[file], s.Files[file])
 }

@@ -22,14 +22,14 @@ type step struct {
 	Member string
 }
 
-// A leaf is a value that is shown whole.
+// A leaf is a value that is shown whole. Two spellings of one value, such as 300s and 5m, have the same canonical text.
 type leaf struct {
-	value   any
-	meaning string
+	value     any
+	canonical string
 }
 
 // Equal is what go-cmp compares leaves by.
-func (l leaf) Equal(other leaf) bool { return l.meaning == other.meaning }
+func (l leaf) Equal(other leaf) bool { return l.canonical == other.canonical }
 
 // listKeys names the lists whose order means nothing, with the field that identifies a member, if one does.
 // Any other list is taken to be ordered.
@@ -52,13 +52,13 @@ var (
 	plainKey      = regexp.MustCompile(`^[a-zA-Z_][\w-]*$`)
 )
 
-// A shaper builds the tree of a value.
-type shaper struct {
-	// literal keeps order and spelling, for where they alone set off a consequence.
+// A treeBuilder builds the tree of a value.
+type treeBuilder struct {
+	// literal keeps order and spelling. They alone can drift nodes, or restart the controller.
 	literal bool
 }
 
-func (s shaper) tree(path string, value any) any {
+func (s treeBuilder) tree(path string, value any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		b := make(branch, len(value))
@@ -76,11 +76,11 @@ func (s shaper) tree(path string, value any) any {
 	case []any:
 		return s.list(path, value)
 	default:
-		return leaf{value, s.meaning(path, value)}
+		return leaf{value, s.canonical(path, value)}
 	}
 }
 
-func (s shaper) list(path string, items []any) any {
+func (s treeBuilder) list(path string, items []any) any {
 	key, unordered := listKeys[path[strings.LastIndexByte(path, '.')+1:]]
 	// Karpenter hashes the kubelet's settings as text.
 	unordered = unordered && !s.literal && !strings.HasPrefix(path, ".spec.kubelet")
@@ -96,8 +96,8 @@ func (s shaper) list(path string, items []any) any {
 			delete(child.(branch), step{Text: "." + key}) // the path says it
 			b[step{Text: "[" + asString(lookup(item, key)) + "]"}] = child
 		case unordered:
-			meaning := meaningOf(child)
-			b[step{Text: "[]", Member: meaning}] = leaf{item, meaning}
+			text := canonicalText(child)
+			b[step{Text: "[]", Member: text}] = leaf{item, text}
 		default:
 			b[step{Text: fmt.Sprintf("[%d]", i)}] = child
 		}
@@ -122,7 +122,7 @@ func identifies(key string, items []any) bool {
 	return true
 }
 
-func (s shaper) meaning(path string, value any) string {
+func (s treeBuilder) canonical(path string, value any) string {
 	switch {
 	case s.literal:
 	case durationPath.MatchString(path):
@@ -138,15 +138,15 @@ func (s shaper) meaning(path string, value any) string {
 	return compact(value)
 }
 
-// meaningOf returns a text that two trees share only if they are equal.
-func meaningOf(tree any) string {
+// canonicalText returns a text that two trees share only if they are equal.
+func canonicalText(tree any) string {
 	b, ok := tree.(branch)
 	if !ok {
-		return tree.(leaf).meaning
+		return tree.(leaf).canonical
 	}
 	parts := make([]string, 0, len(b))
 	for step, child := range b {
-		parts = append(parts, step.Text+"="+meaningOf(child))
+		parts = append(parts, step.Text+"="+canonicalText(child))
 	}
 	slices.Sort(parts)
 	return "{" + strings.Join(parts, ",") + "}"

@@ -28,8 +28,8 @@ type objectReader struct {
 	answers  *bufio.Reader
 }
 
-// A gitObject is an answer of git cat-file. Beside blob and tree, its kind may be missing,
-// or for a link symlink (it leaves the repository), dangling, loop or notdir.
+// A gitObject is an answer of git cat-file. Its kind is "blob", "tree" or "missing". For a link that git cannot follow,
+// it is "symlink" (the link leaves the repository), "dangling", "loop" or "notdir".
 type gitObject struct {
 	id, kind string
 	data     []byte
@@ -51,7 +51,7 @@ func openObjectReader(ctx context.Context, dir string) (*objectReader, error) {
 func (r *objectReader) close() {
 	_ = r.requests.Close()
 	_, _ = io.Copy(io.Discard, r.answers)
-	_ = r.process.Wait() // whatever it failed at has been an error already
+	_ = r.process.Wait() // read has already returned any failure
 }
 
 // read takes an object's id, or commit:path.

@@ -48,7 +48,7 @@ func DiffInputsSince(ctx context.Context, ref string, in Inputs) (*diff.Report, 
 		return nil, err
 	}
 	report := diff.ComparePairs(diff.Match(setOf(oldOutcomes), setOf(newOutcomes)))
-	// The report has the errors.
+	// Only the warnings are logged, since the report has the errors.
 	_, err = Report(in.Log, slices.DeleteFunc(newOutcomes, func(o Outcome) bool { return o.Err != nil }))
 	return report, err
 }
@@ -65,8 +65,8 @@ func (in Inputs) readSides(ctx context.Context, ref string) (before, after []gen
 	}
 	// What both sides share is read once, since it may be a pipe.
 	shared, sharedErr := ReadSources(paths.outside, in.Stdin)
-	after, newErr := ReadSources(withInput(paths.after), nil)
-	before, oldErr := ReadSources(withInput(paths.before), nil)
+	after, newErr := ReadSources(dropEmptyFolders(paths.after), nil)
+	before, oldErr := ReadSources(dropEmptyFolders(paths.before), nil)
 	if err := errors.Join(sharedErr, newErr, oldErr); err != nil {
 		return nil, nil, errors.New(snapshot.describe(err.Error()))
 	}
@@ -76,19 +76,19 @@ func (in Inputs) readSides(ctx context.Context, ref string) (before, after []gen
 	if len(before)+len(after) == 0 {
 		return nil, nil, fmt.Errorf("there is no input, now or at %s; to compare committed packages, leave out -f", ref)
 	}
-	return slices.Concat(withoutCopies(before), shared), slices.Concat(after, shared), nil
+	return slices.Concat(dropDuplicates(before), shared), slices.Concat(after, shared), nil
 }
 
-// withInput drops the folders that have no input, which on one side of a change is no mistake.
-func withInput(paths []string) []string {
+// dropEmptyFolders drops the folders that have no input, which on one side of a change is no mistake.
+func dropEmptyFolders(paths []string) []string {
 	return slices.DeleteFunc(paths, func(path string) bool {
 		files, err := InputFiles(os.DirFS(path))
 		return err == nil && len(files) == 0
 	})
 }
 
-// withoutCopies undoes the snapshot's copying of links, so that a file and a link to it count once.
-func withoutCopies(sources []generator.Source) []generator.Source {
+// dropDuplicates undoes the snapshot's copying of links, so that a file and a link to it count once.
+func dropDuplicates(sources []generator.Source) []generator.Source {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(sources, func(s generator.Source) bool {
 		copied := seen[string(s.Data)]
@@ -97,7 +97,7 @@ func withoutCopies(sources []generator.Source) []generator.Source {
 	})
 }
 
-// isNoCluster reports whether all that is wrong with some sources is the one problem that is in no file.
+// isNoCluster reports whether the only problem is that the sources hold no Cluster. No other problem lacks a file.
 func isNoCluster(err error) bool {
 	problems, _ := errors.AsType[generator.Problems](err)
 	return len(problems) == 1 && problems[0].File == ""

@@ -14,13 +14,13 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
-// single is the name in a diff.Set of a package that was named itself, and not by a folder around it.
-const single = "."
+// unnamedPackage is the name in a diff.Set of a package that was named itself, and not by a folder around it.
+const unnamedPackage = "."
 
 // DiffPackages compares two locations. Each is a package, a folder of packages, or where a package is published.
 func DiffPackages(ctx context.Context, oldLocation, newLocation string) (*diff.Report, error) {
-	before, oldErr := read(ctx, oldLocation)
-	after, newErr := read(ctx, newLocation)
+	before, oldErr := readPackages(ctx, oldLocation)
+	after, newErr := readPackages(ctx, newLocation)
 	if err := errors.Join(oldErr, newErr); err != nil {
 		return nil, err
 	}
@@ -56,12 +56,12 @@ func DiffPackagesSince(ctx context.Context, ref, dir string) (*diff.Report, erro
 	return compareSets(sets[0], sets[1])
 }
 
-func read(ctx context.Context, location string) (diff.Set, error) {
+func readPackages(ctx context.Context, location string) (diff.Set, error) {
 	if !strings.Contains(location, "://") && !isPublished(location) {
 		return diff.ReadFolder(location)
 	}
 	p, err := store.ReadPackage(ctx, location)
-	return diff.Set{single: {Package: p}}, err
+	return diff.Set{unnamedPackage: {Package: p}}, err
 }
 
 // isPublished reports whether a local folder has a channel that points to a package below it.
@@ -73,32 +73,32 @@ func isPublished(dir string) bool {
 
 // compareSets matches the packages of two folders by their paths. A single package has none, and goes by its cluster.
 func compareSets(before, after diff.Set) (*diff.Report, error) {
-	_, oldSingle := before[single]
-	_, newSingle := after[single]
+	_, oldSingle := before[unnamedPackage]
+	_, newSingle := after[unnamedPackage]
 	if !oldSingle && !newSingle {
 		return diff.ComparePairs(diff.Match(before, after)), nil
 	}
 	name := ""
 	for _, set := range []diff.Set{before, after} {
-		if entry := set[single]; entry.Err != nil {
+		if entry := set[unnamedPackage]; entry.Err != nil {
 			return nil, entry.Err
 		} else if entry.Package != nil {
 			name = entry.Package.Cluster
 		}
 	}
-	before, oldErr := only(before, name)
-	after, newErr := only(after, name)
+	before, oldErr := packageOfCluster(before, name)
+	after, newErr := packageOfCluster(after, name)
 	if err := errors.Join(oldErr, newErr); err != nil {
 		return nil, err
 	}
 	return diff.ComparePairs(diff.Match(before, after)), nil
 }
 
-// only returns the one package of a set that is for a cluster, under the cluster's name.
-func only(set diff.Set, cluster string) (diff.Set, error) {
+// packageOfCluster returns the one package of a set that is for a cluster, under the cluster's name.
+func packageOfCluster(set diff.Set, cluster string) (diff.Set, error) {
 	found := diff.Set{}
 	for path, entry := range set {
-		if path == single || (entry.Package != nil && entry.Package.Cluster == cluster) || (entry.Err != nil && filepath.Base(path) == cluster) {
+		if path == unnamedPackage || (entry.Package != nil && entry.Package.Cluster == cluster) || (entry.Err != nil && filepath.Base(path) == cluster) {
 			found.Add(cluster, entry)
 		}
 	}

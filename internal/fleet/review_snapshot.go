@@ -76,7 +76,7 @@ func (s *snapshot) extract(ctx context.Context, name string) (string, error) {
 	case found.kind == "missing" || found.kind == "notdir":
 		return "", nil
 	case found.kind == "symlink":
-		return s.outside(found), nil
+		return s.outsideTarget(found), nil
 	case found.kind == "blob":
 		err = s.write(to, found.data)
 	case found.kind == "tree":
@@ -125,7 +125,8 @@ func (s *snapshot) extractBlob(id, to string) error {
 	return s.write(to, found.data)
 }
 
-// extractLink keeps a link to a folder or to nothing a link, so that readers treat it as they do in the working tree.
+// extractLink copies the file that a link leads to. A link to a folder, or a broken one, stays a link,
+// so that readers treat it as they do in the working tree.
 func (s *snapshot) extractLink(ctx context.Context, name, to string) error {
 	found, err := s.objects.read(s.commit + ":" + name)
 	target := "nothing"
@@ -135,7 +136,7 @@ func (s *snapshot) extractLink(ctx context.Context, name, to string) error {
 	case found.kind == "blob":
 		return s.write(to, found.data)
 	case found.kind == "symlink":
-		target = s.outside(found)
+		target = s.outsideTarget(found)
 	case found.kind == "tree":
 		target = strings.Repeat("../", strings.Count(to, "/")) + found.id
 		if _, err := s.temp.Stat(found.id); err != nil { // not yet copied, nor being copied
@@ -153,8 +154,8 @@ func (s *snapshot) extractLink(ctx context.Context, name, to string) error {
 	return nil
 }
 
-// outside returns where a link that leaves the repository leads. What is there is the same on both sides.
-func (s *snapshot) outside(link gitObject) string {
+// outsideTarget returns where a link that leaves the repository leads. What is there is the same on both sides.
+func (s *snapshot) outsideTarget(link gitObject) string {
 	if target := string(link.data); !filepath.IsAbs(target) {
 		return filepath.Join(s.root, target)
 	}
