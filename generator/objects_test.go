@@ -108,7 +108,7 @@ func TestObjectsGiveThePackagesOfKopsFixtures(t *testing.T) {
 		objects := decodeObjects(t, sources)
 		loaded, err := generator.LoadObjects(objects)
 		check(t, err)
-		equal(t, generator.LoadedObjects(loaded).Cluster.Spec, objects.Cluster.Spec)
+		equal(t, generator.LoadedObjects(loaded).Spec, objects.Cluster.Spec)
 		for _, group := range generator.LoadedObjects(loaded).Groups {
 			i := slices.IndexFunc(groups, func(g *kops.InstanceGroup) bool { return g.Name == group.Name })
 			equal(t, group.Spec, groups[i].Spec)

@@ -5,14 +5,11 @@ import (
 	"crypto/sha256"
 	_ "embed" // for kops's files
 	"encoding/base64"
-	"encoding/json"
 	"strings"
 	"text/template"
 
 	"github.com/rogpeppe/go-internal/txtar"
 	"k8s.io/kops/pkg/kubemanifest"
-
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 )
 
 // This file stands in for kops. No pin holds a file of kops's, so the stand-in can grow
@@ -70,25 +67,4 @@ func (w *world) updateCluster() {
 	for _, file := range txtar.Parse(files.Bytes()).Files {
 		w.store.put(clusterName+"/"+file.Name, string(file.Data))
 	}
-}
-
-// setKopsRole makes kops's Karpenter role, or deletes it with all its policies, as kops does.
-func (w *world) setKopsRole(exists bool) {
-	do := func(operation string, input map[string]any) {
-		input["RoleName"] = kopsRole
-		_, err := w.account.Do(cloudtest.Call{Operation: operation, Input: cloudtest.Must(json.Marshal(input))})
-		check(w.t, err)
-	}
-	if exists {
-		do("CreateRole", map[string]any{
-			"AssumeRolePolicyDocument": cloudtest.OpenTrust,
-			"Tags":                     []map[string]string{{"Key": "kubernetes.io/cluster/" + clusterName, "Value": "owned"}},
-		})
-		do("PutRolePolicy", map[string]any{"PolicyName": kopsRole, "PolicyDocument": cloudtest.OpenPolicy})
-		return
-	}
-	for _, policy := range w.inlinePolicies(kopsRole) {
-		do("DeleteRolePolicy", map[string]any{"PolicyName": policy})
-	}
-	do("DeleteRole", map[string]any{})
 }

@@ -3,6 +3,7 @@
 package released
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 	"sigs.k8s.io/yaml"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 )
 
 var (
@@ -127,4 +130,25 @@ func (r Release) pack(t *testing.T, files map[string]string) []byte {
 		archive.Files = append(archive.Files, txtar.File{Name: name, Data: []byte(content)})
 	}
 	return txtar.Format(archive)
+}
+
+// setKopsRole makes kops's Karpenter role, or deletes it with all its policies, as kops does.
+func (w *world) setKopsRole(exists bool) {
+	do := func(operation string, input map[string]any) {
+		input["RoleName"] = kopsRole
+		_, err := w.account.Do(cloudtest.Call{Operation: operation, Input: cloudtest.Must(json.Marshal(input))})
+		check(w.t, err)
+	}
+	if exists {
+		do("CreateRole", map[string]any{
+			"AssumeRolePolicyDocument": cloudtest.OpenTrust,
+			"Tags":                     []map[string]string{{"Key": "kubernetes.io/cluster/" + clusterName, "Value": "owned"}},
+		})
+		do("PutRolePolicy", map[string]any{"PolicyName": kopsRole, "PolicyDocument": cloudtest.OpenPolicy})
+		return
+	}
+	for _, policy := range w.inlinePolicies(kopsRole) {
+		do("DeleteRolePolicy", map[string]any{"PolicyName": policy})
+	}
+	do("DeleteRole", map[string]any{})
 }
