@@ -20,7 +20,7 @@ generate:
 	go test ./hack/gendocs ./cmd/kops-karpenter -run Reference -update
 
 e2e:
-	$(TOOL) python kops-1.36 kops-1.37 karpenter >/dev/null
+	$(TOOL) python kops-1.36 kops-1.37 karpenter iam-simulate >/dev/null
 	$(TEST_ENV) go test -tags e2e -p 1 -count=1 -timeout 90m $(E2E_FLAGS) ./hack/lab ./hack/e2e/...
 
 lint:

@@ -45,12 +45,32 @@ once() {
   rm "$dir.lock"
 }
 
-create_environment() {
+# from_conda_forge DIR FILE
+from_conda_forge() {
   command -v micromamba >/dev/null ||
-    fail "micromamba is not on PATH. It installs the programs in hack/tools/conda.txt; see https://mamba.readthedocs.io"
-  micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge --file "$pins/conda.txt"
+    fail "micromamba is not on PATH. It installs the programs in $2; see https://mamba.readthedocs.io"
+  micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge --file "$2"
+}
+
+create_environment() {
+  from_conda_forge "$1" "$pins/conda.txt"
   # conda-forge's launcher calls parliament.cli:main, and the program's entry point is parliament.cli:cli.
   sed -i.orig 's/import main$/import cli as main/' "$1/bin/parliament"
+}
+
+create_simulator() {
+  from_conda_forge "$1" "$pins/iam-simulate/conda.txt"
+  cp -R "$pins/iam-simulate" "$1/app"
+  PATH=$1/bin:$PATH npm ci --prefix "$1/app" --ignore-scripts --no-audit --no-fund
+  printf '#!/usr/bin/env bash\nexec %q %q\n' "$1/bin/node" "$1/app/main.js" >"$1/bin/iam-simulate"
+  chmod +x "$1/bin/iam-simulate"
+}
+
+simulator() {
+  local dir
+  dir=$cache/iam-simulate-$(digest "$pins"/iam-simulate/{conda.txt,main.js,package.json,package-lock.json})
+  once "$dir" create_simulator "$dir"
+  echo "$dir/bin/iam-simulate"
 }
 
 build_module() {
@@ -72,7 +92,7 @@ go_program() {
   echo "$dir/$2"
 }
 
-known="$conda_programs $go_programs"
+known="$conda_programs $go_programs iam-simulate"
 [[ $# -gt 0 ]] || fail "name one or more of: $known"
 for program; do
   [[ $program != *" "* && " $known " == *" $program "* ]] || fail "\"$program\" is not one of: $known"
@@ -84,6 +104,7 @@ for program; do
   case $program in
   channels) go_program kops-1.37 channels ;;
   golangci-lint) go_program golangci-lint golangci-lint ;;
+  iam-simulate) simulator ;;
   karpenter) go_program karpenter controller ;;
   kops-* | nodeup-*) go_program "kops-${program##*-}" "${program%-*}" ;;
   *) conda_program "$program" ;;

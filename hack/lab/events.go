@@ -22,6 +22,11 @@ func SpotWarning(instanceID string) Event {
 	return ec2Event("EC2 Spot Instance Interruption Warning", instanceID, map[string]any{"instance-action": "terminate"})
 }
 
+// ReservationWarning is the notice that an instance gets when the owner takes its capacity reservation back.
+func ReservationWarning(instanceID string) Event {
+	return ec2Event("EC2 Capacity Reservation Instance Interruption Warning", instanceID, map[string]any{"instance-action": "terminate"})
+}
+
 // RebalanceRecommendation says that a spot instance is at risk.
 func RebalanceRecommendation(instanceID string) Event {
 	return ec2Event("EC2 Instance Rebalance Recommendation", instanceID, map[string]any{})

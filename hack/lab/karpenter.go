@@ -44,7 +44,8 @@ func (l *Lab) StartKarpenter() *Process {
 	ports := l.freePorts(2)
 	cmd.Env["HEALTH_PROBE_PORT"], cmd.Env["METRICS_PORT"] = ports[0], ports[1]
 	cmd.Env["LEADER_ELECTION_NAMESPACE"] = names.Namespace // A pod reads it from a mounted file.
-	cmd.Env["ISOLATED_VPC"] = "true"                       // moto has no pricing API.
+	// moto has no pricing API.
+	cmd.Env["ISOLATED_VPC"] = cmp.Or(l.Env["ISOLATED_VPC"], "true")
 
 	// An earlier process may have left its lease, which this one would have to wait out.
 	leases, lease := l.Kube.CoordinationV1().Leases(names.Namespace), cmp.Or(cmd.Env["LEADER_ELECTION_NAME"], "karpenter-leader-election")

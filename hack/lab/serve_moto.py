@@ -9,12 +9,15 @@ from collections.abc import Callable
 from typing import Any
 
 from moto.autoscaling.models import AutoScalingBackend
+from moto.core.responses import ActionResult
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 from moto.ec2.models.fleets import Fleet
 from moto.ec2.models.security_groups import SecurityGroupRule
 from moto.ec2.models.subnets import Subnet, SubnetBackend
 from moto.ec2.models.vpcs import VPCBackend
+from moto.ec2.responses import EC2Response
 from moto.elbv2.models import FakeLoadBalancer
+from moto.iam.responses import IamResponse
 from moto.server import main
 
 Method = Callable[..., Any]
@@ -122,6 +125,91 @@ def fleets_use_security_groups(original: Method, fleet: Fleet, weight: float) ->
         primary = data.get("NetworkInterfaces", [{}])[0]
         spec.group_set = primary.get("Groups") or data.get("SecurityGroupIds", [])
     return original(fleet, weight)
+
+
+@around(Fleet, "create_on_demand_requests")
+def instances_know_their_reservation(
+    original: Method, fleet: Fleet, weight: float
+) -> None:
+    """Karpenter takes an instance that names no reservation for one that has lost it."""
+    original(fleet, weight)
+    for launch in fleet.on_demand_instances:
+        template_id = launch["launch_spec"].launch_template_spec["LaunchTemplateId"]
+        data = fleet.ec2_backend.get_launch_template(template_id).latest_version().data
+        wanted = data.get("CapacityReservationSpecification", {})
+        if target := wanted.get("CapacityReservationTarget"):
+            launch["instance"].capacity_reservation_id = target["CapacityReservationId"]
+            launch["instance"].capacity_reservation_specification = wanted
+
+
+@around(IamResponse, "list_instance_profiles")
+def profiles_are_listed_by_path(_original: Method, request: Any) -> ActionResult:
+    """moto ignores the prefix, so Karpenter would delete kops's profiles as its own strays."""
+    prefix = request._get_param("PathPrefix", "/")
+    profiles = request.backend.get_instance_profiles()
+    found = [profile for profile in profiles if profile.path.startswith(prefix)]
+    return ActionResult({"InstanceProfiles": found})
+
+
+# What follows are calls that moto lacks. They serve one account and region, and know no filters.
+reservations: dict[str, dict[str, Any]] = {}
+placement_groups: dict[str, dict[str, Any]] = {}
+default_volume_key = {"KmsKeyId": "alias/aws/ebs"}
+
+
+def ec2_call(answer: Callable[[Any], dict[str, Any]]) -> None:
+    """Adds the call that a function is named for."""
+    setattr(EC2Response, answer.__name__, lambda request: ActionResult(answer(request)))
+
+
+@ec2_call
+def create_capacity_reservation(request: Any) -> dict[str, Any]:
+    name = f"cr-{len(reservations):017x}"
+    reservations[name] = {
+        "CapacityReservationId": name,
+        "OwnerId": request.current_account,
+        "State": "active",
+        "AvailableInstanceCount": request._get_int_param("InstanceCount"),
+        "AvailabilityZone": request._get_param("AvailabilityZone"),
+        "InstanceType": request._get_param("InstanceType"),
+        "InstanceMatchCriteria": request._get_param("InstanceMatchCriteria", "open"),
+    }
+    return {"CapacityReservation": reservations[name]}
+
+
+@ec2_call
+def describe_capacity_reservations(request: Any) -> dict[str, Any]:
+    names = request._get_param("CapacityReservationIds", list(reservations))
+    return {"CapacityReservations": [reservations[name] for name in names]}
+
+
+@ec2_call
+def create_placement_group(request: Any) -> dict[str, Any]:
+    name = request._get_param("GroupName")
+    placement_groups[name] = {
+        "GroupId": f"pg-{len(placement_groups):017x}",
+        "GroupName": name,
+        "State": "available",
+        "Strategy": request._get_param("Strategy"),
+    }
+    return {"PlacementGroup": placement_groups[name]}
+
+
+@ec2_call
+def describe_placement_groups(request: Any) -> dict[str, Any]:
+    names = request._get_param("GroupNames", list(placement_groups))
+    return {"PlacementGroups": [placement_groups[name] for name in names]}
+
+
+@ec2_call
+def modify_ebs_default_kms_key_id(request: Any) -> dict[str, Any]:
+    default_volume_key["KmsKeyId"] = request._get_param("KmsKeyId")
+    return default_volume_key
+
+
+@ec2_call
+def get_ebs_default_kms_key_id(_request: Any) -> dict[str, Any]:
+    return default_volume_key
 
 
 if __name__ == "__main__":
