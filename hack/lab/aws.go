@@ -72,6 +72,14 @@ func (l *Lab) WriteS3(url string, data []byte) {
 	l.check(err)
 }
 
+// DeleteS3 removes the object at an s3:// URL.
+func (l *Lab) DeleteS3(url string) {
+	l.t.Helper()
+	bucket, key := splitS3(url)
+	_, err := l.s3().DeleteObject(context.Background(), &s3.DeleteObjectInput{Bucket: &bucket, Key: &key})
+	l.check(err)
+}
+
 // Instance describes an EC2 instance.
 func (l *Lab) Instance(id string) ec2types.Instance {
 	l.t.Helper()

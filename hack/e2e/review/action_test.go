@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package review tests the GitHub Action's scripts, with the real program and git, and a stand-in for gh.
+// Package review tests diff against stock kops, and the GitHub Action's scripts with the real program, git and a stand-in for gh.
 package review
 
 import (
