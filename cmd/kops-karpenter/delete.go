@@ -23,7 +23,7 @@ func newDeleteCommand() *cobra.Command {
 		Short: "Remove all that kops-karpenter has made for a cluster",
 		Long: `Remove all that kops-karpenter has made for a cluster. Without --yes it shows the steps.
 
-It stops delivery, has Karpenter drain the nodes of our pools, gives the patches back or removes the
+It stops delivery, has Karpenter drain the nodes of our pools, removes our patches or the
 controller, and then deletes the AWS resources and the published package. The CRDs stay.
 It needs the cluster's API. If it is stopped, run it again.`,
 		Example: `  # See the steps, then take them.
