@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"time"
 )
 
@@ -15,6 +16,7 @@ type Process struct {
 	logPath string
 	cancel  context.CancelFunc
 	exited  chan struct{}
+	cmd     *exec.Cmd
 }
 
 // Start runs the command, with no time-out, until Stop or clean-up. A failed test shows the end of its log.
@@ -26,8 +28,8 @@ func (c *Command) Start() *Process {
 	defer log.Close()
 
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &Process{lab: l, name: c.name, logPath: log.Name(), cancel: cancel, exited: make(chan struct{})}
 	cmd := c.prepare(ctx)
+	p := &Process{lab: l, name: c.name, logPath: log.Name(), cancel: cancel, exited: make(chan struct{}), cmd: cmd}
 	cmd.Stdout, cmd.Stderr = log, log
 	l.check(cmd.Start())
 	go func() {
@@ -48,6 +50,24 @@ func (c *Command) Start() *Process {
 func (p *Process) Stop() {
 	p.cancel()
 	<-p.exited
+}
+
+// Signal sends the process a signal.
+func (p *Process) Signal(signal os.Signal) {
+	p.lab.t.Helper()
+	p.lab.check(p.cmd.Process.Signal(signal))
+}
+
+// Wait reports whether the process has exited by the timeout, and with which status. That is -1 after a fatal signal.
+func (p *Process) Wait(timeout time.Duration) (exitCode int, exited bool) {
+	select {
+	case <-p.exited:
+	case <-time.After(timeout):
+	}
+	if p.Running() {
+		return 0, false
+	}
+	return p.cmd.ProcessState.ExitCode(), true
 }
 
 // Running reports whether the process has yet to exit.
