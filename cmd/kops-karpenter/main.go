@@ -29,7 +29,11 @@ func run() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	switch err := newRootCommand().ExecuteContext(parallel.WithProgress(ctx, os.Stderr)); {
+	err := newRootCommand().ExecuteContext(parallel.WithProgress(ctx, os.Stderr))
+	if signaled := context.Cause(ctx); signaled != nil && errors.Is(err, context.Canceled) && !errors.Is(err, signaled) {
+		err = signaled // a library's words for a cancelled call read like a failure of the server
+	}
+	switch {
 	case err == nil:
 		return 0
 	case errors.Is(err, errFound):
