@@ -124,6 +124,9 @@ func (c *comparison) compareWithoutRecords(group string, ofKops bool) {
 	}
 }
 
+// UnrecordedSpec is the text of the note about groups for which an edit to kops's spec would pass unseen.
+const UnrecordedSpec = "The packages do not both record kops's spec, so what an edit to it does is unknown until `kops update cluster` previews it, for these groups"
+
 // noteUnrecordedGroups names the groups for which an edit to kops's spec would pass unseen, even between identical packages.
 func (c *comparison) noteUnrecordedGroups(pair Pair) {
 	if pair.Old == nil || pair.New == nil {
@@ -143,10 +146,7 @@ func (c *comparison) noteUnrecordedGroups(pair Pair) {
 		return ok || !slices.Contains(had, group)
 	})
 	if len(unrecorded) > 0 {
-		c.notes = append(c.notes, Note{
-			Text:     "The packages do not both record kops's spec, so what an edit to it does is unknown until `kops update cluster` previews it, for these groups",
-			Subjects: unrecorded,
-		})
+		c.notes = append(c.notes, Note{Text: UnrecordedSpec, Subjects: unrecorded})
 	}
 }
 

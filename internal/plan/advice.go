@@ -134,7 +134,7 @@ func (p *planner) adviseFinishing() {
 	if len(reasons) > 0 {
 		text = "Once the change has reached the cluster, run this again, to "
 		if _, unseen := p.LiveObjects(); unseen != nil && !p.goesOnWithoutCluster() {
-			text = "Once the change has reached the cluster, run this again with a kubeconfig, to "
+			text = "Once the change has reached the cluster, run this again with a kubeconfig that leads there, to "
 		}
 	}
 	if len(p.unappliedEdits()) > 0 {

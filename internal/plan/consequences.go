@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
@@ -20,6 +21,8 @@ func (p *planner) comparePackages() {
 	if p.delivers() {
 		// A package that cannot be compared must not stop the update that replaces it: the report says why.
 		p.Consequences = diff.CompareParsed(p.last, p.next)
+		// Publishing applies no edit to kops's spec, and the user data that it carries is real, and is compared.
+		p.Consequences.Notes = slices.DeleteFunc(p.Consequences.Notes, func(note diff.Note) bool { return note.Text == diff.UnrecordedSpec })
 	}
 	if p.lastIsGuess {
 		p.NotSeen = append(p.NotSeen, "The package that was in force, which is damaged. The changes above are against the newest whole one, if there is any.")
@@ -51,7 +54,7 @@ func (p *planner) doubtPools() {
 	known := append(kube.NamesOfKind(p.last.Objects, kube.NodePool), p.last.KopsPools...)
 	for _, pool := range kube.NamesOfKind(p.next.Objects, kube.NodePool) {
 		if p.lastIsGuess || !slices.Contains(known, pool) {
-			p.addEffect(diff.Effect{
+			p.addEffects(diff.Effect{
 				Consequence: diff.ReplacesNodes, May: true, Pool: pool,
 				Reason: "the cluster was not seen, and a pool or class of this name that it has already would be overwritten",
 			})
@@ -65,6 +68,8 @@ func (p *planner) forecast(live []*kube.Object) {
 	dropped := p.droppedPools()
 	// A pool that kops or an earlier run has handed to us was announced then.
 	announced := slices.Concat(kube.NamesOfKind(slices.Concat(p.last.Objects, p.Bootstrap.Value.KopsAddon), kube.NodePool), p.last.KopsPools)
+	var effects []diff.Effect
+	var costs []string
 	for _, effect := range forecast.Effects {
 		switch {
 		case effect.Consequence == diff.DeletesNodes && !effect.Takeover && !slices.Contains(dropped, effect.Pool):
@@ -72,26 +77,37 @@ func (p *planner) forecast(live []*kube.Object) {
 		case effect.Consequence == diff.Rejected && !p.delivers():
 			p.warn("%s", effect.Effect)
 		case effect.Takeover && effect.Consequence != diff.InPlace && p.needsPublish && !p.Adopt && !slices.Contains(announced, effect.Pool):
-			p.refuse("this takes over objects that someone else has made, at a cost (%s); "+
-				"make the config match them, give our pool another name, or pass --adopt", effect.Effect)
+			costs = append(costs, effect.Effect.String())
 		}
-		p.addEffect(effect.Effect)
+		effects = append(effects, effect.Effect)
+	}
+	p.addEffects(effects...)
+	if len(costs) > 0 {
+		p.refuse("this takes over objects that someone else has made, at a cost:\n  %s\n"+
+			"Make the config match them, give our pool another name, or pass --adopt", strings.Join(costs, "\n  "))
 	}
 	if p.delivers() {
 		p.HandEdits = forecast.HandEdits
 	}
 }
 
-// addEffect puts an effect on a pool in the report, in place of any that says the pool's nodes are not touched.
-func (p *planner) addEffect(effect diff.Effect) {
+// addEffects puts effects on pools in the report, in place of any that says a pool's nodes are not touched.
+// It leaves out one whose consequence the comparison of the packages has found already.
+func (p *planner) addEffects(effects ...diff.Effect) {
 	report := p.Consequences
-	if report == nil || slices.ContainsFunc(report.Effects, func(e diff.Effect) bool {
-		return e.Pool == effect.Pool && e.Consequence == effect.Consequence && e.Consequence != diff.InPlace && (!e.May || effect.May)
-	}) {
+	if report == nil {
 		return
 	}
-	effect.Clusters, report.Changed = report.Compared, report.Compared
-	report.Effects = append(slices.DeleteFunc(report.Effects, func(e diff.Effect) bool { return e.Pool == effect.Pool && e.Consequence == diff.InPlace }), effect)
+	compared := slices.Clone(report.Effects)
+	for _, effect := range effects {
+		if slices.ContainsFunc(compared, func(e diff.Effect) bool {
+			return e.Pool == effect.Pool && e.Consequence == effect.Consequence && e.Consequence != diff.InPlace && (!e.May || effect.May)
+		}) {
+			continue
+		}
+		effect.Clusters, report.Changed = report.Compared, report.Compared
+		report.Effects = append(slices.DeleteFunc(report.Effects, func(e diff.Effect) bool { return e.Pool == effect.Pool && e.Consequence == diff.InPlace }), effect)
+	}
 	slices.SortStableFunc(report.Effects, func(a, b diff.Effect) int {
 		return slices.Index(diff.Consequences, a.Consequence) - slices.Index(diff.Consequences, b.Consequence)
 	})

@@ -59,10 +59,17 @@ func (p *Plan) preview(out *printer) {
 func (p *Plan) isCopy() bool { return p.state.Cluster == "" }
 
 func (p *Plan) describeConsequences() string {
-	if p.Consequences.Empty() && len(p.Consequences.Effects) == 0 {
-		return "A new revision, with the same objects and AWS resources." // "No changes" is kept for when there are none at all
+	// "No changes" is kept for when there are none at all.
+	switch damage := p.state.Folder.Value.Damage; {
+	case !p.Consequences.Empty() || len(p.Consequences.Effects) > 0:
+		return strings.TrimSpace(p.Consequences.String())
+	case damage == nil:
+		return "A new revision, with the same objects and AWS resources."
+	case damage.NewestInForce:
+		return "The objects and AWS resources of revision " + damage.NewestRevision + ", which was in force."
+	default:
+		return "The objects and AWS resources of revision " + damage.NewestRevision + ". This undoes any change that was published after it."
 	}
-	return strings.TrimSpace(p.Consequences.String())
 }
 
 func (p *Plan) shownSteps() []Step {
