@@ -28,7 +28,9 @@ func (a *API) Deliver() {
 			hashes[addon] = contents.ManifestHash(manifest)
 		}
 	}
-	if s.Channel {
+	folder, err := c.Folder(s.t.Context())
+	s.check(err)
+	if s.Channel && folder.Serving() { // a package that is withdrawn can still be read, but the channel does not list it
 		p, err := contents.Parse(s.Published())
 		s.check(err)
 		a.Remove(func(o *kube.Object) bool { return p.Prunes(o) && kube.Find(p.Objects, o) == nil })
