@@ -70,6 +70,8 @@ func (e *executor) take(ctx context.Context, step Step) error {
 	case Publish:
 		err := e.Folder.Publish(ctx, e.next.Public())
 		return e.logged(err, "Published revision %s at %s", e.Folder.Revision(), e.Folder.ChannelURL())
+	case CompleteHistory:
+		return e.Folder.CompleteHistory(ctx)
 	case Withdraw:
 		return e.Folder.Withdraw(ctx)
 	case Stage:

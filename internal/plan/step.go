@@ -37,6 +37,8 @@ const (
 	BeginHandover    Action = "begin the handover"
 	EndHandover      Action = "end the handover"
 	Publish          Action = "publish"
+	// CompleteHistory does the last write of a Publish that was stopped.
+	CompleteHistory Action = "complete the history"
 	// Withdraw empties the channel, and keeps the package.
 	Withdraw Action = "withdraw"
 	// Stage makes Objects our part of the additional objects.

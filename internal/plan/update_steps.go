@@ -57,6 +57,9 @@ func (p *planner) recordRetirement() {
 
 func (p *planner) publish() {
 	if !p.needsPublish {
+		if p.Folder.Value.HistoryLags {
+			p.add(Step{Action: CompleteHistory})
+		}
 		return
 	}
 	if p.leavesExtendMode() {

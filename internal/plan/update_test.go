@@ -57,8 +57,8 @@ func TestAFaultAtAnyStoreWrite(t *testing.T) {
 		w.Faults = statetest.Faults{FailAt: 1, LoseReply: true}
 		err := w.run(after)
 		if err == nil {
-			if want := len(after.Files) + 3; faults != want {
-				t.Errorf("%d faults, want %d: the revision with its index, the channel and the additional objects", faults, want)
+			if want := len(after.Files) + 4; faults != want {
+				t.Errorf("%d faults, want %d: the revision with its index, the channel, the history and the additional objects", faults, want)
 			}
 			break
 		}

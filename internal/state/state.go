@@ -116,8 +116,10 @@ type Folder struct {
 	LeftPools []string
 	// HasUnusedFiles is set if it holds revisions that are no longer kept.
 	HasUnusedFiles bool
-	Retirement     store.Retirement
-	// HandoverPending is set from a move to standalone mode until the patches of extend mode are given back.
+	// HistoryLags is set if a run has stopped between switching the channel and noting that in the history.
+	HistoryLags bool
+	Retirement  store.Retirement
+	// HandoverPending is set from a move to standalone mode until the patches of extend mode are removed.
 	HandoverPending bool
 }
 

@@ -71,12 +71,13 @@ func (r *reader) readStore(ctx context.Context) {
 
 func describeFolder(ctx context.Context, f *store.Folder) (Folder, error) {
 	unused, unusedErr := f.Unused(ctx)
+	lags, historyErr := f.HistoryLags(ctx)
 	retirement, retirementErr := f.Retirement(ctx)
 	handover, handoverErr := f.HandingOver(ctx)
 	return Folder{
 		ChannelURL: f.ChannelURL(), Exists: f.Exists(), Serving: f.Serving(), Revision: f.Revision(), Damage: f.Damage,
-		LeftPools: f.LeftPools(), HasUnusedFiles: len(unused) > 0, Retirement: retirement, HandoverPending: handover,
-	}, cmp.Or(unusedErr, retirementErr, handoverErr)
+		LeftPools: f.LeftPools(), HasUnusedFiles: len(unused) > 0, HistoryLags: lags, Retirement: retirement, HandoverPending: handover,
+	}, cmp.Or(unusedErr, historyErr, retirementErr, handoverErr)
 }
 
 func (r *reader) published() (*contents.Package, error) {

@@ -122,15 +122,36 @@ type history struct {
 
 // recentRevisions names the revisions that were last in force, the newest first. Some may be gone.
 func (f *Folder) recentRevisions(ctx context.Context) ([]string, error) {
+	revisions, err := f.readHistory(ctx)
+	if revisionPattern.MatchString(f.Revision()) {
+		revisions = append([]string{f.Revision(), f.annotation(previousKey)}, revisions...)
+	}
+	return distinctRevisions(revisions), err
+}
+
+func (f *Folder) readHistory(ctx context.Context) ([]string, error) {
 	data, err := ReadIfExists(ctx, f.dir.Join(historyFile))
 	var stored history
 	if yaml.Unmarshal(data, &stored) != nil {
-		stored.Revisions = nil // the channel names the two that matter most
+		return nil, err // the channel names the two that matter most
 	}
-	if revisionPattern.MatchString(f.Revision()) {
-		stored.Revisions = append([]string{f.Revision(), f.annotation(previousKey)}, stored.Revisions...)
+	return stored.Revisions, err
+}
+
+// HistoryLags reports whether the history names another revision as the newest, as when a run stops just after the switch.
+// A repair could then go back to that one.
+func (f *Folder) HistoryLags(ctx context.Context) (bool, error) {
+	revisions, err := f.readHistory(ctx)
+	return f.Damage == nil && f.Revision() != "" && len(revisions) > 0 && revisions[0] != f.Revision(), err
+}
+
+// CompleteHistory puts the revision in force at the head of the history.
+func (f *Folder) CompleteHistory(ctx context.Context) error {
+	revisions, err := f.recentRevisions(ctx)
+	if err != nil {
+		return err
 	}
-	return distinctRevisions(stored.Revisions), err
+	return f.writeHistory(ctx, revisions)
 }
 
 func (f *Folder) writeHistory(ctx context.Context, revisions []string) error {
