@@ -115,7 +115,7 @@ func sourceFaults(c *clinic) {
 		silent := serve(c, func(http.ResponseWriter, *http.Request) { <-done })
 		c.Env["AWS_ENDPOINT_URL"], c.Env["S3_ENDPOINT"] = silent, silent
 		start := time.Now()
-		c.expectUnchecked(c.examine("--timeout=10s"), "state store: no answer within 10s", "nodes")
+		c.expectUnchecked(c.examine("--timeout=10s"), "state store: cannot read "+c.ConfigBase()+"/config: no answer within 10s", "nodes")
 		c.t.Logf("it took %s", time.Since(start))
 	})
 	c.fault("the documented rights", func(c *clinic) {

@@ -49,7 +49,7 @@ func TestExtend(t *testing.T) {
 	s.step("the queue outlives the flag until the controller lets go", flagTurnedOff)
 	s.step("patches survive a change to the addon of kops", addonChanges)
 	s.step("kops 1.37 takes over the queue", upgradeKops)
-	s.step("delete gives everything back", deleteExtend)
+	s.step("delete removes all that is ours", deleteExtend)
 }
 
 func withoutTheFlag(s *scene) {
@@ -103,6 +103,7 @@ func secondUpdate(s *scene) {
 	proxy := s.startProxy()
 	result := s.expect(proxy.serve(s.cli("update", "--yes")), 0, "No changes")
 	s.equal("the writes", []string(nil), proxy.writes())
+	s.expectNoLock()
 	if strings.Contains(result.Stdout, "Next") {
 		s.t.Fatalf("there is nothing to do next, yet: %s", result)
 	}
@@ -199,7 +200,7 @@ func (s *scene) kopsPreview() []string {
 
 func deleteExtend(s *scene) {
 	before := s.ourResources()
-	s.expect(s.cli("delete"), 0, "Give back the patches of nodepool/workers")
+	s.expect(s.cli("delete"), 0, "Remove our patches from ec2nodeclass/workers, nodepool/workers")
 	s.expect(s.cli("delete", "--yes"), 1, "kops update cluster")
 	s.equal("our AWS resources while kops still ships the patcher", before, s.ourResources())
 

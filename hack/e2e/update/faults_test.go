@@ -6,16 +6,10 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"k8s.io/kops/channels/pkg/channels"
@@ -23,77 +17,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 )
-
-// A proxy stands before moto. It notes the writes of a command, and can refuse all but the first few.
-type proxy struct {
-	url string
-
-	mu      sync.Mutex
-	seen    []string
-	allowed int // or negative, for all
-}
-
-func (s *scene) startProxy() *proxy {
-	p := &proxy{allowed: -1}
-	forward := httputil.NewSingleHostReverseProxy(cloudtest.Must(url.Parse(s.AWSEndpoint)))
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		if write := writeOf(r, body); write != "" && !p.admit(write) {
-			http.Error(w, "injected fault", http.StatusBadRequest)
-			return
-		}
-		forward.ServeHTTP(w, r)
-	}))
-	s.t.Cleanup(server.Close)
-	p.url = server.URL
-	return p
-}
-
-var readOperation = regexp.MustCompile(`^(Get|List|Describe)`)
-
-// writeOf names the write that a request makes, if any.
-func writeOf(r *http.Request, body []byte) string {
-	if r.Method == http.MethodGet || r.Method == http.MethodHead {
-		return ""
-	}
-	if r.Method != http.MethodPost {
-		return r.Method + " " + r.URL.Path
-	}
-	_, operation, found := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
-	if !found {
-		form, _ := url.ParseQuery(string(body))
-		operation = form.Get("Action")
-	}
-	if readOperation.MatchString(operation) {
-		return ""
-	}
-	return "POST " + operation
-}
-
-func (p *proxy) admit(write string) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.seen = append(p.seen, write)
-	return p.allowed < 0 || len(p.seen) <= p.allowed
-}
-
-func (p *proxy) allow(writes int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.seen, p.allowed = nil, writes
-}
-
-func (p *proxy) writes() []string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.Clone(p.seen)
-}
-
-func (p *proxy) serve(cmd *lab.Command) *lab.Command {
-	cmd.Env["AWS_ENDPOINT_URL"], cmd.Env["S3_ENDPOINT"] = p.url, p.url
-	return cmd
-}
 
 // servedHashes reads the channel as a control plane does, and checks each manifest against its hash.
 func (s *scene) servedHashes() string {
@@ -111,7 +34,7 @@ func (s *scene) servedHashes() string {
 	return strings.Join(hashes, "\n")
 }
 
-// TestFaults lets each run make one write and fails the next, so that every write is refused once.
+// TestFaults lets each run make the write that was last refused, and fails any other. So every write but those of the lock is refused.
 func TestFaults(t *testing.T) {
 	s := newScene(t)
 	s.CreateCluster(lab.Kops137, s.StandaloneSpec())
@@ -122,19 +45,24 @@ func TestFaults(t *testing.T) {
 
 	served := map[string]bool{before: true}
 	var refused []string
-	for allowed := 0; ; allowed = 1 {
-		proxy.allow(allowed)
+	for last := ""; ; {
+		proxy.allowOnly(last)
 		result := proxy.serve(s.cli("update", "-f", config, "--yes")).Run()
+		s.expectNoLock()
 		hashes := s.servedHashes()
 		if served[hashes] = true; hashes != before {
 			s.equal("the number of our resources, once the new package is served", 7, len(s.ourResources()))
 		}
 		writes := proxy.writes()
-		if len(writes) <= allowed {
+		if len(writes) > 0 && writes[0] == last {
+			writes = writes[1:]
+		}
+		if len(writes) == 0 {
 			s.equal("the exit status without a fault", 0, result.ExitCode)
 			break
 		}
-		if refused = append(refused, writes[allowed]); result.ExitCode != 1 || len(refused) > 100 {
+		last = writes[0]
+		if refused = append(refused, last); result.ExitCode != 1 || len(refused) > 100 {
 			t.Fatalf("after faults at %v: %s", refused, result)
 		}
 	}
@@ -145,6 +73,7 @@ func TestFaults(t *testing.T) {
 		}
 	}
 	s.equal("the number of packages that were ever served", 2, len(served))
+	s.equal("the newest revision in the history", s.revision(), s.found(folderURL+"history.yaml", `revisions:\s+- "?(\w+)`))
 	s.expectNoChanges()
 }
 

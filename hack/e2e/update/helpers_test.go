@@ -29,7 +29,9 @@ const (
 	kopsRole  = "karpenter.kube-system.sa.lab.example.com"
 	ourRules  = "lab.example.com-Karpenter"
 
-	channelURL    = "s3://state/lab.example.com/addons/kops-karpenter/channel.yaml"
+	folderURL     = "s3://state/lab.example.com/addons/kops-karpenter/"
+	channelURL    = folderURL + "channel.yaml"
+	lockURL       = folderURL + "lock.yaml"
 	additionalURL = "s3://state/lab.example.com/clusteraddons/default"
 )
 
@@ -42,6 +44,10 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	t.Parallel()
+	return startScene(t)
+}
+
+func startScene(t *testing.T) *scene {
 	l := lab.New(t)
 	l.StartAWS()
 	return &scene{l, t, cloud.FromConfig(l.AWS)}
@@ -50,9 +56,13 @@ func newScene(t *testing.T) *scene {
 // step runs a part of a story, which cannot go on if the part fails.
 func (s *scene) step(name string, part func(s *scene)) {
 	s.t.Helper()
-	if !s.t.Run(name, func(t *testing.T) { part(&scene{s.With(t), t, s.aws}) }) {
+	if !s.run(name, part) {
 		s.t.FailNow()
 	}
+}
+
+func (s *scene) run(name string, part func(s *scene)) (passed bool) {
+	return s.t.Run(name, func(t *testing.T) { part(&scene{s.With(t), t, s.aws}) })
 }
 
 func (s *scene) cli(command string, flags ...string) *lab.Command {
@@ -62,16 +72,36 @@ func (s *scene) cli(command string, flags ...string) *lab.Command {
 // expect runs a command, and checks its exit status and that it prints each text.
 func (s *scene) expect(cmd *lab.Command, exitCode int, texts ...string) lab.Result {
 	s.t.Helper()
+	result := s.logged(cmd)
+	s.expectResult(result, exitCode, texts...)
+	return result
+}
+
+// logged runs a command, and logs all that it prints.
+func (s *scene) logged(cmd *lab.Command) lab.Result {
+	s.t.Helper()
 	result := cmd.Run()
+	s.t.Logf("$ %s\n%s%s", cmd, result.Stdout, result.Stderr)
+	return result
+}
+
+func (s *scene) expectResult(result lab.Result, exitCode int, texts ...string) {
+	s.t.Helper()
 	if result.ExitCode != exitCode {
-		s.t.Fatalf("%s: want exit status %d, got %s", cmd, exitCode, result)
+		s.t.Fatalf("the exit status is %d, want %d", result.ExitCode, exitCode)
 	}
 	for _, text := range texts {
 		if !strings.Contains(result.Stdout+result.Stderr, text) {
-			s.t.Fatalf("%s: want %q in %s", cmd, text, result)
+			s.t.Fatalf("the output lacks %q", text)
 		}
 	}
-	return result
+}
+
+func (s *scene) expectNoLock() {
+	s.t.Helper()
+	if lock, found := s.ReadS3(lockURL); found {
+		s.t.Fatalf("a lock is left behind:\n%s", lock)
+	}
 }
 
 func (s *scene) expectNoChanges() {

@@ -82,9 +82,9 @@ func TestExtendToStandalone(t *testing.T) {
 
 	s.step("the controller and the pool are taken over in place", func(s *scene) {
 		s.ReplaceSpec(lab.Kops136, spec)
-		s.expect(s.cli("update", "--yes"), 0, "kops update cluster", "give back the patches")
+		s.expect(s.cli("update", "--yes"), 0, "kops update cluster", "remove the patches of extend mode")
 		s.ship(lab.Kops136)
-		s.expect(s.cli("update", "--yes"), 0, "gave its patches back")
+		s.expect(s.cli("update", "--yes"), 0, "Removed our patches")
 		s.ship(lab.Kops136)
 
 		s.expectUnpatched("deployment/karpenter", "nodepool/workers", "ec2nodeclass/workers")

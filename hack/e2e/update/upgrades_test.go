@@ -64,7 +64,7 @@ func TestExtendToStandaloneOnKops137(t *testing.T) {
 	s.expect(s.cli("update", "-f", config, "--yes"), 1, "--allow-pool-deletion")
 	s.expect(s.cli("update", "-f", config, "--yes", "--allow-pool-deletion"), 0)
 	s.ship(lab.Kops137)
-	s.expect(s.cli("update", "--yes"), 0, "gave its patches back")
+	s.expect(s.cli("update", "--yes"), 0, "Removed our patches")
 
 	s.equal("the pools", "general workers", s.pools())
 	s.equal("the setting", ourQueue, s.setting("INTERRUPTION_QUEUE"))
