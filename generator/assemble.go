@@ -18,19 +18,19 @@ func (d *draft) assemble() (*addons.Package, error) {
 	if err := inOrder(d.addChannel, d.addTasks, d.addInputs); err != nil {
 		return nil, err
 	}
-	plan := d.plan
+	decided := d.decided
 	return &addons.Package{
 		Metadata: addons.Metadata{
-			Cluster:           plan.Cluster.Name,
-			Mode:              plan.Mode,
-			KopsVersion:       plan.Kops.Version.String(),
-			KarpenterVersion:  plan.Karpenter.Version.String(),
-			AccountID:         plan.Account.ID,
-			Region:            plan.Account.Region,
-			ConfigBase:        strings.TrimSuffix(plan.Cluster.Spec.ConfigStore.Base, "/"),
-			InterruptionQueue: plan.Interruption.Queue,
-			KopsPools:         plan.Pools.MadeByKops,
-			AssumedFacts:      slices.Sorted(slices.Values(plan.Facts.Assumed)),
+			Cluster:           decided.Cluster.Name,
+			Mode:              decided.Mode,
+			KopsVersion:       decided.Kops.Version.String(),
+			KarpenterVersion:  decided.Karpenter.Version.String(),
+			AccountID:         decided.Account.ID,
+			Region:            decided.Account.Region,
+			ConfigBase:        strings.TrimSuffix(decided.Cluster.Spec.ConfigStore.Base, "/"),
+			InterruptionQueue: decided.Interruption.Queue,
+			KopsPools:         decided.Pools.MadeByKops,
+			AssumedFacts:      slices.Sorted(slices.Values(decided.Facts.Assumed)),
 		},
 		Files: d.files,
 	}, nil
@@ -43,7 +43,7 @@ func (d *draft) addChannel() (err error) {
 		}
 	}
 	alsoPrune := map[names.Addon][]string{}
-	if d.plan.Controller.ServiceMonitor.Enabled {
+	if d.decided.Controller.ServiceMonitor.Enabled {
 		alsoPrune[d.mainAddon()] = []string{kube.ServiceMonitor}
 	}
 	d.files[addons.ChannelFile], err = contents.BuildChannel(d.files, alsoPrune)
@@ -66,12 +66,12 @@ func (d *draft) addTasks() (err error) {
 
 // addInputs stores the config in force and the facts, with which the same cluster renders to the same package.
 func (d *draft) addInputs() (err error) {
-	metadata := api.Metadata{Name: d.plan.Cluster.Name}
-	config := api.Config{APIVersion: api.Version, Kind: api.ConfigKind, Metadata: metadata, Spec: d.plan.Cluster.Config}
-	config.Spec.Interruption.Enabled = d.plan.Interruption.Flag
+	metadata := api.Metadata{Name: d.decided.Cluster.Name}
+	config := api.Config{APIVersion: api.Version, Kind: api.ConfigKind, Metadata: metadata, Spec: d.decided.Cluster.Config}
+	config.Spec.Interruption.Enabled = d.decided.Interruption.Flag
 	if d.files[addons.ConfigFile], err = kube.MarshalValue(config); err != nil {
 		return err
 	}
-	d.files[addons.FactsFile], err = kube.MarshalValue(api.Facts{APIVersion: api.Version, Kind: api.FactsKind, Metadata: metadata, Spec: d.plan.Facts.Known})
+	d.files[addons.FactsFile], err = kube.MarshalValue(api.Facts{APIVersion: api.Version, Kind: api.FactsKind, Metadata: metadata, Spec: d.decided.Facts.Known})
 	return err
 }

@@ -17,9 +17,9 @@ import (
 // renderController renders Karpenter itself, or else the job that patches the Karpenter of kops.
 func (d *draft) renderController() error {
 	var batch kube.Batch
-	if d.plan.Controller.Ours {
+	if d.decided.Controller.Ours {
 		d.files[contents.ManifestFile(names.CRDs)] = release.CRDManifest()
-		batch.Add(d.plan.Controller,
+		batch.Add(d.decided.Controller,
 			"controller/serviceaccount",
 			"controller/clusterrole", "controller/clusterrolebinding",
 			"controller/lease-role", "controller/lease-rolebinding",
@@ -28,15 +28,15 @@ func (d *draft) renderController() error {
 	} else if err := d.addPatcher(&batch); err != nil {
 		return err
 	}
-	if d.plan.Controller.ServiceMonitor.Enabled {
-		batch.Add(d.plan.Controller, "controller/servicemonitor")
+	if d.decided.Controller.ServiceMonitor.Enabled {
+		batch.Add(d.decided.Controller, "controller/servicemonitor")
 	}
 	d.objects[d.mainAddon()] = batch.Objects
 	return batch.Err
 }
 
 func (d *draft) mainAddon() names.Addon {
-	if d.plan.Controller.Ours {
+	if d.decided.Controller.Ours {
 		return names.ControllerAddon
 	}
 	return names.PatcherAddon
@@ -50,7 +50,7 @@ type patcherValues struct {
 }
 
 func (d *draft) kubectlImage() string {
-	return "registry.k8s.io/kubectl:v" + d.plan.Kubernetes.String()
+	return "registry.k8s.io/kubectl:v" + d.decided.Kubernetes.String()
 }
 
 // maxConfigMap is the API server's limit on a ConfigMap's data.
@@ -58,7 +58,7 @@ const maxConfigMap = 1 << 20
 
 func (d *draft) addPatcher(batch *kube.Batch) error {
 	// The Deployment's patch is shipped even when it is empty, since applying it removes the settings of an earlier one.
-	deployment, err := kube.Render("patcher/deployment-patch", d.plan.Controller)
+	deployment, err := kube.Render("patcher/deployment-patch", d.decided.Controller)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (d *draft) addPatcher(batch *kube.Batch) error {
 			addPool(pool.Group.Name, pool.Class.Patch, pool.Pool.Patch)
 		}
 	}
-	for _, name := range d.plan.Pools.NoLongerPatched {
+	for _, name := range d.decided.Pools.NoLongerPatched {
 		addPool(name, nodepool.EmptyPatches(name)...)
 	}
 	slices.Sort(values.Pools)
@@ -88,7 +88,7 @@ func (d *draft) addPatcher(batch *kube.Batch) error {
 		size += len(data)
 	}
 	if size > maxConfigMap {
-		d.report.Errorf(d.plan.Cluster.ConfigAt.Key("nodePools"), "the patches take %d bytes, and their ConfigMap holds %d; list fewer pools, or use standalone mode", size, maxConfigMap)
+		d.report.Errorf(d.decided.Cluster.ConfigAt.Key("nodePools"), "the patches take %d bytes, and their ConfigMap holds %d; list fewer pools, or use standalone mode", size, maxConfigMap)
 	}
 
 	batch.Add(values, "patcher/serviceaccount", "patcher/role", "patcher/rolebinding")

@@ -33,10 +33,10 @@ func Generate(in *Input) (*Result, error) {
 		return nil, errors.New("generator: an Input must come from Load")
 	}
 	d := &draft{in: in, objects: map[names.Addon][]*unstructured.Unstructured{}, files: map[string][]byte{}}
-	d.plan = resolve.Cluster(in.cluster, resolve.Flags{Interruption: in.Interruption, AccountID: in.AccountID, KopsVersion: in.KopsVersion}, &d.report)
+	d.decided = resolve.Cluster(in.cluster, resolve.Flags{Interruption: in.Interruption, AccountID: in.AccountID, KopsVersion: in.KopsVersion}, &d.report)
 
 	var err error
-	if d.plan != nil {
+	if d.decided != nil {
 		err = inOrder(
 			d.chooseSchemas,
 			d.renderPools,
@@ -61,15 +61,15 @@ func Generate(in *Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Result{Package: pkg, Warnings: warnings, Notes: d.plan.Notes}, nil
+	return &Result{Package: pkg, Warnings: warnings, Notes: d.decided.Notes}, nil
 }
 
 // A draft is a package in the making. Its stages put faults of the input in the report
 // and go on, so that the user sees them all. An error that they return is a fault of ours.
 type draft struct {
-	in     *Input
-	plan   *resolve.Plan
-	report input.Report
+	in      *Input
+	decided *resolve.Decisions
+	report  input.Report
 
 	schemas *release.Schemas
 	pools   []*nodepool.Pool

@@ -40,35 +40,35 @@ var describeActions = []string{
 }
 
 func (d *draft) grants() grants {
-	plan, uses := d.plan, nodepool.UsesOf(d.pools)
-	account := plan.Account
+	decided, uses := d.decided, nodepool.UsesOf(d.pools)
+	account := decided.Account
 	g := grants{
-		Cluster: plan.Name, Partition: names.PartitionOf(account.Region),
+		Cluster: decided.Name, Partition: names.PartitionOf(account.Region),
 		Account: account, WithoutAccountID: names.Account{Region: account.Region}, ResourceOwnerAccount: account,
-		Issuer: plan.IAM.Issuer, QueueARN: plan.Interruption.QueueARN, KMSKeyARN: plan.Interruption.KMSKeyARN,
+		Issuer: decided.IAM.Issuer, QueueARN: decided.Interruption.QueueARN, KMSKeyARN: decided.Interruption.KMSKeyARN,
 		CreatesInstanceProfiles: len(uses.Roles) > 0,
 	}
-	if plan.Cluster.Spec.Networking.NetworkID != "" || uses.Reservations || uses.PlacementGroups {
+	if decided.Cluster.Spec.Networking.NetworkID != "" || uses.Reservations || uses.PlacementGroups {
 		g.ResourceOwnerAccount.ID = "*"
 	}
-	if plan.Pools.Ours {
+	if decided.Pools.Ours {
 		g.VolumeKeys = arns(uses.VolumeKeys, account, keyARN)
 	}
 
-	if plan.IAM.OurRole {
+	if decided.IAM.OurRole {
 		g.DescribeActions, g.UnscopedActions = describeActions, []string{listProfiles, "pricing:GetProducts"}
-		g.RebootsInstances = plan.Controller.Gates["RebootForRepair"]
+		g.RebootsInstances = decided.Controller.Gates["RebootForRepair"]
 		g.Parameters = arns(append(uses.Parameters, "/aws/service/*"), account, parameterARN)
-		g.NodeRoles = arns(append(slices.Concat(atAnyPath(uses.Roles, plan.Name.NodeRole()), uses.ProfileRoles), plan.Name.NodeRole()), account, roleARN)
+		g.NodeRoles = arns(append(slices.Concat(atAnyPath(uses.Roles, decided.Name.NodeRole()), uses.ProfileRoles), decided.Name.NodeRole()), account, roleARN)
 		return g
 	}
-	if uses.Reservations && plan.Kops.Omits(describeReservations) {
+	if uses.Reservations && decided.Kops.Omits(describeReservations) {
 		g.DescribeActions = []string{describeReservations}
 	}
-	if plan.Kops.Omits(listProfiles) {
+	if decided.Kops.Omits(listProfiles) {
 		g.UnscopedActions = []string{listProfiles}
 	}
-	g.PlacementGroups = uses.PlacementGroups && plan.Kops.ScopesLaunches
+	g.PlacementGroups = uses.PlacementGroups && decided.Kops.ScopesLaunches
 	return g
 }
 

@@ -19,23 +19,23 @@ const (
 func (d *draft) renderIAM() error {
 	grants := d.grants()
 	var batch kube.Batch
-	if d.plan.IAM.OurRole {
+	if d.decided.IAM.OurRole {
 		if err := d.addJSON(addons.TrustFile, "iam/trust", grants); err != nil {
 			return err
 		}
-		role := d.plan.IAM
-		batch.Add(map[string]any{"Name": role.Role, "Path": role.Path, "Boundary": role.Boundary, "Tags": d.plan.Tags}, "cloudup/role")
+		role := d.decided.IAM
+		batch.Add(map[string]any{"Name": role.Role, "Path": role.Path, "Boundary": role.Boundary, "Tags": d.decided.Tags}, "cloudup/role")
 	}
 
 	builtins, err := d.builtinPolicies(grants)
 	if err != nil {
 		return err
 	}
-	cluster := d.plan.Cluster
+	cluster := d.decided.Cluster
 	slots, placement, tooLarge := iam.Split(iam.SplitRequest{
 		Builtins:   builtins,
 		Extras:     iam.Statements(cluster.Config.IAM.Statements),
-		InlineRoom: d.plan.IAM.InlineRoom,
+		InlineRoom: d.decided.IAM.InlineRoom,
 		Earlier:    cluster.Facts.History.Statements,
 	})
 	for _, failure := range tooLarge {
@@ -45,7 +45,7 @@ func (d *draft) renderIAM() error {
 		}
 		d.report.Errorf(at, "%s", failure.Message)
 	}
-	d.plan.Facts.Known.History.Statements = placement
+	d.decided.Facts.Known.History.Statements = placement
 
 	for _, slot := range slots {
 		task := d.policyTask(slot)
@@ -63,8 +63,8 @@ func (d *draft) builtinPolicies(grants grants) ([]iam.Builtin, error) {
 		wanted  bool
 		reserve int
 	}{
-		{"interruption", d.plan.Interruption.ConnectsController, interruptionReserve},
-		{"launch", d.plan.IAM.OurRole, 0},
+		{"interruption", d.decided.Interruption.ConnectsController, interruptionReserve},
+		{"launch", d.decided.IAM.OurRole, 0},
 		{"support", true, supportReserve},
 	} {
 		builtin := iam.Builtin{Slot: iam.Slot{Name: b.slot}, Reserve: b.reserve}
@@ -84,10 +84,10 @@ func (d *draft) builtinPolicies(grants grants) ([]iam.Builtin, error) {
 }
 
 func (d *draft) policyTask(slot iam.Slot) contents.Policy {
-	task := contents.Policy{Name: names.InlinePolicyPrefix + slot.Name, Type: contents.Inline, Role: d.plan.IAM.Role}
+	task := contents.Policy{Name: names.InlinePolicyPrefix + slot.Name, Type: contents.Inline, Role: d.decided.IAM.Role}
 	if slot.Managed {
-		task.Name, task.Type = d.plan.Name.ManagedPolicyPrefix()+slot.Name, contents.Managed
-		task.Path, task.Tags = d.plan.IAM.Path, d.plan.Tags
+		task.Name, task.Type = d.decided.Name.ManagedPolicyPrefix()+slot.Name, contents.Managed
+		task.Path, task.Tags = d.decided.IAM.Path, d.decided.Tags
 	}
 	task.DocumentFile = "iam/" + string(task.Type) + "-" + slot.Name + ".json"
 	return task

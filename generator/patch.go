@@ -23,10 +23,10 @@ import (
 // labelAndRemap marks the objects as ours, and points their images at the mirror in spec.assets.
 func (d *draft) labelAndRemap() error {
 	images := map[string]string{}
-	if location := d.plan.Cluster.Spec.Assets; location != nil {
+	if location := d.decided.Cluster.Spec.Assets; location != nil {
 		image := d.kubectlImage()
-		if d.plan.Controller.Ours {
-			image = d.plan.Controller.Image
+		if d.decided.Controller.Ours {
+			image = d.decided.Controller.Image
 		}
 		name, _ := resolve.SplitImage(image)
 		images[name] = assets.NormalizeImage(assets.NewAssetBuilder(nil, location, false), name)
@@ -40,15 +40,15 @@ func (d *draft) labelAndRemap() error {
 }
 
 func (d *draft) applyUserPatches() error {
-	if len(d.plan.Cluster.Config.Patches) == 0 {
+	if len(d.decided.Cluster.Config.Patches) == 0 {
 		return nil
 	}
 	var objects []*unstructured.Unstructured
 	for _, addon := range slices.Sorted(maps.Keys(d.objects)) {
 		objects = append(objects, d.objects[addon]...)
 	}
-	for i, patch := range d.plan.Cluster.Config.Patches {
-		at := d.plan.Cluster.ConfigAt.Key("patches").Index(i)
+	for i, patch := range d.decided.Cluster.Config.Patches {
+		at := d.decided.Cluster.ConfigAt.Key("patches").Index(i)
 		patched, err := kube.Patch(objects, patch)
 		if err == nil {
 			err = checkPatched(objects, patched)
@@ -77,7 +77,7 @@ func (d *draft) replaceObjects(patched map[kube.ID]*unstructured.Unstructured) {
 			}
 		}
 	}
-	if d.plan.Pools.Ours {
+	if d.decided.Pools.Ours {
 		for _, pool := range d.pools {
 			pool.Pool.Final, pool.Class.Final = patched[kube.IDOf(pool.Pool.Final)], patched[kube.IDOf(pool.Class.Final)]
 		}

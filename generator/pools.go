@@ -10,10 +10,10 @@ import (
 // chooseSchemas takes the CRDs that the cluster has, if they are at hand, and else those that we ship.
 func (d *draft) chooseSchemas() error {
 	d.schemas = release.ShippedSchemas
-	if len(d.plan.Pools.Groups) == 0 {
+	if len(d.decided.Pools.Groups) == 0 {
 		return nil
 	}
-	if len(d.in.KopsAddon) > 0 && !d.plan.Controller.Ours {
+	if len(d.in.KopsAddon) > 0 && !d.decided.Controller.Ours {
 		published, err := release.SchemasIn(d.in.KopsAddon)
 		if err != nil {
 			d.report.Errorf(input.Location{}, "cannot read the Karpenter addon that kops published: %v; run `kops update cluster`", err)
@@ -26,21 +26,21 @@ func (d *draft) chooseSchemas() error {
 }
 
 func (d *draft) renderPools() error {
-	if d.plan.Pools.Ours {
+	if d.decided.Pools.Ours {
 		// The addon is there even when it is empty, or the last pool could never be pruned.
 		d.objects[names.Pools] = nil
 	}
 	// A package for a live cluster leaves kops's pools out, or each edit that kops applies to them would need an update of ours.
 	if len(d.in.KopsAddon) == 0 || d.in.RecordKopsPools {
-		nodepool.RecordKopsPools(d.plan)
+		nodepool.RecordKopsPools(d.decided)
 	}
-	for _, group := range d.plan.Pools.Groups {
-		pool, err := nodepool.Build(d.plan, group, &d.report)
+	for _, group := range d.decided.Pools.Groups {
+		pool, err := nodepool.Build(d.decided, group, &d.report)
 		if err != nil {
 			return err
 		}
 		d.pools = append(d.pools, pool)
-		if d.plan.Pools.Ours {
+		if d.decided.Pools.Ours {
 			d.objects[names.Pools] = append(d.objects[names.Pools], pool.Class.Final, pool.Pool.Final)
 		}
 	}
@@ -48,14 +48,14 @@ func (d *draft) renderPools() error {
 }
 
 func (d *draft) reviseClasses() error {
-	nodepool.Revise(d.plan, d.pools)
+	nodepool.Revise(d.decided, d.pools)
 	return nil
 }
 
 func (d *draft) checkPools() error {
-	nodepool.CheckWarmPools(d.plan, &d.report)
+	nodepool.CheckWarmPools(d.decided, &d.report)
 	for _, pool := range d.pools {
-		pool.Check(d.plan, d.schemas, &d.report)
+		pool.Check(d.decided, d.schemas, &d.report)
 	}
 	return nil
 }

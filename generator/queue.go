@@ -33,22 +33,22 @@ type ruleValues struct {
 
 // renderQueue renders the interruption queue and its rules.
 func (d *draft) renderQueue() error {
-	in := d.plan.Interruption
+	in := d.decided.Interruption
 	var ruleARNs []string
 	for _, rule := range in.Rules {
-		ruleARNs = append(ruleARNs, d.plan.Account.ARN("events", "rule/"+rule.Name))
+		ruleARNs = append(ruleARNs, d.decided.Account.ARN("events", "rule/"+rule.Name))
 	}
 
 	var batch kube.Batch
 	if in.OurQueue {
-		batch.Add(queueValues{in.Queue, in.QueueARN, in.KMSKeyARN, int(queueRetention.Seconds()), ruleARNs, d.plan.Tags}, "cloudup/queue")
+		batch.Add(queueValues{in.Queue, in.QueueARN, in.KMSKeyARN, int(queueRetention.Seconds()), ruleARNs, d.decided.Tags}, "cloudup/queue")
 	}
 	if in.DeadLetter != "" {
 		// This queue does not use the customer's KMS key, since it must catch events that EventBridge cannot encrypt with it.
-		batch.Add(queueValues{in.DeadLetter, in.DeadLetterARN, "", int(deadLetterRetention.Seconds()), ruleARNs, d.plan.Tags}, "cloudup/queue")
+		batch.Add(queueValues{in.DeadLetter, in.DeadLetterARN, "", int(deadLetterRetention.Seconds()), ruleARNs, d.decided.Tags}, "cloudup/queue")
 	}
 	for _, rule := range in.Rules {
-		batch.Add(ruleValues{rule, in.QueueARN, in.DeadLetterARN, d.plan.Tags}, "cloudup/rule", "cloudup/target")
+		batch.Add(ruleValues{rule, in.QueueARN, in.DeadLetterARN, d.decided.Tags}, "cloudup/rule", "cloudup/target")
 	}
 	d.tasks = append(d.tasks, batch.Objects...)
 

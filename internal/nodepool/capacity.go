@@ -33,7 +33,7 @@ func effectiveKubelet(cluster *kops.Cluster, group *kops.InstanceGroup) *kops.Ku
 
 // kubeletAt returns the place of a kubelet setting: on the group, unless only the cluster has it.
 func (b *builder) kubeletAt(path string) input.Place {
-	ofGroup, ofCluster := b.group.At.Spec("kubelet."+path), b.plan.Cluster.At.Spec("kubelet."+path)
+	ofGroup, ofCluster := b.group.At.Spec("kubelet."+path), b.decided.Cluster.At.Spec("kubelet."+path)
 	if !ofGroup.Written() && ofCluster.Written() {
 		return ofCluster
 	}
@@ -89,7 +89,7 @@ var (
 
 // maxPods returns the kubelet's limit, unless that depends on the instance type in the way that Karpenter assumes.
 func (b *builder) maxPods() (int32, bool) {
-	networking := b.plan.Cluster.Spec.Networking
+	networking := b.decided.Cluster.Spec.Networking
 	byENI := networking.AmazonVPC != nil || (networking.Cilium != nil && networking.Cilium.IPAM == kops.CiliumIpamEni)
 	if b.kubelet.MaxPods != nil || !byENI {
 		return ptr.Deref(b.kubelet.MaxPods, defaultMaxPods), true

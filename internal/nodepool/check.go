@@ -24,15 +24,15 @@ type finding struct {
 
 // A checker looks at the objects of one pool.
 type checker struct {
-	plan    *resolve.Plan
+	decided *resolve.Decisions
 	schemas *release.Schemas
 	pool    *Pool
 }
 
 // Check reports what the API server or Karpenter would reject, and the settings that people regret.
 // Each finding points at the line that caused it.
-func (p *Pool) Check(plan *resolve.Plan, schemas *release.Schemas, report *input.Report) {
-	c := checker{plan, schemas, p}
+func (p *Pool) Check(decided *resolve.Decisions, schemas *release.Schemas, report *input.Report) {
+	c := checker{decided, schemas, p}
 	for _, o := range []*Object{p.Pool, p.Class} {
 		if o.Final == nil {
 			continue
@@ -72,7 +72,7 @@ func (c checker) blame(o *Object, f finding) (at input.Locator, subject string) 
 	}
 	switch {
 	case !reflect.DeepEqual(value(o.Final), value(o.Configured)) && !has(o.Configured):
-		return c.plan.Cluster.ConfigAt.Key("patches"), subject
+		return c.decided.Cluster.ConfigAt.Key("patches"), subject
 	case placeAt(o.configAt, f.path).Written() && f.warning, !reflect.DeepEqual(specOf(o.Configured), specOf(o.fromGroup)) && !has(o.fromGroup):
 		return narrow(placeAt(o.configAt, f.path), f.message), ""
 	default:

@@ -59,7 +59,7 @@ func (b *builder) classValues(labels map[string]string, taints []corev1.Taint) c
 }
 
 func (b *builder) factAt(name string) input.Place {
-	return b.plan.Cluster.FactsAt.Key("instanceGroups").Key(b.group.Name).Key(name)
+	return b.decided.Cluster.FactsAt.Key("instanceGroups").Key(b.group.Name).Key(name)
 }
 
 func (b *builder) image() awsv1.AMISelectorTerm {
@@ -91,10 +91,10 @@ func (b *builder) ownProfile() string {
 func (b *builder) instanceProfile() string {
 	profile := b.ownProfile()
 	if profile == "" {
-		return b.plan.Name.NodeRole()
+		return b.decided.Name.NodeRole()
 	}
 	if parsed, err := arn.Parse(profile); err != nil || !strings.HasPrefix(parsed.Resource, "instance-profile/") {
-		b.Errorf(b.group.At.Spec("iam.profile"), "%q is not the ARN of an instance profile; give one such as %s", profile, b.plan.Account.IAMARN("instance-profile/nodes"))
+		b.Errorf(b.group.At.Spec("iam.profile"), "%q is not the ARN of an instance profile; give one such as %s", profile, b.decided.Account.IAMARN("instance-profile/nodes"))
 	}
 	return path.Base(profile)
 }
@@ -102,10 +102,10 @@ func (b *builder) instanceProfile() string {
 // nodeRoleARN is needed only where the right to pass the role is ours to grant.
 func (b *builder) nodeRoleARN() string {
 	switch {
-	case b.ownProfile() == "" || !b.plan.IAM.OurRole:
+	case b.ownProfile() == "" || !b.decided.IAM.OurRole:
 		return ""
 	case b.facts.RoleARN == "":
-		likely := b.plan.Account.IAMARN("role/" + path.Base(b.ownProfile()))
+		likely := b.decided.Account.IAMARN("role/" + path.Base(b.ownProfile()))
 		b.assume("roleARN", likely)
 		return likely
 	case !arn.IsARN(b.facts.RoleARN):
@@ -116,7 +116,7 @@ func (b *builder) nodeRoleARN() string {
 
 // subnets returns the group's subnets, or those that kops gives a group that names none.
 func (b *builder) subnets() []kops.ClusterSubnetSpec {
-	all := b.plan.Cluster.Spec.Networking.Subnets
+	all := b.decided.Cluster.Spec.Networking.Subnets
 	var chosen []kops.ClusterSubnetSpec
 	for _, name := range b.group.Spec.Subnets {
 		if i := slices.IndexFunc(all, func(s kops.ClusterSubnetSpec) bool { return s.Name == name }); i >= 0 {
@@ -132,7 +132,7 @@ func (b *builder) subnets() []kops.ClusterSubnetSpec {
 }
 
 func (b *builder) subnetTerms(subnets []kops.ClusterSubnetSpec) []awsv1.SubnetSelectorTerm {
-	cluster := b.plan.Cluster
+	cluster := b.decided.Cluster
 	terms := []awsv1.SubnetSelectorTerm{}
 	for _, subnet := range subnets {
 		term := awsv1.SubnetSelectorTerm{Tags: map[string]string{clusterTag: cluster.Name}}
@@ -140,7 +140,7 @@ func (b *builder) subnetTerms(subnets []kops.ClusterSubnetSpec) []awsv1.SubnetSe
 		case subnet.ID != "":
 			// kops does not put the cluster's tag on a subnet that it did not make.
 			term = awsv1.SubnetSelectorTerm{ID: subnet.ID}
-		case !ptr.Deref(cluster.Spec.Networking.TagSubnets, true) && !b.overrides("subnetSelectorTerms") && b.plan.Pools.Ours:
+		case !ptr.Deref(cluster.Spec.Networking.TagSubnets, true) && !b.overrides("subnetSelectorTerms") && b.decided.Pools.Ours:
 			b.Errorf(cluster.At.Spec("networking.tagSubnets"), "the subnet %s has neither tags nor an id to be found by; give its id, or set nodeClass.subnetSelectorTerms", subnet.Name)
 		case b.group.IsKarpenterManaged():
 			term.Tags["kops.k8s.io/instance-group/"+b.group.Name] = "true"
@@ -155,7 +155,7 @@ func (b *builder) subnetTerms(subnets []kops.ClusterSubnetSpec) []awsv1.SubnetSe
 }
 
 func (b *builder) securityGroupTerms() []awsv1.SecurityGroupSelectorTerm {
-	terms := []awsv1.SecurityGroupSelectorTerm{{Tags: map[string]string{clusterTag: b.plan.Cluster.Name, "Name": b.plan.Name.NodeSecurityGroup()}}}
+	terms := []awsv1.SecurityGroupSelectorTerm{{Tags: map[string]string{clusterTag: b.decided.Cluster.Name, "Name": b.decided.Name.NodeSecurityGroup()}}}
 	if id := b.group.Spec.SecurityGroupOverride; id != nil {
 		terms[0] = awsv1.SecurityGroupSelectorTerm{ID: *id}
 	}

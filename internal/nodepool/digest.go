@@ -12,8 +12,8 @@ import (
 
 // earlierDigest is all that a package from before api.SpecRecord knows of kops's spec. It is still written, so that
 // the two can be compared, and so must never change. It is left out where it would be the digest of a secret.
-func earlierDigest(plan *resolve.Plan, g *input.Group, ofKops bool) string {
-	cluster, group := plan.Cluster.Spec, g.Spec
+func earlierDigest(decided *resolve.Decisions, g *input.Group, ofKops bool) string {
+	cluster, group := decided.Cluster.Spec, g.Spec
 	for _, value := range flatten("", []any{
 		cluster.Containerd, cluster.Hooks, cluster.FileAssets, cluster.SysctlParameters, cluster.Assets, cluster.Networking.EgressProxy,
 		group.Containerd, group.Hooks, group.FileAssets, group.SysctlParameters,
@@ -23,7 +23,7 @@ func earlierDigest(plan *resolve.Plan, g *input.Group, ofKops bool) string {
 		}
 	}
 	ofNodes := digest(
-		plan.Kops.Version, plan.Kubernetes, effectiveKubelet(plan.Cluster.Cluster, g.InstanceGroup),
+		decided.Kops.Version, decided.Kubernetes, effectiveKubelet(decided.Cluster.Cluster, g.InstanceGroup),
 		cluster.Containerd, cluster.Hooks, cluster.FileAssets, cluster.SysctlParameters, cluster.Packages, cluster.KubeProxy,
 		cluster.UpdatePolicy, cluster.NTP, cluster.Assets, cluster.Networking.EgressProxy,
 		group.Containerd, group.Hooks, group.FileAssets, group.SysctlParameters, group.Packages, group.UpdatePolicy,

@@ -44,21 +44,21 @@ func schemaFindings(errs field.ErrorList) []finding {
 func (c checker) tooNew(object *unstructured.Unstructured) []finding {
 	var found []finding
 	for _, feature := range release.Features {
-		if feature.Kind != object.GetKind() || c.plan.Karpenter.Version.AtLeast(feature.Since) {
+		if feature.Kind != object.GetKind() || c.decided.Karpenter.Version.AtLeast(feature.Since) {
 			continue
 		}
 		visit(specOf(object), strings.Split(feature.Path, "."), "", func(path string, value any) {
 			if feature.Value == "" {
-				found = append(found, fault(path, "%s", c.plan.TooNew("this field", feature.Since)))
+				found = append(found, fault(path, "%s", c.decided.TooNew("this field", feature.Since)))
 			} else if value == feature.Value {
-				found = append(found, fault(path, "%s", c.plan.TooNew(feature.Value, feature.Since)))
+				found = append(found, fault(path, "%s", c.decided.TooNew(feature.Value, feature.Since)))
 			}
 		})
 	}
-	if !c.plan.Karpenter.TakesKubernetesLabels() {
+	if !c.decided.Karpenter.TakesKubernetesLabels() {
 		refuse := func(path, key string) {
 			if isKubernetesLabel(key) {
-				found = append(found, fault(path, "%s", c.plan.TooNew("the use of "+key, release.KubernetesLabelsSince)))
+				found = append(found, fault(path, "%s", c.decided.TooNew("the use of "+key, release.KubernetesLabelsSince)))
 			}
 		}
 		for key := range entries(specOf(object), "template", "metadata", "labels") {
@@ -101,7 +101,7 @@ func (c checker) poolFaults(spec map[string]any) []finding {
 			found = append(found, fault(fmt.Sprintf("disruption.budgets[%d].schedule", i), "this is not a cron schedule, and Karpenter would then disrupt nothing: %v", err))
 		}
 	}
-	if spec["replicas"] != nil && !c.plan.Controller.Gates["StaticCapacity"] {
+	if spec["replicas"] != nil && !c.decided.Controller.Gates["StaticCapacity"] {
 		found = append(found, fault("replicas", "this makes a static pool, which gets no node while the gate StaticCapacity is off; turn the gate on, or remove this"))
 	}
 	return found
@@ -147,7 +147,7 @@ func (c checker) classFaults(spec map[string]any) []finding {
 	for _, p := range report.Errors {
 		found = append(found, fault(p.Field, "%s", p.Message))
 	}
-	for key, want := range map[string]string{clusterTag: c.plan.Cluster.Name, GroupTag: c.pool.Group.Name} {
+	for key, want := range map[string]string{clusterTag: c.decided.Cluster.Name, GroupTag: c.pool.Group.Name} {
 		if text(tags, key) != want {
 			found = append(found, fault(fmt.Sprintf("tags[%q]", key), "a node joins only if its tag %s is %s; leave that tag alone", key, want))
 		}
@@ -177,7 +177,7 @@ func (c checker) kubeletFaults(fields map[string]any) []finding {
 		path, _, _ = strings.Cut(path, "[")
 		found = append(found, fault(path, "Karpenter rejects this: %v", err))
 	}
-	if kubelet.HasExpressions() && !c.plan.Controller.Gates["NodeClassCEL"] {
+	if kubelet.HasExpressions() && !c.decided.Controller.Gates["NodeClassCEL"] {
 		found = append(found, fault("kubelet", "a value here is no number or quantity, and Karpenter reads it as an expression only with the gate NodeClassCEL; correct it, or turn that on in standalone mode"))
 	}
 	return found

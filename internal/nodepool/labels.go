@@ -49,17 +49,17 @@ func (b *builder) poolValues(labels map[string]string, taints []corev1.Taint) po
 		switch {
 		case taint.Key == ciliumTaint.Key:
 			v.StartupTaints = append(v.StartupTaints, taint)
-		case b.plan.Pools.Ours && b.declaresStartupTaint(taint): // the config's own item takes its place
+		case b.decided.Pools.Ours && b.declaresStartupTaint(taint): // the config's own item takes its place
 		default:
 			v.Taints = append(v.Taints, taint)
 			b.warnIfDriverRemoves(taint)
 		}
 	}
 	switch {
-	case len(v.StartupTaints) > 0 && !b.plan.Pools.Ours:
+	case len(v.StartupTaints) > 0 && !b.decided.Pools.Ours:
 		b.Warnf(b.group.At.Spec("taints"), "kops makes %s a lasting taint of the pool, so Karpenter launches it only for pods that tolerate that; remove it here, and it becomes a startup taint", ciliumTaint.Key)
 		v.Taints, v.StartupTaints = taints, nil
-	case len(v.StartupTaints) == 0 && b.plan.Cluster.Spec.Networking.Cilium != nil:
+	case len(v.StartupTaints) == 0 && b.decided.Cluster.Spec.Networking.Cilium != nil:
 		v.StartupTaints = []corev1.Taint{ciliumTaint}
 	}
 	return v
@@ -80,7 +80,7 @@ func (b *builder) warnIfDriverRemoves(taint corev1.Taint) {
 		return
 	}
 	fix := "list it under nodePool.template.spec.startupTaints as well"
-	if !b.plan.Pools.Ours {
+	if !b.decided.Pools.Ours {
 		fix = "kops has no startup taints, so remove it here, or " + needsStandalone
 	}
 	b.Warnf(b.group.At.Spec("taints"), "its driver removes %s from each node, but the pool has it for good, so Karpenter launches no node for a pod that does not tolerate it; %s", taint.Key, fix)
@@ -107,12 +107,12 @@ func (b *builder) poolLabels(all map[string]string) map[string]string {
 	for key := range all {
 		domain, _, _ := strings.Cut(key, "/")
 		ofKarpenter := key != karpv1.CapacityTypeLabelKey && (strings.HasSuffix(domain, "karpenter.sh") || strings.HasSuffix(domain, "karpenter.k8s.aws"))
-		if !ofKarpenter && key != corev1.LabelHostname && (b.plan.Karpenter.TakesKubernetesLabels() || !isKubernetesLabel(key)) {
+		if !ofKarpenter && key != corev1.LabelHostname && (b.decided.Karpenter.TakesKubernetesLabels() || !isKubernetesLabel(key)) {
 			continue
 		}
 		delete(labels, key)
 		if key != nodelabels.RoleLabelNode16 {
-			b.Warnf(b.group.At.Spec("nodeLabels").Key(key), "Karpenter %s takes no such label on a pool, and will launch no node for a pod that selects it; use a label of your own domain", b.plan.Karpenter.Version.Short())
+			b.Warnf(b.group.At.Spec("nodeLabels").Key(key), "Karpenter %s takes no such label on a pool, and will launch no node for a pod that selects it; use a label of your own domain", b.decided.Karpenter.Version.Short())
 		}
 	}
 	return labels
@@ -132,7 +132,7 @@ func isKubernetesLabel(key string) bool {
 // taints returns those that the kubelet registers with, less the one that Karpenter removes at registration.
 func (b *builder) taints() []corev1.Taint {
 	var taints []corev1.Taint
-	guarded := b.group.IsKarpenterManaged() && b.plan.Kops.TaintsUnregistered
+	guarded := b.group.IsKarpenterManaged() && b.decided.Kops.TaintsUnregistered
 	add := func(specs []string, at input.Place) {
 		for i, spec := range specs {
 			parts, err := kopsutil.ParseTaint(spec)
@@ -150,12 +150,12 @@ func (b *builder) taints() []corev1.Taint {
 	add(b.group.Spec.Taints, b.group.At.Spec("taints"))
 	// kops leaves the kubelet's own taints out of the pools that it makes, and the list is not ours to patch.
 	ofGroup := len(taints)
-	if !b.plan.Pools.Ours && slices.ContainsFunc(b.group.Spec.Taints, func(t string) bool { return strings.HasPrefix(t, karpv1.UnregisteredTaintKey) }) {
+	if !b.decided.Pools.Ours && slices.ContainsFunc(b.group.Spec.Taints, func(t string) bool { return strings.HasPrefix(t, karpv1.UnregisteredTaintKey) }) {
 		b.Warnf(b.group.At.Spec("taints"), "kops makes %s a lasting taint of the pool, so no pod fits it; remove it here, since kops gives it to the kubelet itself", karpv1.UnregisteredTaintKey)
 	}
 	add(ptr.Deref(b.group.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.group.At.Spec("kubelet.taints"))
-	add(ptr.Deref(b.plan.Cluster.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.plan.Cluster.At.Spec("kubelet.taints"))
-	if !b.plan.Pools.Ours && len(taints) > ofGroup {
+	add(ptr.Deref(b.decided.Cluster.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.decided.Cluster.At.Spec("kubelet.taints"))
+	if !b.decided.Pools.Ours && len(taints) > ofGroup {
 		b.Warnf(b.kubeletAt("taints"), "kops leaves these out of its pool, so Karpenter launches nodes for pods that cannot run there; move them to spec.taints of the group")
 		taints = taints[:ofGroup]
 	}

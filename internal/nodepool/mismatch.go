@@ -74,19 +74,19 @@ func (c checker) classMismatches(spec map[string]any) []finding {
 	if actual, known := lookup(specOf(c.pool.Class.fromGroup), "kubelet", "maxPods").(int64); known && planned > actual {
 		found = append(found, warning("kubelet.maxPods", "this changes only Karpenter's plan, and the kubelet takes %d pods; set spec.kubelet.maxPods on the InstanceGroup", actual))
 	}
-	if spec["instanceStorePolicy"] != nil && !strings.Contains(fmt.Sprint(c.pool.Group.Spec.AdditionalUserData, c.pool.Group.Spec.Hooks, c.plan.Cluster.Spec.Hooks), "mdadm") {
+	if spec["instanceStorePolicy"] != nil && !strings.Contains(fmt.Sprint(c.pool.Group.Spec.AdditionalUserData, c.pool.Group.Spec.Hooks, c.decided.Cluster.Spec.Hooks), "mdadm") {
 		found = append(found, warning("instanceStorePolicy", "Karpenter counts on the instance store, which nodeup does not set up; add a hook that does, with mdadm"))
 	}
 
 	if name := text(spec, "tags", nameTag); name != "" && name != c.pool.keptName() {
-		for _, group := range c.plan.Cluster.Groups {
-			if name == launchTemplateName(c.plan, group) {
+		for _, group := range c.decided.Cluster.Groups {
+			if name == launchTemplateName(c.decided, group) {
 				found = append(found, warning(fmt.Sprintf("tags[%q]", nameTag),
 					"kops takes launch templates with this name for old ones of the group %s, and deletes Karpenter's at each update; choose another name", group.Name))
 			}
 		}
 	}
-	if role := text(spec, "role"); role != "" && role != c.plan.Name.NodeRole() && role != path.Base(c.pool.NodeRoleARN) {
+	if role := text(spec, "role"); role != "" && role != c.decided.Name.NodeRole() && role != path.Base(c.pool.NodeRoleARN) {
 		found = append(found, warning("role", "kops admits only nodes that have the role of a group; unless this is one, set spec.iam.profile on the InstanceGroup instead"))
 	}
 	if pool := c.pool.Pool.Final; pool != nil && len(items(spec, "capacityReservationSelectorTerms")) > 0 &&

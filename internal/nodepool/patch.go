@@ -74,7 +74,7 @@ func (b *builder) makePatch(o *Object) {
 			for _, key := range field.path {
 				at = at.Key(key)
 			}
-			b.Errorf(at, "kops %s owns this field; %s", b.plan.Kops.Version.Short(), field.fix)
+			b.Errorf(at, "kops %s owns this field; %s", b.decided.Kops.Version.Short(), field.fix)
 		}
 	}
 	dropEmptyMaps(o.Patch.Object)

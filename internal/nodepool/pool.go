@@ -47,18 +47,18 @@ type Object struct {
 // A builder makes the objects of one group.
 type builder struct {
 	*input.Report
-	plan   *resolve.Plan
-	group  *input.Group
-	config api.Pool
-	facts  api.GroupFacts
+	decided *resolve.Decisions
+	group   *input.Group
+	config  api.Pool
+	facts   api.GroupFacts
 	// kubelet is the cluster's settings with the group's laid over them.
 	kubelet *kops.KubeletConfigSpec
 }
 
 // Build makes the pool of a group. Its error is a fault of ours; those of the input go to the report.
-func Build(plan *resolve.Plan, group *input.Group, report *input.Report) (*Pool, error) {
-	b := &builder{Report: report, plan: plan, group: group, config: plan.Cluster.Config.NodePools[group.Name], facts: plan.Facts.Group(group.Name)}
-	b.kubelet = effectiveKubelet(plan.Cluster.Cluster, group.InstanceGroup)
+func Build(decided *resolve.Decisions, group *input.Group, report *input.Report) (*Pool, error) {
+	b := &builder{Report: report, decided: decided, group: group, config: decided.Cluster.Config.NodePools[group.Name], facts: decided.Facts.Group(group.Name)}
+	b.kubelet = effectiveKubelet(decided.Cluster.Cluster, group.InstanceGroup)
 	b.checkSwap()
 	b.warnNotCarried()
 
@@ -71,7 +71,7 @@ func Build(plan *resolve.Plan, group *input.Group, report *input.Report) (*Pool,
 		return nil, batch.Err
 	}
 
-	at := plan.Cluster.ConfigAt.Key("nodePools").Key(group.Name)
+	at := decided.Cluster.ConfigAt.Key("nodePools").Key(group.Name)
 	pool := &Pool{
 		Group:       group,
 		Pool:        configure(batch.Objects[0], b.config.NodePool, at.Key("nodePool")),
@@ -79,7 +79,7 @@ func Build(plan *resolve.Plan, group *input.Group, report *input.Report) (*Pool,
 		NodeRoleARN: b.nodeRoleARN(),
 		image:       image{b.knownArchitecture(), b.facts.RootDeviceName},
 	}
-	if plan.Pools.Ours {
+	if decided.Pools.Ours {
 		pool.published, pool.revisions = b.publishedClass(), b.revisedFields(class)
 	} else {
 		b.makePatch(pool.Pool)
@@ -113,8 +113,8 @@ func specOf(object *unstructured.Unstructured) map[string]any {
 
 // assume records a missing fact. Where kops makes the objects, the stand-in is only in our model of them.
 func (b *builder) assume(fact, standIn string) {
-	if b.plan.Pools.Ours {
-		b.plan.Facts.AssumeForGroup(b.group, fact, standIn)
+	if b.decided.Pools.Ours {
+		b.decided.Facts.AssumeForGroup(b.group, fact, standIn)
 	}
 }
 

@@ -22,30 +22,30 @@ import (
 const recordVersion = 1
 
 // RecordKopsPools records what kops renders its own pools from.
-func RecordKopsPools(plan *resolve.Plan) {
-	for _, group := range plan.Cluster.Groups {
-		if slices.Contains(plan.Pools.MadeByKops, group.Name) {
-			recordGroup(plan, group)
+func RecordKopsPools(decided *resolve.Decisions) {
+	for _, group := range decided.Cluster.Groups {
+		if slices.Contains(decided.Pools.MadeByKops, group.Name) {
+			recordGroup(decided, group)
 		}
 	}
 }
 
-func recordGroup(plan *resolve.Plan, group *input.Group) {
-	history := &plan.Facts.Known.History
+func recordGroup(decided *resolve.Decisions, group *input.Group) {
+	history := &decided.Facts.Known.History
 	if history.KopsSpec == nil {
-		history.KopsSpec = &api.SpecRecord{Version: recordVersion, Cluster: unjudgedOfCluster(plan.Cluster.Cluster), Groups: map[string]api.GroupRecord{}}
+		history.KopsSpec = &api.SpecRecord{Version: recordVersion, Cluster: unjudgedOfCluster(decided.Cluster.Cluster), Groups: map[string]api.GroupRecord{}}
 	}
 	// This builder has no config and no facts, since kops has neither, and its warnings would be repeats.
-	b := &builder{Report: &input.Report{}, plan: plan, group: group, kubelet: effectiveKubelet(plan.Cluster.Cluster, group.InstanceGroup)}
+	b := &builder{Report: &input.Report{}, decided: decided, group: group, kubelet: effectiveKubelet(decided.Cluster.Cluster, group.InstanceGroup)}
 	record := api.GroupRecord{Replaces: b.userDataFields(), MayReplace: flatten("", group.Spec).without(judgedGroupFields)}
 	maps.Copy(record.MayReplace, fields(record.Replaces).only(defaultedByKops))
 	record.Replaces = fields(record.Replaces).without(defaultedByKops)
-	ofKops := slices.Contains(plan.Pools.MadeByKops, group.Name)
+	ofKops := slices.Contains(decided.Pools.MadeByKops, group.Name)
 	if ofKops {
 		b.recordPoolOfKops(&record)
 	}
 	history.KopsSpec.Groups[group.Name] = record
-	plan.Facts.RecordNodeConfig(group.Name, earlierDigest(plan, group, ofKops))
+	decided.Facts.RecordNodeConfig(group.Name, earlierDigest(decided, group, ofKops))
 }
 
 // unjudgedOfCluster returns the fields of a Cluster that are not shown to be harmless.
@@ -66,14 +66,14 @@ func unjudgedOfCluster(cluster *kops.Cluster) fields {
 
 // userDataFields returns what goes into the group's user data, most of it by way of the node config and its hash.
 func (b *builder) userDataFields() fields {
-	cluster, group := b.plan.Cluster.Spec, b.group.Spec
+	cluster, group := b.decided.Cluster.Spec, b.group.Spec
 	found := b.nodeConfigFields()
-	found.add("kopsVersion", b.plan.Kops.Version.String())
+	found.add("kopsVersion", b.decided.Kops.Version.String())
 	found.add("packages", slices.Concat(cluster.Packages, group.Packages))
 	found.add("networking.egressProxy", cluster.Networking.EgressProxy)
 	found.add("nodeLabels", b.labels())
 	found.addIf("compressUserData", ptr.Deref(group.CompressUserData, false))
-	if !slices.Contains(b.plan.Pools.MadeByKops, b.group.Name) {
+	if !slices.Contains(b.decided.Pools.MadeByKops, b.group.Name) {
 		found.add("additionalUserData", group.AdditionalUserData)
 	}
 
@@ -88,7 +88,7 @@ func (b *builder) userDataFields() fields {
 		found.add("kubeDNS.nodeLocalDNS", kops.NodeLocalDNSConfig{Enabled: cache.Enabled, LocalIP: cache.LocalIP})
 	}
 	// One group on Flatcar moves the directory on the nodes of every group.
-	found.addIf("anyGroupRunsFlatcar", b.kubelet.VolumePluginDirectory == "" && slices.ContainsFunc(b.plan.Cluster.Groups, func(g *input.Group) bool {
+	found.addIf("anyGroupRunsFlatcar", b.kubelet.VolumePluginDirectory == "" && slices.ContainsFunc(b.decided.Cluster.Groups, func(g *input.Group) bool {
 		return strings.Contains(strings.ToLower(g.Spec.Image), "flatcar")
 	}))
 	return found
@@ -99,7 +99,7 @@ var specNames = map[string]string{"KubeletConfig": "kubelet", "containerdConfig"
 
 // nodeConfigFields asks kops's own code for the node config. That code expects a completed spec, and changes it.
 func (b *builder) nodeConfigFields() fields {
-	cluster, group := *b.plan.Cluster.Cluster, *b.group.InstanceGroup
+	cluster, group := *b.decided.Cluster.Cluster, *b.group.InstanceGroup
 	cluster.Spec.KubernetesVersion = strings.TrimPrefix(cluster.Spec.KubernetesVersion, "v")
 	cluster.Spec.Containerd = cluster.Spec.Containerd.DeepCopy()
 	cluster.Spec.KubeAPIServer = cmp.Or(cluster.Spec.KubeAPIServer, &kops.KubeAPIServerConfig{})
@@ -134,7 +134,7 @@ func (b *builder) recordPoolOfKops(record *api.GroupRecord) {
 
 	hashed := fields(record.Replaces)
 	labels := map[string]string{}
-	maps.Copy(labels, b.plan.Cluster.Spec.CloudLabels)
+	maps.Copy(labels, b.decided.Cluster.Spec.CloudLabels)
 	maps.Copy(labels, spec.CloudLabels)
 	for key, value := range labels {
 		if !isKarpenterTag(key) {

@@ -39,7 +39,7 @@ func (b *builder) requirements() requirements {
 		b.addExclusions(&r, wanted.ExcludedInstanceTypes)
 	}
 	capacityTypes := b.capacityTypes()
-	if len(items(b.config.NodeClass, "capacityReservationSelectorTerms")) > 0 && b.plan.Pools.Ours {
+	if len(items(b.config.NodeClass, "capacityReservationSelectorTerms")) > 0 && b.decided.Pools.Ours {
 		capacityTypes = append(capacityTypes, karpv1.CapacityTypeReserved)
 	}
 	r.add(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn, capacityTypes...)
@@ -54,7 +54,7 @@ func (b *builder) mixedPolicy() kops.MixedInstancesPolicySpec {
 }
 
 func (b *builder) carriesTenancy() bool {
-	return b.group.Spec.Tenancy == "dedicated" && b.plan.Pools.Ours && b.plan.Karpenter.Has(release.TenancyLabel)
+	return b.group.Spec.Tenancy == "dedicated" && b.decided.Pools.Ours && b.decided.Karpenter.Has(release.TenancyLabel)
 }
 
 func (b *builder) machineTypes() []string {
@@ -76,7 +76,7 @@ func (b *builder) addRange(r *requirements, key string, bounds *kops.MinMaxSpec,
 		return
 	}
 	atLeast, atMost, slack := karpv1.NodeSelectorOpGte, karpv1.NodeSelectorOpLte, int64(0)
-	if !b.plan.Karpenter.Has(string(atLeast)) {
+	if !b.decided.Karpenter.Has(string(atLeast)) {
 		atLeast, atMost, slack = corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, 1
 	}
 	if bounds.Min != nil && bounds.Min.Sign() > 0 {
@@ -170,6 +170,6 @@ func (b *builder) hasGPU() bool {
 	drivers := func(c *kops.ContainerdConfig) bool {
 		return c != nil && c.NvidiaGPU != nil && ptr.Deref(c.NvidiaGPU.Enabled, false)
 	}
-	return (drivers(b.plan.Cluster.Spec.Containerd) || drivers(b.group.Spec.Containerd)) &&
+	return (drivers(b.decided.Cluster.Spec.Containerd) || drivers(b.group.Spec.Containerd)) &&
 		ptr.Deref(b.facts.GPU, gpuType.MatchString(b.group.Spec.MachineType))
 }

@@ -49,10 +49,10 @@ func revisedFieldsDigest(class *unstructured.Unstructured) string {
 
 // Revise brings the classes that we ship to the latest revision, but for those whose nodes only that would replace.
 // It comes after spec.patches, because it compares each class with the one that is published.
-func Revise(plan *resolve.Plan, pools []*Pool) {
+func Revise(decided *resolve.Decisions, pools []*Pool) {
 	var kept, guessed []string
 	for _, p := range pools {
-		if !plan.Pools.Ours || p.Class.Final == nil {
+		if !decided.Pools.Ours || p.Class.Final == nil {
 			continue
 		}
 		name, differs := p.Group.Name, slices.ContainsFunc(p.revisions, p.Class.awaits)
@@ -63,18 +63,18 @@ func Revise(plan *resolve.Plan, pools []*Pool) {
 			continue
 		}
 		// Without user data in the facts, the package cannot be published, and so replaces nothing.
-		if differs && p.published.Revision == 0 && plan.Cluster.Facts.InstanceGroups[name].UserData != "" {
+		if differs && p.published.Revision == 0 && decided.Cluster.Facts.InstanceGroups[name].UserData != "" {
 			guessed = append(guessed, name)
 		}
 		p.Class.revise(p.revisions)
-		plan.Facts.RecordClass(name, api.ClassHistory{Revision: latestRevision})
+		decided.Facts.RecordClass(name, api.ClassHistory{Revision: latestRevision})
 	}
 	if len(guessed) > 0 {
-		plan.Notes = append(plan.Notes, fmt.Sprintf("the facts have no history of these pools, so they are written as new ones: %s. "+
+		decided.Notes = append(decided.Notes, fmt.Sprintf("the facts have no history of these pools, so they are written as new ones: %s. "+
 			"If an earlier release has published them, that replaces their nodes; to keep those, use the facts.yaml of the published package", strings.Join(guessed, ", ")))
 	}
 	if len(kept) > 0 {
-		plan.Notes = append(plan.Notes, fmt.Sprintf("so that no node is replaced, these pools keep the user data and tags that an earlier release gave them, until either changes: %s. "+
+		decided.Notes = append(decided.Notes, fmt.Sprintf("so that no node is replaced, these pools keep the user data and tags that an earlier release gave them, until either changes: %s. "+
 			"Until then a stale copy of their user data cannot boot, and kops deletes the launch templates that Karpenter makes for a group of size 0. "+
 			"To end that now, and replace their nodes, add a tag under nodeClass.tags and run `update`", strings.Join(kept, ", ")))
 	}
@@ -96,10 +96,10 @@ func (p *Pool) keptName() string {
 
 // publishedClass returns what the facts tell of the group's class in the package that is in force, if anything.
 func (b *builder) publishedClass() api.ClassHistory {
-	history := b.plan.Cluster.Facts.History
+	history := b.decided.Cluster.Facts.History
 	if class, found := history.Classes[b.group.Name]; found {
 		if class.Revision < firstRevision || class.Revision > latestRevision {
-			b.Errorf(b.plan.Cluster.FactsAt.Key("history").Key("classes").Key(b.group.Name).Key("revision"),
+			b.Errorf(b.decided.Cluster.FactsAt.Key("history").Key("classes").Key(b.group.Name).Key("revision"),
 				"this release knows the revisions %d to %d, and not %d; use the release that wrote these facts, or a later one", firstRevision, latestRevision, class.Revision)
 		}
 		return class
@@ -107,7 +107,7 @@ func (b *builder) publishedClass() api.ClassHistory {
 	// The facts of a package with a class of the first revision show the pool by its node config. Where the config
 	// replaces the user data they have none, and then any facts of the group may be those of such a package.
 	_, hasNodeConfig := history.NodeConfigs[b.group.Name]
-	_, hasFacts := b.plan.Cluster.Facts.InstanceGroups[b.group.Name]
+	_, hasFacts := b.decided.Cluster.Facts.InstanceGroups[b.group.Name]
 	if hasNodeConfig || (hasFacts && b.overrides("userData")) {
 		return api.ClassHistory{Revision: firstRevision}
 	}
@@ -123,15 +123,15 @@ type revisedField struct {
 // revisedFields lists where the revisions of the group's class differ. What the user has set is in neither.
 func (b *builder) revisedFields(class classValues) []revisedField {
 	var fields []revisedField
-	if name := launchTemplateName(b.plan, b.group); name != "" && !b.setsNameTag() {
-		fields = append(fields, revisedField{[]string{"tags", nameTag}, name, latestName(b.group.Name, b.plan.Cluster.Name)})
+	if name := launchTemplateName(b.decided, b.group); name != "" && !b.setsNameTag() {
+		fields = append(fields, revisedField{[]string{"tags", nameTag}, name, latestName(b.group.Name, b.decided.Cluster.Name)})
 	}
 	if script := withUncheckedHash(b.facts.UserData); script != b.facts.UserData && !b.overrides("userData") {
 		first, latest := trimmed(class.UserData), trimmed(b.withAdditionalUserData(script))
 		if len(latest) <= maxUserData || len(first) > maxUserData {
 			fields = append(fields, revisedField{[]string{"userData"}, first, latest})
 		} else {
-			b.plan.Notes = append(b.plan.Notes, fmt.Sprintf("the user data of %s is too near EC2's limit to be made to boot when it is stale; move some additionalUserData to fileAssets or hooks", b.group.Name))
+			b.decided.Notes = append(b.decided.Notes, fmt.Sprintf("the user data of %s is too near EC2's limit to be made to boot when it is stale; move some additionalUserData to fileAssets or hooks", b.group.Name))
 		}
 	}
 	return fields

@@ -24,7 +24,7 @@ func (b *builder) checkSwap() {
 		}
 	}
 
-	kubernetes, gateAt := b.plan.Kubernetes, b.kubeletAt("featureGates.NodeSwap")
+	kubernetes, gateAt := b.decided.Kubernetes, b.kubeletAt("featureGates.NodeSwap")
 	gate, err := strconv.ParseBool(b.kubelet.FeatureGates["NodeSwap"])
 	if err != nil {
 		gate = kubernetes.AtLeast(swapOnByDefault)
@@ -58,7 +58,7 @@ func otherSwapBehavior(kubernetes release.Version) string {
 var mentionsSwap = regexp.MustCompile(`(?i)swap|zram`)
 
 func (b *builder) makesSwap() bool {
-	cluster, group := b.plan.Cluster.Spec, b.group.Spec
+	cluster, group := b.decided.Cluster.Spec, b.group.Spec
 	// These all came from JSON.
 	setUp, _ := json.Marshal([]any{cluster.Hooks, cluster.FileAssets, group.Hooks, group.FileAssets, group.AdditionalUserData})
 	return mentionsSwap.Match(setUp)

@@ -20,7 +20,7 @@ const nameTag = "Name"
 
 // tags returns those that kops puts on the group's instances, less those that must not be on Karpenter's.
 func (b *builder) tags(labels map[string]string, taints []corev1.Taint) map[string]string {
-	cluster := b.plan.Cluster
+	cluster := b.decided.Cluster
 	tags := map[string]string{nameTag: b.group.Name + "." + cluster.Name}
 	b.addCloudLabels(tags, cluster.Spec.CloudLabels, cluster.At.Spec("cloudLabels"))
 	b.addCloudLabels(tags, b.group.Spec.CloudLabels, b.group.At.Spec("cloudLabels"))
@@ -35,10 +35,10 @@ func (b *builder) tags(labels map[string]string, taints []corev1.Taint) map[stri
 }
 
 func (b *builder) addCloudLabels(tags, labels map[string]string, at input.Place) {
-	nth := ptr.Deref(b.plan.Cluster.Spec.CloudProvider.AWS.NodeTerminationHandler, kops.NodeTerminationHandlerSpec{})
+	nth := ptr.Deref(b.decided.Cluster.Spec.CloudProvider.AWS.NodeTerminationHandler, kops.NodeTerminationHandlerSpec{})
 	for key, value := range labels {
 		switch {
-		case key == ptr.Deref(nth.ManagedASGTag, "aws-node-termination-handler/managed") && b.plan.Pools.Ours:
+		case key == ptr.Deref(nth.ManagedASGTag, "aws-node-termination-handler/managed") && b.decided.Pools.Ours:
 			b.Warnf(at.Key(key), "left off Karpenter's instances, or the node termination handler would drain them too; set it only on groups with an ASG")
 		case isKarpenterTag(key):
 			b.Warnf(at.Key(key), "left off Karpenter's instances, since Karpenter keeps this key for itself; remove it")
@@ -50,15 +50,15 @@ func (b *builder) addCloudLabels(tags, labels map[string]string, at input.Place)
 
 // launchTemplateName is empty for a group that has none. kops deletes every other launch template that has
 // this name as its Name tag, and Karpenter gives its launch templates the tags of their class.
-func launchTemplateName(plan *resolve.Plan, group *input.Group) string {
+func launchTemplateName(decided *resolve.Decisions, group *input.Group) string {
 	if group.IsKarpenterManaged() {
 		return ""
 	}
-	return group.Name + "." + plan.Cluster.Name
+	return group.Name + "." + decided.Cluster.Name
 }
 
 func (b *builder) setsNameTag() bool {
-	_, onCluster := b.plan.Cluster.Spec.CloudLabels[nameTag]
+	_, onCluster := b.decided.Cluster.Spec.CloudLabels[nameTag]
 	_, onGroup := b.group.Spec.CloudLabels[nameTag]
 	_, inConfig := entries(b.config.NodeClass, "tags")[nameTag]
 	return onCluster || onGroup || inConfig

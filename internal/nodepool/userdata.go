@@ -23,10 +23,10 @@ const (
 )
 
 func (b *builder) userData() string {
-	if b.overrides("userData") || !b.plan.Pools.Ours {
+	if b.overrides("userData") || !b.decided.Pools.Ours {
 		return standInStart
 	}
-	recordGroup(b.plan, b.group)
+	recordGroup(b.decided, b.group)
 	script := b.facts.UserData
 	if script == "" {
 		script = standInScript

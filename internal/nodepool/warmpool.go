@@ -12,15 +12,15 @@ import (
 // for the instance's state in its Auto Scaling group, and stops when there is none.
 //
 // That is an error for a pool that we ship, and a warning for one that kops ships with or without us.
-func CheckWarmPools(plan *resolve.Plan, report *input.Report) {
+func CheckWarmPools(decided *resolve.Decisions, report *input.Report) {
 	const effect = "with this set, even to a size of 0, nodeup stops on an instance outside an Auto Scaling group, so no node of "
 	record := report.Warnf
-	if plan.Pools.Ours {
+	if decided.Pools.Ours {
 		record = report.Errorf
 	}
 	var pools []string
-	for _, group := range plan.Cluster.Groups {
-		if !slices.Contains(plan.Pools.Groups, group) && !slices.Contains(plan.Pools.MadeByKops, group.Name) {
+	for _, group := range decided.Cluster.Groups {
+		if !slices.Contains(decided.Pools.Groups, group) && !slices.Contains(decided.Pools.MadeByKops, group.Name) {
 			continue
 		}
 		pools = append(pools, group.Name)
@@ -28,7 +28,7 @@ func CheckWarmPools(plan *resolve.Plan, report *input.Report) {
 			record(group.At.Spec("warmPool"), effect+"%s can join; remove it", group.Name)
 		}
 	}
-	if len(pools) > 0 && plan.Cluster.Spec.CloudProvider.AWS.WarmPool != nil {
-		record(plan.Cluster.At.Spec("cloudProvider.aws.warmPool"), effect+"%s can join; move it to the groups whose Auto Scaling groups need it", strings.Join(pools, ", "))
+	if len(pools) > 0 && decided.Cluster.Spec.CloudProvider.AWS.WarmPool != nil {
+		record(decided.Cluster.At.Spec("cloudProvider.aws.warmPool"), effect+"%s can join; move it to the groups whose Auto Scaling groups need it", strings.Join(pools, ", "))
 	}
 }

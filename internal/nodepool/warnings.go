@@ -39,11 +39,11 @@ func (c checker) poolWarnings(spec map[string]any) []finding {
 			"minSize makes a static pool of exactly %v nodes, not a floor; remove it for a pool that scales", spec["replicas"]))
 	}
 	limits := entries(spec, "limits")
-	if limits["nodes"] != nil && limits["cpu"] == nil && limits["memory"] == nil && spec["replicas"] == nil && !c.plan.Karpenter.Version.AtLeast(release.NodeLimitSince) {
+	if limits["nodes"] != nil && limits["cpu"] == nil && limits["memory"] == nil && spec["replicas"] == nil && !c.decided.Karpenter.Version.AtLeast(release.NodeLimitSince) {
 		found = append(found, warning(`limits["nodes"]`,
-			"Karpenter %s does not count nodes when it schedules, so this does not cap the pool; set nodePool.limits.cpu or memory too", c.plan.Karpenter.Version.Short()))
+			"Karpenter %s does not count nodes when it schedules, so this does not cap the pool; set nodePool.limits.cpu or memory too", c.decided.Karpenter.Version.Short()))
 	}
-	if !c.plan.Interruption.InterruptionsHandled && admits(items(template, "requirements"), karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot) {
+	if !c.decided.Interruption.InterruptionsHandled && admits(items(template, "requirements"), karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeSpot) {
 		found = append(found, warning("template.spec.requirements",
 			"the pool takes spot instances, and nothing hears their two-minute warning, so pods are killed without a drain; pass --interruption"))
 	}

@@ -86,7 +86,7 @@ func (r *resolver) checkSince(name string, since release.Version, at input.Locat
 }
 
 // TooNew returns the message that refuses something that the cluster's Karpenter lacks.
-func (p *Plan) TooNew(what string, since release.Version) string {
+func (p *Decisions) TooNew(what string, since release.Version) string {
 	return fmt.Sprintf("%s came with Karpenter %s, and kops %s has %s; remove it, upgrade kops, or use standalone mode",
 		what, since.Short(), p.Kops.Version.Short(), p.Karpenter.Version)
 }

@@ -15,8 +15,8 @@ type Flags struct {
 	KopsVersion  string
 }
 
-// A Plan holds the decided values for one cluster.
-type Plan struct {
+// Decisions are the decided values for one cluster.
+type Decisions struct {
 	Cluster *input.Cluster
 	Facts   *Facts
 
@@ -40,16 +40,16 @@ type Plan struct {
 	Notes []string
 }
 
-// A resolver makes a Plan.
+// A resolver makes the Decisions.
 type resolver struct {
-	*Plan
+	*Decisions
 	*input.Report
 	flags Flags
 }
 
 // Cluster makes the plan. It returns nil if the cluster is not on AWS. After any other error it goes on, to find them all.
-func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Plan {
-	r := &resolver{Plan: &Plan{Cluster: c, Name: names.Cluster(c.Name), Facts: newFacts(c, report)}, Report: report, flags: flags}
+func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Decisions {
+	r := &resolver{Decisions: &Decisions{Cluster: c, Name: names.Cluster(c.Name), Facts: newFacts(c, report)}, Report: report, flags: flags}
 	r.checkName()
 	if !r.checkCloud() {
 		return nil
@@ -64,7 +64,7 @@ func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Plan {
 	r.resolvePools()
 	r.checkGroups()
 	r.resolveTags()
-	return r.Plan
+	return r.Decisions
 }
 
 func flag(name string) input.Location { return input.Location{Field: name} }
