@@ -77,7 +77,7 @@ func (p *planner) forecast(live []*kube.Object) {
 		case effect.Consequence == diff.Rejected && !p.delivers():
 			p.warn("%s", effect.Effect)
 		case effect.Takeover && effect.Consequence != diff.InPlace && p.needsPublish && !p.Adopt && !slices.Contains(announced, effect.Pool):
-			costs = append(costs, effect.Effect.String())
+			costs = append(costs, effect.String())
 		}
 		effects = append(effects, effect.Effect)
 	}
