@@ -21,7 +21,7 @@ func TestPoolOfKops(t *testing.T) {
 	deliver := func(s *scene) {
 		s.ApplyBootstrap()
 		s.CronJob("kube-system", "kops-karpenter-patcher").MustRun()
-		s.waitForClass("workers")
+		s.WaitForClass("workers")
 	}
 
 	s.step("kops alone tells Karpenter a wrong capacity", func(s *scene) {

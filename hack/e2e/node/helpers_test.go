@@ -187,19 +187,6 @@ func (s *scene) expectUserDataFindings(want map[string]string) {
 	s.equal(fmt.Sprint("doctor's findings, with the gaps ", report.NotChecked), want, got)
 }
 
-// waitForClass waits until Karpenter has seen the class as it now is, so that the next launch uses that.
-func (s *scene) waitForClass(name string) {
-	s.t.Helper()
-	lab.Eventually(s.t, "Karpenter to take up the class "+name, func() error {
-		const path = `jsonpath={.metadata.generation} {.status.conditions[?(@.type=="Ready")].observedGeneration} {.status.conditions[?(@.type=="Ready")].status}`
-		state := strings.Fields(s.Kubectl("get", "ec2nodeclass", name, "-o", path).MustRun().Stdout)
-		if len(state) != 3 || state[0] != state[1] || state[2] != "True" {
-			return fmt.Errorf("its generation, the observed one and Ready are %v", state)
-		}
-		return nil
-	})
-}
-
 // waitUntilDrifted waits until Karpenter wants to replace a node.
 func (s *scene) waitUntilDrifted(claim *karpv1.NodeClaim) {
 	s.t.Helper()

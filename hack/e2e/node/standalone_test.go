@@ -53,7 +53,7 @@ func (c *standalone) update(s *scene, flags ...string) {
 	s.cli("update", append(flags, "--yes", "-f", s.config(c.pools...))...).MustRun()
 	s.ApplyChannel(c.channel(s))
 	for _, pool := range c.pools {
-		s.waitForClass(pool)
+		s.WaitForClass(pool)
 	}
 }
 
