@@ -19,8 +19,8 @@ func channelRemoved(s *scene) {
 	s.removeS3(channelURL)
 	damaged := s.publishedFiles()
 
-	// With a kubeconfig, the guard of the live pools would stop the run too.
-	refusal := s.logged(s.withoutKubeconfig(s.cli("update", "--yes")))
+	// The guard of the pools would stop the run too, and a config without pools does not have it.
+	refusal := s.logged(s.cli("update", "--allow-pool-deletion", "--yes"))
 	if _, found := s.ReadS3(config); !found {
 		s.t.Fatal("the stored config is lost")
 	}
