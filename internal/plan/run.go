@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"k8s.io/kops/util/pkg/vfs"
@@ -38,15 +39,20 @@ func Rendered(p *addons.Package) Renderer {
 }
 
 // Update brings a cluster in line with a package. It renders under the lock, since a render reads the stored config.
-func (r Run) Update(ctx context.Context, c *state.Cluster, render Renderer) (plan *Plan, err error) {
-	err = r.locked(ctx, c.PublishDir(), "update", func(ctx context.Context) error {
-		plan, err = r.update(ctx, c, render)
-		return err
-	})
+func (r Run) Update(ctx context.Context, c *state.Cluster, render Renderer) (*Plan, error) {
+	plan, err := r.updateLocked(ctx, c, render)
 	if err != nil {
 		return nil, err
 	}
 	return plan, r.conclude(plan, "")
+}
+
+func (r Run) updateLocked(ctx context.Context, c *state.Cluster, render Renderer) (plan *Plan, err error) {
+	err = r.locked(ctx, c.PublishDir(), "update", func(ctx context.Context) error {
+		plan, err = r.update(ctx, c, render)
+		return err
+	})
+	return plan, err
 }
 
 func (r Run) update(ctx context.Context, c *state.Cluster, render Renderer) (*Plan, error) {
@@ -184,4 +190,41 @@ func (r Run) concludeDeletion(plan *Plan) error {
 		return r.conclude(plan, fmt.Sprintf("Nothing to delete for %s.", plan.state.Cluster))
 	}
 	return r.conclude(plan, fmt.Sprintf("Removed kops-karpenter from %s.", plan.state.Cluster))
+}
+
+// replan is plan, with the state store read again.
+func (r Run) replan(ctx context.Context, c *state.Cluster, render Renderer) (*Plan, *state.Systems, error) {
+	c, err := c.Reopen(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return r.plan(ctx, c, render)
+}
+
+// updateIfNeeded is a further round of an update. It shows its plan only if that has more to do now than to revoke,
+// which an earlier round has announced.
+func (r Run) updateIfNeeded(ctx context.Context, c *state.Cluster, render Renderer) (*Plan, error) {
+	plan, systems, err := r.replan(ctx, c, render)
+	if err != nil {
+		return nil, err
+	}
+	if len(plan.Refusals) == 0 && !slices.ContainsFunc(plan.Steps, func(step Step) bool {
+		return step.HeldBy == "" && (step.Text != "" || step.Action == Grant)
+	}) {
+		return plan, r.executor(plan, systems).execute(ctx)
+	}
+	return plan, r.carryOut(ctx, plan, systems)
+}
+
+// published is the Renderer of the package in force.
+func published(ctx context.Context, c *state.Cluster) (*addons.Package, error) {
+	folder, err := c.Folder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, err := folder.Package()
+	if err == nil && !folder.Serving() { // `delete` empties the channel first
+		err = fmt.Errorf("nothing is published for %s, or `delete` has begun to remove it; `update --yes` publishes", c.Name)
+	}
+	return p, err
 }

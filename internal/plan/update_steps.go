@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
@@ -128,4 +130,24 @@ func (p *planner) finishHandover() {
 	// kops skips an addon whose hash it has recorded. Without the record, it applies these again if they return.
 	p.add(Step{Action: ForgetAddons, HeldBy: hold, Names: []string{store.KarpenterAddon, names.PatcherAddon.Name()}})
 	p.add(Step{Action: EndHandover, HeldBy: hold})
+}
+
+// patchNow does the patcher's work, so that nobody waits for its next run.
+// It needs the patcher to have the same patches, or that would undo them.
+func (p *planner) patchNow() {
+	live, unseen := p.LiveObjects()
+	if !p.PatchNow || cmp.Or(unseen, p.Applied.Err) != nil || p.needsPublish || len(p.delivery.NotApplied(p.Applied.Value)) > 0 {
+		return
+	}
+	if pending := pendingPatches(p.next, live); len(pending) > 0 {
+		p.add(Step{Action: ApplyPatches, Objects: pending, Text: "patch " + list(kube.Names(pending))})
+	}
+}
+
+// pendingPatches returns the patches that their live object does not have yet.
+func pendingPatches(p *contents.Package, live []*kube.Object) []*kube.Object {
+	return kube.Filter(p.Patches, func(patch *kube.Object) bool {
+		object := kube.Find(live, patch)
+		return object != nil && !kube.HasPatch(object, patch)
+	})
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -14,12 +13,9 @@ import (
 )
 
 // UpdateAndWait is Update, followed by a wait until the cluster has what is published. With Yes, it then revokes.
-func (r Run) UpdateAndWait(ctx context.Context, c *state.Cluster, render Renderer) (plan *Plan, err error) {
+func (r Run) UpdateAndWait(ctx context.Context, c *state.Cluster, render Renderer) (*Plan, error) {
 	r.Waits = true
-	err = r.locked(ctx, c.PublishDir(), "update", func(ctx context.Context) error {
-		plan, err = r.update(ctx, c, render)
-		return err
-	})
+	plan, err := r.updateLocked(ctx, c, render)
 	if err != nil {
 		return nil, err
 	}
@@ -108,43 +104,6 @@ func patiently(awaited func(*state.State) (string, error)) func(*state.State) (s
 	}
 }
 
-// published is the Renderer of the package in force.
-func published(ctx context.Context, c *state.Cluster) (*addons.Package, error) {
-	folder, err := c.Folder(ctx)
-	if err != nil {
-		return nil, err
-	}
-	p, err := folder.Package()
-	if err == nil && !folder.Serving() { // `delete` empties the channel first
-		err = fmt.Errorf("nothing is published for %s, or `delete` has begun to remove it; `update --yes` publishes", c.Name)
-	}
-	return p, err
-}
-
-// replan is plan, with the state store read again.
-func (r Run) replan(ctx context.Context, c *state.Cluster, render Renderer) (*Plan, *state.Systems, error) {
-	c, err := c.Reopen(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	return r.plan(ctx, c, render)
-}
-
-// updateIfNeeded is a further round of an update. It shows its plan only if that has more to do now than to revoke,
-// which an earlier round has announced.
-func (r Run) updateIfNeeded(ctx context.Context, c *state.Cluster, render Renderer) (*Plan, error) {
-	plan, systems, err := r.replan(ctx, c, render)
-	if err != nil {
-		return nil, err
-	}
-	if len(plan.Refusals) == 0 && !slices.ContainsFunc(plan.Steps, func(step Step) bool {
-		return step.HeldBy == "" && (step.Text != "" || step.Action == Grant)
-	}) {
-		return plan, r.executor(plan, systems).execute(ctx)
-	}
-	return plan, r.carryOut(ctx, plan, systems)
-}
-
 // checkDeliverable refuses to wait for what will not come by itself.
 func (p *Plan) checkDeliverable() error {
 	s := p.state
@@ -203,24 +162,4 @@ func rolloutAwaited(s *state.State, p *contents.Package) (string, error) {
 		return fmt.Sprintf("Karpenter to roll out (%d of %d pods are new, and %d available)", status.UpdatedReplicas, want, status.AvailableReplicas), nil
 	}
 	return "", nil
-}
-
-// pendingPatches returns the patches that their live object does not have yet.
-func pendingPatches(p *contents.Package, live []*kube.Object) []*kube.Object {
-	return kube.Filter(p.Patches, func(patch *kube.Object) bool {
-		object := kube.Find(live, patch)
-		return object != nil && !kube.HasPatch(object, patch)
-	})
-}
-
-// patchNow does the patcher's work, so that nobody waits for its next run.
-// It needs the patcher to have the same patches, or that would undo them.
-func (p *planner) patchNow() {
-	live, unseen := p.LiveObjects()
-	if !p.PatchNow || cmp.Or(unseen, p.Applied.Err) != nil || p.needsPublish || len(p.delivery.NotApplied(p.Applied.Value)) > 0 {
-		return
-	}
-	if pending := pendingPatches(p.next, live); len(pending) > 0 {
-		p.add(Step{Action: ApplyPatches, Objects: pending, Text: "patch " + list(kube.Names(pending))})
-	}
 }
