@@ -73,8 +73,12 @@ simulator() {
   echo "$dir/bin/iam-simulate"
 }
 
+# build_module MODULE DIR
 build_module() {
-  GOBIN=$2 GOTOOLCHAIN=go$(sed -n 's/^go //p' "$1/go.mod") go -C "$1" install tool
+  local flags=('-ldflags=-s -w')
+  # The lab's programs take far longer to compile than to run, and inlining and debug data are much of that time.
+  [[ $1 == */golangci-lint ]] || flags+=('-gcflags=all=-l -dwarf=false' -gcflags=std=)
+  GOBIN=$2 GOTOOLCHAIN=go$(sed -n 's/^go //p' "$1/go.mod") go -C "$1" install "${flags[@]}" tool
 }
 
 conda_program() {
