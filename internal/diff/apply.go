@@ -160,18 +160,3 @@ func covers(live, want any) bool {
 	}
 	return compact(live) == compact(want) || (live == nil && reflect.ValueOf(want).IsZero())
 }
-
-// conflicts returns the fields to which a patch gives another value than the manager that owns them did.
-func conflicts(path string, live, patched any, others ownership) []string {
-	if len(others) == 0 || reflect.DeepEqual(live, patched) {
-		return nil
-	}
-	if slices.ContainsFunc(others, func(tree map[string]any) bool { return len(tree) == 0 }) {
-		return []string{path}
-	}
-	var found []string
-	for _, name := range keys(asMap(patched)) {
-		found = append(found, conflicts(path+"."+name, lookup(live, name), lookup(patched, name), others.field(name))...)
-	}
-	return found
-}

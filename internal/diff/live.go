@@ -8,7 +8,6 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // A Rollout is a package on its way into a cluster.
@@ -79,12 +78,14 @@ func (r Rollout) Forecast() Forecast {
 			forecast.HandEdits = append(forecast.HandEdits, r.handEdits(live, before[id], after[id])...)
 		case patch != nil && isPoolOrClass(id):
 			// The patcher does not force, so it undoes no edit. It is refused instead.
-			_, others := ownersOf(live, []string{names.Manager})
-			patched := afterApply(live, patch, true)
-			if fields := conflicts("spec", before[id].get("spec"), patched.get("spec"), others.field("spec")); len(fields) > 0 {
-				rejections[id] = []Effect{{Consequence: Rejected, Reason: "our patch to the " + id.Kind + " sets fields that someone else has set", Subjects: fields}}
+			var fields []string
+			for _, conflict := range conflictsOf(live, patch) {
+				fields = append(fields, conflict.Path)
+			}
+			if len(fields) > 0 {
+				rejections[id] = []Effect{{Consequence: Rejected, Reason: ConflictReason, Subjects: unique(fields)}}
 			} else {
-				after[id] = patched
+				after[id] = afterApply(live, patch, true)
 			}
 		case ours == nil && kube.IsOurs(live) && live.GetDeletionTimestamp() == nil && id == nodePoolID(id.Name):
 			after[id] = nil

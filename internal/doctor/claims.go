@@ -16,8 +16,8 @@ func (c *checker) claims() error {
 	errs := []error{c.Instances.Err}
 	for _, m := range c.machines {
 		f, err := c.claimFault(m)
-		if f != nil && c.old(f.Since) {
-			c.add(*f)
+		if f != nil {
+			c.addAfter(c.MinAge, *f)
 		}
 		errs = append(errs, err)
 	}
@@ -169,7 +169,7 @@ func (c *checker) unclaimedInstances() error {
 	}
 	for id, instance := range c.Instances.Value {
 		gone := instance.State == "terminated" || instance.State == "shutting-down"
-		if gone || claimed[id] || launching[instance.Claim] || !c.old(instance.Launched) {
+		if gone || claimed[id] || launching[instance.Claim] {
 			continue
 		}
 		f := Finding{
@@ -185,7 +185,7 @@ func (c *checker) unclaimedInstances() error {
 			f.Fixes = []Fix{{"Move its pods first:", c.kubectl("drain", m.node.Name, "--ignore-daemonsets")}}
 		}
 		f.Fixes = append(f.Fixes, Fix{"If nothing needs it, terminate it:", c.aws("ec2", "terminate-instances", "--instance-ids", id)})
-		c.add(f)
+		c.addAfter(c.MinAge, f)
 	}
 	return nil
 }

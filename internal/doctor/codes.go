@@ -52,6 +52,8 @@ var (
 	notShipped         = code("not-shipped")
 	notApplied         = code("not-applied")
 	objectDiffers      = code("object-differs")
+	patchPending       = code("patch-pending")
+	patchConflict      = code("patch-conflict")
 	patcherFailing     = code("patcher-failing")
 	staleUserData      = code("stale-user-data")
 	outdatedUserData   = code("outdated-user-data")

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
@@ -40,10 +41,9 @@ func (c *checker) controller() error {
 		f.Fixes = []Fix{{"Start it:", c.kubectlOn("scale", object, "--replicas=1")}}
 	case d.Status.AvailableReplicas == 0:
 		f.Since = latest(d.CreationTimestamp.Time, deploymentCondition(d.Deployment, appsv1.DeploymentAvailable).LastTransitionTime.Time)
-		if !c.old(f.Since) {
-			return nil
-		}
 		f.Summary, f.Evidence = "Karpenter is not running", []string{fmt.Sprintf("%s has had no available pod for %s.", object, c.age(f.Since))}
+		c.addAfter(c.MinAge, f)
+		return nil
 	case progress.Status == corev1.ConditionFalse:
 		f.Summary, f.Since = "Karpenter's rollout is stuck", progress.LastTransitionTime.Time
 		f.Evidence = []string{progress.Message, "The pods that run still have the settings of an earlier version."}
@@ -114,8 +114,13 @@ func (c *checker) queueSetting() error {
 // setQueue says how to give the controller a queue, which depends on who runs the controller.
 func (c *checker) setQueue(deployment Object, queue string) []Fix {
 	published, manager := c.Published.Value, c.Controller.Value.Labels[names.ManagedByLabel]
+	kopsMakesQueue, expected := c.Spec.Value.KopsMakesQueue, c.ExpectedQueue()
 	switch {
-	case c.Spec.Value.KopsMakesQueue:
+	case kopsMakesQueue && expected != c.Cluster.KopsQueue() && published.PatchesController():
+		return []Fix{c.update("kops now makes the queue, and the published package is from before that. Publish one that uses kops's queue.")}
+	case !kopsMakesQueue && expected == c.Cluster.KopsQueue() && published.PatchesController() && makesQueue(published.KopsVersion):
+		return []Fix{c.kopsUpdate("The published package is for kops " + published.KopsVersion + ", which makes the queue. Run that version.")}
+	case kopsMakesQueue && expected == c.Cluster.KopsQueue():
 		return []Fix{c.reapply(store.KarpenterAddon)}
 	case published != nil && published.InterruptionQueue != "":
 		return []Fix{c.restoreQueue(deployment)}
@@ -125,6 +130,11 @@ func (c *checker) setQueue(deployment Object, queue string) []Fix {
 		return []Fix{c.update("Add the queue, its rules, the permissions and the setting. No node is replaced.", "--interruption")}
 	}
 	return []Fix{{Text: fmt.Sprintf("Make a queue with its rules, and set %s to its name. In Karpenter's chart that is settings.interruptionQueue.", names.QueueSetting)}}
+}
+
+func makesQueue(kopsVersion string) bool {
+	kops, err := release.KopsFor(kopsVersion)
+	return err == nil && kops.MakesQueue
 }
 
 // restoreQueue never sets the value by hand: kubectl would own the field from then on, and block the patcher.

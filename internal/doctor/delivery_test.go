@@ -11,7 +11,9 @@ import (
 	channels "k8s.io/kops/channels/pkg/api"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
@@ -54,6 +56,11 @@ func TestDelivery(t *testing.T) {
 		}}}
 	}
 	succeeded := func(w *world, age time.Duration) { w.Patcher.Value.Status.LastSuccessfulTime = new(ago(age)) }
+	heldBy := func(w *world, manager string) {
+		w.Published.Value.Files = map[string][]byte{"patches/pool-ci.yaml": cloudtest.Must(kube.Marshal(w.Published.Value.Patches...))}
+		w.Pools.Value[0].Raw = poolWith(`{limits: {cpu: "7"}}`)
+		w.Pools.Value[0].Raw.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: manager, FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:limits":{"f:cpu":{}}}}`)}})
+	}
 	runScenarios(t, newPublishedWorld, []scenario{
 		{"healthy", func(*world) {}, "", ""},
 		{"never picked up", func(w *world) { w.Applied.Value, w.Labelled.Value = nil, nil }, "channel-not-picked-up", "--force"},
@@ -84,13 +91,33 @@ func TestDelivery(t *testing.T) {
 		{"edited", func(w *world) { additional(w); w.Labelled.Value = ourConfigMap("b") }, "object-differs", "addons.k8s.io/cluster-addons.kops.k8s.io-"},
 		{"a patch is not in force", func(w *world) { w.Pools.Value[0].Raw = poolWith(`{limits: {cpu: 1}}`) }, "object-differs", "spec.limits.cpu"},
 
+		{"a patch that the patcher has yet to apply", func(w *world) {
+			w.Pools.Value[0].Raw = poolWith(`{limits: {cpu: 1}}`)
+			w.Labelled.Value[0].SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "kops", Time: new(ago(time.Second))}})
+		}, "patch-pending", "The patch of NodePool ci is pending"},
+		{"a new patcher", func(w *world) {
+			w.Pools.Value[0].Raw, w.Patcher.Value.CreationTimestamp, w.Patcher.Value.Status.LastSuccessfulTime = poolWith(`{}`), ago(time.Minute), nil
+		}, "patch-pending", "spec.limits.cpu"},
+		{"a field that another manager holds", func(w *world) { heldBy(w, "kubectl-patch"); succeeded(w, time.Hour); failed(w, time.Minute) },
+			"patch-conflict", `spec.limits.cpu is "7", set by the manager kubectl-patch, and our patch says "0.5"`},
+		{"the command that frees it", func(w *world) { heldBy(w, "kubectl-patch") }, "patch-conflict",
+			`'jsonpath={.data.pool-ci\.yaml}' | kubectl -n kube-system apply --server-side --force-conflicts`},
+		{"a field that kops has begun to set", func(w *world) { heldBy(w, "kops") }, "patch-conflict", "kops-karpenter update"},
+
+		{"kops has moved to 1.37", func(w *world) {
+			w.Published.Value.Mode, w.Published.Value.InterruptionQueue = "extend", "ours"
+			w.Spec.Value.KopsMakesQueue, w.Controller.Value.Queue.Value = true, w.Cluster.KopsQueue()
+		}, "queue-differs", "kops-karpenter update"},
+		{"the package has moved to 1.37", func(w *world) {
+			w.Published.Value.Mode, w.Published.Value.KopsVersion, w.Published.Value.InterruptionQueue = "extend", "1.37.0", w.Cluster.KopsQueue()
+		}, "queue-differs", "kops update cluster"},
 		{"the queue is overridden", func(w *world) { w.Published.Value.InterruptionQueue = "ours" }, "queue-differs", "INTERRUPTION_QUEUE-"},
 		{"the queue is overridden, standalone", func(w *world) { w.Published.Value.InterruptionQueue, w.Published.Value.Mode = "ours", "standalone" }, "queue-differs", "controller.kops-karpenter-"},
 		{"the queue is on its way", func(w *world) { w.Published.Value.InterruptionQueue, w.Applied.Value = "ours", nil }, "queue-differs channel-not-picked-up", "has not arrived"},
 
 		{"suspended", func(w *world) { w.Patcher.Value.Spec.Suspend = new(true) }, "patcher-failing", "suspended"},
 		{"failing", func(w *world) { succeeded(w, time.Hour); failed(w, time.Minute); w.Pools.Value[0].Raw = poolWith(`{}`) }, "patcher-failing", "logs job/run-1"},
-		{"failed once", func(w *world) { succeeded(w, 3*time.Minute); failed(w, time.Minute) }, "", ""},
+		{"failed once", func(w *world) { succeeded(w, 3*time.Minute); failed(w, time.Minute) }, "", "TOO YOUNG: 1 [patcher-failing]"},
 		{"recovered", func(w *world) { w.options.MinAge = 0; failed(w, time.Hour) }, "", ""},
 		{"never runs", func(w *world) { w.Patcher.Value.Status.LastSuccessfulTime = nil }, "patcher-failing", "never succeeded"},
 
@@ -111,7 +138,11 @@ func TestPools(t *testing.T) {
 	}
 	runScenarios(t, newWorld, []scenario{
 		{"a class takes its pool with it", func(w *world) { w.Classes.Value[0].Conditions = notReady(time.Hour); poolNotReady(w) }, "class-not-ready", "SubnetsNotFound"},
-		{"a class for a moment", func(w *world) { w.Classes.Value[0].Conditions = notReady(time.Minute); poolNotReady(w) }, "", ""},
+		{"a class that has just broken", func(w *world) { w.Classes.Value[0].Conditions = notReady(time.Second); poolNotReady(w) }, "class-not-ready", ""},
+		{"a class that Karpenter has yet to judge", func(w *world) {
+			w.Classes.Value[0].Conditions = []metav1.Condition{{Type: "Ready", Status: "Unknown", LastTransitionTime: ago(time.Minute)}}
+			poolNotReady(w)
+		}, "", "No problems found (1 too young to report)."},
 		{"a pool", poolNotReady, "pool-not-ready", "NodeClassNotFound"},
 		{"no status", func(w *world) { w.pool.Status.Conditions = nil }, "pool-not-ready", "never given"},
 		{"launches fail", func(w *world) {

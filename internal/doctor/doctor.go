@@ -104,7 +104,7 @@ func newChecker(s *state.State, options Options) *checker {
 	delivery, deliveryErr := s.DeliveryOf(cmp.Or(s.Published.Value, &contents.Package{}))
 	return &checker{State: s, Options: options, delivery: state.Part[state.Delivery]{Value: delivery, Err: deliveryErr}, nodeIndex: newNodeIndex(s), clock: stoppedClock{now: options.Now}, report: &Report{
 		APIVersion: api.Version, Kind: "DoctorReport", Cluster: string(s.Cluster), Context: s.Context,
-		Time: options.Now, Findings: []Finding{}, NotChecked: []Gap{},
+		Time: options.Now, Findings: []Finding{}, HeldBack: map[Code]int{}, NotChecked: []Gap{},
 	}}
 }
 
@@ -136,6 +136,15 @@ func (c *checker) add(f Finding) {
 	f.Evidence = slices.DeleteFunc(f.Evidence, func(line string) bool { return line == "" })
 	f.Since, f.Until = f.Since.UTC(), f.Until.UTC()
 	c.found = append(c.found, f)
+}
+
+// addAfter reports a finding that has lasted for an age, and counts a younger one.
+func (c *checker) addAfter(age time.Duration, f Finding) {
+	if c.lasted(f.Since, age) {
+		c.add(f)
+	} else if !slices.Contains(c.Ignore, f.Code) {
+		c.report.HeldBack[f.Code]++
+	}
 }
 
 func (c *checker) addGaps(check string, err error) {

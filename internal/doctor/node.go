@@ -67,7 +67,9 @@ func (c *checker) explain(m *machine) error {
 	}
 	blockers, err := c.blockers(m, motives)
 	for _, b := range blockers {
-		if f := c.held(m, motives, b); b.code != unexplained || c.old(f.Since) {
+		if f := c.held(m, motives, b); b.code == unexplained {
+			c.addAfter(c.MinAge, f)
+		} else {
 			c.add(f)
 		}
 	}

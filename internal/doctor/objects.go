@@ -33,15 +33,7 @@ func (c *checker) objects() error {
 	for _, want := range published.Objects {
 		c.compare(want, kube.Find(live, want), "kops applies an addon once, and does not undo later changes.", c.reapply(c.delivery.Value.Carrier(kube.AddonOf(want))))
 	}
-	if c.Patcher.Value == nil || c.patcherFault() != nil || !c.old(lastApplied(live, "ConfigMap", names.Patcher)) {
-		return c.Patcher.Err
-	}
-	for _, patch := range published.Patches {
-		if have := kube.Find(live, patch); have != nil && patch.Object["spec"] != nil {
-			c.compare(patch, have, "The patcher does not take a field from another manager.", c.runPatcher())
-		}
-	}
-	return nil
+	return c.comparePatches(live)
 }
 
 func (c *checker) compare(want, have *unstructured.Unstructured, why string, fix Fix) {
@@ -97,13 +89,19 @@ func (c *checker) leftovers() error {
 		return errors.Join(err, c.Resources.Err)
 	}
 	for _, object := range live {
+		var f Finding
 		switch {
-		case object.GetDeletionTimestamp() != nil && !c.old(object.GetDeletionTimestamp().Time):
 		case kube.IsOurs(object) && len(object.GetOwnerReferences()) == 0 && kube.Find(objects, object) == nil:
-			c.add(c.leftObject(object, unwanted))
+			f = c.leftObject(object, unwanted)
 		case kube.IsPatched(object) && kube.Find(patches, object) == nil:
-			c.add(c.leftPatch(object, unwanted))
+			f = c.leftPatch(object, unwanted)
+		default:
+			continue
 		}
+		if deleted := object.GetDeletionTimestamp(); deleted != nil {
+			f.Since = deleted.Time
+		}
+		c.addAfter(c.MinAge, f)
 	}
 	return c.Resources.Err
 }

@@ -7,7 +7,9 @@ import (
 	"github.com/robfig/cron/v3"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -15,13 +17,18 @@ func (c *checker) patcher() error {
 	if c.Patcher.Value == nil {
 		return orNotApplicable(c.Patcher.Err)
 	}
-	if f := c.patcherFault(); f != nil {
+	switch f := c.patcherFault(c.conflicts()); {
+	case f == nil:
+	case ptr.Deref(c.Patcher.Value.Spec.Suspend, false):
 		c.add(*f)
+	default:
+		c.addAfter(c.MinAge, *f)
 	}
 	return nil
 }
 
-func (c *checker) patcherFault() *Finding {
+// patcherFault returns what is wrong with the patcher, however young.
+func (c *checker) patcherFault(conflicts []diff.Conflict) *Finding {
 	p := c.Patcher.Value
 	object := objectOf("CronJob", p)
 	f := &Finding{Code: patcherFailing, Object: object, Since: p.CreationTimestamp.Time}
@@ -31,15 +38,15 @@ func (c *checker) patcherFault() *Finding {
 	}
 	f.Evidence = []string{success, "Until it does, changes to the config do not reach kops's Deployment and pools."}
 	switch job, failure := lastFailure(p.Jobs); {
-	case p.Spec.Suspend != nil && *p.Spec.Suspend:
+	case ptr.Deref(p.Spec.Suspend, false):
 		f.Summary = object.String() + " is suspended"
 		f.Fixes = []Fix{{"Resume it:", c.kubectlOn("patch", object, "-p", `{"spec":{"suspend":false}}`)}}
-	case !c.old(f.Since):
-		return nil
+	case len(conflicts) > 0:
+		return nil // each run fails on them, and they are reported
 	case job != nil && !failure.LastTransitionTime.Time.Before(f.Since):
 		f.Summary = object.String() + " is failing"
 		f.Evidence = append([]string{fmt.Sprintf("Job %s failed %s ago (%s: %s).", job.Name, c.age(failure.LastTransitionTime.Time), failure.Reason, failure.Message)}, f.Evidence...)
-		f.Fixes = []Fix{{"Read what it printed. A conflict names the manager that holds a field which the config sets too:", c.kubectl("-n", p.Namespace, "logs", "job/"+job.Name)}}
+		f.Fixes = []Fix{{"Read what it printed:", c.kubectl("-n", p.Namespace, "logs", "job/"+job.Name)}}
 	case c.missedRuns(p.Spec.Schedule, f.Since):
 		f.Summary = object.String() + " does not finish its runs"
 		f.Fixes = []Fix{{"See whether its pods are made, placed and given their image:", c.kubectlOn("describe", object)}}
@@ -67,5 +74,6 @@ func (c *checker) missedRuns(schedule string, since time.Time) bool {
 }
 
 func (c *checker) runPatcher() Fix {
-	return Fix{"Run the patcher now, and read that Job's log:", c.kubectl("-n", names.Namespace, "create", "job", "--from=cronjob/"+names.Patcher, names.Patcher+"-now")}
+	job := names.Patcher + "-" + c.Now.Format("150405") // the Job of an earlier finding may still be there
+	return Fix{"Wait for the patcher, or run it now:", c.kubectl("-n", names.Namespace, "create", "job", "--from=cronjob/"+names.Patcher, job)}
 }

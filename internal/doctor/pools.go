@@ -21,19 +21,15 @@ func (c *checker) pools() error {
 	unready := map[string]bool{}
 	for _, class := range c.Classes.Value {
 		f := c.notReady(classNotReady, objectOf(kube.NodeClass, class.Raw), class.Raw, class.Conditions)
-		if unready[class.Raw.GetName()] = f != nil; f != nil && c.old(f.Since) {
+		if unready[class.Raw.GetName()] = f != nil; f != nil {
 			f.Evidence = append(f.Evidence, c.poolsOf(class))
-			c.add(*f)
+			c.addAfter(c.patienceWith(class.Conditions), *f)
 		}
 	}
 	for _, pool := range c.Pools.Value {
-		conditions := make([]metav1.Condition, len(pool.Status.Conditions))
-		for i, condition := range pool.Status.Conditions {
-			conditions[i] = metav1.Condition(condition)
-		}
-		object := objectOf(kube.NodePool, pool)
-		if f := c.notReady(poolNotReady, object, pool, conditions); f != nil && c.old(f.Since) && !unready[classOf(pool)] {
-			c.add(*f)
+		object, conditions := objectOf(kube.NodePool, pool), pool.Conditions()
+		if f := c.notReady(poolNotReady, object, pool, conditions); f != nil && !unready[classOf(pool)] {
+			c.addAfter(c.patienceWith(conditions), *f)
 		}
 		if health := meta.FindStatusCondition(conditions, karpv1.ConditionTypeNodeRegistrationHealthy); health != nil && health.Status == metav1.ConditionFalse {
 			c.add(Finding{
@@ -44,6 +40,17 @@ func (c *checker) pools() error {
 		}
 	}
 	return nil
+}
+
+// patienceWith is none once Karpenter has found a fault in a pool or class, since that does not pass by itself.
+func (c *checker) patienceWith(conditions []metav1.Condition) time.Duration {
+	for _, condition := range conditions {
+		derived := condition.Type == "Ready" || condition.Type == karpv1.ConditionTypeNodeRegistrationHealthy
+		if condition.Status == metav1.ConditionFalse && !derived && condition.Reason != "NodeClassReadinessUnknown" {
+			return 0
+		}
+	}
+	return c.MinAge
 }
 
 func classOf(pool state.Pool) string {

@@ -14,9 +14,11 @@ type Report struct {
 	Context    string    `json:"context,omitempty"`
 	Time       time.Time `json:"time"`
 	// Node is set when one node was asked about.
-	Node       *Explanation `json:"node,omitempty"`
-	Findings   []Finding    `json:"findings"`
-	Ignored    int          `json:"ignored"`
+	Node     *Explanation `json:"node,omitempty"`
+	Findings []Finding    `json:"findings"`
+	Ignored  int          `json:"ignored"`
+	// HeldBack counts, by code, the findings that are too young to be reported.
+	HeldBack   map[Code]int `json:"heldBack"`
 	NotChecked []Gap        `json:"notChecked"`
 	Checks     []Result     `json:"checks"`
 }

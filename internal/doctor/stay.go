@@ -55,9 +55,7 @@ func (c *checker) nodesThatStay() error {
 		blockers, err := c.blockers(m, motives)
 		errs = append(errs, err)
 		for _, b := range blockers {
-			if f := c.held(m, motives, b); c.lasted(f.Since, c.patience(motives[0], b)) {
-				c.add(f)
-			}
+			c.addAfter(c.patience(motives[0], b), c.held(m, motives, b))
 		}
 	}
 	return errors.Join(errs...)

@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -36,6 +37,7 @@ func (r *Report) WriteText(w io.Writer) error {
 		t.paragraph("NOT CHECKED: ", strings.Join(gap.Checks, ", "))
 		t.bullets([]string{gap.Reason})
 	}
+	t.heldBack(r)
 	t.WriteString("\n")
 	if r.Node == nil {
 		t.areas(r)
@@ -50,8 +52,19 @@ func (r *Report) verdict() string {
 	if len(r.Findings) > 0 {
 		verdict = count(len(r.Findings), "problem") + " found"
 	}
+	var leftOut []string
 	if r.Ignored > 0 {
-		verdict += fmt.Sprintf(" (%d ignored)", r.Ignored)
+		leftOut = append(leftOut, fmt.Sprintf("%d ignored", r.Ignored))
+	}
+	young := 0
+	for _, n := range r.HeldBack {
+		young += n
+	}
+	if young > 0 {
+		leftOut = append(leftOut, fmt.Sprintf("%d too young to report", young))
+	}
+	if len(leftOut) > 0 {
+		verdict += " (" + strings.Join(leftOut, ", ") + ")"
 	}
 	if len(r.NotChecked) > 0 {
 		return verdict + ", but not everything was checked."
@@ -96,6 +109,22 @@ func (t *text) finding(f Finding) {
 			t.WriteString("         " + printable(fix.Command) + "\n")
 		}
 	}
+}
+
+func (t *text) heldBack(r *Report) {
+	if len(r.HeldBack) == 0 {
+		return
+	}
+	var counts []string
+	for _, code := range slices.Sorted(maps.Keys(r.HeldBack)) {
+		counts = append(counts, fmt.Sprintf("%d [%s]", r.HeldBack[code], code))
+	}
+	flags := "--min-age=0"
+	if r.Node == nil {
+		flags += " --idle-age=0"
+	}
+	t.WriteString("\n")
+	t.paragraph("TOO YOUNG: ", strings.Join(counts, ", ")+". Such a state may pass by itself. To see it now, add "+flags+".")
 }
 
 func (t *text) areas(r *Report) {

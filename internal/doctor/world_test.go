@@ -234,7 +234,15 @@ func runScenarios(t *testing.T, start func() *world, scenarios []scenario) {
 		t.Run(s.name, func(t *testing.T) {
 			w := start()
 			s.change(w)
-			s.verify(t, Examine(w.State, w.options))
+			report := Examine(w.State, w.options)
+			s.verify(t, report)
+			w.options.MinAge, w.options.IdleAge = 0, 0
+			ageless := Examine(w.State, w.options)
+			for _, code := range Codes {
+				if all := ageless.count(code); all != report.count(code)+report.HeldBack[code] {
+					t.Errorf("with no ages there are %d of %s, but %d are reported and %d counted as held back", all, code, report.count(code), report.HeldBack[code])
+				}
+			}
 		})
 	}
 }

@@ -74,7 +74,7 @@ func (p *planner) forecast(live []*kube.Object) {
 		switch {
 		case effect.Consequence == diff.DeletesNodes && !effect.Takeover && !slices.Contains(dropped, effect.Pool):
 			continue // nothing prunes it
-		case effect.Consequence == diff.Rejected && !p.delivers():
+		case effect.Consequence == diff.Rejected && !p.delivers() && effect.Reason != diff.ConflictReason:
 			p.warn("%s", effect.Effect)
 		case effect.Takeover && effect.Consequence != diff.InPlace && p.needsPublish && !p.Adopt && !slices.Contains(announced, effect.Pool):
 			costs = append(costs, effect.String())

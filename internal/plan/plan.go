@@ -34,12 +34,13 @@ func Make(next *contents.Package, s *state.State, o Options) *Plan {
 
 // update grants before it publishes, and revokes last. So whichever controller runs, it has what it needs.
 func (p *planner) update() {
-	p.checkPackage()      // it was rendered for this cluster as it is now, and nodes can boot from it
-	p.guardPools()        // no pool goes without --allow-pool-deletion
-	p.guardPatches()      // no patch is left behind
-	p.guardController()   // the cluster gets no second Karpenter
-	p.findConsequences()  // what happens to nodes; no takeover replaces any without --adopt
-	p.warnAboutUserData() // nodes that cannot boot now, or will not after the next run of kops
+	p.checkPackage()       // it was rendered for this cluster as it is now, and nodes can boot from it
+	p.guardPools()         // no pool goes without --allow-pool-deletion
+	p.guardPatches()       // no patch is left behind
+	p.guardController()    // the cluster gets no second Karpenter
+	p.findConsequences()   // what happens to nodes; no takeover replaces any without --adopt
+	p.warnAboutUserData()  // nodes that cannot boot now, or will not after the next run of kops
+	p.warnAboutConflicts() // fields that another manager keeps from the patcher
 
 	if !p.requireResources() { // how AWS differs from the package
 		return

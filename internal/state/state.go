@@ -216,6 +216,15 @@ type Pool struct {
 	Raw *unstructured.Unstructured
 }
 
+// Conditions returns the pool's in Kubernetes's own type. Karpenter's accessor would write to the pool.
+func (p Pool) Conditions() []metav1.Condition {
+	conditions := make([]metav1.Condition, len(p.Status.Conditions))
+	for i, condition := range p.Status.Conditions {
+		conditions[i] = metav1.Condition(condition)
+	}
+	return conditions
+}
+
 // A Class is an EC2NodeClass.
 type Class struct {
 	Raw              *unstructured.Unstructured

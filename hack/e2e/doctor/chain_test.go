@@ -156,7 +156,7 @@ func chainFaults(c *clinic) {
 	for kind, address := range map[string]string{"ARN": queueARN(queue), "URL": *c.queueURL(queue)} {
 		c.fault("the queue by its "+kind, func(c *clinic) {
 			c.setQueue(address)
-			c.follow(c.expect("queue-not-a-name karpenter").Findings[0])
+			c.follow(c.expect("queue-not-a-name karpenter", "patch-conflict karpenter").Findings[0])
 			c.runPatcher()
 			c.expect()
 		})

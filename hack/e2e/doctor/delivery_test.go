@@ -20,16 +20,21 @@ import (
 )
 
 func deliveryFaults(c *clinic) {
-	c.fault("the patcher fails", func(c *clinic) {
+	c.fault("a hand edit blocks the patcher", func(c *clinic) {
 		c.kubectl("patch", "nodepool", "workers", "--type=merge", "-p", `{"spec":{"limits":{"cpu":"7"}}}`)
-		c.t.Cleanup(func() {
-			c.kubectl("patch", "nodepool", "workers", "--type=merge", "-p", `{"spec":{"limits":null}}`)
-			c.runPatcher()
-		})
-		c.expect("object-differs workers")
 		if result := c.CronJob(names.Namespace, names.Patcher).Run(); result.ExitCode == 0 {
 			c.t.Fatalf("the patcher took a field from another manager:\n%s", result)
 		}
+		const conflict = `spec.limits.cpu is "7", set by the manager kubectl-patch, and our patch says "100"`
+		f := c.expect("patch-conflict workers").Findings[0]
+		if result := c.CLI("update").MustRun(); !strings.Contains(f.Evidence[0], conflict) || !strings.Contains(result.Stderr, conflict) {
+			c.t.Errorf("doctor and update should both say %q:\n%s", conflict, result)
+		}
+		c.follow(f)
+		c.runPatcher()
+		c.expect()
+	})
+	c.fault("the patcher fails", func(c *clinic) {
 		c.recordFailedRun()
 		c.expect("patcher-failing " + names.Patcher)
 	})
