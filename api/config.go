@@ -2,6 +2,8 @@
 // The comments on the fields become the JSON Schema and the config reference.
 package api
 
+import corev1 "k8s.io/api/core/v1"
+
 // Version is the apiVersion of the config, the facts, and the files of a package.
 const Version = "kops-karpenter/v1alpha1"
 
@@ -71,6 +73,20 @@ type Controller struct {
 	Settings map[string]any `json:"settings,omitempty"`
 	// Env adds environment variables that are not settings.
 	Env []EnvVar `json:"env,omitempty"`
+	// Tolerations are added to ours, which are for the control plane's taint and CriticalAddonsOnly. Standalone mode only.
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+	// NodeSelector is added to ours, which selects the control plane. A null removes a label of ours. Standalone mode only.
+	NodeSelector map[string]*string `json:"nodeSelector,omitempty"`
+	// Affinity is added to ours, which keeps the replicas on different nodes. A term with no labelSelector is about the controller's own pods.
+	Affinity *corev1.Affinity `json:"affinity,omitempty"`
+	// Resources are laid over those of spec.karpenter in the Cluster.
+	Resources Resources `json:"resources,omitzero"`
+	// PodLabels are added to the controller's pods.
+	PodLabels map[string]string `json:"podLabels,omitempty"`
+	// PodAnnotations are added to the controller's pods.
+	PodAnnotations map[string]string `json:"podAnnotations,omitempty"`
+	// PodDisruptionBudget changes the controller's budget. Standalone mode only.
+	PodDisruptionBudget PodDisruptionBudget `json:"podDisruptionBudget,omitzero"`
 	// ServiceMonitor has the Prometheus Operator scrape the controller.
 	ServiceMonitor ServiceMonitor `json:"serviceMonitor,omitzero"`
 }
@@ -91,6 +107,10 @@ type ServiceMonitor struct {
 	Enabled bool `json:"enabled,omitempty"`
 	// Labels are those by which your Prometheus selects it.
 	Labels map[string]string `json:"labels,omitempty"`
+	// Relabelings change the target's labels before a scrape.
+	Relabelings []Relabeling `json:"relabelings,omitempty"`
+	// MetricRelabelings change or drop samples after a scrape.
+	MetricRelabelings []Relabeling `json:"metricRelabelings,omitempty"`
 }
 
 // IAM configures the controller's role and policies.

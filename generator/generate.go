@@ -45,6 +45,7 @@ func Generate(in *Input) (*Result, error) {
 			d.applyUserPatches,
 			d.reviseClasses,
 			d.checkPools,
+			d.checkScheduling,
 			d.renderQueue,
 			d.renderIAM,
 		)
@@ -76,6 +77,8 @@ type draft struct {
 	objects map[names.Addon][]*unstructured.Unstructured
 	tasks   []*unstructured.Unstructured
 	files   map[string][]byte
+	// movedBy is the last of the user's patches to change where the controller, or the patcher, may run.
+	movedBy input.Locator
 }
 
 func inOrder(stages ...func() error) error {

@@ -61,6 +61,7 @@ func (d *draft) applyUserPatches() error {
 		case reflect.DeepEqual(objects, patched):
 			d.report.Warnf(at, "this patch changes nothing; its target can be %s", identities(objects))
 		default:
+			d.noteIfMoved(objects, patched, at)
 			objects = patched
 		}
 	}

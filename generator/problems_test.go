@@ -56,7 +56,7 @@ func TestClustersThatAreRefused(t *testing.T) {
 		"subnet twice":      {edit("name: b,", "name: a,", "[a, b]", "[a]"), "cluster.yaml:14: spec.subnets[1].name: ", "also named"},
 		"old kops":          {setup{kops: "1.33.1"}, "--kops-version: ", "1.34 to 1.37"},
 		"short account":     {setup{flags: func(in *generator.Input) { in.AccountID = "123" }}, "--account-id: ", "12 digits"},
-		"low memory limit":  {setup{cluster: "karpenter: {memoryRequest: 2Gi, memoryLimit: 1Gi}"}, "cluster.yaml:15: spec.karpenter.memoryLimit: ", "below memoryRequest"},
+		"low memory limit":  {setup{cluster: "karpenter: {memoryRequest: 2Gi, memoryLimit: 1Gi}"}, "cluster.yaml:15: spec.karpenter.memoryLimit: ", "below spec.karpenter.memoryRequest"},
 	})
 }
 

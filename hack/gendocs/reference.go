@@ -66,6 +66,9 @@ func writeFields(page *strings.Builder, prefix string, schema *jsonschema.Schema
 	for pair := schema.Properties.Oldest(); pair != nil; pair = pair.Next() {
 		path, field := prefix+pair.Key, pair.Value
 		fmt.Fprintf(page, "| `%s` | %s | %s |\n", path, field.Type, strings.ReplaceAll(field.Description, "\n", " "))
+		if field.Comments == asInKubernetes {
+			continue
+		}
 		writeFields(page, path+".", field)
 		if field.Items != nil {
 			writeFields(page, path+"[].", field.Items)

@@ -5,6 +5,7 @@ import (
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	"github.com/invopop/jsonschema"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -27,7 +28,10 @@ func newReflector() *jsonschema.Reflector {
 	return &jsonschema.Reflector{Anonymous: true, DoNotReference: true, RequiredFromJSONSchemaTags: true, Mapper: mapType}
 }
 
-// mapType describes the types that decode themselves.
+// asInKubernetes marks a schema whose fields the reference leaves to Kubernetes's own.
+const asInKubernetes = "As in a Kubernetes pod."
+
+// mapType describes the types that decode themselves, and those of a pod.
 func mapType(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[resource.Quantity](), reflect.TypeFor[intstr.IntOrString]():
@@ -36,6 +40,10 @@ func mapType(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{Type: "string"}
 	case reflect.TypeFor[awsv1.KubeletConfiguration]():
 		return reflectPart(awsv1.ParsedKubeletConfig{})
+	case reflect.TypeFor[corev1.Affinity](), reflect.TypeFor[[]corev1.Toleration]():
+		schema := (&jsonschema.Reflector{Anonymous: true, DoNotReference: true, RequiredFromJSONSchemaTags: true}).ReflectFromType(t)
+		schema.Version, schema.Comments = "", asInKubernetes
+		return schema
 	default:
 		return nil
 	}
@@ -63,6 +71,8 @@ func Schema() (*jsonschema.Schema, error) {
 		*field = *shape
 	}
 	allowNull(pools)
+
+	allowNull(property(schema, "spec", "controller", "nodeSelector").AdditionalProperties)
 
 	settings, gates := property(schema, "spec", "controller", "settings"), property(schema, "spec", "controller", "featureGates")
 	settings.Properties, settings.AdditionalProperties = jsonschema.NewProperties(), jsonschema.FalseSchema

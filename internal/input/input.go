@@ -25,6 +25,9 @@ type Cluster struct {
 	Facts    api.FactsSpec
 	FactsAt  Place // its spec
 
+	// Fleet has all the clusters of the input, this one included.
+	Fleet []*Cluster
+
 	// Report has the problems of the cluster's own documents.
 	Report Report
 }
@@ -75,7 +78,11 @@ func (l *Loader) Clusters() []*Cluster {
 	l.assignGroups(byName)
 	assign(l, byName, api.ConfigKind, l.configs, func(c *Cluster, spec api.ConfigSpec, at Place) { c.Config, c.ConfigAt = spec, at })
 	assign(l, byName, api.FactsKind, l.facts, func(c *Cluster, spec api.FactsSpec, at Place) { c.Facts, c.FactsAt = spec, at })
-	return slices.SortedFunc(maps.Values(byName), func(a, b *Cluster) int { return strings.Compare(a.Name, b.Name) })
+	fleet := slices.SortedFunc(maps.Values(byName), func(a, b *Cluster) int { return strings.Compare(a.Name, b.Name) })
+	for _, c := range fleet {
+		c.Fleet = fleet
+	}
+	return fleet
 }
 
 func (l *Loader) assignGroups(clusters map[string]*Cluster) {

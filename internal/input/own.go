@@ -21,7 +21,8 @@ var ownDecoder = Decoder{
 		{Parent: reflect.TypeFor[awsv1.EC2NodeClassSpec](), Key: "kubelet"}: reflect.TypeFor[awsv1.ParsedKubeletConfig](),
 		{Parent: reflect.TypeFor[api.EnvVar](), Key: "valueFrom"}:           reflect.TypeFor[corev1.EnvVarSource](),
 	},
-	FreeText: []string{"userData", "tags", "labels", "annotations", "taints", "startupTaints", "env", "patch"},
+	FreeText: []string{"userData", "tags", "labels", "annotations", "taints", "startupTaints", "env", "patch",
+		"podLabels", "podAnnotations", "relabelings", "metricRelabelings"},
 }
 
 func explainUnknown(parent reflect.Type, key string) string {
@@ -32,7 +33,7 @@ func explainUnknown(parent reflect.Type, key string) string {
 	case key == "spec" && (parent == reflect.TypeFor[karpv1.NodePoolSpec]() || parent == reflect.TypeFor[awsv1.EC2NodeClassSpec]()):
 		return "this already is the spec; move its fields up one level"
 	default:
-		return ""
+		return explainMisplaced(parent, key)
 	}
 }
 

@@ -14,6 +14,7 @@ const (
 	NodeClass      = "EC2NodeClass"
 	NodeClaim      = "NodeClaim"
 	Deployment     = "Deployment"
+	CronJob        = "CronJob"
 	ConfigMap      = "ConfigMap"
 	ServiceMonitor = "ServiceMonitor"
 	CRD            = "CustomResourceDefinition"
@@ -36,7 +37,7 @@ const rbac = "rbac.authorization.k8s.io/v1"
 var ShippedKinds = []Kind{
 	newKind(NodePool, "karpenter.sh/v1", "nodepools", false),
 	newKind(NodeClass, "karpenter.k8s.aws/v1", "ec2nodeclasses", false),
-	newKind("CronJob", "batch/v1", "cronjobs", true),
+	newKind(CronJob, "batch/v1", "cronjobs", true),
 	newKind(Deployment, "apps/v1", "deployments", true),
 	newKind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", true),
 	newKind(ServiceMonitor, "monitoring.coreos.com/v1", "servicemonitors", true),

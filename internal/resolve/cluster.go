@@ -46,7 +46,7 @@ func (r *resolver) resolveMode() {
 	spec, at := &r.Cluster.Spec, r.Cluster.At
 	if !KopsRunsKarpenter(r.Cluster.Cluster) {
 		r.Mode, r.Controller.Ours, r.IAM.OurRole = addons.Standalone, true, true
-		if discovery := spec.ServiceAccountIssuerDiscovery; discovery == nil || !discovery.EnableAWSOIDCProvider {
+		if !r.hasOIDCProvider() {
 			r.Errorf(at.Spec("serviceAccountIssuerDiscovery.enableAWSOIDCProvider"),
 				"the controller gets its AWS credentials through an OIDC provider, and the cluster has none; set this to true, with a discoveryStore beside it")
 		}
@@ -58,6 +58,11 @@ func (r *resolver) resolveMode() {
 	if !ptr.Deref(iam.UseServiceAccountExternalPermissions, false) {
 		r.Errorf(at.Spec("iam.useServiceAccountExternalPermissions"), "kops gives its Karpenter a role only with this on; set it to true")
 	}
+	if !r.hasOIDCProvider() {
+		r.Warnf(at.Spec("serviceAccountIssuerDiscovery.enableAWSOIDCProvider"),
+			"kops's Karpenter gets its AWS credentials through an OIDC provider, and kops makes none for this cluster, so no node is launched; "+
+				"set this to true, with a discoveryStore beside it")
+	}
 	if r.runsTerminationHandler() {
 		r.Errorf(at.Spec("cloudProvider.aws.nodeTerminationHandler").Key("enabled"),
 			"kops does not run the node termination handler beside its Karpenter; set this to false, or keep the handler and use standalone mode (spec.karpenter.enabled: false)")
@@ -68,6 +73,11 @@ func (r *resolver) resolveMode() {
 				"kops already makes this account's role, and stops at a second; move the permissions to spec.iam.statements of a KarpenterAddon")
 		}
 	}
+}
+
+func (r *resolver) hasOIDCProvider() bool {
+	discovery := r.Cluster.Spec.ServiceAccountIssuerDiscovery
+	return discovery != nil && discovery.EnableAWSOIDCProvider
 }
 
 // runsTerminationHandler reports whether kops runs the node termination handler, which it does by default unless its Karpenter is on.
@@ -85,7 +95,7 @@ var (
 )
 
 func (r *resolver) resolveAccount() {
-	r.Account.Region = r.region()
+	r.Account.Region = regionOf(r.Cluster, r.Report)
 	id, at := r.Facts.given.AccountID, input.Locator(r.Cluster.FactsAt.Key("accountID"))
 	if r.flags.AccountID != "" {
 		id, at = r.flags.AccountID, flag("--account-id")
@@ -99,23 +109,23 @@ func (r *resolver) resolveAccount() {
 	}
 }
 
-func (r *resolver) region() string {
-	region, at := "", r.Cluster.At.Spec("networking.subnets")
+func regionOf(c *input.Cluster, report *input.Report) string {
+	region, at := "", c.At.Spec("networking.subnets")
 	anyZone := false
-	for i, subnet := range r.Cluster.Spec.Networking.Subnets {
+	for i, subnet := range c.Spec.Networking.Subnets {
 		anyZone = anyZone || subnet.Zone != ""
 		switch match, at := zoneForm.FindStringSubmatch(subnet.Zone), at.Index(i).Key("zone"); {
 		case subnet.Zone == "" && subnet.ID != "":
 		case match == nil:
-			r.Errorf(at, "%q is not an AWS zone; give one such as us-east-1a", subnet.Zone)
+			report.Errorf(at, "%q is not an AWS zone; give one such as us-east-1a", subnet.Zone)
 		case region == "":
 			region = match[1]
 		case match[1] != region:
-			r.Errorf(at, "%s is in %s, and an earlier subnet is in %s; a cluster has one region, so correct one of them", subnet.Zone, match[1], region)
+			report.Errorf(at, "%s is in %s, and an earlier subnet is in %s; a cluster has one region, so correct one of them", subnet.Zone, match[1], region)
 		}
 	}
 	if !anyZone {
-		r.Errorf(at, "no subnet has a zone, so the region is not known; add one")
+		report.Errorf(at, "no subnet has a zone, so the region is not known; add one")
 	}
 	return region
 }

@@ -7,8 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/utils/ptr"
 
@@ -27,14 +26,15 @@ type Controller struct {
 	// Gates has the value of every feature gate, whoever sets it.
 	Gates          map[string]bool
 	ServiceMonitor api.ServiceMonitor
+	Placement
 
 	// These are set only if the controller is ours.
-	Image                                  string
-	Replicas                               int32
-	DNSPolicy                              string
-	CPURequest, MemoryRequest, MemoryLimit resource.Quantity
-	MetricsPort, HealthPort                int
-	LeaseName, LeaseNamespace              string
+	Image                     string
+	Replicas                  int32
+	DNSPolicy                 string
+	MaxUnavailable            intstr.IntOrString
+	MetricsPort, HealthPort   int
+	LeaseName, LeaseNamespace string
 }
 
 func (r *resolver) resolveController() {
@@ -43,10 +43,10 @@ func (r *resolver) resolveController() {
 	settings := r.resolveSettings()
 	r.resolveEnv(settings)
 
-	r.Controller.ServiceMonitor = config.ServiceMonitor
-	for _, err := range metavalidation.ValidateLabels(config.ServiceMonitor.Labels, nil) {
-		r.Errorf(at.Path("serviceMonitor.labels"), "%s", err.ErrorBody())
-	}
+	r.resolveServiceMonitor()
+	r.resolvePlacement()
+	r.resolveResources()
+	r.resolveBudget()
 
 	if !r.Controller.Ours {
 		if config.Replicas != nil {
@@ -55,8 +55,8 @@ func (r *resolver) resolveController() {
 		return
 	}
 	r.resolveImage()
-	r.resolveResources()
-	r.resolvePlacement(settings["disableLeaderElection"] == "true")
+	r.resolveReplicas(settings["disableLeaderElection"] == "true")
+	r.resolveDNSPolicy()
 
 	c := &r.Controller
 	// The settings are checked, so these parse.
@@ -101,40 +101,41 @@ func SplitImage(image string) (repository, tag string) {
 	return image, ""
 }
 
-func (r *resolver) resolveResources() {
-	c, spec := &r.Controller, r.kopsKarpenter()
-	c.CPURequest = ptr.Deref(spec.CPURequest, resource.MustParse("500m"))
-	c.MemoryRequest = ptr.Deref(spec.MemoryRequest, resource.MustParse("1Gi"))
-	c.MemoryLimit = ptr.Deref(spec.MemoryLimit, resource.MustParse("1Gi"))
-	switch {
-	case c.CPURequest.Sign() < 0 || c.MemoryRequest.Sign() < 0 || c.MemoryLimit.Sign() <= 0:
-		r.Errorf(r.Cluster.At.Spec("karpenter"), "a request is negative, or the limit is not above zero; correct it")
-	case c.MemoryRequest.Cmp(c.MemoryLimit) <= 0:
-	case spec.MemoryLimit == nil:
-		c.MemoryLimit = c.MemoryRequest
-	case spec.MemoryRequest == nil:
-		c.MemoryRequest = c.MemoryLimit
-	default:
-		r.Errorf(r.Cluster.At.Spec("karpenter.memoryLimit"), "this is below memoryRequest (%s); raise it", &c.MemoryRequest)
-	}
-}
-
-func (r *resolver) resolvePlacement(noLeader bool) {
+func (r *resolver) resolveReplicas(noLeader bool) {
 	c, at := &r.Controller, r.Cluster.ConfigAt.Path("controller.replicas")
-	nodes := r.controlPlaneNodes()
-	c.Replicas = ptr.Deref(r.Cluster.Config.Controller.Replicas, min(nodes, 2))
+	c.Replicas = ptr.Deref(r.Cluster.Config.Controller.Replicas, min(r.controlPlaneNodes(), 2))
 	switch {
 	case c.Replicas < 0:
 		r.Errorf(at, "this is negative; give 1 or 2")
 	case c.Replicas == 0:
 		r.Warnf(at, "with no replica, no node is launched or removed; give 1 or 2")
-	case c.Replicas > nodes:
-		r.Warnf(at, "each replica needs a control-plane node of its own, and there are %d; a pending one fails `kops validate cluster`, so lower this", nodes)
 	}
 	if c.Replicas > 1 && noLeader {
 		r.Errorf(r.Cluster.ConfigAt.Path("controller.settings.disableLeaderElection"), "%d replicas would each launch and remove nodes; remove this, or set replicas: 1", c.Replicas)
 	}
+}
 
+func (r *resolver) resolveBudget() {
+	given, at := r.Cluster.Config.Controller.PodDisruptionBudget.MaxUnavailable, r.Cluster.ConfigAt.Path("controller.podDisruptionBudget.maxUnavailable")
+	r.Controller.MaxUnavailable = ptr.Deref(given, intstr.FromInt32(1))
+	switch scaled, err := intstr.GetScaledValueFromIntOrPercent(&r.Controller.MaxUnavailable, 100, true); {
+	case given == nil:
+	case !r.Controller.Ours:
+		r.refuseKopsField(at)
+	case err != nil || scaled < 0 || given.Type == intstr.String && (scaled > 100 || strings.ContainsAny(given.StrVal, "+-")):
+		r.Errorf(at, "%q should be a number of pods, or a percentage such as 50%%", given)
+	case scaled == 0:
+		r.Warnf(at, "no pod of the controller could ever be evicted, so `kops rolling-update cluster` would not get past its node; give 1")
+	}
+}
+
+// refuseKopsField reports a field of the config that kops's addon sets too.
+func (r *resolver) refuseKopsField(at input.Locator) {
+	r.Errorf(at, "kops sets this for its Karpenter, and a patch cannot add to it; remove this, or use standalone mode (spec.karpenter.enabled: false)")
+}
+
+func (r *resolver) resolveDNSPolicy() {
+	c := &r.Controller
 	// The node's resolver works before any CoreDNS pod does. An IPv6-only pod needs CoreDNS's DNS64 to reach AWS.
 	c.DNSPolicy = "Default"
 	if r.Cluster.Spec.IsIPv6Only() {

@@ -35,6 +35,8 @@ type Decisions struct {
 	IAM          IAM
 	Controller   Controller
 	Pools        Pools
+	// Nodes are those that do not depend on Karpenter.
+	Nodes []NodeGroup
 
 	// Notes are steps outside the package that the user has to take.
 	Notes []string
@@ -59,6 +61,7 @@ func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Decisions {
 	r.resolveAccount()
 	r.checkSubnets()
 	r.resolveInterruption()
+	r.resolveNodes()
 	r.resolveIAM()
 	r.resolveController()
 	r.resolvePools()

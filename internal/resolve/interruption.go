@@ -44,7 +44,7 @@ type Rule struct {
 
 func (r *resolver) resolveInterruption() {
 	in, config, at := &r.Interruption, r.Cluster.Config.Interruption, r.Cluster.ConfigAt.Path("interruption.queue")
-	in.Flag = cmp.Or(r.flags.Interruption, config.Enabled, r.Cluster.Interruption)
+	in.Flag = r.interruptionFlag(r.Cluster)
 	on, hasOptions := ptr.Deref(in.Flag, false), config.Queue != api.Queue{}
 	if weakest := r.Cluster.Interruption; weakest != nil && *weakest != on && r.flags.Interruption == nil {
 		r.Warnf(r.Cluster.At.Spec("karpenter.interruption"), "the config, which may be the stored one, says %t and is stronger; change it there, or pass --interruption=%t", on, *weakest)
@@ -78,6 +78,10 @@ func (r *resolver) resolveInterruption() {
 	}
 }
 
+func (r *resolver) interruptionFlag(c *input.Cluster) *bool {
+	return cmp.Or(r.flags.Interruption, c.Config.Interruption.Enabled, c.Interruption)
+}
+
 // warnUnhandled points at the flag or field that turns interruption handling off, if one does.
 func (r *resolver) warnUnhandled() {
 	const unhandled = "nothing handles interruptions of Karpenter's nodes, so a spot, stopped or retired instance goes without a drain; "
@@ -107,6 +111,7 @@ func (r *resolver) resolveQueue(queue api.Queue, at input.Place) {
 		r.noteIfKopsCannotDelete(in.Queue)
 	} else {
 		in.Queue = r.existingQueue(queue.Existing, at.Key("existing"))
+		r.checkQueueIsUnshared(at.Key("existing"))
 		r.Notes = append(r.Notes, "the policy of the queue "+in.Queue+" must let our rules write to it, as "+addons.QueueStatementFile+" does")
 	}
 	if queue.KMSKeyARN != "" {
@@ -134,17 +139,10 @@ var (
 
 // existingQueue returns the queue's name, which is all that Karpenter takes.
 func (r *resolver) existingQueue(text string, at input.Place) string {
-	name := text
-	if parsed, err := arn.Parse(text); err == nil && parsed.Service == "sqs" {
-		name = parsed.Resource
-		r.checkQueueLocation(parsed, at)
-	} else if u, err := url.Parse(text); err == nil && u.Host != "" {
-		location := arn.ARN{Partition: names.PartitionOf(r.Account.Region).ID, Region: r.Account.Region}
-		location.AccountID, name, _ = strings.Cut(strings.Trim(u.Path, "/"), "/")
-		if match := queueHost.FindStringSubmatch(u.Host); match != nil {
-			location.Region = match[1] + match[2]
-		}
-		r.checkQueueLocation(location, at)
+	queue, located := parseQueue(text, r.Account.Region)
+	name := queue.Resource
+	if located {
+		r.checkQueueLocation(queue, at)
 	}
 
 	switch {
@@ -158,6 +156,23 @@ func (r *resolver) existingQueue(text string, at input.Place) string {
 		r.Errorf(at, "this name is that of our own queue, which is deleted once it is not wanted; leave this out")
 	}
 	return name
+}
+
+// parseQueue reads the name, URL or ARN of a queue. Located is false for a name, which does not say where the queue is.
+func parseQueue(text, region string) (queue arn.ARN, located bool) {
+	if parsed, err := arn.Parse(text); err == nil && parsed.Service == "sqs" {
+		return parsed, true
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" {
+		return arn.ARN{Resource: text}, false
+	}
+	queue = arn.ARN{Partition: names.PartitionOf(region).ID, Region: region}
+	queue.AccountID, queue.Resource, _ = strings.Cut(strings.Trim(u.Path, "/"), "/")
+	if match := queueHost.FindStringSubmatch(u.Host); match != nil {
+		queue.Region = match[1] + match[2]
+	}
+	return queue, true
 }
 
 func (r *resolver) checkQueueLocation(queue arn.ARN, at input.Place) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	karpoptions "sigs.k8s.io/karpenter/pkg/operator/options"
@@ -19,7 +20,7 @@ func (r *resolver) resolveSettings() map[string]string {
 	at := r.Cluster.ConfigAt.Path("controller.settings")
 	settings := map[string]string{}
 	for name, value := range r.Cluster.Config.Controller.Settings {
-		if setting, ok := r.findSetting(name, at.Key(name)); ok && value != nil {
+		if setting, ok := r.findSetting(name, at.Key(name)); ok && value != nil && value != "" { // as in the chart, an empty value is none
 			if text, ok := r.settingText(setting, value, at.Key(name)); ok {
 				settings[name] = text
 			}
@@ -94,6 +95,11 @@ func (r *resolver) settingText(setting release.Setting, value any, at input.Loca
 	case map[string]any, []any:
 		data, _ := json.Marshal(value) // it came from JSON
 		text, single = string(data), setting.Name == "schedulerConfig"
+		// The chart takes these as lists, and joins them.
+		var paths []string
+		if strings.HasSuffix(setting.Name, "OutputPaths") && json.Unmarshal(data, &paths) == nil {
+			text, single = strings.Join(paths, ","), true
+		}
 	}
 	if on, isBool := input.ParseBool(text); isBool && !setting.Type.Accepts(text) {
 		text = strconv.FormatBool(on)
