@@ -33,14 +33,20 @@ type Metadata struct {
 
 // ConfigSpec holds the settings.
 type ConfigSpec struct {
+	// Inherit lays this config over the one without a name. Without it, a cluster's own config replaces that one whole.
+	Inherit bool `json:"inherit,omitempty"`
 	// Interruption is the queue through which Karpenter hears that an instance will go away.
 	Interruption Interruption `json:"interruption,omitzero"`
 	// Controller tunes the Karpenter controller.
 	Controller Controller `json:"controller,omitzero"`
 	// IAM tunes the controller's permissions.
 	IAM IAM `json:"iam,omitzero"`
-	// NodePools lists InstanceGroups by name, with changes to the pool of each.
+	// NodePoolDefaults is laid under every entry of nodePools.
+	NodePoolDefaults PoolDefaults `json:"nodePoolDefaults,omitzero"`
+	// NodePools lists the NodePools by name.
 	NodePools map[string]Pool `json:"nodePools,omitempty"`
+	// Objects are more objects to ship: of the kind NodeOverlay, CapacityBuffer, PodTemplate, PriorityClass or ConfigMap.
+	Objects []map[string]any `json:"objects,omitempty"`
 	// Patches are kustomize patches to the objects that we ship, but for the CRDs.
 	Patches []Patch `json:"patches,omitempty"`
 }
@@ -125,8 +131,27 @@ type IAM struct {
 	PermissionsBoundary string `json:"permissionsBoundary,omitempty"`
 }
 
-// A Pool holds changes to the objects of one InstanceGroup.
+// PoolDefaults are what all pools have in common.
+type PoolDefaults struct {
+	// InstanceGroup is the group of each pool that names none, and is not itself named after a group.
+	InstanceGroup string `json:"instanceGroup,omitempty"`
+	// NodePool is any part of NodePool.spec, in Karpenter's own schema.
+	NodePool map[string]any `json:"nodePool,omitempty"`
+	// NodeClass is any part of EC2NodeClass.spec, in Karpenter's own schema.
+	NodeClass map[string]any `json:"nodeClass,omitempty"`
+}
+
+// A Pool is a NodePool whose nodes are those of an InstanceGroup, with changes to what the group gives it.
 type Pool struct {
+	// InstanceGroup is the group whose node configuration the pool's nodes have. The default is the pool's name.
+	InstanceGroup string `json:"instanceGroup,omitempty"`
+	// NodeClassName names the pool's EC2NodeClass. Pools with the same name here share one, and one of them may change it for all.
+	// The default is the group's name, or the pool's if it has a nodeClass.
+	NodeClassName string `json:"nodeClassName,omitempty"`
+	// Corrections, if false, leaves a pool that kops makes as it is, but for the fields below. The default is true.
+	Corrections *bool `json:"corrections,omitempty"`
+	// Launch, if false, stops the pool from launching nodes, and leaves those that it has. The default is true.
+	Launch *bool `json:"launch,omitempty"`
 	// NodePool is any part of NodePool.spec, in Karpenter's own schema.
 	NodePool map[string]any `json:"nodePool,omitempty"`
 	// NodeClass is any part of EC2NodeClass.spec, in Karpenter's own schema.

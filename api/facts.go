@@ -47,14 +47,18 @@ type History struct {
 	// PatchedGroups are the groups whose pools we have patched. One that leaves the config
 	// gets empty patches, which give our fields back.
 	PatchedGroups []string `json:"patchedGroups,omitempty"`
+	// PoolsBesideKops is set once a package has shipped pools beside those of kops, so that the last of them can be pruned.
+	PoolsBesideKops bool `json:"poolsBesideKops,omitempty"`
+	// ObjectKinds are the kinds that spec.objects has had, so that the last object of each can be pruned.
+	ObjectKinds []string `json:"objectKinds,omitempty"`
 	// KopsSpec records what kops makes the nodes from. diff compares it.
 	KopsSpec *SpecRecord `json:"kopsSpec,omitempty"`
 	// NodeConfigs has, for each pool, a digest of a part of that. diff falls back on it beside a package that has no kopsSpec.
 	NodeConfigs map[string]string `json:"nodeConfigs,omitempty"`
 	// Statements maps the digest of each extra IAM statement to the policy that holds it, where it stays.
 	Statements map[string]string `json:"statements,omitempty"`
-	// Classes says, for each pool that we ship, how its EC2NodeClass is written, so that a new release replaces no node.
-	// A pool that is under nodeConfigs and not here has revision 1.
+	// Classes says, for each EC2NodeClass that we ship, how it is written, so that a new release replaces no node.
+	// The class of a group that is under nodeConfigs and not here has revision 1.
 	Classes map[string]ClassHistory `json:"classes,omitempty"`
 }
 

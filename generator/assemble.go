@@ -42,7 +42,7 @@ func (d *draft) addChannel() (err error) {
 			return err
 		}
 	}
-	alsoPrune := map[names.Addon][]string{}
+	alsoPrune := map[names.Addon][]string{names.Objects: d.decided.Facts.Known.History.ObjectKinds}
 	if d.decided.Controller.ServiceMonitor.Enabled {
 		alsoPrune[d.mainAddon()] = []string{kube.ServiceMonitor}
 	}

@@ -2,7 +2,6 @@ package generator
 
 import (
 	"path"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -62,21 +61,11 @@ func (d *draft) addPatcher(batch *kube.Batch) error {
 	if err != nil {
 		return err
 	}
-	values := patcherValues{Image: d.kubectlImage(), Files: map[string]string{}}
+	values := patcherValues{Image: d.kubectlImage(), Files: map[string]string{}, Pools: d.decided.Pools.Patched}
 	patches := map[string][]*unstructured.Unstructured{"deployment.yaml": {deployment}}
-	addPool := func(name string, objects ...*unstructured.Unstructured) {
-		patches["pool-"+name+".yaml"] = objects
-		values.Pools = append(values.Pools, name)
+	for _, name := range d.decided.Pools.Patched {
+		patches["pool-"+name+".yaml"] = nodepool.Patches(d.pools, name)
 	}
-	for _, pool := range d.pools {
-		if pool.Pool.Patch != nil {
-			addPool(pool.Group.Name, pool.Class.Patch, pool.Pool.Patch)
-		}
-	}
-	for _, name := range d.decided.Pools.NoLongerPatched {
-		addPool(name, nodepool.EmptyPatches(name)...)
-	}
-	slices.Sort(values.Pools)
 
 	size := 0
 	for name, objects := range patches {

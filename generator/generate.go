@@ -41,11 +41,13 @@ func Generate(in *Input) (*Result, error) {
 			d.chooseSchemas,
 			d.renderPools,
 			d.renderController,
+			d.renderExtras,
 			d.labelAndRemap,
 			d.applyUserPatches,
 			d.reviseClasses,
 			d.checkPools,
 			d.checkScheduling,
+			d.checkPatchedExtras,
 			d.renderQueue,
 			d.renderIAM,
 		)
@@ -74,6 +76,8 @@ type draft struct {
 
 	schemas *release.Schemas
 	pools   []*nodepool.Pool
+	// extras are those of spec.objects, before spec.patches.
+	extras  []*unstructured.Unstructured
 	objects map[names.Addon][]*unstructured.Unstructured
 	tasks   []*unstructured.Unstructured
 	files   map[string][]byte

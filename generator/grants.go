@@ -51,9 +51,7 @@ func (d *draft) grants() grants {
 	if decided.Cluster.Spec.Networking.NetworkID != "" || uses.Reservations || uses.PlacementGroups {
 		g.ResourceOwnerAccount.ID = "*"
 	}
-	if decided.Pools.Ours {
-		g.VolumeKeys = arns(uses.VolumeKeys, account, keyARN)
-	}
+	g.VolumeKeys = arns(uses.VolumeKeys, account, keyARN)
 
 	if decided.IAM.OurRole {
 		g.DescribeActions, g.UnscopedActions = describeActions, []string{listProfiles, "pricing:GetProducts"}

@@ -17,6 +17,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
@@ -78,10 +79,8 @@ func (d *draft) replaceObjects(patched map[kube.ID]*unstructured.Unstructured) {
 			}
 		}
 	}
-	if d.decided.Pools.Ours {
-		for _, pool := range d.pools {
-			pool.Pool.Final, pool.Class.Final = patched[kube.IDOf(pool.Pool.Final)], patched[kube.IDOf(pool.Class.Final)]
-		}
+	for _, object := range nodepool.ShippedObjects(d.pools) {
+		object.Final = patched[kube.IDOf(object.Final)]
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 // chooseSchemas takes the CRDs that the cluster has, if they are at hand, and else those that we ship.
 func (d *draft) chooseSchemas() error {
 	d.schemas = release.ShippedSchemas
-	if len(d.decided.Pools.Groups) == 0 {
+	if len(d.decided.Pools.All)+len(d.decided.Cluster.Config.Objects) == 0 {
 		return nil
 	}
 	if len(d.in.KopsAddon) > 0 && !d.decided.Controller.Ours {
@@ -25,24 +25,20 @@ func (d *draft) chooseSchemas() error {
 	return nil
 }
 
-func (d *draft) renderPools() error {
-	if d.decided.Pools.Ours {
-		// The addon is there even when it is empty, or the last pool could never be pruned.
-		d.objects[names.Pools] = nil
-	}
+func (d *draft) renderPools() (err error) {
 	// A package for a live cluster leaves kops's pools out, or each edit that kops applies to them would need an update of ours.
 	if len(d.in.KopsAddon) == 0 || d.in.RecordKopsPools {
 		nodepool.RecordKopsPools(d.decided)
 	}
-	for _, group := range d.decided.Pools.Groups {
-		pool, err := nodepool.Build(d.decided, group, &d.report)
-		if err != nil {
-			return err
-		}
-		d.pools = append(d.pools, pool)
-		if d.decided.Pools.Ours {
-			d.objects[names.Pools] = append(d.objects[names.Pools], pool.Class.Final, pool.Pool.Final)
-		}
+	if d.pools, err = nodepool.Build(d.decided, &d.report); err != nil {
+		return err
+	}
+	// The addon is there even when it is empty, or the last pool could never be pruned.
+	switch {
+	case d.decided.Pools.Ours:
+		d.objects[names.Pools] = nodepool.Shipped(d.pools)
+	case d.decided.Pools.BesideKops:
+		d.objects[names.AddedPools] = nodepool.Shipped(d.pools)
 	}
 	return nil
 }
@@ -54,8 +50,6 @@ func (d *draft) reviseClasses() error {
 
 func (d *draft) checkPools() error {
 	nodepool.CheckWarmPools(d.decided, &d.report)
-	for _, pool := range d.pools {
-		pool.Check(d.decided, d.schemas, &d.report)
-	}
+	nodepool.Check(d.decided, d.pools, d.schemas, &d.report)
 	return nil
 }

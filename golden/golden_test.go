@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,6 +36,8 @@ const (
 type scenario struct {
 	// Inputs are files and folders, from the root of the repository.
 	Inputs []string `json:"inputs"`
+	// Cluster chooses one of several in the inputs.
+	Cluster string `json:"cluster"`
 	// Replace edits the text of the inputs, in order.
 	Replace []struct{ Old, New string } `json:"replace"`
 	// Config is the spec of a KarpenterAddon.
@@ -119,6 +122,7 @@ func run(t *testing.T, folder string) (*addons.Package, map[string]string) {
 	s := read(t, folder)
 	inputs, err := generator.Load(s.sources(t)...)
 	check(t, err)
+	inputs = slices.DeleteFunc(inputs, func(in *generator.Input) bool { return s.Cluster != "" && in.ClusterName() != s.Cluster })
 	if len(inputs) != 1 {
 		t.Fatalf("the scenario has %d clusters, want 1", len(inputs))
 	}

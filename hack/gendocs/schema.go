@@ -64,13 +64,16 @@ func Schema() (*jsonschema.Schema, error) {
 	schema.Title = api.ConfigKind
 	schema.PatternProperties = map[string]*jsonschema.Schema{"^x-": {Description: "A place for YAML anchors."}}
 
-	pools := property(schema, "spec", "nodePools")
+	pools, defaults := property(schema, "spec", "nodePools"), property(schema, "spec", "nodePoolDefaults")
 	for name, spec := range map[string]any{"nodePool": karpv1.NodePoolSpec{}, "nodeClass": awsv1.EC2NodeClassSpec{}} {
-		field, shape := property(pools.AdditionalProperties, name), reflectPart(spec)
-		shape.Description = field.Description
-		*field = *shape
+		for _, parent := range []*jsonschema.Schema{pools.AdditionalProperties, defaults} {
+			field, shape := property(parent, name), reflectPart(spec)
+			shape.Description = field.Description
+			*field = *shape
+		}
 	}
 	allowNull(pools)
+	allowNull(defaults)
 
 	allowNull(property(schema, "spec", "controller", "nodeSelector").AdditionalProperties)
 

@@ -24,7 +24,7 @@ func ManifestHash(manifest []byte) string {
 // Each addon prunes the kinds that it can ever hold, and the extra ones.
 func BuildChannel(files map[string][]byte, extra map[names.Addon][]string) ([]byte, error) {
 	var specs []*channels.AddonSpec
-	for _, addon := range []names.Addon{names.CRDs, names.ControllerAddon, names.PatcherAddon, names.Pools} {
+	for _, addon := range names.Addons {
 		manifest, ok := files[ManifestFile(addon)]
 		if !ok {
 			continue

@@ -19,12 +19,23 @@ var (
 		names.ControllerAddon: slices.Concat([]string{kube.Deployment, "Service", "PodDisruptionBudget"}, accountKinds),
 		names.PatcherAddon:    slices.Concat([]string{"CronJob", kube.ConfigMap}, accountKinds),
 		names.Pools:           {kube.NodePool, kube.NodeClass},
+		names.AddedPools:      {kube.NodePool, kube.NodeClass},
 	}
 )
 
 // AddonLabels are on every object of an addon, and on no one else's.
 func AddonLabels(addon names.Addon) map[string]string {
 	return map[string]string{names.AddonLabel: addon.Name(), names.ManagedByLabel: names.Manager}
+}
+
+// PoolAddon returns the addon with which the package's channel prunes pools of ours, or "" if it has none.
+func (p *Package) PoolAddon() names.Addon {
+	for _, addon := range names.Addons {
+		if _, shipped := p.Files[ManifestFile(addon)]; shipped && addon.HasPools() {
+			return addon
+		}
+	}
+	return ""
 }
 
 // Prunes reports whether the package's channel deletes an object of ours that the package does not have.

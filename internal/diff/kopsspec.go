@@ -80,6 +80,10 @@ func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
 		return
 	}
 	replacing, unsure, narrowed := editsIn(was.Replaces, is.Replaces), editsIn(was.MayReplace, is.MayReplace), narrowedLists(was.Allows, is.Allows)
+	if pool != group {
+		// The requirements of a pool of ours are in the package. Only the subnets come with kops's class.
+		narrowed = slices.DeleteFunc(narrowed, func(list Field) bool { return list.Path != "subnets" || !after.patch })
+	}
 	userData := asString(after.get("spec", "userData"))
 	switch {
 	case len(replacing) == 0:

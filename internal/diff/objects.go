@@ -17,6 +17,7 @@ const packageKind = "Package"
 var immutable = map[string][]string{
 	kube.NodePool:        {"spec.template.spec.nodeClassRef.group", "spec.template.spec.nodeClassRef.kind"},
 	kube.Deployment:      {"spec.selector"},
+	kube.PriorityClass:   {"value", "preemptionPolicy"},
 	"RoleBinding":        {"roleRef"},
 	"ClusterRoleBinding": {"roleRef"},
 }

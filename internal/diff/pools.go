@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/yaml"
+
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
@@ -74,7 +77,7 @@ func (o *object) className() string {
 }
 
 func (c *comparison) addedPoolEffect(pool string) Effect {
-	if _, kopsRenderedNoPools := c.before.Files[contents.ManifestFile(names.Pools)]; kopsRenderedNoPools && slices.Contains(c.after.KopsPools, pool) {
+	if kopsRenderedNoPools := c.before.PoolAddon() == names.Pools; kopsRenderedNoPools && slices.Contains(c.after.KopsPools, pool) {
 		return Effect{Consequence: ReplacesNodes, May: true, Reason: "kops starts to render the pool, over any of this name that you made yourself"}
 	}
 	return Effect{Consequence: InPlace, Reason: "the pool is new"}
@@ -83,11 +86,12 @@ func (c *comparison) addedPoolEffect(pool string) Effect {
 var poolRemoved = Effect{Consequence: DeletesNodes, Reason: "the pool is removed, and all its nodes go with it"}
 
 func (c *comparison) removedPoolEffect(pool string) Effect {
-	_, wePrune := c.after.Files[contents.ManifestFile(names.Pools)]
+	wePrune := c.after.PoolAddon() == names.Pools
 	switch wasKops := slices.Contains(c.before.KopsPools, pool); {
 	case wasKops && c.after.Mode == addons.Extend && !wePrune:
 		return Effect{Consequence: DeletesNodes, Reason: "kops no longer renders the pool, and prunes it with all its nodes"}
-	case !wasKops && (wePrune || c.after.Empty()):
+	// A package that was rendered without the history lacks the emptied addon with which `update` prunes the last added pool.
+	case !wasKops && (c.after.PoolAddon() != "" || c.before.PoolAddon() == names.AddedPools || c.after.Empty()):
 		return poolRemoved
 	default:
 		return Effect{Consequence: InPlace, Reason: "the pool leaves the package, but nothing prunes it: it stays, with its nodes"}
@@ -96,6 +100,9 @@ func (c *comparison) removedPoolEffect(pool string) Effect {
 
 func (c *comparison) compareKeptPool(pool string) {
 	before, after := c.versions(nodePoolID(pool))
+	if after.patch && !before.patch && c.before.PoolAddon() == names.AddedPools {
+		c.effect(Effect{Consequence: DeletesNodes, May: true, Reason: "the pool passes to kops, and our channel prunes it unless kops has applied it first"})
+	}
 	if before.patch != after.patch {
 		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "the pool passes between kops and this package, and the two may render it differently"})
 		return
@@ -104,9 +111,27 @@ func (c *comparison) compareKeptPool(pool string) {
 
 	// Another class changes the pool's own hash, so only the same one needs a look.
 	if id := c.after.classOf(pool); id == c.before.classOf(pool) {
-		c.effect(classDrift(c.versions(id))...)
+		drift := classDrift(c.versions(id))
+		c.effect(drift...)
+		if len(drift) > 0 && pool == id.Name && c.gainsCorrections(pool) {
+			c.notes = append(c.notes, Note{Text: offerNoCorrections, Subjects: []string{pool}})
+		}
 		c.compareKopsSpec(pool, id)
 	}
+}
+
+const offerNoCorrections = "Listing a pool of kops's brings our corrections, such as the true capacity of its nodes, and those replace them. " +
+	"To change only the fields that you wrote, set `corrections: false` on these pools"
+
+// gainsCorrections reports whether a pool of kops's comes to have our corrections, which it did not have.
+func (c *comparison) gainsCorrections(pool string) bool {
+	corrects := func(s *side) bool {
+		var config api.Config
+		_ = yaml.Unmarshal(s.Files[addons.ConfigFile], &config) // a config that cannot be read lists no pool
+		entry, listed := config.Spec.NodePools[pool]
+		return listed && ptr.Deref(entry.Corrections, true)
+	}
+	return slices.Contains(c.after.KopsPools, pool) && corrects(c.after) && !corrects(c.before)
 }
 
 // poolEffects says what the change in a NodePool does to its nodes.

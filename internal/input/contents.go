@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/kops/pkg/apis/kops"
@@ -29,7 +30,13 @@ func (l *Loader) ClusterNames() []string {
 
 // Contents returns the documents that Clusters would give to the named cluster.
 func (l *Loader) Contents(name string) Contents {
-	contents := Contents{Config: specFor(l.configs, name), Facts: specFor(l.facts, name)}
+	var contents Contents
+	if config := inherited(documentFor(l.configs, name), documentFor(l.configs, "")); config != nil {
+		contents.Config = &config.spec
+	}
+	if facts := cmp.Or(documentFor(l.facts, name), documentFor(l.facts, "")); facts != nil {
+		contents.Facts = &facts.spec
+	}
 	if i := slices.IndexFunc(l.clusters, func(c *Cluster) bool { return c.Name == name }); i >= 0 {
 		contents.Cluster = l.clusters[i]
 	}
@@ -41,11 +48,9 @@ func (l *Loader) Contents(name string) Contents {
 	return contents
 }
 
-func specFor[Spec any](docs []*ownDocument[Spec], cluster string) *Spec {
-	for _, name := range []string{cluster, ""} {
-		if i := slices.IndexFunc(docs, func(doc *ownDocument[Spec]) bool { return doc.cluster == name }); i >= 0 {
-			return &docs[i].spec
-		}
+func documentFor[Spec any](docs []*ownDocument[Spec], cluster string) *ownDocument[Spec] {
+	if i := slices.IndexFunc(docs, func(doc *ownDocument[Spec]) bool { return doc.cluster == cluster }); i >= 0 {
+		return docs[i]
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // A File is a parsed file. Parsing is the slow part, and may run in parallel.
@@ -85,7 +86,9 @@ func (l *Loader) passOver(doc Place, group, kind string) {
 	case strings.HasPrefix(group, "karpenter.") && slices.Contains([]string{"Provisioner", "AWSNodeTemplate", "Machine"}, kind):
 		l.Report.Errorf(doc.Key("kind"), "%s is from Karpenter v0, and Karpenter v1 has no such kind; describe the nodes with an InstanceGroup, and tune its pool under spec.nodePools of a %s", kind, api.ConfigKind)
 	case kind == "NodePool" || kind == "EC2NodeClass":
-		l.Report.Warnf(doc.Key("kind"), "this %s is not read; to ship its settings, put them under spec.nodePools of a %s", kind, api.ConfigKind)
+		l.Report.Warnf(doc.Key("kind"), "this %s is not read; to ship it, put it under spec.nodePools of a %s, which `kops-karpenter import` can write for you", kind, api.ConfigKind)
+	case kind == kube.NodeOverlay || kind == kube.CapacityBuffer:
+		l.Report.Warnf(doc.Key("kind"), "this %s is not read; to ship it, list it under spec.objects of a %s", kind, api.ConfigKind)
 	case kind == "InstanceGroup" || (kind == "Cluster" && (group == "" || strings.Contains(group, "kops"))):
 		l.Report.Errorf(doc.Key("apiVersion"), "%q is not kops's; write kops.k8s.io/v1alpha2", doc.Key("apiVersion").Text())
 	case kind == "":

@@ -3,6 +3,7 @@
 package input
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -30,6 +31,8 @@ type Cluster struct {
 
 	// Report has the problems of the cluster's own documents.
 	Report Report
+	// Notes say how they were read, where that could surprise.
+	Notes []string
 }
 
 // A Group is an InstanceGroup.
@@ -76,8 +79,8 @@ func (l *Loader) Clusters() []*Cluster {
 		return nil
 	}
 	l.assignGroups(byName)
-	assign(l, byName, api.ConfigKind, l.configs, func(c *Cluster, spec api.ConfigSpec, at Place) { c.Config, c.ConfigAt = spec, at })
-	assign(l, byName, api.FactsKind, l.facts, func(c *Cluster, spec api.FactsSpec, at Place) { c.Facts, c.FactsAt = spec, at })
+	assign(l, byName, api.ConfigKind, l.configs, (*Cluster).setConfig)
+	assign(l, byName, api.FactsKind, l.facts, (*Cluster).setFacts)
 	fleet := slices.SortedFunc(maps.Values(byName), func(a, b *Cluster) int { return strings.Compare(a.Name, b.Name) })
 	for _, c := range fleet {
 		c.Fleet = fleet
@@ -109,8 +112,16 @@ func (l *Loader) assignGroups(clusters map[string]*Cluster) {
 	}
 }
 
-// assign gives each cluster the document that names it, or else the one that names none.
-func assign[Spec any](l *Loader, clusters map[string]*Cluster, kind string, docs []*ownDocument[Spec], set func(*Cluster, Spec, Place)) {
+func (c *Cluster) setFacts(own, shared *ownDocument[api.FactsSpec]) (usesShared bool) {
+	if facts := cmp.Or(own, shared); facts != nil {
+		c.Facts, c.FactsAt = facts.spec, facts.at.Key("spec")
+		c.Report.Add(&facts.report)
+	}
+	return own == nil
+}
+
+// assign offers each cluster the document that names it, and the one that names none. Either may be nil.
+func assign[Spec any](l *Loader, clusters map[string]*Cluster, kind string, docs []*ownDocument[Spec], set func(c *Cluster, own, shared *ownDocument[Spec]) (usesShared bool)) {
 	byCluster := map[string]*ownDocument[Spec]{}
 	for _, doc := range docs {
 		switch first := byCluster[doc.cluster]; {
@@ -125,18 +136,15 @@ func assign[Spec any](l *Loader, clusters map[string]*Cluster, kind string, docs
 	}
 	shared, sharedIsUsed := byCluster[""], false
 	for name, c := range clusters {
-		doc := byCluster[name]
-		if doc == nil {
-			doc, sharedIsUsed = shared, true
-		}
-		if doc != nil {
-			set(c, doc.spec, doc.at.Key("spec"))
-			c.Report.Add(&doc.report)
-		}
+		sharedIsUsed = set(c, byCluster[name], shared) || sharedIsUsed
 	}
 	if shared != nil && !sharedIsUsed {
 		l.Report.Add(&shared.report)
-		l.Report.Warnf(shared.at.Key("kind"), "not used: every cluster has a %s of its own, and the two are not merged", kind)
+		fix := "remove it"
+		if kind == api.ConfigKind {
+			fix = "set spec.inherit: true in those that should be laid over it"
+		}
+		l.Report.Warnf(shared.at.Key("kind"), "not used: every cluster has a %s of its own; %s", kind, fix)
 	}
 }
 

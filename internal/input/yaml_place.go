@@ -2,6 +2,8 @@ package input
 
 import (
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -62,7 +64,13 @@ func (p Place) entry(c child) Place {
 	default:
 		p.field += "." + c.key
 	}
-	p.line, p.node = c.line, c.node
+	return p.child(c)
+}
+
+func (p Place) child(c child) Place {
+	if p.line, p.node = c.line, c.node; c.origin != nil {
+		p.file, p.field = c.origin.File, c.origin.Field
+	}
 	return p
 }
 
@@ -81,9 +89,34 @@ func (p Place) Index(i int) Place {
 		p.node = nil
 		return p
 	}
-	c := p.node.children[i]
-	p.line, p.node = c.line, c.node
+	return p.child(p.node.children[i])
+}
+
+// Follow takes a path as Kubernetes writes one, such as budgets[0].nodes or labels["a.b/c"].
+func (p Place) Follow(path string) Place {
+	for _, step := range Steps(path) {
+		if key, isKey := step.(string); isKey {
+			p = p.Key(key)
+		} else {
+			p = p.Index(step.(int))
+		}
+	}
 	return p
+}
+
+var pathStep = regexp.MustCompile(`\["(.*?)"\]|\[(\d+)\]|([^.\[\]]+)`)
+
+// Steps cuts such a path into its keys and indexes.
+func Steps(path string) []any {
+	var all []any
+	for _, match := range pathStep.FindAllStringSubmatch(path, -1) {
+		if index, err := strconv.Atoi(match[2]); err == nil {
+			all = append(all, index)
+		} else {
+			all = append(all, match[1]+match[3])
+		}
+	}
+	return all
 }
 
 // Keys returns the keys of a map in the order written.

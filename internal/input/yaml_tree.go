@@ -44,6 +44,8 @@ type child struct {
 	earlier int
 	// mergedLater is the value of the same key in a << that comes after this entry.
 	mergedLater *node
+	// origin is set where two parts of a config were merged, since a child may then come from either.
+	origin *Location
 }
 
 const tooDeep = "nested deeper than the limit of %d levels; is an anchor used inside itself?"

@@ -10,14 +10,18 @@ import (
 
 // The kinds that the code names.
 const (
-	NodePool       = "NodePool"
-	NodeClass      = "EC2NodeClass"
-	NodeClaim      = "NodeClaim"
-	Deployment     = "Deployment"
-	CronJob        = "CronJob"
-	ConfigMap      = "ConfigMap"
-	ServiceMonitor = "ServiceMonitor"
-	CRD            = "CustomResourceDefinition"
+	NodePool        = "NodePool"
+	NodeClass       = "EC2NodeClass"
+	NodeClaim       = "NodeClaim"
+	Deployment      = "Deployment"
+	CronJob         = "CronJob"
+	ConfigMap       = "ConfigMap"
+	ServiceMonitor  = "ServiceMonitor"
+	PodTemplateKind = "PodTemplate"
+	PriorityClass   = "PriorityClass"
+	NodeOverlay     = "NodeOverlay"
+	CapacityBuffer  = "CapacityBuffer"
+	CRD             = "CustomResourceDefinition"
 )
 
 // A Kind is a kind of object, with the resource that serves it.
@@ -50,8 +54,8 @@ var ShippedKinds = []Kind{
 	newKind("ServiceAccount", "v1", "serviceaccounts", true),
 }
 
-// Kinds adds to ShippedKinds those that we only read.
-var Kinds = append(slices.Clone(ShippedKinds),
+// Kinds adds to ShippedKinds and ExtraKinds those that we only read.
+var Kinds = append(withExtraKinds(func(string) bool { return true }),
 	newKind(NodeClaim, "karpenter.sh/v1", "nodeclaims", false),
 	newKind("Pod", "v1", "pods", true),
 	newKind("Namespace", "v1", "namespaces", false),
@@ -59,7 +63,7 @@ var Kinds = append(slices.Clone(ShippedKinds),
 
 // NeedsCRD reports whether a cluster has one of Kinds only once its CRD is installed.
 func NeedsCRD(kind string) bool {
-	return kind == NodePool || kind == NodeClass || kind == NodeClaim || kind == ServiceMonitor
+	return slices.Contains([]string{NodePool, NodeClass, NodeClaim, NodeOverlay, CapacityBuffer, ServiceMonitor}, kind)
 }
 
 // KindNamed returns one of Kinds. The name must be among them.

@@ -94,6 +94,12 @@ func Equal(a, b *Object) bool {
 	return errA == nil && errB == nil && slices.Equal(textA, textB)
 }
 
+// ClassOf names the EC2NodeClass of a NodePool.
+func ClassOf(pool *Object) string {
+	name, _, _ := unstructured.NestedString(pool.Object, "spec", "template", "spec", "nodeClassRef", "name")
+	return name
+}
+
 // IsOurs reports whether an object comes from one of our packages.
 func IsOurs(object *Object) bool { return object.GetLabels()[names.ManagedByLabel] == names.Manager }
 

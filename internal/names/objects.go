@@ -36,7 +36,17 @@ const (
 	ControllerAddon Addon = "controller" // standalone mode
 	PatcherAddon    Addon = "patcher"    // extend mode
 	Pools           Addon = "pools"      // wherever kops makes no pools, even if we have none
+	// AddedPools are ours where kops makes pools too. They have a label of their own, because a pool that passes to kops
+	// in an upgrade keeps that of Pools until kops applies it, and must not be pruned meanwhile.
+	AddedPools Addon = "added-pools"
+	Objects    Addon = "objects" // spec.objects
 )
+
+// Addons lists them in the order of the channel.
+var Addons = []Addon{CRDs, ControllerAddon, PatcherAddon, Pools, AddedPools, Objects}
+
+// HasPools reports whether the addon is one of NodePools and EC2NodeClasses.
+func (a Addon) HasPools() bool { return a == Pools || a == AddedPools }
 
 // Name is the addon's name in the channel, and the value of AddonLabel.
 func (a Addon) Name() string { return string(a) + "." + Manager }

@@ -3,9 +3,7 @@ package nodepool
 import (
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -31,20 +29,26 @@ type checker struct {
 
 // Check reports what the API server or Karpenter would reject, and the settings that people regret.
 // Each finding points at the line that caused it.
-func (p *Pool) Check(decided *resolve.Decisions, schemas *release.Schemas, report *input.Report) {
-	c := checker{decided, schemas, p}
-	for _, o := range []*Object{p.Pool, p.Class} {
-		if o.Final == nil {
-			continue
+func Check(decided *resolve.Decisions, pools []*Pool, schemas *release.Schemas, report *input.Report) {
+	for _, p := range pools {
+		checker{decided, schemas, p}.check(p.Pool, report)
+	}
+	for _, p := range onePerClass(pools) {
+		checker{decided, schemas, p}.check(p.Class, report)
+	}
+}
+
+func (c checker) check(o *Object, report *input.Report) {
+	if o.Final == nil {
+		return
+	}
+	for _, f := range c.findings(o.Final) {
+		record := report.Errorf
+		if f.warning {
+			record = report.Warnf
 		}
-		for _, f := range c.findings(o.Final) {
-			record := report.Errorf
-			if f.warning {
-				record = report.Warnf
-			}
-			at, subject := c.blame(o, f)
-			record(at, "%s%s", subject, f.message)
-		}
+		at, subject := c.blame(o, f)
+		record(at, "%s%s", subject, f.message)
 	}
 }
 
@@ -64,7 +68,7 @@ func (c checker) findings(object *unstructured.Unstructured) []finding {
 
 // blame returns the place in the input that a finding comes from. Unless that is the very field, subject names the field.
 func (c checker) blame(o *Object, f finding) (at input.Locator, subject string) {
-	subject = strings.TrimSuffix(o.Configured.GetKind()+" "+c.pool.Group.Name+": spec."+f.path, ".") + ": "
+	subject = strings.TrimSuffix(o.Configured.GetKind()+" "+o.Configured.GetName()+": spec."+f.path, ".") + ": "
 	value := func(object *unstructured.Unstructured) any { return valueAt(specOf(object), f.path) }
 	// The index of an item shifts as the config's items go in before it, so findings are matched by message.
 	has := func(object *unstructured.Unstructured) bool {
@@ -73,30 +77,15 @@ func (c checker) blame(o *Object, f finding) (at input.Locator, subject string) 
 	switch {
 	case !reflect.DeepEqual(value(o.Final), value(o.Configured)) && !has(o.Configured):
 		return c.decided.Cluster.ConfigAt.Key("patches"), subject
-	case placeAt(o.configAt, f.path).Written() && f.warning, !reflect.DeepEqual(specOf(o.Configured), specOf(o.fromGroup)) && !has(o.fromGroup):
-		return narrow(placeAt(o.configAt, f.path), f.message), ""
+	case o.configAt.Follow(f.path).Written() && f.warning, !reflect.DeepEqual(specOf(o.Configured), specOf(o.fromGroup)) && !has(o.fromGroup):
+		return narrow(o.configAt.Follow(f.path), f.message), ""
 	default:
 		return c.groupPlace(f.path), subject
 	}
 }
 
-var pathStep = regexp.MustCompile(`\["(.*?)"\]|\[(\d+)\]|([^.\[\]]+)`)
-
-// steps cuts a path into its keys and indexes.
-func steps(path string) []any {
-	var all []any
-	for _, match := range pathStep.FindAllStringSubmatch(path, -1) {
-		if index, err := strconv.Atoi(match[2]); err == nil {
-			all = append(all, index)
-		} else {
-			all = append(all, match[1]+match[3])
-		}
-	}
-	return all
-}
-
 func valueAt(value any, path string) any {
-	for _, step := range steps(path) {
+	for _, step := range input.Steps(path) {
 		if key, isKey := step.(string); isKey {
 			value = lookup(value, key)
 		} else if list := items(value); step.(int) < len(list) {
@@ -106,17 +95,6 @@ func valueAt(value any, path string) any {
 		}
 	}
 	return value
-}
-
-func placeAt(at input.Place, path string) input.Place {
-	for _, step := range steps(path) {
-		if key, isKey := step.(string); isKey {
-			at = at.Key(key)
-		} else {
-			at = at.Index(step.(int))
-		}
-	}
-	return at
 }
 
 // narrow moves from a map, on which a CEL rule sits, to the entry that the rule's message quotes.

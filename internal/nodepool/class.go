@@ -43,7 +43,7 @@ const (
 func (b *builder) classValues(labels map[string]string, taints []corev1.Taint) classValues {
 	subnets := b.subnets()
 	return classValues{
-		Name:            b.group.Name,
+		Name:            b.class.Name,
 		Image:           b.image(),
 		InstanceProfile: b.instanceProfile(),
 		Subnets:         b.subnetTerms(subnets),
@@ -140,7 +140,7 @@ func (b *builder) subnetTerms(subnets []kops.ClusterSubnetSpec) []awsv1.SubnetSe
 		case subnet.ID != "":
 			// kops does not put the cluster's tag on a subnet that it did not make.
 			term = awsv1.SubnetSelectorTerm{ID: subnet.ID}
-		case !ptr.Deref(cluster.Spec.Networking.TagSubnets, true) && !b.overrides("subnetSelectorTerms") && b.decided.Pools.Ours:
+		case !ptr.Deref(cluster.Spec.Networking.TagSubnets, true) && !b.overrides("subnetSelectorTerms") && b.ours:
 			b.Errorf(cluster.At.Spec("networking.tagSubnets"), "the subnet %s has neither tags nor an id to be found by; give its id, or set nodeClass.subnetSelectorTerms", subnet.Name)
 		case b.group.IsKarpenterManaged():
 			term.Tags["kops.k8s.io/instance-group/"+b.group.Name] = "true"

@@ -16,11 +16,12 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
 // poolValues is what the NodePool's template is given.
 type poolValues struct {
-	Name                  string
+	Name, ClassName       string
 	Replicas              int32
 	MaxNodes              string
 	Labels                map[string]string
@@ -33,9 +34,9 @@ var ciliumTaint = corev1.Taint{Key: "node.cilium.io/agent-not-ready", Effect: co
 
 const gpuTaintKey = "nvidia.com/gpu"
 
-func (b *builder) poolValues(labels map[string]string, taints []corev1.Taint) poolValues {
-	v := poolValues{Name: b.group.Name, Labels: b.poolLabels(labels), Requirements: b.requirements()}
-	if spec := b.group.Spec; b.group.IsKarpenterManaged() {
+func (b *builder) poolValues(pool *resolve.Pool, labels map[string]string, taints []corev1.Taint) poolValues {
+	v := poolValues{Name: pool.Name, ClassName: b.class.Name, Labels: b.poolLabels(labels), Requirements: b.requirements()}
+	if spec := b.group.Spec; b.group.IsKarpenterManaged() && pool.NamedAfterGroup() {
 		v.Replicas = max(0, ptr.Deref(spec.MinSize, 0))
 		if spec.MaxSize != nil {
 			v.MaxNodes = strconv.Itoa(int(*spec.MaxSize))
@@ -49,14 +50,14 @@ func (b *builder) poolValues(labels map[string]string, taints []corev1.Taint) po
 		switch {
 		case taint.Key == ciliumTaint.Key:
 			v.StartupTaints = append(v.StartupTaints, taint)
-		case b.decided.Pools.Ours && b.declaresStartupTaint(taint): // the config's own item takes its place
+		case b.ours && b.declaresStartupTaint(taint): // the config's own item takes its place
 		default:
 			v.Taints = append(v.Taints, taint)
 			b.warnIfDriverRemoves(taint)
 		}
 	}
 	switch {
-	case len(v.StartupTaints) > 0 && !b.decided.Pools.Ours:
+	case len(v.StartupTaints) > 0 && !b.ours:
 		b.Warnf(b.group.At.Spec("taints"), "kops makes %s a lasting taint of the pool, so Karpenter launches it only for pods that tolerate that; remove it here, and it becomes a startup taint", ciliumTaint.Key)
 		v.Taints, v.StartupTaints = taints, nil
 	case len(v.StartupTaints) == 0 && b.decided.Cluster.Spec.Networking.Cilium != nil:
@@ -80,7 +81,7 @@ func (b *builder) warnIfDriverRemoves(taint corev1.Taint) {
 		return
 	}
 	fix := "list it under nodePool.template.spec.startupTaints as well"
-	if !b.decided.Pools.Ours {
+	if !b.ours {
 		fix = "kops has no startup taints, so remove it here, or " + needsStandalone
 	}
 	b.Warnf(b.group.At.Spec("taints"), "its driver removes %s from each node, but the pool has it for good, so Karpenter launches no node for a pod that does not tolerate it; %s", taint.Key, fix)
@@ -132,7 +133,6 @@ func isKubernetesLabel(key string) bool {
 // taints returns those that the kubelet registers with, less the one that Karpenter removes at registration.
 func (b *builder) taints() []corev1.Taint {
 	var taints []corev1.Taint
-	guarded := b.group.IsKarpenterManaged() && b.decided.Kops.TaintsUnregistered
 	add := func(specs []string, at input.Place) {
 		for i, spec := range specs {
 			parts, err := kopsutil.ParseTaint(spec)
@@ -141,7 +141,6 @@ func (b *builder) taints() []corev1.Taint {
 			case err != nil || taint.Effect == "" || len(validation.IsQualifiedName(taint.Key)) > 0:
 				b.Errorf(at.Index(i), "%q is not a taint; write key=value:NoSchedule, or another effect", spec)
 			case taint.Key == karpv1.UnregisteredTaintKey:
-				guarded = true
 			case !slices.Contains(taints, taint):
 				taints = append(taints, taint)
 			}
@@ -150,22 +149,18 @@ func (b *builder) taints() []corev1.Taint {
 	add(b.group.Spec.Taints, b.group.At.Spec("taints"))
 	// kops leaves the kubelet's own taints out of the pools that it makes, and the list is not ours to patch.
 	ofGroup := len(taints)
-	if !b.decided.Pools.Ours && slices.ContainsFunc(b.group.Spec.Taints, func(t string) bool { return strings.HasPrefix(t, karpv1.UnregisteredTaintKey) }) {
+	if !b.ours && slices.ContainsFunc(b.group.Spec.Taints, func(t string) bool { return strings.HasPrefix(t, karpv1.UnregisteredTaintKey) }) {
 		b.Warnf(b.group.At.Spec("taints"), "kops makes %s a lasting taint of the pool, so no pod fits it; remove it here, since kops gives it to the kubelet itself", karpv1.UnregisteredTaintKey)
 	}
 	add(ptr.Deref(b.group.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.group.At.Spec("kubelet.taints"))
 	add(ptr.Deref(b.decided.Cluster.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.decided.Cluster.At.Spec("kubelet.taints"))
-	if !b.decided.Pools.Ours && len(taints) > ofGroup {
+	if !b.ours && len(taints) > ofGroup {
 		b.Warnf(b.kubeletAt("taints"), "kops leaves these out of its pool, so Karpenter launches nodes for pods that cannot run there; move them to spec.taints of the group")
 		taints = taints[:ofGroup]
 	}
 
 	if b.hasGPU() && !slices.ContainsFunc(taints, func(t corev1.Taint) bool { return strings.HasPrefix(t.Key, gpuTaintKey) }) {
 		taints = append(taints, corev1.Taint{Key: gpuTaintKey, Effect: corev1.TaintEffectNoSchedule})
-	}
-	if !guarded {
-		// Not spec.taints, which a later kops would copy to the pool.
-		b.Warnf(b.group.At.Spec("kubelet.taints"), "pods can land on a new node before Karpenter has labelled it; add %s=:NoExecute here", karpv1.UnregisteredTaintKey)
 	}
 	return taints
 }

@@ -4,15 +4,9 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
-)
 
-// listKeys gives the fields by which the items of a list are matched. Any other list is replaced whole.
-var listKeys = map[string][]string{
-	"requirements":        {"key"},
-	"taints":              {"key", "effect"},
-	"startupTaints":       {"key", "effect"},
-	"blockDeviceMappings": {"deviceName"},
-}
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
+)
 
 // merge lays config over ours, which it changes: maps merge by key, null removes, and the config's value wins.
 func merge(ours, config map[string]any) map[string]any {
@@ -39,11 +33,11 @@ func merge(ours, config map[string]any) map[string]any {
 // mergeList puts the config's items first, so that an error's index is the index in the user's file.
 func mergeList(name string, ours, config []any) []any {
 	merged := runtime.DeepCopyJSONValue(config).([]any)
-	if listKeys[name] == nil || len(config) == 0 {
+	if input.ListKeys[name] == nil || len(config) == 0 {
 		return merged
 	}
 	for _, item := range ours {
-		switch i := slices.IndexFunc(config, func(theirs any) bool { return sameItem(listKeys[name], item, theirs) }); {
+		switch i := slices.IndexFunc(config, func(theirs any) bool { return sameItem(input.ListKeys[name], item, theirs) }); {
 		case i < 0:
 			merged = append(merged, item)
 		case name == "blockDeviceMappings":

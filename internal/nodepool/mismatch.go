@@ -24,19 +24,22 @@ func (c checker) poolMismatches(spec map[string]any) []finding {
 		found = c.architectureMismatches(items(template, "requirements"))
 	}
 	for name, limit := range entries(spec, "limits") {
-		found = append(found, checkLimit(name, fmt.Sprint(limit))...)
+		if name != stoppingLimit || !c.pool.stopped {
+			found = append(found, checkLimit(name, fmt.Sprint(limit))...)
+		}
 	}
+	found = append(found, c.ownMarkFaults(spec)...)
 
 	taints := slices.Concat(items(template, "taints"), items(template, "startupTaints"))
 	for _, taint := range items(specOf(c.pool.Pool.fromGroup), "template", "spec", "taints") {
-		if !slices.ContainsFunc(taints, func(kept any) bool { return sameItem(listKeys["taints"], taint, kept) }) {
+		if !slices.ContainsFunc(taints, func(kept any) bool { return sameItem(input.ListKeys["taints"], taint, kept) }) {
 			found = append(found, warning("template.spec.taints",
 				"the kubelet still registers the taint %s, so Karpenter would launch nodes for pods that cannot run there; remove it from the group", text(taint, "key")))
 		}
 	}
-	if name := text(template, "nodeClassRef", "name"); name != c.pool.Group.Name {
+	if name := text(template, "nodeClassRef", "name"); name != c.pool.Class.Configured.GetName() {
 		found = append(found, warning("template.spec.nodeClassRef.name",
-			"the group's own class goes unused, and if %s is not in the package or the cluster the pool is never Ready; remove this", name))
+			"the pool's own class goes unused, and if %s is not in the package or the cluster the pool is never Ready; remove this, and use nodeClassName", name))
 	}
 	return found
 }
@@ -89,7 +92,7 @@ func (c checker) classMismatches(spec map[string]any) []finding {
 	if role := text(spec, "role"); role != "" && role != c.decided.Name.NodeRole() && role != path.Base(c.pool.NodeRoleARN) {
 		found = append(found, warning("role", "kops admits only nodes that have the role of a group; unless this is one, set spec.iam.profile on the InstanceGroup instead"))
 	}
-	if pool := c.pool.Pool.Final; pool != nil && len(items(spec, "capacityReservationSelectorTerms")) > 0 &&
+	if pool := c.pool.Pool.Final; pool != nil && len(c.pool.wanted.Class.Pools) == 1 && len(items(spec, "capacityReservationSelectorTerms")) > 0 &&
 		!admits(items(specOf(pool), "template", "spec", "requirements"), karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved) {
 		found = append(found, warning("capacityReservationSelectorTerms",
 			"these are never used, since the pool lacks the capacity type reserved; add it, which for a pool of kops's takes standalone mode"))

@@ -48,14 +48,17 @@ func (b *builder) warnNotCarried() {
 		{"mixedInstancesPolicy.onDemandBase", ptr.Deref(mixed.OnDemandBase, 0) > 0, "give the base a static on-demand pool of its own instead"},
 		{"mixedInstancesPolicy.onDemandAboveBase", share > 0 && share < 100, "Karpenter keeps no share: it takes spot, and falls back to on-demand; write 0 to say so"},
 	}
-	if !b.decided.Pools.Ours {
-		const ofKops = "kops leaves it out of its pool, in a field that is not ours to patch; "
+	const ofKops = "kops leaves it out of its pool, in a field that is not ours to patch; "
+	if !b.class.Ours {
 		fields = append(fields,
 			leftOut{"rootVolume", spec.RootVolume != nil && !b.decided.Kops.MapsRootVolume(), ofKops + "upgrade kops to 1.36.2"},
 			leftOut{"volumes", len(spec.Volumes) > 0, ofKops + "use standalone mode"},
 			leftOut{"additionalUserData", len(spec.AdditionalUserData) > 0, ofKops + "use hooks or fileAssets instead"},
-			leftOut{"mixedInstancesPolicy.instanceRequirements", mixed.InstanceRequirements != nil && !b.decided.Kops.ReadsInstanceRequirements, ofKops + "list the machine types instead"},
 		)
+	}
+	if !b.ours {
+		fields = append(fields,
+			leftOut{"mixedInstancesPolicy.instanceRequirements", mixed.InstanceRequirements != nil && !b.decided.Kops.ReadsInstanceRequirements, ofKops + "list the machine types instead"})
 	}
 	for _, f := range fields {
 		if f.isSet {

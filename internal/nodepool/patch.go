@@ -1,11 +1,18 @@
 package nodepool
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
 const needsStandalone = "use standalone mode (spec.karpenter.enabled: false)"
@@ -18,6 +25,18 @@ type ownedField struct {
 
 func owned(path, groupFields string) ownedField {
 	return ownedField{strings.Split(path, "."), "set " + groupFields + " on the InstanceGroup"}
+}
+
+func (f ownedField) isSetIn(config map[string]any) bool {
+	_, set, _ := unstructured.NestedFieldNoCopy(config, f.path...)
+	return set
+}
+
+func (f ownedField) placeIn(at input.Place) input.Place {
+	for _, key := range f.path {
+		at = at.Key(key)
+	}
+	return at
 }
 
 var kopsOwned = map[string][]ownedField{
@@ -63,21 +82,50 @@ func (b *builder) ownedByKops(o *Object) []ownedField {
 	return fields
 }
 
-// makePatch keeps of the configured object what kops does not set: the config, and our corrections.
+// makePatch keeps of the configured object what kops does not set: the config, and our corrections unless it turns those off.
 func (b *builder) makePatch(o *Object) {
 	o.Patch = o.Configured.DeepCopy()
-	spec := specOf(o.Patch)
+	if !ptr.Deref(b.config.Corrections, true) {
+		o.Patch.Object["spec"] = merge(nil, o.config)
+		completeDisruption(specOf(o.Patch))
+	}
 	for _, field := range b.ownedByKops(o) {
-		unstructured.RemoveNestedField(spec, field.path...)
-		if _, set, _ := unstructured.NestedFieldNoCopy(o.config, field.path...); set {
-			at := o.configAt
-			for _, key := range field.path {
-				at = at.Key(key)
-			}
-			b.Errorf(at, "kops %s owns this field; %s", b.decided.Kops.Version.Short(), field.fix)
+		unstructured.RemoveNestedField(specOf(o.Patch), field.path...)
+		if field.isSetIn(o.config) {
+			b.Errorf(field.placeIn(o.configAt), "kops %s owns this field; %s%s", b.decided.Kops.Version.Short(), field.fix, b.wayAround(o, field))
 		}
 	}
 	dropEmptyMaps(o.Patch.Object)
+}
+
+// wayAround says how to have an object of ours in the place of kops's, where that would take the field.
+func (b *builder) wayAround(o *Object, field ownedField) string {
+	switch {
+	case field.fix == needsStandalone || field.path[0] == "instanceProfile":
+		return ""
+	case o.fromGroup.GetKind() == PoolKind:
+		return fmt.Sprintf(", or give this pool another name and `instanceGroup: %s`, which makes it a NodePool of ours on kops's EC2NodeClass. "+
+			"To stop kops's own pool then, add `%[1]s: {launch: false}`", b.group.Name)
+	default:
+		return fmt.Sprintf(", or write this under a pool with another name and `instanceGroup: %s`, which then gets an EC2NodeClass of ours", b.group.Name)
+	}
+}
+
+// withoutDefaultsThatKopsOwns returns the config of a pool of kops's, less what it could never take from nodePoolDefaults.
+func (b *builder) withoutDefaultsThatKopsOwns(pool *resolve.Pool) map[string]any {
+	config, own := runtime.DeepCopyJSON(b.config.NodePool), b.decided.Cluster.Config.NodePools[pool.Name].NodePool
+	var dropped []string
+	for _, field := range kopsOwned[PoolKind] {
+		if field.isSetIn(config) && !field.isSetIn(own) {
+			unstructured.RemoveNestedField(config, field.path...)
+			dropped = append(dropped, strings.Join(field.path, "."))
+		}
+	}
+	// A pool that launches nothing has no use for them.
+	if len(dropped) > 0 && ptr.Deref(b.config.Launch, true) {
+		b.decided.Notes = append(b.decided.Notes, fmt.Sprintf("kops makes the pool %s, which therefore does not take these fields of nodePoolDefaults: %s", pool.Name, strings.Join(dropped, ", ")))
+	}
+	return config
 }
 
 func dropEmptyMaps(fields map[string]any) {
@@ -90,10 +138,15 @@ func dropEmptyMaps(fields map[string]any) {
 	}
 }
 
-// EmptyPatches give back the fields of earlier patches to a pool of kops's.
-func EmptyPatches(name string) []*unstructured.Unstructured {
-	empty := func(apiVersion, kind string) *unstructured.Unstructured {
-		return &unstructured.Unstructured{Object: map[string]any{"apiVersion": apiVersion, "kind": kind, "metadata": map[string]any{"name": name}}}
+// Patches returns the patches to kops's class and pool of a name. An empty one takes back the fields of earlier ones.
+func Patches(pools []*Pool, name string) []*unstructured.Unstructured {
+	patches := []*unstructured.Unstructured{kube.KindNamed(ClassKind).Object(name), kube.KindNamed(PoolKind).Object(name)}
+	for _, pool := range pools {
+		for i, object := range []*Object{pool.Class, pool.Pool} {
+			if object.Patch != nil && object.Patch.GetName() == name {
+				patches[i] = object.Patch
+			}
+		}
 	}
-	return []*unstructured.Unstructured{empty("karpenter.k8s.aws/v1", ClassKind), empty("karpenter.sh/v1", PoolKind)}
+	return patches
 }

@@ -1,9 +1,12 @@
-// Package nodepool turns an InstanceGroup into a NodePool and an EC2NodeClass, or into patches for those of kops.
+// Package nodepool turns InstanceGroups into NodePools and EC2NodeClasses, or into patches for those of kops.
 package nodepool
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/kops/pkg/apis/kops"
+	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
@@ -17,14 +20,17 @@ const (
 	ClassKind = "EC2NodeClass"
 )
 
-// A Pool is the two objects of one group.
+// A Pool is a NodePool with its EC2NodeClass, which other pools may share.
 type Pool struct {
 	Group       *input.Group
 	Pool, Class *Object
 	// NodeRoleARN is the role in the group's own instance profile, if it has one.
 	NodeRoleARN string
 
-	image image
+	wanted *resolve.Pool
+	// stopped is set by `launch: false`, and guarded if the kubelet keeps pods off a node until Karpenter has registered it.
+	stopped, guarded bool
+	image            image
 	// The class is built in its first revision. Revise needs these to bring it to the latest.
 	published api.ClassHistory
 	revisions []revisedField
@@ -40,55 +46,131 @@ type Object struct {
 	// Patch is what to apply over kops's object. It is nil where we ship the whole.
 	Patch *unstructured.Unstructured
 
+	ours     bool
 	config   map[string]any
 	configAt input.Place
 }
 
-// A builder makes the objects of one group.
+// A builder makes one NodePool or one EC2NodeClass.
 type builder struct {
 	*input.Report
 	decided *resolve.Decisions
 	group   *input.Group
-	config  api.Pool
-	facts   api.GroupFacts
+	class   *resolve.Class
+	// ours is set if the package ships the object. Otherwise the builder makes a model of kops's, and a patch.
+	ours   bool
+	config api.Pool
+	facts  api.GroupFacts
 	// kubelet is the cluster's settings with the group's laid over them.
 	kubelet *kops.KubeletConfigSpec
 }
 
-// Build makes the pool of a group. Its error is a fault of ours; those of the input go to the report.
-func Build(decided *resolve.Decisions, group *input.Group, report *input.Report) (*Pool, error) {
-	b := &builder{Report: report, decided: decided, group: group, config: decided.Cluster.Config.NodePools[group.Name], facts: decided.Facts.Group(group.Name)}
-	b.kubelet = effectiveKubelet(decided.Cluster.Cluster, group.InstanceGroup)
-	b.checkSwap()
-	b.warnNotCarried()
-
-	labels, taints := b.labels(), b.taints()
-	var batch kube.Batch
-	batch.Add(b.poolValues(labels, taints), "pools/nodepool")
-	class := b.classValues(labels, taints)
-	batch.Add(class, "pools/ec2nodeclass")
-	if batch.Err != nil {
-		return nil, batch.Err
+// Build makes the pools of a cluster. Its error is a fault of ours; those of the input go to the report.
+func Build(decided *resolve.Decisions, report *input.Report) ([]*Pool, error) {
+	var pools []*Pool
+	classes := map[*resolve.Class]Pool{}
+	for _, wanted := range decided.Pools.All {
+		b := builder{
+			Report: report, decided: decided, group: wanted.Group, class: wanted.Class, ours: wanted.Ours, config: wanted.Config,
+			facts: decided.Facts.Group(wanted.Group.Name), kubelet: effectiveKubelet(decided.Cluster.Cluster, wanted.Group.InstanceGroup),
+		}
+		pool, built := classes[wanted.Class]
+		if !built {
+			if err := b.forClass().buildClass(&pool); err != nil {
+				return nil, err
+			}
+			classes[wanted.Class] = pool
+		}
+		pool.Group, pool.wanted = wanted.Group, wanted
+		if err := b.buildPool(&pool); err != nil {
+			return nil, err
+		}
+		pools = append(pools, &pool)
 	}
-
-	at := decided.Cluster.ConfigAt.Key("nodePools").Key(group.Name)
-	pool := &Pool{
-		Group:       group,
-		Pool:        configure(batch.Objects[0], b.config.NodePool, at.Key("nodePool")),
-		Class:       configure(batch.Objects[1], b.config.NodeClass, at.Key("nodeClass")),
-		NodeRoleARN: b.nodeRoleARN(),
-		image:       image{b.knownArchitecture(), b.facts.RootDeviceName},
-	}
-	if decided.Pools.Ours {
-		pool.published, pool.revisions = b.publishedClass(), b.revisedFields(class)
-	} else {
-		b.makePatch(pool.Pool)
-		b.makePatch(pool.Class)
-	}
-	return pool, nil
+	return pools, nil
 }
 
-func configure(fromGroup *unstructured.Unstructured, config map[string]any, at input.Place) *Object {
+// forClass returns the builder of the pool's class. That heeds no pool but its namesake, so that adding a pool changes no class.
+func (b *builder) forClass() *builder {
+	class := *b
+	class.ours, class.config = b.class.Ours, api.Pool{NodeClass: b.class.Config, Corrections: new(false)}
+	if namesake := b.class.Namesake(); namesake != nil {
+		class.config = namesake.Config
+	}
+	return &class
+}
+
+func (b *builder) buildClass(pool *Pool) error {
+	b.checkSwap()
+	values := b.classValues(b.labels(), b.taints())
+	fromGroup, err := kube.Render("pools/ec2nodeclass", values)
+	if err != nil {
+		return err
+	}
+	pool.Class = b.configure(fromGroup, b.class.Config, b.class.At)
+	pool.NodeRoleARN, pool.image = b.nodeRoleARN(), image{b.knownArchitecture(), b.facts.RootDeviceName}
+	if b.ours {
+		pool.published, pool.revisions = b.publishedClass(), b.revisedFields(values)
+	} else {
+		b.makePatch(pool.Class)
+	}
+	return nil
+}
+
+func (b *builder) buildPool(pool *Pool) error {
+	b.warnNotCarried()
+	b.checkSharedCapacity(pool)
+	if !b.ours {
+		b.config.NodePool = b.withoutDefaultsThatKopsOwns(pool.wanted)
+	}
+	fromGroup, err := kube.Render("pools/nodepool", b.poolValues(pool.wanted, b.labels(), b.taints()))
+	if err != nil {
+		return err
+	}
+	pool.guarded, pool.stopped = b.guardsRegistration(), !ptr.Deref(b.config.Launch, true)
+	if pool.stopped {
+		b.config.NodePool = b.withLaunchesStopped(fromGroup, pool.wanted.At.Key("launch"))
+	}
+	pool.Pool = b.configure(fromGroup, b.config.NodePool, pool.wanted.At.Key("nodePool"))
+	if !b.ours {
+		b.makePatch(pool.Pool)
+	}
+	return nil
+}
+
+// onePerClass returns the first pool of each class.
+func onePerClass(pools []*Pool) []*Pool {
+	seen := map[*Object]bool{}
+	return slices.DeleteFunc(slices.Clone(pools), func(pool *Pool) bool {
+		repeated := seen[pool.Class]
+		seen[pool.Class] = true
+		return repeated
+	})
+}
+
+// ShippedObjects returns the objects that are ours, each class once and before its pools.
+func ShippedObjects(pools []*Pool) []*Object {
+	var objects []*Object
+	for _, pool := range pools {
+		for _, object := range []*Object{pool.Class, pool.Pool} {
+			if object.ours && object.Final != nil && !slices.Contains(objects, object) {
+				objects = append(objects, object)
+			}
+		}
+	}
+	return objects
+}
+
+// Shipped returns those objects as they go into a manifest.
+func Shipped(pools []*Pool) []*unstructured.Unstructured {
+	var objects []*unstructured.Unstructured
+	for _, object := range ShippedObjects(pools) {
+		objects = append(objects, object.Final)
+	}
+	return objects
+}
+
+func (b *builder) configure(fromGroup *unstructured.Unstructured, config map[string]any, at input.Place) *Object {
 	configured := fromGroup.DeepCopy()
 	spec := merge(specOf(configured), config)
 	configured.Object["spec"] = spec
@@ -97,13 +179,17 @@ func configure(fromGroup *unstructured.Unstructured, config map[string]any, at i
 	if _, hasProfile := config["instanceProfile"]; spec["role"] != nil && !hasProfile {
 		delete(spec, "instanceProfile")
 	}
-	// Older CRDs require this field, and default it only along with the whole of disruption.
+	completeDisruption(spec)
+	trimUserData(specOf(fromGroup))
+	trimUserData(spec)
+	return &Object{fromGroup: fromGroup, Configured: configured, Final: configured, ours: b.ours, config: config, configAt: at}
+}
+
+// completeDisruption adds a field that older CRDs require, and default only along with the whole of disruption.
+func completeDisruption(spec map[string]any) {
 	if disruption, ok := spec["disruption"].(map[string]any); ok && disruption["consolidateAfter"] == nil {
 		disruption["consolidateAfter"] = "0s"
 	}
-	trimUserData(specOf(fromGroup))
-	trimUserData(spec)
-	return &Object{fromGroup: fromGroup, Configured: configured, Final: configured, config: config, configAt: at}
 }
 
 func specOf(object *unstructured.Unstructured) map[string]any {
@@ -111,9 +197,9 @@ func specOf(object *unstructured.Unstructured) map[string]any {
 	return spec
 }
 
-// assume records a missing fact. Where kops makes the objects, the stand-in is only in our model of them.
+// assume records a missing fact. Where kops makes the object, the stand-in is only in our model of it.
 func (b *builder) assume(fact, standIn string) {
-	if b.decided.Pools.Ours {
+	if b.ours {
 		b.decided.Facts.AssumeForGroup(b.group, fact, standIn)
 	}
 }

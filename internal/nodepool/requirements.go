@@ -39,7 +39,7 @@ func (b *builder) requirements() requirements {
 		b.addExclusions(&r, wanted.ExcludedInstanceTypes)
 	}
 	capacityTypes := b.capacityTypes()
-	if len(items(b.config.NodeClass, "capacityReservationSelectorTerms")) > 0 && b.decided.Pools.Ours {
+	if len(items(b.config.NodeClass, "capacityReservationSelectorTerms")) > 0 && b.ours {
 		capacityTypes = append(capacityTypes, karpv1.CapacityTypeReserved)
 	}
 	r.add(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn, capacityTypes...)
@@ -54,7 +54,7 @@ func (b *builder) mixedPolicy() kops.MixedInstancesPolicySpec {
 }
 
 func (b *builder) carriesTenancy() bool {
-	return b.group.Spec.Tenancy == "dedicated" && b.decided.Pools.Ours && b.decided.Karpenter.Has(release.TenancyLabel)
+	return b.group.Spec.Tenancy == "dedicated" && b.ours && b.decided.Karpenter.Has(release.TenancyLabel)
 }
 
 func (b *builder) machineTypes() []string {

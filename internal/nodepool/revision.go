@@ -51,11 +51,11 @@ func revisedFieldsDigest(class *unstructured.Unstructured) string {
 // It comes after spec.patches, because it compares each class with the one that is published.
 func Revise(decided *resolve.Decisions, pools []*Pool) {
 	var kept, guessed []string
-	for _, p := range pools {
-		if !decided.Pools.Ours || p.Class.Final == nil {
+	for _, p := range onePerClass(pools) {
+		if !p.Class.ours || p.Class.Final == nil {
 			continue
 		}
-		name, differs := p.Group.Name, slices.ContainsFunc(p.revisions, p.Class.awaits)
+		name, differs := p.Class.Final.GetName(), slices.ContainsFunc(p.revisions, p.Class.awaits)
 		if p.keepsFirstRevision() {
 			if differs {
 				kept = append(kept, name)
@@ -94,15 +94,19 @@ func (p *Pool) keptName() string {
 	return ""
 }
 
-// publishedClass returns what the facts tell of the group's class in the package that is in force, if anything.
+// publishedClass returns what the facts tell of the class in the package that is in force, if anything.
 func (b *builder) publishedClass() api.ClassHistory {
 	history := b.decided.Cluster.Facts.History
-	if class, found := history.Classes[b.group.Name]; found {
+	if class, found := history.Classes[b.class.Name]; found {
 		if class.Revision < firstRevision || class.Revision > latestRevision {
-			b.Errorf(b.decided.Cluster.FactsAt.Key("history").Key("classes").Key(b.group.Name).Key("revision"),
+			b.Errorf(b.decided.Cluster.FactsAt.Key("history").Key("classes").Key(b.class.Name).Key("revision"),
 				"this release knows the revisions %d to %d, and not %d; use the release that wrote these facts, or a later one", firstRevision, latestRevision, class.Revision)
 		}
 		return class
+	}
+	// Every class of the first revision is named after its group.
+	if b.class.Name != b.group.Name {
+		return api.ClassHistory{Revision: latestRevision}
 	}
 	// The facts of a package with a class of the first revision show the pool by its node config. Where the config
 	// replaces the user data they have none, and then any facts of the group may be those of such a package.

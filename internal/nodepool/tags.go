@@ -38,7 +38,7 @@ func (b *builder) addCloudLabels(tags, labels map[string]string, at input.Place)
 	nth := ptr.Deref(b.decided.Cluster.Spec.CloudProvider.AWS.NodeTerminationHandler, kops.NodeTerminationHandlerSpec{})
 	for key, value := range labels {
 		switch {
-		case key == ptr.Deref(nth.ManagedASGTag, "aws-node-termination-handler/managed") && b.decided.Pools.Ours:
+		case key == ptr.Deref(nth.ManagedASGTag, "aws-node-termination-handler/managed") && b.ours:
 			b.Warnf(at.Key(key), "left off Karpenter's instances, or the node termination handler would drain them too; set it only on groups with an ASG")
 		case isKarpenterTag(key):
 			b.Warnf(at.Key(key), "left off Karpenter's instances, since Karpenter keeps this key for itself; remove it")

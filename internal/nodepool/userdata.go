@@ -23,7 +23,7 @@ const (
 )
 
 func (b *builder) userData() string {
-	if b.overrides("userData") || !b.decided.Pools.Ours {
+	if b.overrides("userData") || !b.ours {
 		return standInStart
 	}
 	recordGroup(b.decided, b.group)

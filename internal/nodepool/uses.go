@@ -17,7 +17,7 @@ type Uses struct {
 // UsesOf reads the final classes, so that what the config and the patches add is covered too.
 func UsesOf(pools []*Pool) Uses {
 	var uses Uses
-	for _, pool := range pools {
+	for _, pool := range onePerClass(pools) {
 		if pool.Class.Final == nil {
 			continue
 		}
@@ -29,7 +29,10 @@ func UsesOf(pools []*Pool) Uses {
 			case release.NeedParameter:
 				uses.Parameters = append(uses.Parameters, need.Name)
 			case release.NeedVolumeKey:
-				uses.VolumeKeys = append(uses.VolumeKeys, need.Name)
+				// kops grants the keys of its own classes.
+				if pool.Class.ours {
+					uses.VolumeKeys = append(uses.VolumeKeys, need.Name)
+				}
 			case release.NeedNodeRole:
 				uses.Roles = append(uses.Roles, need.Name)
 			case release.NeedReservations:

@@ -37,7 +37,7 @@ func (b *builder) volumes() []awsv1.BlockDeviceMapping {
 	mappings := []awsv1.BlockDeviceMapping{blockDevice(volume)}
 	mappings[0].RootVolume = true
 
-	if b.decided.Pools.Ours {
+	if b.ours {
 		for i, volume := range b.group.Spec.Volumes {
 			if volume.Device == "" || volume.Device == *mappings[0].DeviceName {
 				b.Errorf(b.group.At.Spec("volumes").Index(i).Key("device"), "%q is empty or is the root device; give one such as /dev/xvdd", volume.Device)

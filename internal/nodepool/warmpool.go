@@ -11,11 +11,11 @@ import (
 // CheckWarmPools reports each warmPool that reaches the nodes of a pool. With one, whatever its size, nodeup asks
 // for the instance's state in its Auto Scaling group, and stops when there is none.
 //
-// That is an error for a pool that we ship, and a warning for one that kops ships with or without us.
+// That is an error where we ship a pool, and a warning where kops ships them all, with or without us.
 func CheckWarmPools(decided *resolve.Decisions, report *input.Report) {
 	const effect = "with this set, even to a size of 0, nodeup stops on an instance outside an Auto Scaling group, so no node of "
 	record := report.Warnf
-	if decided.Pools.Ours {
+	if slices.ContainsFunc(decided.Pools.All, func(pool *resolve.Pool) bool { return pool.Ours }) {
 		record = report.Errorf
 	}
 	var pools []string

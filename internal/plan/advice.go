@@ -102,8 +102,8 @@ func (p *planner) adviseLeftovers() {
 		switch name, addon := kube.Name(object), kube.AddonOf(object); {
 		case slices.Contains(leftovers, name), kube.Find(p.next.Objects, object) != nil, object.GetKind() == kube.CRD:
 		case p.delivery.ByChannel && p.next.Prunes(object):
-		case addon == names.Pools && !slices.Contains(p.next.KopsPools, object.GetName()),
-			addon != names.Pools && len(kube.OfAddon(p.next.Objects, addon)) > 0:
+		case addon.HasPools() && !slices.Contains(p.next.KopsPools, object.GetName()), addon == names.Objects,
+			!addon.HasPools() && len(kube.OfAddon(p.next.Objects, addon)) > 0:
 			leftovers = append(leftovers, name)
 		}
 	}

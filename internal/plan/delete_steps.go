@@ -82,7 +82,10 @@ func (p *planner) stopDelivery() {
 	}
 
 	// The records go before anything is deleted, so that an update can always bring it back.
-	recorded := []string{names.CRDs.Name(), names.ControllerAddon.Name(), names.PatcherAddon.Name(), names.Pools.Name()}
+	var recorded []string
+	for _, addon := range names.Addons {
+		recorded = append(recorded, addon.Name())
+	}
 	if bootstrap.Hashes[store.AdditionalAddon] == "" && !p.last.Empty() {
 		recorded = append(recorded, store.AdditionalAddon)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
@@ -9,11 +10,8 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
-// prunesPools reports whether the package has the addon of pools, with which the channel deletes any other pool of ours.
-func (p *planner) prunesPools() bool {
-	_, prunes := p.next.Files[contents.ManifestFile(names.Pools)]
-	return prunes
-}
+// prunesPools reports whether the package has an addon of pools, with which the channel deletes any other pool of that addon.
+func (p *planner) prunesPools() bool { return p.next.PoolAddon() != "" }
 
 // earlierObjects returns what earlier packages may have left in the cluster, as far as the state store shows.
 func (p *planner) earlierObjects() []*kube.Object {
@@ -32,25 +30,30 @@ func (p *planner) earlierObjects() []*kube.Object {
 	return objects
 }
 
-// droppedPools names the pools that are ours now, and that neither we nor kops will have.
+// droppedPools names the pools that are ours now, and that neither we nor kops will have, or that we prune before kops has them.
 func (p *planner) droppedPools() []string {
-	before, kept := kube.NamesOfKind(p.earlierObjects(), kube.NodePool), kube.NamesOfKind(p.next.Objects, kube.NodePool)
-	if p.prunesPools() {
+	earlier, addon := p.earlierObjects(), p.next.PoolAddon()
+	dropped := slices.DeleteFunc(kube.NamesOfKind(earlier, kube.NodePool), func(name string) bool { return slices.Contains(p.next.KopsPools, name) })
+	if addon == names.Pools {
 		// A pool that we once left to kops keeps our labels until kops applies it.
-		before = append(before, p.last.KopsPools...)
-	} else {
-		kept = append(kept, p.next.KopsPools...)
+		dropped = append(dropped, p.last.KopsPools...)
 	}
 	if p.prunesPools() && p.delivery.ByChannel && p.delivers() {
 		// The channel prunes by label, whether or not any package that we know of had the pool.
-		for _, pool := range p.Pools.Value {
-			if kube.AddonOf(pool.Raw) == names.Pools && pool.DeletionTimestamp == nil {
-				before = append(before, pool.Name)
+		labelled := earlier
+		if p.Pools.Err == nil {
+			labelled = nil
+			for _, pool := range p.Pools.Value {
+				if pool.DeletionTimestamp == nil {
+					labelled = append(labelled, pool.Raw)
+				}
 			}
 		}
+		dropped = append(dropped, kube.NamesOfKind(kube.OfAddon(labelled, addon), kube.NodePool)...)
 	}
-	slices.Sort(before)
-	return slices.DeleteFunc(slices.Compact(before), func(name string) bool { return slices.Contains(kept, name) })
+	slices.Sort(dropped)
+	kept := kube.NamesOfKind(p.next.Objects, kube.NodePool)
+	return slices.DeleteFunc(slices.Compact(dropped), func(name string) bool { return slices.Contains(kept, name) })
 }
 
 func (p *planner) guardPools() {
@@ -59,7 +62,7 @@ func (p *planner) guardPools() {
 	}
 	if dropped := p.droppedPools(); len(dropped) > 0 {
 		p.refuse("this drops the NodePool %s, and Karpenter deletes every node of a pool that goes; "+
-			"keep the group in the input, or pass --allow-pool-deletion", list(dropped))
+			"keep the pool and its group in the input, or pass --allow-pool-deletion", list(dropped))
 	}
 	if damage := p.Folder.Value.Damage; damage != nil && !damage.PoolsKnown && p.prunesPools() && p.Pools.Err != nil {
 		p.refuse("the damaged files no longer say which pools are ours, and the cluster was not seen (%v); this deletes any pool of ours "+
@@ -72,7 +75,7 @@ func (p *planner) guardPools() {
 
 // guardPoolsOfLostChannel asks EC2 in the cluster's place. A pool that has no instance has no node to lose.
 func (p *planner) guardPoolsOfLostChannel() {
-	kept := kube.NamesOfKind(p.next.Objects, kube.NodePool)
+	kept := append(kube.NamesOfKind(p.next.Objects, kube.NodePool), p.next.KopsPools...)
 	var others []string
 	for _, instance := range p.Instances.Value {
 		if instance.Alive() && !slices.Contains(kept, instance.Pool) {
@@ -85,6 +88,24 @@ func (p *planner) guardPoolsOfLostChannel() {
 		p.refuse(advice, "EC2 could not say which pools have nodes: "+err.Error())
 	} else if len(others) > 0 {
 		p.refuse(advice, "EC2 has nodes of the pool "+list(others))
+	}
+}
+
+// guardClassesOfKops tells of a pool of ours whose class kops does not ship, since such a pool launches nothing.
+func (p *planner) guardClassesOfKops() {
+	if p.RunsKops {
+		return
+	}
+	classes := kube.NamesOfKind(slices.Concat(p.next.Objects, p.Bootstrap.Value.KopsAddon), kube.NodeClass)
+	missing := map[string][]string{}
+	for _, pool := range kube.OfAddon(kube.OfKind(p.next.Objects, kube.NodePool), names.AddedPools) {
+		if class := kube.ClassOf(pool); !slices.Contains(classes, class) {
+			missing[class] = append(missing[class], pool.GetName())
+		}
+	}
+	for _, class := range slices.Sorted(maps.Keys(missing)) {
+		p.warn("kops's addon lacks the EC2NodeClass %s, without which the pool %s launches no node. The group is new, or kops 1.36 has dropped "+
+			"the class in a partial update; run %s", class, list(missing[class]), p.kopsUpdate())
 	}
 }
 

@@ -36,6 +36,7 @@ func Make(next *contents.Package, s *state.State, o Options) *Plan {
 func (p *planner) update() {
 	p.checkPackage()       // it was rendered for this cluster as it is now, and nodes can boot from it
 	p.guardPools()         // no pool goes without --allow-pool-deletion
+	p.guardClassesOfKops() // each pool of ours has its class
 	p.guardPatches()       // no patch is left behind
 	p.guardController()    // the cluster gets no second Karpenter
 	p.findConsequences()   // what happens to nodes; no takeover replaces any without --adopt

@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	coreapis "sigs.k8s.io/karpenter/pkg/apis"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
@@ -40,7 +41,21 @@ type Schemas struct {
 }
 
 // ShippedSchemas has the schemas of the CRDs in Manifest.
-var ShippedSchemas = newSchemas(awsapis.CRDs)
+var ShippedSchemas = func() *Schemas {
+	s := newSchemas(awsapis.CRDs)
+	// The provider's list lacks this one, and few renders need it.
+	s.byKind[kube.CapacityBuffer] = sync.OnceValues(func() (*schema, error) {
+		var crd apiextensionsv1.CustomResourceDefinition
+		if err := yaml.Unmarshal(coreapis.CapacityBufferCRD, &crd); err != nil {
+			return nil, err
+		}
+		return compile(&crd)
+	})
+	return s
+}()
+
+// Has reports whether the CRD of a kind is among the schemas.
+func (s *Schemas) Has(kind string) bool { return s.byKind[kind] != nil }
 
 // SchemasIn takes the schemas from the CRDs in another addon's manifest.
 func SchemasIn(stream []byte) (*Schemas, error) {
@@ -91,14 +106,14 @@ type schema struct {
 	rules     func() *cel.Validator
 }
 
-// specSchema returns the OpenAPI schema of the spec in a CRD's version v1.
+// specSchema returns the OpenAPI schema of the spec in the version that a CRD stores.
 func specSchema(crd *apiextensionsv1.CustomResourceDefinition) (*apiextensionsv1.JSONSchemaProps, error) {
 	for _, version := range crd.Spec.Versions {
-		if version.Name == "v1" && version.Schema != nil && version.Schema.OpenAPIV3Schema != nil {
+		if version.Storage && version.Schema != nil && version.Schema.OpenAPIV3Schema != nil {
 			return new(version.Schema.OpenAPIV3Schema.Properties["spec"]), nil
 		}
 	}
-	return nil, fmt.Errorf("the CRD %s has no schema for v1", crd.Name)
+	return nil, fmt.Errorf("the CRD %s has no schema for the version that it stores", crd.Name)
 }
 
 func compile(crd *apiextensionsv1.CustomResourceDefinition) (*schema, error) {

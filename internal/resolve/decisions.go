@@ -2,6 +2,8 @@
 package resolve
 
 import (
+	"slices"
+
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
@@ -51,7 +53,7 @@ type resolver struct {
 
 // Cluster makes the plan. It returns nil if the cluster is not on AWS. After any other error it goes on, to find them all.
 func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Decisions {
-	r := &resolver{Decisions: &Decisions{Cluster: c, Name: names.Cluster(c.Name), Facts: newFacts(c, report)}, Report: report, flags: flags}
+	r := &resolver{Decisions: &Decisions{Cluster: c, Name: names.Cluster(c.Name), Facts: newFacts(c, report), Notes: slices.Clone(c.Notes)}, Report: report, flags: flags}
 	r.checkName()
 	if !r.checkCloud() {
 		return nil

@@ -1,6 +1,8 @@
 package resolve
 
 import (
+	"slices"
+
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 )
@@ -39,12 +41,12 @@ func (f *Facts) RecordNodeConfig(group, digest string) {
 	f.Known.History.NodeConfigs[group] = digest
 }
 
-// RecordClass puts in the history how the class of a pool is written.
-func (f *Facts) RecordClass(pool string, class api.ClassHistory) {
+// RecordClass puts in the history how a class is written.
+func (f *Facts) RecordClass(name string, class api.ClassHistory) {
 	if f.Known.History.Classes == nil {
 		f.Known.History.Classes = map[string]api.ClassHistory{}
 	}
-	f.Known.History.Classes[pool] = class
+	f.Known.History.Classes[name] = class
 }
 
 // AssumeForGroup records a fact of a group that is missing, and what stands in for it.
@@ -61,6 +63,9 @@ func (f *Facts) assume(fact, value, fix string) string {
 const ReviewOnly = "the package is for review only"
 
 func (f *Facts) record(at input.Locator, fact, value, fix string) {
+	if slices.Contains(f.Assumed, fact) {
+		return // several pools can need one fact
+	}
 	f.Assumed = append(f.Assumed, fact)
 	location := at.Locate()
 	location.Field = ""

@@ -29,7 +29,7 @@ func fromKube[T any](ctx context.Context, r *reader, read func(*Client, context.
 // Every command calls it, and so does each poll of a wait. What only doctor needs belongs in Read.
 func (r *reader) readObjects(ctx context.Context) {
 	parallel.Do(
-		func() { r.Labelled = fromKube(ctx, r, (*Client).labelled) },
+		func() { r.Labelled = r.readLabelled(ctx) },
 		func() { r.Pools = fromKube(ctx, r, (*Client).pools) },
 		func() { r.Classes = fromKube(ctx, r, (*Client).classes) },
 		func() { r.Neighbors = fromKube(ctx, r, (*Client).neighbors) },
@@ -147,9 +147,18 @@ func (k *Client) classes(ctx context.Context) ([]Class, error) {
 	return classes, nil
 }
 
-func (k *Client) labelled(ctx context.Context) ([]*kube.Object, error) {
+// readLabelled asks for a kind of spec.objects only if a package has had it, so that other users need no permission for it.
+func (r *reader) readLabelled(ctx context.Context) Part[[]*kube.Object] {
+	extraKinds := r.wantedKinds
+	if published := r.Published.Value; published != nil {
+		extraKinds = slices.Concat(extraKinds, published.Facts.History.ObjectKinds)
+	}
+	return after(r.unproved, kubeSource, func() ([]*kube.Object, error) { return r.client.labelled(ctx, kube.ShippedWith(extraKinds)) })
+}
+
+func (k *Client) labelled(ctx context.Context, kinds []kube.Kind) ([]*kube.Object, error) {
 	var all []*kube.Object
-	for _, kind := range kube.ShippedKinds {
+	for _, kind := range kinds {
 		if kind.Name == kube.NodePool || kind.Name == kube.NodeClass {
 			continue // these are read whole
 		}

@@ -36,6 +36,8 @@ type reader struct {
 	// client is nil while unproved says why the cluster cannot be taken for the right one.
 	client   *Client
 	unproved error
+	// wantedKinds are those of spec.objects in the package that is to come.
+	wantedKinds []string
 }
 
 // errNotRead is the condition of each part until it is read.
@@ -129,6 +131,7 @@ func (r *reader) systems() *Systems { return &Systems{r.folder, r.additional, r.
 func (c *Cluster) ReadFor(ctx context.Context, want *contents.Package, access Access) (*State, *Systems, error) {
 	r := newReader(c.Name, planTimeout)
 	r.stored, r.Spec.Value, r.Spec.Err = c, specOf(c), nil
+	r.wantedKinds = want.Facts.History.ObjectKinds
 	var id identity
 	var unreached error
 	parallel.Do(func() { r.readStore(ctx) }, func() { id, unreached = r.askIdentity(ctx, access) })

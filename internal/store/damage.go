@@ -77,11 +77,14 @@ func (f *Folder) assess(ctx context.Context, problem damaged) (*Damage, error) {
 // findPools reads the pools of the revisions that may have been in force. A revision's own channel vouches for its manifests.
 func (d *Damage) findPools(ctx context.Context, revisions []string) error {
 	d.PoolsKnown = len(revisions) > 0
-	file := contents.ManifestFile(names.Pools)
 	for _, revision := range revisions {
 		dir := d.folder.revisionDir(revision)
 		channel, channelErr := ReadIfExists(ctx, dir.Join(addons.ChannelFile))
-		manifest, manifestErr := ReadIfExists(ctx, dir.Join(file))
+		addon := names.Pools
+		if strings.Contains(string(channel), contents.ManifestFile(names.AddedPools)) {
+			addon = names.AddedPools
+		}
+		manifest, manifestErr := ReadIfExists(ctx, dir.Join(contents.ManifestFile(addon)))
 		if err := errors.Join(channelErr, manifestErr); err != nil {
 			return err
 		}

@@ -159,6 +159,7 @@ func (s *Store) kopsAddon(version string) string {
 	for _, name := range slices.Sorted(maps.Keys(s.Groups)) {
 		if kops.MakesPools {
 			addon += "---\napiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {name: " + name + "}\n"
+			addon += "---\napiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nmetadata: {name: " + name + "}\n"
 		}
 	}
 	return addon

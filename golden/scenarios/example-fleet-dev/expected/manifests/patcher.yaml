@@ -1,0 +1,244 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    addon.kops.k8s.io/name: patcher.kops-karpenter
+    app.kubernetes.io/managed-by: kops-karpenter
+  name: kops-karpenter-patcher
+  namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    addon.kops.k8s.io/name: patcher.kops-karpenter
+    app.kubernetes.io/managed-by: kops-karpenter
+  name: kops-karpenter-patcher
+  namespace: kube-system
+rules:
+- apiGroups:
+  - apps
+  resourceNames:
+  - karpenter
+  resources:
+  - deployments
+  verbs:
+  - get
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    addon.kops.k8s.io/name: patcher.kops-karpenter
+    app.kubernetes.io/managed-by: kops-karpenter
+  name: kops-karpenter-patcher
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: kops-karpenter-patcher
+subjects:
+- kind: ServiceAccount
+  name: kops-karpenter-patcher
+  namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    addon.kops.k8s.io/name: patcher.kops-karpenter
+    app.kubernetes.io/managed-by: kops-karpenter
+  name: kops-karpenter-patcher
+rules:
+- apiGroups:
+  - karpenter.sh
+  resourceNames:
+  - gpu
+  - workers
+  resources:
+  - nodepools
+  verbs:
+  - get
+  - patch
+- apiGroups:
+  - karpenter.k8s.aws
+  resourceNames:
+  - gpu
+  - workers
+  resources:
+  - ec2nodeclasses
+  verbs:
+  - get
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    addon.kops.k8s.io/name: patcher.kops-karpenter
+    app.kubernetes.io/managed-by: kops-karpenter
+  name: kops-karpenter-patcher
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kops-karpenter-patcher
+subjects:
+- kind: ServiceAccount
+  name: kops-karpenter-patcher
+  namespace: kube-system
+---
+apiVersion: v1
+data:
+  deployment.yaml: |
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: karpenter
+      namespace: kube-system
+    spec:
+      template:
+        spec:
+          containers:
+          - env:
+            - name: INTERRUPTION_QUEUE
+              value: dev-example-com-karpenter
+            name: controller
+  pool-gpu.yaml: |
+    apiVersion: karpenter.k8s.aws/v1
+    kind: EC2NodeClass
+    metadata:
+      name: gpu
+    spec:
+      kubelet:
+        evictionHard:
+          imagefs.available: 10%
+          imagefs.inodesFree: 5%
+          memory.available: 100Mi
+          nodefs.available: 10%
+          nodefs.inodesFree: 5%
+        kubeReserved:
+          cpu: "0"
+          ephemeral-storage: "0"
+          memory: "0"
+        maxPods: 110
+    ---
+    apiVersion: karpenter.sh/v1
+    kind: NodePool
+    metadata:
+      name: gpu
+    spec:
+      disruption:
+        consolidateAfter: 5m
+      limits:
+        nvidia.com/gpu: "8"
+      template:
+        spec:
+          startupTaints:
+          - effect: NoSchedule
+            key: node.cilium.io/agent-not-ready
+          terminationGracePeriod: 24h
+  pool-workers.yaml: |
+    apiVersion: karpenter.k8s.aws/v1
+    kind: EC2NodeClass
+    metadata:
+      name: workers
+    spec:
+      kubelet:
+        evictionHard:
+          imagefs.available: 10%
+          imagefs.inodesFree: 5%
+          memory.available: 100Mi
+          nodefs.available: 10%
+          nodefs.inodesFree: 5%
+        kubeReserved:
+          cpu: "0"
+          ephemeral-storage: "0"
+          memory: "0"
+        maxPods: 110
+    ---
+    apiVersion: karpenter.sh/v1
+    kind: NodePool
+    metadata:
+      name: workers
+    spec:
+      disruption:
+        consolidateAfter: 5m
+      limits:
+        cpu: "0"
+      template:
+        spec:
+          startupTaints:
+          - effect: NoSchedule
+            key: node.cilium.io/agent-not-ready
+          terminationGracePeriod: 24h
+kind: ConfigMap
+metadata:
+  labels:
+    addon.kops.k8s.io/name: patcher.kops-karpenter
+    app.kubernetes.io/managed-by: kops-karpenter
+  name: kops-karpenter-patcher
+  namespace: kube-system
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  labels:
+    addon.kops.k8s.io/name: patcher.kops-karpenter
+    app.kubernetes.io/managed-by: kops-karpenter
+  name: kops-karpenter-patcher
+  namespace: kube-system
+spec:
+  concurrencyPolicy: Forbid
+  failedJobsHistoryLimit: 1
+  jobTemplate:
+    spec:
+      activeDeadlineSeconds: 300
+      backoffLimit: 0
+      template:
+        spec:
+          containers:
+          - args:
+            - apply
+            - --server-side
+            - --field-manager=kops-karpenter
+            - --filename=/patches
+            image: registry.k8s.io/kubectl:v1.34.3
+            name: kubectl
+            resources:
+              limits:
+                memory: 256Mi
+              requests:
+                cpu: 10m
+                memory: 64Mi
+            securityContext:
+              allowPrivilegeEscalation: false
+              capabilities:
+                drop:
+                - ALL
+              readOnlyRootFilesystem: true
+            volumeMounts:
+            - mountPath: /patches
+              name: patches
+              readOnly: true
+          nodeSelector:
+            kubernetes.io/os: linux
+            node-role.kubernetes.io/control-plane: ""
+          restartPolicy: Never
+          securityContext:
+            runAsGroup: 65532
+            runAsNonRoot: true
+            runAsUser: 65532
+            seccompProfile:
+              type: RuntimeDefault
+          serviceAccountName: kops-karpenter-patcher
+          tolerations:
+          - key: node-role.kubernetes.io/control-plane
+            operator: Exists
+          volumes:
+          - configMap:
+              name: kops-karpenter-patcher
+            name: patches
+  schedule: '*/2 * * * *'
+  startingDeadlineSeconds: 120
+  successfulJobsHistoryLimit: 1

@@ -1,0 +1,61 @@
+package input
+
+import (
+	"fmt"
+
+	"github.com/kops-karpenter/kops-karpenter/api"
+)
+
+// This file lays a config over the shared one, and a pool over the defaults.
+// Each layer has been decoded alone before, so its problems are reported already.
+
+// inherited returns the config that is in force, given a cluster's own and the one without a name. Either may be nil.
+func inherited(own, shared *ownDocument[api.ConfigSpec]) *ownDocument[api.ConfigSpec] {
+	switch {
+	case own == nil:
+		return shared
+	case shared == nil || !own.spec.Inherit:
+		return own
+	}
+	merged := &ownDocument[api.ConfigSpec]{cluster: own.cluster, at: overlay(shared.at, own.at)}
+	merged.report.Add(&shared.report)
+	merged.report.Add(&own.report)
+	merged.spec, _ = decodeConfig(merged.at)
+	// The result is stored with the package, where there is nothing to inherit from.
+	merged.spec.Inherit = false
+	return merged
+}
+
+func (c *Cluster) setConfig(own, shared *ownDocument[api.ConfigSpec]) (usesShared bool) {
+	config := inherited(own, shared)
+	if config == nil {
+		return false
+	}
+	c.Config, c.ConfigAt = config.spec, config.at.Key("spec")
+	c.Report.Add(&config.report)
+	switch {
+	case c.Config.Inherit && config.cluster == "":
+		c.Report.Errorf(c.ConfigAt.Key("inherit"), "this config has no metadata.name, so it is the one that others inherit from; name its cluster, or remove this")
+	case c.Config.Inherit:
+		c.Report.Errorf(c.ConfigAt.Key("inherit"), "the input has no %s without a metadata.name to inherit from; pass that file with -f too, or remove this", api.ConfigKind)
+	case config == own && shared != nil && !own.at.Path("spec.inherit").Written():
+		c.Notes = append(c.Notes, fmt.Sprintf("the shared config at %s was set aside for the cluster's own at %s; "+
+			"set spec.inherit: true in that one to use both, or false to silence this note", shared.at, own.at))
+	}
+	return config != own
+}
+
+// Pool returns the config of a pool with nodePoolDefaults under it, and its place. The config need not list the pool.
+func (c *Cluster) Pool(name string) (api.Pool, Place) {
+	own, at := c.Config.NodePools[name], c.PoolAt(name)
+	if defaults := c.ConfigAt.Key("nodePoolDefaults"); defaults.IsMap() {
+		var merged api.Pool
+		at = overlay(defaults, at)
+		decodeOwn(at, &merged)
+		own.NodePool, own.NodeClass = merged.NodePool, merged.NodeClass
+	}
+	return own, at
+}
+
+// PoolAt is the place of a pool's own entry.
+func (c *Cluster) PoolAt(name string) Place { return c.ConfigAt.Key("nodePools").Key(name) }
