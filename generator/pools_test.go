@@ -72,7 +72,7 @@ func TestWhatAPoolTakesFromItsGroupAndConfig(t *testing.T) {
 		"few addresses":         {vpcCNI("t3.large"), class, "kubelet maxPods", "null"},
 		"many addresses":        {vpcCNI("m6i.12xlarge"), class, "kubelet maxPods", "110"},
 		"Cilium on ENIs":        {setup{edits: []string{"calico: {}", "cilium: {ipam: eni}"}}, class, "kubelet maxPods", "null"},
-		"taints of the kubelet": {setup{cluster: "kubelet: {taints: ['c=:NoExecute']}", group: "taints: ['a=b:NoSchedule']"}, nodePool, "template spec taints", "[{key: a, value: b, effect: NoSchedule}, {key: c, effect: NoExecute}]"},
+		"taints of the kubelet": {setup{cluster: "kubelet: {taints: ['c=:NoExecute']}", config: "controller: {tolerations: [{key: c}]}", group: "taints: ['a=b:NoSchedule']"}, nodePool, "template spec taints", "[{key: a, value: b, effect: NoSchedule}, {key: c, effect: NoExecute}]"},
 		"a GPU":                 {setup{group: "containerd: {nvidiaGPU: {enabled: true}}", edits: []string{"t3.large", "g5.xlarge"}}, nodePool, "template spec taints", "[{key: nvidia.com/gpu, effect: NoSchedule}]"},
 		"drivers and no GPU":    {setup{cluster: "containerd: {nvidiaGPU: {enabled: true}}"}, nodePool, "template spec taints", "null"},
 		"labels on 1.8":         {setup{extend: true, kops: "1.34", group: "nodeLabels: {kops.k8s.io/instancegroup: w}", config: pool("{}")}, nodePool, "template metadata labels", "{kops.k8s.io/instancegroup: w}"},
