@@ -60,6 +60,9 @@ type History struct {
 	// Classes says, for each EC2NodeClass that we ship, how it is written, so that a new release replaces no node.
 	// The class of a group that is under nodeConfigs and not here has revision 1.
 	Classes map[string]ClassHistory `json:"classes,omitempty"`
+	// StartupTaints are the groups whose pool has the taints of drivers as startup taints. Any other that is under nodeConfigs
+	// keeps them as lasting taints until its node config changes, so that a new release replaces no node.
+	StartupTaints []string `json:"startupTaints,omitempty"`
 }
 
 // ClassHistory says how a published EC2NodeClass is written.

@@ -50,6 +50,7 @@ func (d *draft) reviseClasses() error {
 
 func (d *draft) checkPools() error {
 	nodepool.CheckWarmPools(d.decided, &d.report)
+	nodepool.CheckGroups(d.decided, &d.report)
 	nodepool.Check(d.decided, d.pools, d.schemas, &d.report)
 	return nil
 }

@@ -8,7 +8,7 @@ set -euo pipefail
 
 pins=$(CDPATH='' cd "$(dirname "$0")/tools" && pwd)
 cache=${KOPS_KARPENTER_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/kops-karpenter}
-conda_programs="actionlint etcd helm jq kube-apiserver kube-controller-manager kubectl mypy parliament python ruff tofu"
+conda_programs="actionlint etcd helm jq kube-apiserver kube-controller-manager kube-scheduler kubectl mypy parliament python ruff tofu"
 go_programs="channels golangci-lint karpenter kops-1.36 kops-1.37 kops-controller-1.36 kops-controller-1.37 nodeup-1.36 nodeup-1.37"
 
 fail() {

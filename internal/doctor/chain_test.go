@@ -50,6 +50,7 @@ func TestControllerAndQueue(t *testing.T) {
 			w.DeadLetters.Value = map[string]*state.Queue{"arn:dlq": {Depths: []state.Depth{{}}}}
 		}, "", ""},
 		{"no dead-letter queue", func(w *world) { w.DeadLetters.Value = map[string]*state.Queue{"arn:dlq": nil} }, "dead-letters", "does not exist"},
+		{"cluster-autoscaler", func(w *world) { w.Neighbors.Value.Autoscalers = []string{"kube-system/cluster-autoscaler"} }, "autoscaler-running", ""},
 		{"shared", handler("https://sqs.us-east-1.amazonaws.com/123456789012/events"), "queue-shared", ""},
 		{"a handler with its own queue", handler("https://sqs.us-east-1.amazonaws.com/123456789012/more-events"), "", ""},
 	})

@@ -67,6 +67,7 @@ var (
 	nodeGone           = code("node-gone")
 	neverRegistered    = code("never-registered")
 	instanceUnclaimed  = code("instance-unclaimed")
+	autoscalerRunning  = code("autoscaler-running")
 
 	heldByPDB        = code("pod-disruption-budget")
 	heldByPod        = code("do-not-disrupt-pod")

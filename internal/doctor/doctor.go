@@ -63,6 +63,7 @@ var checks = []check{
 	{"delivery", "leftovers", (*checker).leftovers},
 	{"claims", "claims", (*checker).claims},
 	{"claims", "instances", (*checker).unclaimedInstances},
+	{"claims", "other-autoscalers", (*checker).otherAutoscalers},
 	{"nodes", "nodes", (*checker).nodesThatStay},
 }
 

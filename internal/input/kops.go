@@ -27,6 +27,7 @@ var v1alpha2Paths = map[string]string{
 	"networking.tagSubnets":                    "DisableSubnetTags",
 	"cloudProvider.aws.nodeTerminationHandler": "nodeTerminationHandler",
 	"rootVolume":                               "rootVolumeSize",
+	"rootVolume.type":                          "rootVolumeType",
 	"rootVolume.optimization":                  "rootVolumeOptimization",
 	"rootVolume.encryptionKey":                 "rootVolumeEncryptionKey",
 	"associatePublicIP":                        "associatePublicIp",

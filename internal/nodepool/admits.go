@@ -1,86 +1,142 @@
 package nodepool
 
 import (
-	"maps"
-	"regexp"
+	"iter"
 	"slices"
-	"strconv"
+	"strings"
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
 )
+
+var boundOperators = []corev1.NodeSelectorOperator{corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, karpv1.NodeSelectorOpGte, karpv1.NodeSelectorOpLte}
+
+// parseRequirements reads each requirement as Karpenter does. It leaves out what the CRD rejects, and Karpenter would panic on.
+func parseRequirements(requirements []any) []*scheduling.Requirement {
+	var parsed []*scheduling.Requirement
+	for _, r := range requirements {
+		operator := corev1.NodeSelectorOperator(text(r, "operator"))
+		var values []string
+		for _, value := range items(r, "values") {
+			values = append(values, text(value))
+		}
+		var minValues *int
+		if least, set := lookup(r, "minValues").(int64); set {
+			minValues = new(int(least))
+		}
+		if len(values) > 0 || !slices.Contains(boundOperators, operator) {
+			parsed = append(parsed, scheduling.NewRequirementWithFlexibility(text(r, "key"), operator, minValues, values...))
+		}
+	}
+	return parsed
+}
+
+// combined intersects the requirements that have the same key.
+func combined(requirements []any) scheduling.Requirements {
+	return scheduling.NewRequirements(parseRequirements(requirements)...)
+}
 
 // admits reports whether a pool's requirements let a label have a value.
 func admits(requirements []any, key, value string) bool {
-	return !slices.ContainsFunc(requirements, func(r any) bool {
-		return text(r, "key") == key && !holds(text(r, "operator"), items(r, "values"), value)
-	})
+	return combined(requirements).Get(key).Has(value)
 }
 
-func holds(operator string, values []any, value string) bool {
-	// The CRD sees to it that a bound is a number, and only numbers are compared with one.
-	number, _ := strconv.Atoi(value)
-	bound := 0
-	if len(values) > 0 {
-		bound, _ = strconv.Atoi(text(values[0]))
+func constrains(requirements []any, key string) bool { return combined(requirements).Has(key) }
+
+// listedValues returns the values to which requirements confine a label, or none if they leave the choice open.
+func listedValues(requirements scheduling.Requirements, key string) []string {
+	if r := requirements.Get(key); r.Operator() == corev1.NodeSelectorOpIn {
+		return sortedSet(r.Values())
 	}
-	listed := slices.Contains(values, any(value))
-	return map[string]bool{
-		"In": listed, "NotIn": !listed, "Exists": true,
-		"Gt": number > bound, "Gte": number >= bound, "Lt": number < bound, "Lte": number <= bound,
-	}[operator]
-}
-
-func constrains(requirements []any, key string) bool {
-	return slices.ContainsFunc(requirements, func(r any) bool { return text(r, "key") == key })
+	return nil
 }
 
 // listedTypes returns the instance types that requirements name, or none if they leave the choice open.
 func listedTypes(requirements []any) []string {
-	var types []string
-	for _, r := range requirements {
-		if text(r, "key") == corev1.LabelInstanceTypeStable && text(r, "operator") == "In" {
-			for _, value := range items(r, "values") {
-				types = append(types, text(value))
+	return listedValues(combined(requirements), corev1.LabelInstanceTypeStable)
+}
+
+// isTypeLabel reports whether a label follows from the instance type. The architecture does too, but also concerns the image.
+func isTypeLabel(key string) bool {
+	return key == corev1.LabelInstanceTypeStable || strings.HasPrefix(key, "karpenter.k8s.aws/instance-") && key != awsv1.LabelInstanceTenancy
+}
+
+// allowsAbsence reports whether a node without the label meets a requirement.
+func allowsAbsence(r *scheduling.Requirement) bool {
+	return r.Operator() == corev1.NodeSelectorOpNotIn || r.Operator() == corev1.NodeSelectorOpDoesNotExist
+}
+
+// mayMeet is false only if the type surely fails a requirement.
+func (t instanceType) mayMeet(requirements scheduling.Requirements) bool {
+	for key, r := range requirements {
+		if value, sure := t.labels[key]; sure && (value == "" && !allowsAbsence(r) || value != "" && !r.Has(value)) {
+			return false
+		}
+	}
+	return true
+}
+
+// admittedTypes yields each type that may meet the requirements, whether it is known or may be newer than this release.
+func admittedTypes(requirements scheduling.Requirements) iter.Seq[instanceType] {
+	return func(yield func(instanceType) bool) {
+		for t := range candidates(requirements) {
+			if t.mayMeet(requirements) && !yield(t) {
+				return
 			}
 		}
 	}
-	return types
 }
 
-// ruledOut says why none of the listed types can be launched, or returns "".
-func ruledOut(requirements []any) (reason string) {
-	for _, name := range slices.Backward(listedTypes(requirements)) {
-		labels := labelsOfType(name)
-		keys := slices.Sorted(maps.Keys(labels))
-		i := slices.IndexFunc(keys, func(key string) bool { return !admits(requirements, key, labels[key]) })
-		if i < 0 {
-			return ""
+// candidates starts from the names that the requirements give, if any, so that most pools need no list of all types.
+func candidates(requirements scheduling.Requirements) iter.Seq[instanceType] {
+	names, families := listedValues(requirements, corev1.LabelInstanceTypeStable), listedValues(requirements, awsv1.LabelInstanceFamily)
+	var types []instanceType
+	for _, name := range names {
+		if t, exists := mayExist(name); exists {
+			types = append(types, t)
 		}
-		reason = keys[i] + " rules out " + name
 	}
-	return reason
+	if names != nil {
+		return slices.Values(types)
+	}
+	for _, category := range listedValues(requirements, awsv1.LabelInstanceCategory) {
+		if families == nil && knownSizes()[category] == nil {
+			types = append(types, typesOfNewCategory(category)...)
+		}
+	}
+	for _, family := range families {
+		types = append(types, typesOfFamily(family, listedValues(requirements, awsv1.LabelInstanceSize)...)...)
+	}
+	if families != nil {
+		return slices.Values(types)
+	}
+	return func(yield func(instanceType) bool) {
+		for _, list := range []func() []instanceType{knownTypes, futureTypes, func() []instanceType { return types }} {
+			for _, t := range list() {
+				if !yield(t) {
+					return
+				}
+			}
+		}
+	}
 }
 
-var typeName = regexp.MustCompile(`^(([a-z]+)(\d+)[a-z-]*)\.((\d*)(x)large|[\w-]+)$`)
-
-// labelsOfType returns the labels that an instance type's name gives away.
-func labelsOfType(name string) map[string]string {
-	labels := map[string]string{corev1.LabelInstanceTypeStable: name, corev1.LabelArchStable: architectureOf(name)}
-	parts := typeName.FindStringSubmatch(name)
-	if parts == nil {
-		return labels
+func admitsAnyType(requirements scheduling.Requirements) bool {
+	for range admittedTypes(requirements) {
+		return true
 	}
-	labels[awsv1.LabelInstanceFamily], labels[awsv1.LabelInstanceCategory] = parts[1], parts[2]
-	labels[awsv1.LabelInstanceGeneration], labels[awsv1.LabelInstanceSize] = parts[3], parts[4]
-	// In the general families a large has 2 CPUs, and an xlarge 4.
-	if generation, _ := strconv.Atoi(parts[3]); generation >= 3 && slices.Contains([]string{"c", "m", "r", "t"}, parts[2]) {
-		switch multiple, _ := strconv.Atoi(parts[5]); {
-		case parts[4] == "large":
-			labels[awsv1.LabelInstanceCPU] = "2"
-		case parts[6] == "x":
-			labels[awsv1.LabelInstanceCPU] = strconv.Itoa(4 * max(multiple, 1))
+	return false
+}
+
+// admittedNames lists the instance types that may meet the requirements, without the stand-ins for future ones.
+func admittedNames(requirements []any) []string {
+	var names []string
+	for t := range admittedTypes(combined(requirements)) {
+		if !t.future {
+			names = append(names, t.name)
 		}
 	}
-	return labels
+	return names
 }

@@ -96,18 +96,27 @@ func (b *builder) maxPods() (int32, bool) {
 	}
 
 	// nodeup takes the lower of 110 and what the interfaces hold. Karpenter takes only the latter.
-	types := b.machineTypes()
-	if wanted := items(b.config.NodePool, "template", "spec", "requirements"); constrains(wanted, corev1.LabelInstanceTypeStable) {
+	// Where the config sets the group's types aside and lists none, they still decide this, since a change would replace the nodes.
+	types, wanted := b.machineTypes(), b.configRequirements()
+	if constrains(wanted, corev1.LabelInstanceTypeStable) {
 		types = listedTypes(wanted)
 	}
 	all := func(form *regexp.Regexp) bool {
 		return len(types) > 0 && !slices.ContainsFunc(types, func(name string) bool { return !form.MatchString(name) })
 	}
-	if all(manyAddresses) {
-		return defaultMaxPods, true
+	planned, form := all(manyAddresses), fewAddresses
+	if planned {
+		form = manyAddresses
 	}
-	if !all(fewAddresses) && lookup(b.config.NodeClass, "kubelet", "maxPods") == nil {
-		b.Warnf(b.kubeletAt("maxPods"), "with this CNI, Karpenter plans as many pods as an instance has addresses, and the kubelet takes at most %d; set this, or use only small types or only large ones", defaultMaxPods)
+	if b.setsTypesAside() {
+		types = admittedNames(wanted)
+	}
+	if !all(form) && lookup(b.config.NodeClass, "kubelet", "maxPods") == nil {
+		b.Warnf(b.kubeletAt("maxPods"), "with this CNI, the kubelet takes as many pods as its instance has addresses, but at most %d, and for some of the pool's instance types Karpenter plans more; "+
+			"set this, or give the group and the pool only small types or only large ones", defaultMaxPods)
+	}
+	if planned {
+		return defaultMaxPods, true
 	}
 	return 0, false
 }

@@ -114,22 +114,7 @@ func (b *builder) nodeRoleARN() string {
 	return b.facts.RoleARN
 }
 
-// subnets returns the group's subnets, or those that kops gives a group that names none.
-func (b *builder) subnets() []kops.ClusterSubnetSpec {
-	all := b.decided.Cluster.Spec.Networking.Subnets
-	var chosen []kops.ClusterSubnetSpec
-	for _, name := range b.group.Spec.Subnets {
-		if i := slices.IndexFunc(all, func(s kops.ClusterSubnetSpec) bool { return s.Name == name }); i >= 0 {
-			chosen = append(chosen, all[i])
-		}
-	}
-	for _, unwanted := range [][]kops.SubnetType{{kops.SubnetTypeUtility, kops.SubnetTypeDualStack}, {kops.SubnetTypeUtility}} {
-		if len(chosen) == 0 {
-			chosen = slices.DeleteFunc(slices.Clone(all), func(s kops.ClusterSubnetSpec) bool { return slices.Contains(unwanted, s.Type) })
-		}
-	}
-	return chosen
-}
+func (b *builder) subnets() []kops.ClusterSubnetSpec { return b.decided.SubnetsOf(b.group) }
 
 func (b *builder) subnetTerms(subnets []kops.ClusterSubnetSpec) []awsv1.SubnetSelectorTerm {
 	cluster := b.decided.Cluster

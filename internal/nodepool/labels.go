@@ -2,7 +2,6 @@ package nodepool
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,9 +28,6 @@ type poolValues struct {
 	Taints, StartupTaints []corev1.Taint
 }
 
-// Cilium's operator puts this on a node until the agent there is ready.
-var ciliumTaint = corev1.Taint{Key: "node.cilium.io/agent-not-ready", Effect: corev1.TaintEffectNoSchedule}
-
 const gpuTaintKey = "nvidia.com/gpu"
 
 func (b *builder) poolValues(pool *resolve.Pool, labels map[string]string, taints []corev1.Taint) poolValues {
@@ -46,45 +42,8 @@ func (b *builder) poolValues(pool *resolve.Pool, labels map[string]string, taint
 		}
 	}
 
-	for _, taint := range taints {
-		switch {
-		case taint.Key == ciliumTaint.Key:
-			v.StartupTaints = append(v.StartupTaints, taint)
-		case b.ours && b.declaresStartupTaint(taint): // the config's own item takes its place
-		default:
-			v.Taints = append(v.Taints, taint)
-			b.warnIfDriverRemoves(taint)
-		}
-	}
-	switch {
-	case len(v.StartupTaints) > 0 && !b.ours:
-		b.Warnf(b.group.At.Spec("taints"), "kops makes %s a lasting taint of the pool, so Karpenter launches it only for pods that tolerate that; remove it here, and it becomes a startup taint", ciliumTaint.Key)
-		v.Taints, v.StartupTaints = taints, nil
-	case len(v.StartupTaints) == 0 && b.decided.Cluster.Spec.Networking.Cilium != nil:
-		v.StartupTaints = []corev1.Taint{ciliumTaint}
-	}
+	v.Taints, v.StartupTaints = b.splitTaints(pool, taints)
 	return v
-}
-
-func (b *builder) declaresStartupTaint(taint corev1.Taint) bool {
-	return slices.ContainsFunc(items(b.config.NodePool, "template", "spec", "startupTaints"), func(declared any) bool {
-		return text(declared, "key") == taint.Key && text(declared, "effect") == string(taint.Effect)
-	})
-}
-
-// driverTaint matches the taints that the CSI drivers of AWS, and Istio's CNI, remove once they are ready on a node.
-var driverTaint = regexp.MustCompile(`\.csi\.aws\.com/agent-not-ready$|^cni\.istio\.io/not-ready$`)
-
-// warnIfDriverRemoves does not move the taint itself, since that would replace the nodes of a pool that is published.
-func (b *builder) warnIfDriverRemoves(taint corev1.Taint) {
-	if !driverTaint.MatchString(taint.Key) {
-		return
-	}
-	fix := "list it under nodePool.template.spec.startupTaints as well"
-	if !b.ours {
-		fix = "kops has no startup taints, so remove it here, or " + needsStandalone
-	}
-	b.Warnf(b.group.At.Spec("taints"), "its driver removes %s from each node, but the pool has it for good, so Karpenter launches no node for a pod that does not tolerate it; %s", taint.Key, fix)
 }
 
 // labels returns the labels that kops gives the group's nodes.
@@ -154,8 +113,8 @@ func (b *builder) taints() []corev1.Taint {
 	}
 	add(ptr.Deref(b.group.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.group.At.Spec("kubelet.taints"))
 	add(ptr.Deref(b.decided.Cluster.Spec.Kubelet, kops.KubeletConfigSpec{}).Taints, b.decided.Cluster.At.Spec("kubelet.taints"))
-	if !b.ours && len(taints) > ofGroup {
-		b.Warnf(b.kubeletAt("taints"), "kops leaves these out of its pool, so Karpenter launches nodes for pods that cannot run there; move them to spec.taints of the group")
+	if !b.ours {
+		b.warnLeftOutByKops(taints[ofGroup:])
 		taints = taints[:ofGroup]
 	}
 

@@ -37,7 +37,9 @@ func mergeList(name string, ours, config []any) []any {
 		return merged
 	}
 	for _, item := range ours {
-		switch i := slices.IndexFunc(config, func(theirs any) bool { return sameItem(input.ListKeys[name], item, theirs) }); {
+		switch i := slices.IndexFunc(config, func(theirs any) bool {
+			return sameItem(input.ListKeys[name], item, theirs) || movesRoot(item, theirs, config)
+		}); {
 		case i < 0:
 			merged = append(merged, item)
 		case name == "blockDeviceMappings":
@@ -46,6 +48,12 @@ func mergeList(name string, ours, config []any) []any {
 		}
 	}
 	return merged
+}
+
+// movesRoot reports whether a mapping of the config gives our root volume another device.
+func movesRoot(ours, theirs any, config []any) bool {
+	return lookup(ours, "rootVolume") == true && lookup(theirs, "rootVolume") == true &&
+		!slices.ContainsFunc(config, func(other any) bool { return text(other, "deviceName") == text(ours, "deviceName") })
 }
 
 func sameItem(keys []string, a, b any) bool {

@@ -15,14 +15,8 @@ import (
 
 // poolMismatches finds where a valid pool says other than its nodes will be, or can have no node at all.
 func (c checker) poolMismatches(spec map[string]any) []finding {
-	var found []finding
+	found := c.poolCannotWork(spec)
 	template := entries(spec, "template", "spec")
-	if reason := ruledOut(items(template, "requirements")); reason != "" {
-		found = append(found, warning("template.spec.requirements",
-			"no node is ever launched, since the requirement on %s; list other types, or lift theirs with {key: node.kubernetes.io/instance-type, operator: Exists}", reason))
-	} else {
-		found = c.architectureMismatches(items(template, "requirements"))
-	}
 	for name, limit := range entries(spec, "limits") {
 		if name != stoppingLimit || !c.pool.stopped {
 			found = append(found, checkLimit(name, fmt.Sprint(limit))...)
@@ -64,7 +58,7 @@ var kubeletOnly = []string{"clusterDNS", "cpuCFSQuota", "evictionMaxPodGracePeri
 
 // classMismatches finds where a valid class promises what a kops node does not do.
 func (c checker) classMismatches(spec map[string]any) []finding {
-	found := c.rootDeviceMismatches(items(spec, "blockDeviceMappings"))
+	found := c.classCannotWork(spec)
 	if spec["kubelet"] == nil {
 		found = append(found, warning("kubelet", "without this Karpenter plans for an EKS node; remove the empty key"))
 	}

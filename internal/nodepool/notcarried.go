@@ -3,6 +3,8 @@ package nodepool
 import (
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/utils/ptr"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
 // A leftOut is a field of the group that does not reach Karpenter's nodes.
@@ -32,7 +34,8 @@ func (b *builder) warnNotCarried() {
 		{"spotDurationInMinutes", spec.SpotDurationInMinutes != nil, "the pool is spot, but Karpenter has no spot blocks; remove it"},
 		{"instanceInterruptionBehavior", ptr.Deref(spec.InstanceInterruptionBehavior, "terminate") != "terminate", "Karpenter's spot instances are always terminated; remove it"},
 		{"cpuCredits", spec.CPUCredits != nil, "Karpenter has no such setting; set the account's default credit specification instead"},
-		{"tenancy", spec.Tenancy != "" && spec.Tenancy != "default" && !b.carriesTenancy(), "these nodes will run on shared hardware; dedicated tenancy needs standalone mode"},
+		{"tenancy", spec.Tenancy == "dedicated" && !b.carriesTenancy(), "these nodes will run on shared hardware; dedicated tenancy needs standalone mode"},
+		{"tenancy", spec.Tenancy == "host", "Karpenter cannot launch on a Dedicated Host, so these nodes will run on shared hardware; write dedicated, or keep such nodes in an ASG"},
 		{"capacityRebalance", ptr.Deref(spec.CapacityRebalance, false), "Karpenter only logs a rebalance recommendation; remove it"},
 		{"suspendProcesses", len(spec.SuspendProcesses) > 0, onlyForASGs},
 		{"externalLoadBalancers", len(spec.ExternalLoadBalancers) > 0, "nothing registers these nodes as targets; use a TargetGroupBinding instead"},
@@ -48,21 +51,22 @@ func (b *builder) warnNotCarried() {
 		{"mixedInstancesPolicy.onDemandBase", ptr.Deref(mixed.OnDemandBase, 0) > 0, "give the base a static on-demand pool of its own instead"},
 		{"mixedInstancesPolicy.onDemandAboveBase", share > 0 && share < 100, "Karpenter keeps no share: it takes spot, and falls back to on-demand; write 0 to say so"},
 	}
-	const ofKops = "kops leaves it out of its pool, in a field that is not ours to patch; "
-	if !b.class.Ours {
-		fields = append(fields,
-			leftOut{"rootVolume", spec.RootVolume != nil && !b.decided.Kops.MapsRootVolume(), ofKops + "upgrade kops to 1.36.2"},
-			leftOut{"volumes", len(spec.Volumes) > 0, ofKops + "use standalone mode"},
-			leftOut{"additionalUserData", len(spec.AdditionalUserData) > 0, ofKops + "use hooks or fileAssets instead"},
-		)
-	}
-	if !b.ours {
-		fields = append(fields,
-			leftOut{"mixedInstancesPolicy.instanceRequirements", mixed.InstanceRequirements != nil && !b.decided.Kops.ReadsInstanceRequirements, ofKops + "list the machine types instead"})
-	}
+	fields = append(fields, b.leftOutByKops()...)
 	for _, f := range fields {
 		if f.isSet {
 			b.Warnf(b.group.At.Spec(f.field), "not carried over to the pool: %s", f.advice)
 		}
+	}
+}
+
+// leftOutByKops lists the fields that reach only a class or a pool that we ship.
+func (b *builder) leftOutByKops() []leftOut {
+	const ofKops = "kops leaves it out of its pool, in a field that is not ours to patch; "
+	spec, kopsClass := b.group.Spec, !b.class.Ours && ptr.Deref(b.config.Launch, true)
+	return []leftOut{
+		{"rootVolume", kopsClass && spec.RootVolume != nil && !b.decided.Kops.MapsRootVolume(), ofKops + "upgrade kops to 1.36.2"},
+		{"volumes", kopsClass && len(spec.Volumes) > 0, ofKops + resolve.AdviceForOwnClass(b.group)},
+		{"additionalUserData", kopsClass && len(spec.AdditionalUserData) > 0, ofKops + "use hooks or fileAssets instead"},
+		{"mixedInstancesPolicy.instanceRequirements", !b.ours && b.mixedPolicy().InstanceRequirements != nil && !b.decided.Kops.ReadsInstanceRequirements, ofKops + "list the machine types instead"},
 	}
 }

@@ -1,7 +1,7 @@
 package nodepool
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +11,7 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/utils/ptr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
@@ -31,8 +32,10 @@ func (b *builder) requirements() requirements {
 	if !b.overrides("amiSelectorTerms") {
 		r.add(corev1.LabelArchStable, corev1.NodeSelectorOpIn, b.architecture())
 	}
-	r.add(corev1.LabelInstanceTypeStable, corev1.NodeSelectorOpIn, b.machineTypes()...)
-	if wanted := b.mixedPolicy().InstanceRequirements; wanted != nil {
+	if !b.setsTypesAside() {
+		r.add(corev1.LabelInstanceTypeStable, corev1.NodeSelectorOpIn, b.machineTypes()...)
+	}
+	if wanted := b.mixedPolicy().InstanceRequirements; wanted != nil && (b.ours || b.decided.Kops.ReadsInstanceRequirements) {
 		const mebibyte = 1 << 20
 		b.addRange(&r, awsv1.LabelInstanceCPU, wanted.CPU, 1)
 		b.addRange(&r, awsv1.LabelInstanceMemory, wanted.Memory, mebibyte)
@@ -47,6 +50,24 @@ func (b *builder) requirements() requirements {
 		r.add(release.TenancyLabel, corev1.NodeSelectorOpIn, "dedicated")
 	}
 	return r
+}
+
+func (b *builder) configRequirements() []any {
+	return items(b.config.NodePool, "template", "spec", "requirements")
+}
+
+// choosesTypes reports whether requirements say anything of the instance type, but for its architecture.
+func choosesTypes(requirements []any) bool {
+	return slices.ContainsFunc(parseRequirements(requirements), func(r *scheduling.Requirement) bool { return isTypeLabel(r.Key) })
+}
+
+// setsTypesAside reports whether the config chooses the instance types, so that the group's own do not confine the pool.
+// That only ever admits more, and so no node drifts by it.
+func (b *builder) setsTypesAside() bool {
+	wanted := b.configRequirements()
+	return choosesTypes(wanted) || constrains(wanted, corev1.LabelArchStable) && slices.ContainsFunc(architectures, func(arch string) bool {
+		return admits(wanted, corev1.LabelArchStable, arch) && !slices.ContainsFunc(b.machineTypes(), func(name string) bool { return architectureOf(name) == arch })
+	})
 }
 
 func (b *builder) mixedPolicy() kops.MixedInstancesPolicySpec {
@@ -117,50 +138,23 @@ func (b *builder) capacityTypes() []string {
 	}
 }
 
-var (
-	gravitonType = regexp.MustCompile(`^(a1|[a-z]+\d+g[a-z]*)[.-]`)
-	gpuType      = regexp.MustCompile(`^(p|g|gr)\d`)
-	armImage     = regexp.MustCompile(`arm64|aarch64`)
-	x86Image     = regexp.MustCompile(`amd64|x86[_-]64`)
-)
-
 // knownArchitecture is the image's: as the facts say, or its name, or else the machine types. It is empty if none of them does.
 func (b *builder) knownArchitecture() string {
-	switch image, types := b.group.Spec.Image, b.machineTypes(); {
-	case b.facts.Architecture != "":
-		return b.facts.Architecture
-	case armImage.MatchString(image):
-		return karpv1.ArchitectureArm64
-	case x86Image.MatchString(image):
-		return karpv1.ArchitectureAmd64
-	case len(types) > 0:
+	arch := cmp.Or(b.facts.Architecture, architectureInName(b.group.Spec.Image))
+	if types := b.machineTypes(); arch == "" && len(types) > 0 {
 		return architectureOf(types[0])
-	}
-	return ""
-}
-
-func (b *builder) architecture() string {
-	arch, types := b.knownArchitecture(), b.machineTypes()
-	switch arch {
-	case karpv1.ArchitectureAmd64, karpv1.ArchitectureArm64:
-	case "":
-		arch = karpv1.ArchitectureAmd64
-		b.assume("architecture", arch)
-	default:
-		b.Errorf(b.factAt("architecture"), "%q should be amd64 or arm64", arch)
-		return karpv1.ArchitectureAmd64
-	}
-	for _, name := range types {
-		if architectureOf(name) != arch {
-			b.Warnf(b.group.At.Spec("machineType"), "%s is %s, and the group's one image is taken to be %s, so it is never launched; give it a group of its own", name, architectureOf(name), arch)
-		}
 	}
 	return arch
 }
 
-func architectureOf(machineType string) string {
-	if gravitonType.MatchString(machineType) {
-		return karpv1.ArchitectureArm64
+func (b *builder) architecture() string {
+	switch arch := b.knownArchitecture(); arch {
+	case karpv1.ArchitectureAmd64, karpv1.ArchitectureArm64:
+		return arch
+	case "":
+		b.assume("architecture", karpv1.ArchitectureAmd64)
+	default:
+		b.Errorf(b.factAt("architecture"), "%q should be amd64 or arm64", arch)
 	}
 	return karpv1.ArchitectureAmd64
 }

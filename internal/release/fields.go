@@ -42,6 +42,9 @@ func (k Karpenter) Has(value string) bool {
 // NodeLimitSince is when Karpenter began to heed limits.nodes of a dynamic pool as it schedules.
 var NodeLimitSince = V(11, 0)
 
+// MinValuesOfAdmittedSince is when Karpenter began to count towards minValues only the values that a pool admits.
+var MinValuesOfAdmittedSince = V(15, 0)
+
 // KubernetesLabelsSince is when pools were first allowed any label under kubernetes.io and k8s.io.
 var KubernetesLabelsSince = V(9, 0)
 

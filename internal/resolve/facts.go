@@ -49,6 +49,13 @@ func (f *Facts) RecordClass(name string, class api.ClassHistory) {
 	f.Known.History.Classes[name] = class
 }
 
+// RecordStartupTaints puts in the history that the taints of drivers are startup taints in a group's pool.
+func (f *Facts) RecordStartupTaints(group string) {
+	if history := &f.Known.History; !slices.Contains(history.StartupTaints, group) {
+		history.StartupTaints = append(history.StartupTaints, group)
+	}
+}
+
 // AssumeForGroup records a fact of a group that is missing, and what stands in for it.
 func (f *Facts) AssumeForGroup(g *input.Group, fact, standIn string) {
 	f.record(g.At.Path("metadata.name"), "instanceGroups."+g.Name+"."+fact, standIn, "pass a facts.yaml")

@@ -54,7 +54,7 @@ func (k *Client) controller(ctx context.Context) (*Controller, error) {
 	return c, nil
 }
 
-// neighbors finds the node termination handler and other Karpenters by their label or image, in any namespace.
+// neighbors finds the node termination handler, cluster-autoscaler and other Karpenters by their label or image, in any namespace.
 func (k *Client) neighbors(ctx context.Context) (Neighbors, error) {
 	const handler = "aws-node-termination-handler" // in queue mode, it is a Deployment
 	var found Neighbors
@@ -68,6 +68,9 @@ func (k *Client) neighbors(ctx context.Context) (Neighbors, error) {
 					found.Handlers = append(found.Handlers, Handler{d.Namespace, d.Name, k.setting(ctx, &d, container, "QUEUE_URL")})
 				}
 			}
+			if isClusterAutoscaler(&d) {
+				found.Autoscalers = append(found.Autoscalers, d.Namespace+"/"+d.Name)
+			}
 			if isKarpenter(&d) && (d.Namespace != names.Namespace || d.Name != names.Controller) {
 				found.Karpenters = append(found.Karpenters, d.Namespace+"/"+d.Name)
 			}
@@ -75,6 +78,12 @@ func (k *Client) neighbors(ctx context.Context) (Neighbors, error) {
 		return nil
 	})
 	return found, err
+}
+
+func isClusterAutoscaler(d *appsv1.Deployment) bool {
+	return slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
+		return strings.Contains(c.Image, "cluster-autoscaler:") || strings.Contains(c.Image, "cluster-autoscaler@")
+	})
 }
 
 // isKarpenter allows for a chart with another name and a mirrored image, which still sets KARPENTER_SERVICE.

@@ -185,6 +185,8 @@ type Neighbors struct {
 	Handlers []Handler
 	// Karpenters names, as namespace/name, each Karpenter that has replicas and is not where kops and we put ours.
 	Karpenters []string
+	// Autoscalers likewise names each cluster-autoscaler.
+	Autoscalers []string
 }
 
 // Resources is the difference between our resources in AWS and those of a package.

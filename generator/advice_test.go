@@ -1,0 +1,232 @@
+package generator_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kops-karpenter/kops-karpenter/generator"
+)
+
+// An adviceCase is an input with a fault, what is said of it, and the edits that a reader of the message would make.
+type adviceCase struct {
+	setup
+	// at is a part of the field that the message names.
+	at, says string
+	// fix has pairs of old and new text. QUOTED in the new text stands for the YAML with which the message ends.
+	fix []string
+}
+
+func fix(pairs ...string) []string { return pairs }
+
+// quiet has the defaults under which a sound pool gets no warning.
+const quiet = "nodePoolDefaults: {nodePool: {template: {spec: {expireAfter: Never}}}}\n"
+
+// problems returns the errors, or else the warnings, after edits that must each find their text.
+func (s setup) problems(t *testing.T, edits ...string) []generator.Problem {
+	t.Helper()
+	s.config = quiet + s.config
+	sources := s.sources()
+	for pair := range slices.Chunk(edits, 2) {
+		i := slices.IndexFunc(sources, func(source generator.Source) bool { return strings.Contains(string(source.Data), pair[0]) })
+		if i < 0 {
+			t.Fatalf("the input has no %q", pair[0])
+		}
+		sources[i].Data = []byte(strings.Replace(string(sources[i].Data), pair[0], pair[1], 1))
+	}
+	result, err := generate(sources, func(in *generator.Input) {
+		in.KopsVersion, in.Interruption = "1.36.2", new(true)
+		if s.kops != "" {
+			in.KopsVersion = s.kops
+		}
+		if s.flags != nil {
+			s.flags(in)
+		}
+	})
+	if problems, refused := errors.AsType[generator.Problems](err); refused {
+		return problems
+	}
+	check(t, err)
+	return result.Warnings
+}
+
+// tryAdvice checks that each input gets its message, and that after the fix it gets no error and no warning at all.
+func tryAdvice(t *testing.T, cases map[string]adviceCase) {
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			problems := c.problems(t)
+			i := slices.IndexFunc(problems, func(p generator.Problem) bool {
+				return strings.Contains(p.Message, c.says) && strings.Contains(p.Field, c.at) && p.Line > 0
+			})
+			if i < 0 {
+				t.Fatalf("want %q at %q, among:\n%s", c.says, c.at, generator.Problems(problems))
+			}
+			edits := slices.Clone(c.fix)
+			for j := range edits {
+				if strings.Contains(edits[j], "QUOTED") {
+					_, advice, _ := strings.Cut(problems[i].Message, " set ")
+					_, quoted, _ := strings.Cut(advice, ": ")
+					edits[j] = strings.Replace(edits[j], "QUOTED", quoted, 1)
+				}
+			}
+			if left := c.problems(t, edits...); len(left) > 0 {
+				t.Errorf("it said:\n%s\nand after the fix:\n%s", problems[i], generator.Problems(left))
+			}
+		})
+	}
+}
+
+// The text of these gives a fix something to replace.
+func ofPool(fields string) setup {
+	return config("nodePools: {workers: {nodePool: {" + fields + "}, nodeClass: {}}}")
+}
+func ofTemplate(fields string) setup { return ofPool("template: {spec: {" + fields + "}}") }
+func ofClass(fields string) setup {
+	return config("nodePools: {workers: {nodeClass: {" + fields + "}}}")
+}
+func ofGroup(fields string) setup { return setup{group: fields, config: "nodePools: {workers: {}}"} }
+
+func (s setup) onKops(version string) setup {
+	s.extend, s.kops = true, version
+	return s
+}
+
+func (s setup) with(edits ...string) setup {
+	s.edits = slices.Concat(s.edits, edits)
+	return s
+}
+
+func (s setup) inGroup(fields string) setup {
+	s.group = fields
+	return s
+}
+
+func (s setup) inCluster(fields string) setup {
+	s.cluster = fields
+	return s
+}
+
+func (s setup) unlisted() setup {
+	s.config = "nodePools: {}"
+	return s
+}
+
+// moreGroups are edits that add groups, each given as the fields of its metadata and of its spec.
+func moreGroups(groups ...string) []string {
+	text := "subnets: [a, b]"
+	for pair := range slices.Chunk(groups, 2) {
+		text += "\n---\napiVersion: kops.k8s.io/v1alpha2\nkind: InstanceGroup\nmetadata: {name: " + pair[0] + "}\nspec: {role: Node, image: ami-1, machineType: t3.large, " + pair[1] + "}"
+	}
+	return []string{"subnets: [a, b]", text}
+}
+
+const unregistered = "karpenter.sh/unregistered=:NoExecute"
+
+func TestAdviceOnGroups(t *testing.T) {
+	const kubelet, size0 = "kubelet: {", "minSize: 0, maxSize: 0, taints: ['" + unregistered + "']"
+	remove := func(field, says string) adviceCase {
+		name, _, _ := strings.Cut(field, ":")
+		return adviceCase{ofGroup(field), name, says, fix(field, "")}
+	}
+	listCopy := fix("nodePools: {workers: {}}", "nodePools: {copy: {}}", "    workers: {root", "    copy: {root")
+	asASG := func(copySpec string) setup {
+		return ofGroup("").with("manager: Karpenter", "minSize: 3\n  maxSize: 10").with(moreGroups("copy", copySpec)...)
+	}
+	tryAdvice(t, map[string]adviceCase{
+		"a live ASG":               {asASG(size0), "maxSize", "copy it under a new name with minSize and maxSize 0", listCopy},
+		"an ASG in extend mode":    {asASG("manager: Karpenter").onKops("1.36"), "nodePools.workers", "manager: Karpenter", listCopy},
+		"Karpenter's on kops 1.37": {setup{kops: "1.37", config: "nodePools: {}"}, "manager", "size 0", fix(donor[0], donor[1], "nodePools: {}", "nodePools: {workers: {}}")},
+		"a control plane":          {ofGroup("").with("role: Node", "role: Master", "manager: Karpenter", ""), "nodePools.workers", "remove it here", fix("workers: {}", "")},
+		"a misspelt group":         {config("nodePools: {worker: {}}"), "nodePools.worker", `did you mean "workers"?`, fix("worker:", "workers:")},
+		"no guard":                 {setup{kops: "1.35"}, "kubelet.taints", "add " + unregistered, fix("role: Node", "role: Node\n  kubelet: {taints: ['"+unregistered+"']}")},
+		"the guard on kops's pool": {ofGroup("taints: ['" + unregistered + "']").onKops("1.36"), "taints", "remove it here", fix("'"+unregistered+"'", "")},
+		"a kubelet's taint":        {ofGroup("kubelet: {taints: ['a:NoSchedule']}").onKops("1.36"), "kubelet.taints", "move it to spec.taints", fix("kubelet: {taints: ['a:NoSchedule']}", "taints: ['a:NoSchedule']")},
+		"no effect":                {ofGroup("taints: [a]"), "taints[0]", "write key=value:NoSchedule", fix("[a]", "['a=b:NoSchedule']")},
+		"a label of Karpenter's":   {ofGroup("nodeLabels: {karpenter.sh/team: a}"), "nodeLabels", "your own domain", fix("karpenter.sh/team", "example.com/team")},
+		"a static pool":            {ofGroup("minSize: 2"), "minSize", "remove it for a pool that scales", fix("minSize: 2", "")},
+		"sizes upside down":        {ofPool("replicas: 3").inGroup("minSize: 3\nmaxSize: 2"), "maxSize", "raise it", fix("maxSize: 2", "maxSize: 3")},
+		"static without the gate":  {setup{group: "minSize: 1", config: "controller: {featureGates: {StaticCapacity: false}}"}, "minSize", "or remove this", fix("minSize: 1", "")},
+		"a limit that caps nothing": {
+			ofPool("").inGroup("maxSize: 3\nkubelet: {taints: ['" + unregistered + "']}").onKops("1.35"), "maxSize", "set nodePool.limits.cpu", fix("workers: {nodePool: {", "workers: {nodePool: {limits: {cpu: 8}"),
+		},
+		"a moving image":     {edit("ami-0123456789abcdef0", "ubuntu/noble-*"), "image", "by id or by its full name", fix("noble-*", "noble-20260610")},
+		"no image":           {edit("ami-0123456789abcdef0", "s3://a"), "image", "write ami-<id>", fix("s3://a", "ami-1")},
+		"untagged subnets":   {edit("[a, b]", "[a]").inCluster("DisableSubnetTags: true"), "ubnetTags", "give its id", fix("name: a,", "name: a, id: subnet-1,")},
+		"the same, by terms": {ofClass("").inCluster("DisableSubnetTags: true"), "ubnetTags", "nodeClass.subnetSelectorTerms", fix("nodeClass: {", "nodeClass: {subnetSelectorTerms: [{id: subnet-1}]")},
+		"a public address":   {ofGroup("associatePublicIp: true").with("type: Public", "type: Private"), "associatePublicIp", "remove it", fix("associatePublicIp: true", "")},
+		"a key alone":        {ofGroup("rootVolumeEncryptionKey: k"), "EncryptionKey", "set that", fix("role: Node", "role: Node\n  rootVolumeEncryption: true")},
+		"the root device":    {ofGroup("volumes: [{device: /dev/xvda, size: 9}]"), "volumes[0].device", "such as /dev/xvdd", fix("device: /dev/xvda", "device: /dev/xvdd")},
+		"no MIME type":       {ofGroup("additionalUserData: [{name: a, type: sh, content: b}]"), "type", "such as text/x-shellscript", fix("type: sh", "type: text/x-shellscript")},
+		"too much user data": {
+			ofGroup("additionalUserData: [{name: a, type: text/plain, content: " + strings.Repeat("a", 16200) + "}]"), "additionalUserData", "move content to fileAssets",
+			fix("additionalUserData", "fileAssets", "type: text/plain", "path: /a"),
+		},
+		"a warm pool":           {ofGroup("warmPool: {}"), "warmPool", "remove it", fix("warmPool: {}", "")},
+		"the handler's tag":     remove("cloudLabels: {aws-node-termination-handler/managed: ''}", "only on groups with an ASG"),
+		"a tag of Karpenter's":  remove("cloudLabels: {karpenter.sh/nodepool: a}", "remove it"),
+		"a setting of an ASG":   remove("suspendProcesses: [Launch]", "remove it"),
+		"autoscale":             remove("autoscale: true", "remove it"),
+		"a priority":            {ofPool("").inGroup("autoscalePriority: 5"), "autoscalePriority", "set nodePool.weight", fix("autoscalePriority: 5", "", "workers: {nodePool: {", "workers: {nodePool: {weight: 5")},
+		"a rolling update":      {ofPool("").inGroup("rollingUpdate: {}"), "rollingUpdate", "nodePool.disruption.budgets", fix("rollingUpdate: {}", "", "workers: {nodePool: {", "workers: {nodePool: {disruption: {budgets: [{nodes: 1}]}")},
+		"a share of on-demand":  {ofGroup("mixedInstancesPolicy: {onDemandAboveBase: 50}"), "onDemandAboveBase", "write 0", fix("Base: 50", "Base: 0")},
+		"a wildcard":            {ofGroup("mixedInstancesPolicy: {instanceRequirements: {excludedInstanceTypes: ['m*']}}"), "excludedInstanceTypes[0]", "as in m5.*", fix("m*", "m5.*")},
+		"a Dedicated Host":      {ofGroup("tenancy: host"), "tenancy", "write dedicated", fix("tenancy: host", "tenancy: dedicated")},
+		"tenancy in kops's":     {ofGroup("tenancy: dedicated").onKops("1.36"), "tenancy", "standalone mode", fix("karpenter: {enabled: true}", "")},
+		"volumes in kops's":     {ofGroup("volumes: [{device: /dev/xvdd, size: 9}]").onKops("1.36"), "volumes", "set spec.nodePools", fix("{workers: {}}", "QUOTED")},
+		"user data in kops's":   {ofGroup("additionalUserData: [{name: a, type: text/plain, content: b}]").onKops("1.36"), "additionalUserData", "fileAssets", fix("additionalUserData", "fileAssets", "type: text/plain", "path: /a")},
+		"ranges in kops 1.36's": {ofGroup("mixedInstancesPolicy: {instanceRequirements: {cpu: {min: 4}}}").onKops("1.36"), "instanceRequirements", "list the machine types", fix("instanceRequirements: {cpu: {min: 4}}", "instances: [t3.xlarge]")},
+		"sizes by ENI":          {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "maxPods", "set this", fix("role: Node", "role: Node\n  kubelet: {maxPods: 30}")},
+		"the same, by types":    {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "maxPods", "only small types", fix("m5.8xlarge", "m5.large")},
+		"swap and failSwapOn":   {ofGroup(kubelet + "memorySwapBehavior: LimitedSwap}\nhooks: [{name: swap}]"), "failSwapOn", "set this to false", fix(kubelet, kubelet+"failSwapOn: false, ")},
+		"no swap space":         {ofGroup(kubelet + "memorySwapBehavior: LimitedSwap, failSwapOn: false}"), "memorySwapBehavior", "add a hook", fix("role: Node", "role: Node\n  hooks: [{name: a, manifest: swapon}]")},
+		"a locked gate":         {ofGroup(kubelet + "featureGates: {NodeSwap: false}}"), "NodeSwap", "remove it", fix("NodeSwap: false", "")},
+	})
+}
+
+func TestAdviceOnTheConfig(t *testing.T) {
+	noClass := func(field, at, says string) adviceCase { return adviceCase{ofClass(field), at, says, fix(field, "")} }
+	toGroup := func(s setup, field, at, groupField string) adviceCase {
+		name, _, _ := strings.Cut(groupField, ":")
+		return adviceCase{s, at, name, fix(field, "", "role: Node", "role: Node\n  "+groupField)}
+	}
+	kopsPool := func(field, at, groupField string) adviceCase {
+		return toGroup(ofPool(field).onKops("1.36"), field, at, groupField)
+	}
+	kopsClass := func(field, at, groupField string) adviceCase {
+		return toGroup(ofClass(field).onKops("1.36"), field, at, groupField)
+	}
+	const families = "requirements: [{key: karpenter.k8s.aws/instance-family, operator: In, values: [m6i]}]"
+	tryAdvice(t, map[string]adviceCase{
+		"expiry":              {ofTemplate("expireAfter: 1h"), "expireAfter", "terminationGracePeriod", fix("1h", "1h, terminationGracePeriod: 1h")},
+		"days":                {ofTemplate("expireAfter: 30d, terminationGracePeriod: 1h"), "expireAfter", "720h", fix("30d", "720h")},
+		"no consolidation":    {ofPool("disruption: {consolidateAfter: Never}"), "consolidateAfter", "consolidationPolicy: WhenEmpty", fix("consolidateAfter: Never", "consolidateAfter: 1m, consolidationPolicy: WhenEmpty")},
+		"a budget of zero":    {ofPool("disruption: {budgets: [{nodes: 0}]}"), "nodes", "a schedule with gaps", fix("nodes: 0", "nodes: 0, schedule: '@daily', duration: 8h")},
+		"a limit in bytes":    {ofPool("limits: {memory: 800}"), "limits.memory", "give it a unit", fix("800", "800Gi")},
+		"a misspelt limit":    {ofPool("limits: {cpus: 8}"), "cpus", `did you mean "cpu"?`, fix("cpus", "cpu")},
+		"a static weight":     {ofPool("weight: 5").inGroup("minSize: 1"), "weight", "or the minSize", fix("minSize: 1", "")},
+		"a taint removed":     {ofTemplate("taints: []").inGroup("taints: ['a:NoSchedule']"), "taints", "remove it from the group", fix("'a:NoSchedule'", "")},
+		"another class":       {ofTemplate("nodeClassRef: {name: other}"), "nodeClassRef", "use nodeClassName", fix("nodeClassRef: {name: other}", "", "nodeClass: {}", "nodeClassName: other")},
+		"no user data":        noClass("userData: null", "userData", "leave this out"),
+		"other user data":     toGroup(ofClass("userData: echo"), "userData: echo", "userData", "additionalUserData: [{name: a, type: text/x-shellscript, content: echo}]"),
+		"a joining tag":       noClass("tags: {KubernetesCluster: a}", "KubernetesCluster", "leave that tag alone"),
+		"no kubelet":          noClass("kubelet: null", "kubelet", "remove the empty key"),
+		"another family":      noClass("amiFamily: AL2023", "amiFamily", "remove this"),
+		"a kubelet's setting": toGroup(ofClass("kubelet: {cpuCFSQuota: false}"), "kubelet: {cpuCFSQuota: false}", "cpuCFSQuota", "kubelet: {cpuCFSQuota: false}"),
+		"more pods":           {ofClass("kubelet: {maxPods: 200}"), "maxPods", "spec.kubelet.maxPods", fix("role: Node", "role: Node\n  kubelet: {maxPods: 200}")},
+		"the instance store":  {ofClass("instanceStorePolicy: RAID0"), "instanceStorePolicy", "mdadm", fix("role: Node", "role: Node\n  hooks: [{name: a, manifest: mdadm}]")},
+		"another profile": {ofClass("instanceProfile: other"), "instanceProfile", "spec.iam.profile", fix("instanceProfile: other", "",
+			"role: Node", "role: Node\n  iam: {profile: 'arn:aws:iam::123456789012:instance-profile/other'}", "{rootDeviceName", "{roleARN: 'arn:aws:iam::123456789012:role/other', rootDeviceName")},
+		"a template's name": {ofClass("tags: {Name: asg.test.example.com}").with(moreGroups("asg", "minSize: 1")...), "Name", "another name", fix("Name: asg.", "Name: other.")},
+
+		"kops's limit":            kopsPool("limits: {nodes: 3}", "limits.nodes", "maxSize: 3"),
+		"kops's labels":           kopsPool("template: {metadata: {labels: {a: b}}}", "labels", "nodeLabels: {a: b}"),
+		"kops's taints":           kopsPool("template: {spec: {taints: [{key: a, effect: NoSchedule}]}}", "taints", "taints: ['a:NoSchedule']"),
+		"kops's public address":   kopsClass("associatePublicIPAddress: false", "associatePublicIPAddress", "associatePublicIp: false"),
+		"kops's security groups":  kopsClass("securityGroupSelectorTerms: [{id: sg-1}]", "securityGroupSelectorTerms", "additionalSecurityGroups: [sg-1]"),
+		"kops's tag":              kopsClass("tags: {Name: a}", "Name", "cloudLabels: {Name: a}"),
+		"kops's requirements":     {ofTemplate(families).onKops("1.36"), "requirements", "`instanceGroup: workers`", fix("{workers: {nodePool", "{workers: {launch: false}, own: {instanceGroup: workers, nodePool")},
+		"kops's image":            {ofClass("amiSelectorTerms: [{id: ami-1}]").onKops("1.36"), "amiSelectorTerms", "`instanceGroup: workers`", fix("{workers: {nodeClass", "{own: {instanceGroup: workers, nodeClass")},
+		"kops's family of images": {ofClass("amiFamily: Custom").onKops("1.36"), "amiFamily", "standalone mode", fix("karpenter: {enabled: true}", "")},
+	})
+}
