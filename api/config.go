@@ -156,6 +156,20 @@ type Pool struct {
 	NodePool map[string]any `json:"nodePool,omitempty"`
 	// NodeClass is any part of EC2NodeClass.spec, in Karpenter's own schema.
 	NodeClass map[string]any `json:"nodeClass,omitempty"`
+	// UserDataTemplate is user data of yours, with @NODEUP_SCRIPT@ where kops's script goes. Like nodeClass, it changes the class.
+	UserDataTemplate string `json:"userDataTemplate,omitempty"`
+	// Imported is written by import. It holds a pool as it was until its nodes are replaced anyway.
+	Imported Imported `json:"imported,omitzero"`
+}
+
+// Imported says how a hand-written pool and its class differ from what their group would make of them.
+type Imported struct {
+	// Until is a digest of kops's user data for the group. Once that changes, the fields below have no effect.
+	Until string `json:"until" jsonschema:"required"`
+	// UserData takes the place of the script that we would write. In it, @NODEUP_SCRIPT@ stands for the script just as kops wrote it.
+	UserData string `json:"userData,omitempty"`
+	// Without lists the fields that the group would give and the objects lack, such as nodeClass.kubelet.
+	Without []string `json:"without,omitempty"`
 }
 
 // A Patch is a kustomize patch.

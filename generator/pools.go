@@ -45,6 +45,7 @@ func (d *draft) renderPools() (err error) {
 
 func (d *draft) reviseClasses() error {
 	nodepool.Revise(d.decided, d.pools)
+	nodepool.KeepLastNewlines(d.pools)
 	return nil
 }
 

@@ -32,6 +32,10 @@ type inputFlags struct {
 
 func (f *inputFlags) register(cmd *cobra.Command) {
 	f.registerLive(cmd)
+	f.registerFacts(cmd)
+}
+
+func (f *inputFlags) registerFacts(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.accountID, "account-id", "", "the cluster's AWS account")
 	cmd.Flags().StringVar(&f.kopsVersion, "kops-version", "", "the version of kops that updates the cluster, such as 1.36.2")
 }

@@ -70,6 +70,7 @@ func newRootCommand() *cobra.Command {
 		newApplyCommand(),
 		newUpdateCommand(),
 		newPublishCommand(),
+		newImportCommand(),
 		newDoctorCommand(),
 		newDeleteCommand(),
 		newVersionCommand(),

@@ -19,7 +19,9 @@ import (
 const kopsManager = "kops"
 
 // takenOverByKops are the managers whose fields kops makes its own before it applies, so that it removes those which the addon lacks.
-var takenOverByKops = []string{"kubectl-edit", "kubectl-client-side-apply"}
+var takenOverByKops = []string{"kubectl-edit", clientSideApply}
+
+const clientSideApply = "kubectl-client-side-apply"
 
 // afterApply returns a live object as it will be once ours is applied over it. The fields of other managers stay.
 func afterApply(live, ours *kube.Object, patch bool) *object {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
@@ -30,7 +31,8 @@ func narrowedRequirements(before, after *object) ([]string, error) {
 	var narrowed []string
 	for _, key := range keys(is) {
 		lost := func(value string) bool { return was.Get(key).Has(value) && !is.Get(key).Has(value) }
-		if slices.ContainsFunc(slices.Concat(edges, was.Get(key).Values()), lost) || (allowsMissingLabel(was, key) && !allowsMissingLabel(is, key)) {
+		mayLack := allowsMissingLabel(was, key) && !slices.Contains(onEveryNode, key)
+		if slices.ContainsFunc(slices.Concat(edges, was.Get(key).Values()), lost) || (mayLack && !allowsMissingLabel(is, key)) {
 			narrowed = append(narrowed, key)
 		}
 	}
@@ -64,6 +66,12 @@ func valuesThatTellApart(requirements []karpv1.NodeSelectorRequirementWithMinVal
 		}
 	}
 	return values
+}
+
+// onEveryNode has labels that Karpenter gives each node, whatever its instance type.
+var onEveryNode = []string{
+	corev1.LabelOSStable, corev1.LabelArchStable, corev1.LabelInstanceTypeStable, karpv1.CapacityTypeLabelKey,
+	awsv1.LabelInstanceCPU, awsv1.LabelInstanceMemory, awsv1.LabelInstanceFamily,
 }
 
 // allowsMissingLabel reports whether a node without the label meets the requirements.

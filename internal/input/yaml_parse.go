@@ -23,24 +23,33 @@ const (
 
 // ParseYAML returns the documents of a file that are not empty. One that it cannot read goes to the report.
 func ParseYAML(file string, data []byte, report *Report) []Place {
+	var all []Place
+	if !eachChunk(file, data, report, func(_ chunk, docs []Place) { all = append(all, docs...) }) {
+		return nil
+	}
+	return all
+}
+
+// eachChunk visits the documents of a file, and reports whether the file is within the limits.
+func eachChunk(file string, data []byte, report *Report, visit func(chunk, []Place)) bool {
 	if len(data) > MaxFileSize {
 		report.Errorf(Location{File: file}, "the file is over the limit of %d MiB; split it", MaxFileSize>>20)
-		return nil
+		return false
 	}
 	chunks := split(toText(file, data, report))
 	if len(chunks) > MaxDocuments {
 		report.Errorf(Location{File: file}, "the file is over the limit of %d documents; split it", MaxDocuments)
-		return nil
+		return false
 	}
 	b := &builder{file: file, report: report}
-	var docs []Place
 	for _, c := range chunks {
-		docs = append(docs, b.parse(c)...)
+		docs := b.parse(c)
 		if b.overLimit {
-			return nil
+			return false
 		}
+		visit(c, docs)
 	}
-	return docs
+	return true
 }
 
 // A chunk is the text of one document. Each is parsed alone, so that one syntax error does not hide the next.

@@ -59,7 +59,7 @@ var kubeletOnly = []string{"clusterDNS", "cpuCFSQuota", "evictionMaxPodGracePeri
 // classMismatches finds where a valid class promises what a kops node does not do.
 func (c checker) classMismatches(spec map[string]any) []finding {
 	found := c.classCannotWork(spec)
-	if spec["kubelet"] == nil {
+	if spec["kubelet"] == nil && specOf(c.pool.Class.fromGroup)["kubelet"] != nil {
 		found = append(found, warning("kubelet", "without this Karpenter plans for an EKS node; remove the empty key"))
 	}
 	for _, name := range kubeletOnly {

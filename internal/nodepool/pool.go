@@ -34,6 +34,8 @@ type Pool struct {
 	// The class is built in its first revision. Revise needs these to bring it to the latest.
 	published api.ClassHistory
 	revisions []revisedField
+	// exactUserData is set if the class's user data is kept to the byte, even a newline at its end.
+	exactUserData bool
 }
 
 // An Object is a NodePool or an EC2NodeClass at each step of its making. A fault is blamed on the first step that has it.
@@ -107,6 +109,7 @@ func (b *builder) buildClass(pool *Pool) error {
 	if err != nil {
 		return err
 	}
+	b.leaveOut(fromGroup, "nodeClass", b.class.Pools...)
 	pool.Class = b.configure(fromGroup, b.class.Config, b.class.At)
 	pool.NodeRoleARN, pool.image = b.nodeRoleARN(), image{b.knownArchitecture(), b.facts.RootDeviceName}
 	if b.ours {
@@ -114,6 +117,7 @@ func (b *builder) buildClass(pool *Pool) error {
 	} else {
 		b.makePatch(pool.Class)
 	}
+	b.setExactUserData(pool)
 	return nil
 }
 
@@ -127,6 +131,8 @@ func (b *builder) buildPool(pool *Pool) error {
 	if err != nil {
 		return err
 	}
+	b.checkImported(pool.wanted)
+	b.leaveOut(fromGroup, "nodePool", pool.wanted)
 	pool.guarded, pool.stopped = b.guardsRegistration(), !ptr.Deref(b.config.Launch, true)
 	if pool.stopped {
 		b.config.NodePool = b.withLaunchesStopped(fromGroup, pool.wanted.At.Key("launch"))

@@ -58,14 +58,24 @@ type GroupSource struct {
 
 // CompareWith judges a copy of user data by what kops now has for its group. The reason is empty for a current one.
 func (c BootConfig) CompareWith(source GroupSource) (state Staleness, reason string) {
+	if source.NodeConfig == nil {
+		return CannotBoot, "kops has no node config of " + c.Group
+	}
 	sum := sha256.Sum256(source.NodeConfig)
-	configChanged := c.hash != "" && c.hash != base64.StdEncoding.EncodeToString(sum[:])
+	return c.compare(base64.StdEncoding.EncodeToString(sum[:]), source)
+}
+
+// CompareWithUserData is CompareWith for one who has only kops's user data, and trusts the hash in that.
+func (c BootConfig) CompareWithUserData(userData string) (state Staleness, reason string) {
+	return c.compare(ReadBootConfig(userData).hash, GroupSource{UserData: userData})
+}
+
+func (c BootConfig) compare(configHash string, source GroupSource) (state Staleness, reason string) {
+	configChanged := c.hash != "" && c.hash != configHash
 	changed := "kops has changed the node config of " + c.Group
 	now := ReadBootConfig(source.UserData)
 
 	switch {
-	case source.NodeConfig == nil:
-		return CannotBoot, "kops has no node config of " + c.Group
 	case configChanged && c.hashChecked:
 		return CannotBoot, changed + `, so nodeup stops with "nodeup config hash mismatch"`
 	case source.UserDataErr != nil:

@@ -43,7 +43,7 @@ func (b *builder) userData() string {
 // missingParts returns the group's additionalUserData, unless the script comes with it.
 // A launch template's user data does, and nodeupscript.sh never does.
 func (b *builder) missingParts(script string) []kops.UserData {
-	if strings.HasPrefix(script, "Content-Type: multipart/") {
+	if IsMultipart(script) {
 		return nil
 	}
 	return b.group.Spec.AdditionalUserData

@@ -71,7 +71,7 @@ func (r *resolver) resolveClasses() {
 }
 
 func (r *resolver) changesClass(pool *Pool) bool {
-	return len(r.Cluster.Config.NodePools[pool.Name].NodeClass) > 0
+	return len(r.Cluster.Config.NodePools[pool.Name].NodeClass) > 0 || pool.Config.UserDataTemplate != ""
 }
 
 func (r *resolver) useClass(classes map[string]*Class, name string, pool *Pool) {

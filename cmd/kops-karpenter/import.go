@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
+	"github.com/kops-karpenter/kops-karpenter/internal/importer"
+)
+
+type importFlags struct {
+	input   inputFlags
+	request importer.Request
+}
+
+func newImportCommand() *cobra.Command {
+	var f importFlags
+	cmd := &cobra.Command{
+		Use:   "import",
+		Short: "Print a config that takes over the pools that you have",
+		Long: `Print a config that takes over your NodePools, EC2NodeClasses and NodeOverlays, under the same
+names and with no node replaced. It changes nothing: pass the config to update or apply.
+
+It reads them from the files, or from the cluster if the files hold none. The config includes the one
+that is in force, which is the one in the files or else the stored one. What cannot be kept is listed on
+standard error, with its cost.
+
+Exit status: 0 if applying the config replaces no node, 2 if it does or may, and 1 if there is no config.`,
+		Example: `  # From the cluster
+  kops-karpenter import --name prod.example.com --state s3://state > addon.yaml
+
+  # From files, added to the config that you keep in git
+  kops-karpenter import --name prod.example.com --state s3://state -f pools/ -f addon.yaml > addon.new.yaml
+
+  # Offline, for pools that were written for another cluster
+  kops-karpenter import -f cluster.yaml -f eks-pools.yaml --instance-group workers`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	f.input.cluster.register(cmd)
+	f.input.registerFacts(cmd)
+	registerKubeFlags(cmd, &f.request.Access)
+	cmd.Flags().StringArrayVarP(&f.input.files, "filename", "f", nil, "a file or folder with what to import, or with kops specs, configs and facts, or - for standard input; may be repeated")
+	cmd.Flags().StringVar(&f.request.InstanceGroup, "instance-group", "", "the InstanceGroup of each class that names none")
+	return cmd
+}
+
+func (f *importFlags) run(cmd *cobra.Command) (err error) {
+	request, cluster := f.request, f.input.cluster
+	if request.Files, err = fleet.ReadSources(f.input.files, cmd.InOrStdin()); err != nil {
+		return err
+	}
+	// As for render, the environment names a cluster only for files that have none.
+	inFiles := importer.Clusters(request.Files)
+	if len(inFiles) == 1 {
+		cluster.name = cmp.Or(cluster.name, inFiles[0])
+	}
+	if cluster.state != "" || len(inFiles) == 0 && (cluster.clusterName() != "" || len(request.Files) == 0) {
+		if request.Stored, err = cluster.open(cmd.Context()); err != nil {
+			return err
+		}
+		cluster.name = request.Stored.Name
+	}
+	request.Name, request.Options = cluster.name, f.input.options(cmd)
+
+	result, err := importer.Run(cmd.Context(), request)
+	if err != nil {
+		return err
+	}
+	if _, err := cmd.OutOrStdout().Write(result.Config); err != nil {
+		return err
+	}
+	cmd.PrintErr(describeImport(result))
+	if len(result.Costs) > 0 {
+		return errFound
+	}
+	return nil
+}
+
+// describeImport puts what matters most last, where it is seen.
+func describeImport(result *importer.Result) string {
+	var text strings.Builder
+	for _, note := range result.Notes {
+		fmt.Fprintln(&text, "note:", note)
+	}
+	for _, warning := range result.Warnings {
+		fmt.Fprintln(&text, "warning:", warning)
+	}
+	for _, lost := range result.NotKept {
+		fmt.Fprintln(&text, "not kept:", lost)
+	}
+	if len(result.Unharmed) > 0 {
+		fmt.Fprintf(&text, "Applying this config replaces no node of these pools: %s.\n", strings.Join(result.Unharmed, ", "))
+	}
+	if len(result.Costs) > 0 {
+		fmt.Fprintln(&text, "Applying this config has a cost, so update may ask for --adopt:")
+	}
+	for _, cost := range result.Costs {
+		fmt.Fprintln(&text, " ", cost)
+	}
+	return text.String()
+}
