@@ -71,6 +71,8 @@ type Queue struct {
 
 // Controller configures the controller.
 type Controller struct {
+	// Version is the release of Karpenter, from 1.9.0 on. For another minor version than the default's, pass its CRDs with -f. Standalone mode only.
+	Version string `json:"version,omitempty"`
 	// Replicas defaults to 2 on a highly available control plane, and else to 1. Standalone mode only.
 	Replicas *int32 `json:"replicas,omitempty"`
 	// FeatureGates turns Karpenter's gates on or off by name, AWS's included. Standalone mode only.

@@ -25,9 +25,10 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
-// chart renders the provider's Helm chart, with as much of Helm as it needs. Settings are laid over its own.
-func chart(t *testing.T, settings string) []*unstructured.Unstructured {
-	dir := filepath.Join(moduleDir(t, modcache.Provider), "charts/karpenter")
+// chart renders a release's Helm chart, with as much of Helm as it needs. Settings are laid over its own.
+func chart(t *testing.T, of modcache.Release, settings string) []*unstructured.Unstructured {
+	dir, err := of.Chart()
+	check(t, err)
 	var values, overrides map[string]any
 	check(t, yaml.Unmarshal(readFile(t, filepath.Join(dir, "values.yaml")), &values))
 	check(t, yaml.Unmarshal([]byte("settings: {clusterName: test.example.com, "+settings+"}"), &overrides))
@@ -106,14 +107,19 @@ func permissions(t *testing.T, objects []*unstructured.Unstructured) []string {
 // There is no difference. The chart also has karpenter-admin, which grants the controller nothing:
 // it lets anyone with the cluster-wide role admin write pools, and ours come from the channel.
 func TestRBACEqualsTheChart(t *testing.T) {
-	for _, on := range []bool{false, true} {
-		gates := fmt.Sprintf("featureGates: {podDeletionCostManagement: %t}", on)
-		want := permissions(t, chart(t, gates))
-		if len(want) < 100 {
-			t.Fatalf("the chart grants only %v", want)
+	forEachRelease(t, func(t *testing.T, of modcache.Release, k release.Karpenter) {
+		all := []string{"featureGates: {}"}
+		if k.Version.AtLeast(release.V(15, 0)) {
+			all = append(all, "featureGates: {podDeletionCostManagement: true}")
 		}
-		equal(t, permissions(t, setup{config: "controller: {" + gates + "}"}.render(t).objects()), want)
-	}
+		for _, gates := range all {
+			want := permissions(t, chart(t, of, gates))
+			if len(want) < 80 {
+				t.Fatalf("the chart grants only %v", want)
+			}
+			equal(t, permissions(t, onRelease(t, of, setup{}, gates).render(t).objects()), want)
+		}
+	})
 }
 
 func envOf(t testing.TB, objects []*unstructured.Unstructured) map[string]string {
@@ -145,18 +151,23 @@ var envDifferences = map[string]string{
 }
 
 func TestEnvEqualsTheChart(t *testing.T) {
-	for name, settings := range map[string]string{
-		"defaults": "",
-		"all set": `batchMaxDuration: 30s, batchIdleDuration: 2s, clusterCABundle: Y2E=, isolatedVPC: true, vmMemoryOverheadPercent: 0.05,
-			reservedENIs: "1", eksControlPlane: true, preferencePolicy: Ignore, minValuesPolicy: BestEffort, disableDryRun: true,
-			disableClusterStateObservability: true, enableZonalShift: true, amiRefreshInterval: 2m, subnetRefreshInterval: 3m,
-			securityGroupRefreshInterval: 4m, legacyNodeRepair: true, enableDRA: true,`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			settings = strings.Join(strings.Fields(settings), " ")
+	values := map[string]string{
+		"batchMaxDuration": "30s", "batchIdleDuration": "2s", "clusterCABundle": "Y2E=", "isolatedVPC": "true", "vmMemoryOverheadPercent": "0.05",
+		"reservedENIs": `"1"`, "eksControlPlane": "true", "preferencePolicy": "Ignore", "minValuesPolicy": "BestEffort", "disableDryRun": "true",
+		"disableClusterStateObservability": "true", "enableZonalShift": "true", "amiRefreshInterval": "2m", "subnetRefreshInterval": "3m",
+		"securityGroupRefreshInterval": "4m", "legacyNodeRepair": "true", "enableDRA": "true",
+	}
+	forEachRelease(t, func(t *testing.T, of modcache.Release, k release.Karpenter) {
+		var allSet string
+		for _, setting := range release.Settings {
+			if values[setting.Name] != "" && k.Version.AtLeast(setting.Since) {
+				allSet += setting.Name + ": " + values[setting.Name] + ", "
+			}
+		}
+		for _, settings := range []string{"", allSet} {
 			// Our one other default is StaticCapacity, which is on as in kops.
-			want := envOf(t, chart(t, settings+" featureGates: {staticCapacity: true}"))
-			got := envOf(t, setup{config: "controller: {settings: {" + settings + "}}"}.render(t).objects())
+			want := envOf(t, chart(t, of, settings+" featureGates: {staticCapacity: true}"))
+			got := envOf(t, onRelease(t, of, setup{}, "settings: {"+settings+"}").render(t).objects())
 			for name := range envDifferences {
 				if got[name] == want[name] {
 					t.Errorf("%s is listed as a difference, and is none", name)
@@ -165,52 +176,73 @@ func TestEnvEqualsTheChart(t *testing.T) {
 				delete(want, name)
 			}
 			equal(t, got, want)
-		})
-	}
+		}
+	})
 }
 
 func TestEveryOptionOfTheControllerCanBeSet(t *testing.T) {
-	ours := map[string]bool{}
-	for name := range envOf(t, setup{flags: withInterruption}.render(t).objects()) {
-		ours[name] = !strings.HasPrefix(name, "AWS_") || name == release.AWSGates
-	}
-	for _, setting := range release.Settings {
-		ours[setting.Env] = setting.Env != ""
-	}
-	ours["SYSTEM_NAMESPACE"] = false // read by a library
-	maps.DeleteFunc(ours, func(_ string, isOption bool) bool { return !isOption })
+	forEachRelease(t, func(t *testing.T, of modcache.Release, k release.Karpenter) {
+		ours := map[string]bool{}
+		for name := range envOf(t, onRelease(t, of, setup{flags: withInterruption}, "").render(t).objects()) {
+			ours[name] = !strings.HasPrefix(name, "AWS_") || name == release.AWSGates
+		}
+		for _, setting := range release.Settings {
+			ours[setting.Env] = setting.Env != "" && k.Version.AtLeast(setting.Since)
+		}
+		ours["SYSTEM_NAMESPACE"] = false // read by a library
+		maps.DeleteFunc(ours, func(_ string, isOption bool) bool { return !isOption })
 
-	read := map[string]bool{}
-	for _, module := range []string{modcache.Provider, modcache.Karpenter} {
-		source := readFile(t, filepath.Join(moduleDir(t, module), "pkg/operator/options/options.go"))
-		for _, match := range regexp.MustCompile(`"([A-Z]+_[A-Z_]+)",`).FindAllSubmatch(source, -1) {
-			read[string(match[1])] = true
+		read := map[string]bool{}
+		for _, module := range []string{modcache.Provider, modcache.Karpenter} {
+			for _, match := range regexp.MustCompile(`"([A-Z]+_[A-Z_]+)",`).FindAllStringSubmatch(sourceOf(t, of, module, "pkg/operator/options/options.go"), -1) {
+				read[match[1]] = true
+			}
+		}
+		equal(t, ours, read)
+	})
+}
+
+func TestEachMinorVersionHasATrueRow(t *testing.T) {
+	var tested, listed []string
+	for _, k := range release.Karpenters {
+		if k.Version.AtLeast(release.OldestStandalone) {
+			listed = append(listed, k.Version.Short())
 		}
 	}
-	equal(t, ours, read)
+	forEachRelease(t, func(t *testing.T, of modcache.Release, k release.Karpenter) {
+		tested = append(tested, k.Version.Short())
+		versions, class := sourceOf(t, of, modcache.Provider, "pkg/providers/version/version.go"), sourceOf(t, of, modcache.Provider, "pkg/apis/v1/ec2nodeclass.go")
+		contains(t, versions, `MinK8sVersion = "`+release.MinKubernetes.Short()+`"`)
+		contains(t, versions, `MaxK8sVersion = "`+k.MaxKubernetes.Short()+`"`)
+		contains(t, class, `EC2NodeClassHashVersion = "`+k.ClassHash+`"`)
+		equal(t, strings.Contains(class, "Hash(caBundle"), k.Version.AtLeast(release.HashesCABundleSince))
+		// diff takes the hash of a pool to be the same in all releases.
+		contains(t, sourceOf(t, of, modcache.Karpenter, "pkg/apis/v1/nodepool.go"), `NodePoolHashVersion = "v3"`)
+	})
+	equal(t, tested, listed)
 }
 
 func TestStandaloneReleaseIsTheImportedOne(t *testing.T) {
 	contains(t, moduleDir(t, modcache.Provider), "@v"+release.Standalone.Version.String())
-	source := string(readFile(t, filepath.Join(moduleDir(t, modcache.Provider), "pkg/providers/version/version.go")))
-	contains(t, source, `MinK8sVersion = "`+release.MinKubernetes.Short()+`"`)
-	contains(t, source, `MaxK8sVersion = "`+release.Standalone.MaxKubernetes.Short()+`"`)
+	equal(t, modcache.Releases[len(modcache.Releases)-1].Version, release.Standalone.Version.String())
+}
 
-	var want, got []string
-	files, err := filepath.Glob(filepath.Join(moduleDir(t, modcache.Provider), "pkg/apis/crds/*.yaml"))
-	check(t, err)
-	for _, file := range files {
-		objects, err := kube.Parse(readFile(t, file))
-		check(t, err)
-		want = append(want, fmt.Sprint(objects[0].Object["spec"]))
-	}
-	for _, object := range (setup{}).render(t).objects() {
-		if object.GetKind() == "CustomResourceDefinition" {
-			got = append(got, fmt.Sprint(object.Object["spec"]))
+func TestTheShippedCRDsAreThoseOfTheRelease(t *testing.T) {
+	forEachRelease(t, func(t *testing.T, of modcache.Release, _ release.Karpenter) {
+		want, got := map[string]any{}, map[string]any{}
+		for _, source := range crdsOf(t, of) {
+			objects, err := kube.Parse(source.Data)
+			check(t, err)
+			want[objects[0].GetName()] = objects[0].Object["spec"]
 		}
-	}
-	equal(t, len(got), 5)
-	equal(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
+		for _, crd := range kube.OfKind(onRelease(t, of, setup{}, "").render(t).objects(), kube.CRD) {
+			got[crd.GetName()] = crd.Object["spec"]
+		}
+		if len(want) < 4 {
+			t.Fatalf("the release has only %d CRDs", len(want))
+		}
+		equal(t, got, want)
+	})
 }
 
 // actionDifferences lists the calls that we do not grant, and the grants that are no call.
@@ -223,10 +255,12 @@ var actionDifferences = map[string]string{
 	"iam:PassRole":                       "no call: EC2 checks it on a launch",
 }
 
-func TestIAMActionsAreTheCallsOfTheController(t *testing.T) {
+func TestIAMActionsAreTheCallsOfTheController(t *testing.T) { forEachRelease(t, compareActions) }
+
+func compareActions(t *testing.T, of modcache.Release, k release.Karpenter) {
 	services := map[string]string{"EC2API": "ec2", "IAMAPI": "iam", "EKSAPI": "eks", "PricingAPI": "pricing", "SSMAPI": "ssm",
 		"SQSAPI": "sqs", "ARCZonalShiftAPI": "arc-zonal-shift", "TimestreamWriteAPI": "timestream"}
-	file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(moduleDir(t, modcache.Provider), "pkg/aws/sdk.go"), nil, 0)
+	file, err := parser.ParseFile(token.NewFileSet(), "sdk.go", sourceOf(t, of, modcache.Provider, "pkg/aws/sdk.go"), 0)
 	check(t, err)
 	differs := map[string]bool{}
 	for node := range ast.Preorder(file) {
@@ -237,13 +271,21 @@ func TestIAMActionsAreTheCallsOfTheController(t *testing.T) {
 		}
 	}
 
+	want, gates := maps.Clone(actionDifferences), ""
+	if !k.Version.AtLeast(release.V(12, 0)) {
+		delete(want, "arc-zonal-shift:GetManagedResource")
+		want["sqs:GetQueueUrl"] = "called, though not through the interface"
+	}
 	// With everything on that needs a permission of its own.
-	r := setup{flags: withInterruption, config: "controller: {featureGates: {RebootForRepair: true}}\n" + pool("nodeClass: {role: mine}")}.render(t)
+	if k.Version.AtLeast(release.V(15, 0)) {
+		gates = "featureGates: {RebootForRepair: true}"
+	}
+	r := onRelease(t, of, setup{flags: withInterruption, config: pool("nodeClass: {role: mine}")}, gates).render(t)
 	for _, action := range actions(t, r) {
 		differs[action] = !differs[action]
 	}
 	maps.DeleteFunc(differs, func(_ string, differs bool) bool { return !differs })
-	equal(t, slices.Sorted(maps.Keys(differs)), slices.Sorted(maps.Keys(actionDifferences)))
+	equal(t, slices.Sorted(maps.Keys(differs)), slices.Sorted(maps.Keys(want)))
 }
 
 // actions lists the actions in a package's policies.

@@ -10,14 +10,13 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
-	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 // renderController renders Karpenter itself, or else the job that patches the Karpenter of kops.
 func (d *draft) renderController() error {
 	var batch kube.Batch
 	if d.decided.Controller.Ours {
-		d.files[contents.ManifestFile(names.CRDs)] = release.CRDManifest()
+		d.files[contents.ManifestFile(names.CRDs)] = d.decided.CRDs.Manifest()
 		batch.Add(d.decided.Controller,
 			"controller/serviceaccount",
 			"controller/clusterrole", "controller/clusterrolebinding",

@@ -54,7 +54,8 @@ func (d *draft) grants() grants {
 	g.VolumeKeys = arns(uses.VolumeKeys, account, keyARN)
 
 	if decided.IAM.OurRole {
-		g.DescribeActions, g.UnscopedActions = describeActions, []string{listProfiles, "pricing:GetProducts"}
+		g.DescribeActions = slices.DeleteFunc(slices.Clone(describeActions), func(action string) bool { return !decided.Karpenter.Calls(action) })
+		g.UnscopedActions = []string{listProfiles, "pricing:GetProducts"}
 		g.RebootsInstances = decided.Controller.Gates["RebootForRepair"]
 		g.Parameters = arns(append(uses.Parameters, "/aws/service/*"), account, parameterARN)
 		g.NodeRoles = arns(append(slices.Concat(atAnyPath(uses.Roles, decided.Name.NodeRole()), uses.ProfileRoles), decided.Name.NodeRole()), account, roleARN)
@@ -62,6 +63,11 @@ func (d *draft) grants() grants {
 	}
 	if uses.Reservations && decided.Kops.Omits(describeReservations) {
 		g.DescribeActions = []string{describeReservations}
+	}
+	for _, action := range decided.Karpenter.AddedActions() {
+		if decided.Kops.Omits(action) { // spec.karpenter.image is newer than what kops ships
+			g.DescribeActions = append(g.DescribeActions, action)
+		}
 	}
 	if decided.Kops.Omits(listProfiles) {
 		g.UnscopedActions = []string{listProfiles}

@@ -28,6 +28,8 @@ type setup struct {
 	// edits are pairs of old and new text, applied to every file.
 	edits []string
 	flags func(*generator.Input)
+	// more are further files, such as CRDs.
+	more []generator.Source
 }
 
 const clusterText = `apiVersion: kops.k8s.io/v1alpha2
@@ -80,7 +82,7 @@ func (s setup) sources() []generator.Source {
 	} {
 		sources = append(sources, generator.Source{Name: file[0], Data: []byte(strings.NewReplacer(s.edits...).Replace(file[1]))})
 	}
-	return sources
+	return append(sources, s.more...)
 }
 
 func indent(text string) string {

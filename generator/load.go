@@ -1,11 +1,12 @@
 package generator
 
 import (
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
 )
 
-// A Source is a YAML or JSON file with any of: kops Clusters and InstanceGroups, KarpenterAddon configs, and Facts.
+// A Source is a YAML or JSON file with any of: kops Clusters and InstanceGroups, KarpenterAddon configs, Facts, and Karpenter's CRDs.
 type Source struct {
 	// Name stands for the file in messages.
 	Name string
@@ -24,6 +25,8 @@ type Input struct {
 	// KopsAddon is the manifest of the karpenter.sh addon that kops published.
 	// In extend mode, pools and patches are then checked against the CRDs in it.
 	KopsAddon []byte
+	// Published is the cluster's package in force, if any. A controller.version of the same minor version takes its CRDs, unless the sources have some.
+	Published *addons.Package
 	// RecordKopsPools has the package record what kops renders its own pools from, so that a comparison sees edits to them.
 	// Without KopsAddon it always does. With it, the package is by default one that such edits leave as it is.
 	RecordKopsPools bool

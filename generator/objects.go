@@ -22,6 +22,8 @@ type Objects struct {
 	// Config and Facts may be nil. Their APIVersion and Kind may be left empty.
 	Config *api.Config
 	Facts  *api.Facts
+	// CRDs is a manifest with the CRDs of the release that the config's controller.version names, if that needs any.
+	CRDs string
 }
 
 // LoadObjects is Load for a program that has the objects in hand. It does not change them, and keeps no reference to them.
@@ -61,6 +63,9 @@ func LoadObjects(objects Objects) (*Input, error) {
 		facts := *objects.Facts
 		facts.APIVersion, facts.Kind = cmp.Or(facts.APIVersion, api.Version), cmp.Or(facts.Kind, api.FactsKind)
 		add(api.FactsKind, facts)
+	}
+	if objects.CRDs != "" {
+		files = append(files, input.Parse("Objects.CRDs", []byte(objects.CRDs)))
 	}
 	if report.Failed() {
 		return nil, export(report.Errors)

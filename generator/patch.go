@@ -18,7 +18,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
-	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 // labelAndRemap marks the objects as ours, and points their images at the mirror in spec.assets.
@@ -29,7 +29,7 @@ func (d *draft) labelAndRemap() error {
 		if d.decided.Controller.Ours {
 			image = d.decided.Controller.Image
 		}
-		name, _ := resolve.SplitImage(image)
+		name, _ := release.SplitImage(image)
 		images[name] = assets.NormalizeImage(assets.NewAssetBuilder(nil, location, false), name)
 	}
 	for addon, objects := range d.objects {

@@ -9,7 +9,7 @@ import (
 
 // chooseSchemas takes the CRDs that the cluster has, if they are at hand, and else those that we ship.
 func (d *draft) chooseSchemas() error {
-	d.schemas = release.ShippedSchemas
+	d.schemas = d.decided.CRDs.Schemas()
 	if len(d.decided.Pools.All)+len(d.decided.Cluster.Config.Objects) == 0 {
 		return nil
 	}

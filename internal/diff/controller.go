@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
@@ -15,22 +16,16 @@ import (
 
 var controllerID = idOf(kube.Deployment, names.Controller)
 
-// From this release on, the hash of each class includes the cluster's CA bundle.
-var hashesCABundle = release.V(12, 0)
-
 const caBundleSetting = "CLUSTER_CA_BUNDLE"
 
 // controllerDrift returns the effects that a change in the controller has on every pool.
 func (c *comparison) controllerDrift() []Effect {
-	was, is := c.before.karpenterVersion(), c.after.karpenterVersion()
-	if was.AtLeast(hashesCABundle) != is.AtLeast(hashesCABundle) {
-		return []Effect{{
-			Consequence: ReplacesNodes, May: was.AtLeast(is), Subjects: []string{transition(was, is)},
-			Reason: "Karpenter " + hashesCABundle.Short() + " changed how a class is hashed",
-		}}
+	is := karpenterOf(c.after.Package)
+	if effects := versionDrift(karpenterOf(c.before.Package), is); len(effects) > 0 {
+		return effects
 	}
 	before, after := c.before.setting(caBundleSetting), c.after.setting(caBundleSetting)
-	if !is.AtLeast(hashesCABundle) || reflect.DeepEqual(before, after) {
+	if !is.Version.AtLeast(release.HashesCABundleSince) || reflect.DeepEqual(before, after) {
 		return nil
 	}
 	// Unless both are written out, they may be the same bundle.
@@ -38,18 +33,8 @@ func (c *comparison) controllerDrift() []Effect {
 	return []Effect{{Consequence: ReplacesNodes, May: may, Reason: "the CA bundle is part of the hash of every class", Subjects: []string{caBundleSetting}}}
 }
 
-// karpenterVersion prefers the tag of the image, which a user's patch can change.
-func (s *side) karpenterVersion() release.Version {
-	image, _, _ := strings.Cut(s.container().Image, "@")
-	if version, err := release.Parse(image[strings.LastIndexByte(image, ':')+1:]); err == nil && version.Major == 1 {
-		return version
-	}
-	version, _ := release.Parse(s.KarpenterVersion) // an unknown version counts as the oldest
-	return version
-}
-
-func (s *side) container() corev1.Container {
-	return kube.ControllerContainer(kube.Find(slices.Concat(s.Objects, s.Patches), kube.KindNamed(kube.Deployment).Object(names.Controller)))
+func containerOf(p *contents.Package) corev1.Container {
+	return kube.ControllerContainer(kube.Find(slices.Concat(p.Objects, p.Patches), kube.KindNamed(kube.Deployment).Object(names.Controller)))
 }
 
 // A setting is the value of one of the controller's variables or, if that is not in the package, where it comes from.
@@ -59,7 +44,7 @@ type setting struct {
 }
 
 func (s *side) setting(name string) setting {
-	container := s.container()
+	container := containerOf(s.Package)
 	if value, err := kube.Setting(container, name, nil); err == nil {
 		return setting{value: value}
 	}
@@ -84,6 +69,7 @@ func (c *comparison) compareController() {
 		c.effect(restart)
 	}
 	c.effect(immutableChanges(before, after)...)
+	c.noteVersionChange()
 	c.checkControllerReadsQueue(before, after)
 	c.recordObject(controllerID, len(c.effects) > first)
 }

@@ -69,7 +69,7 @@ func (r Rollout) Forecast() Forecast {
 	for _, live := range r.Live {
 		id := kube.IDOf(live)
 		before[id] = newObject(live, false)
-		after[id] = before[id]
+		after[id], rejections[id] = before[id], r.unsupported(live)
 		switch ours, patch := kube.Find(r.Next.Objects, live), kube.Find(r.Next.Patches, live); {
 		case ours != nil && !kube.IsOurs(live):
 			after[id], takenOver[id] = afterApply(live, ours, false), true

@@ -45,6 +45,7 @@ func (l *Loader) Add(f *File) {
 	l.groups = append(l.groups, f.found.groups...)
 	l.configs = append(l.configs, f.found.configs...)
 	l.facts = append(l.facts, f.found.facts...)
+	l.crds = append(l.crds, f.found.crds...)
 }
 
 func (l *Loader) addDocument(doc Place) {
@@ -69,6 +70,8 @@ func (l *Loader) addDocument(doc Place) {
 		l.addOwn(doc, kind)
 	case group == "kops.k8s.io" || group == "kops":
 		l.addKops(doc, kind)
+	case group == "apiextensions.k8s.io":
+		l.addCRD(doc)
 	default:
 		l.passOver(doc, group, kind)
 	}

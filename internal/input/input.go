@@ -25,6 +25,8 @@ type Cluster struct {
 	ConfigAt Place // its spec
 	Facts    api.FactsSpec
 	FactsAt  Place // its spec
+	// CRDs are all of Karpenter's in the input. They name no cluster, so each takes those that fit its version.
+	CRDs []*CRD
 
 	// Fleet has all the clusters of the input, this one included.
 	Fleet []*Cluster
@@ -60,6 +62,7 @@ type Loader struct {
 	groups   []*Group
 	configs  []*ownDocument[api.ConfigSpec]
 	facts    []*ownDocument[api.FactsSpec]
+	crds     []*CRD
 }
 
 // Clusters returns each cluster with its groups, config and facts, by name.
@@ -70,7 +73,7 @@ func (l *Loader) Clusters() []*Cluster {
 			first.Report.Errorf(c.At.Path("metadata.name"), "the cluster %q is also at %s; keep one", c.Name, first.At)
 			continue
 		}
-		byName[c.Name] = c
+		byName[c.Name], c.CRDs = c, l.crds
 	}
 	if len(byName) == 0 {
 		if !l.Report.Failed() {

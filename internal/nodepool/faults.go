@@ -44,7 +44,7 @@ func schemaFindings(errs field.ErrorList) []finding {
 func (c checker) tooNew(object *unstructured.Unstructured) []finding {
 	var found []finding
 	for _, feature := range release.Features {
-		if feature.Kind != object.GetKind() || c.decided.Karpenter.Version.AtLeast(feature.Since) {
+		if feature.Kind != object.GetKind() || c.decided.PoolAPI.Version.AtLeast(feature.Since) {
 			continue
 		}
 		visit(specOf(object), strings.Split(feature.Path, "."), "", func(path string, value any) {
@@ -55,7 +55,7 @@ func (c checker) tooNew(object *unstructured.Unstructured) []finding {
 			}
 		})
 	}
-	if !c.decided.Karpenter.TakesKubernetesLabels() {
+	if !c.decided.PoolAPI.TakesKubernetesLabels() {
 		refuse := func(path, key string) {
 			if isKubernetesLabel(key) {
 				found = append(found, fault(path, "%s", c.decided.TooNew("the use of "+key, release.KubernetesLabelsSince)))

@@ -67,12 +67,12 @@ func (b *builder) poolLabels(all map[string]string) map[string]string {
 	for key := range all {
 		domain, _, _ := strings.Cut(key, "/")
 		ofKarpenter := key != karpv1.CapacityTypeLabelKey && (strings.HasSuffix(domain, "karpenter.sh") || strings.HasSuffix(domain, "karpenter.k8s.aws"))
-		if !ofKarpenter && key != corev1.LabelHostname && (b.decided.Karpenter.TakesKubernetesLabels() || !isKubernetesLabel(key)) {
+		if !ofKarpenter && key != corev1.LabelHostname && (b.decided.PoolAPI.TakesKubernetesLabels() || !isKubernetesLabel(key)) {
 			continue
 		}
 		delete(labels, key)
 		if key != nodelabels.RoleLabelNode16 {
-			b.Warnf(b.group.At.Spec("nodeLabels").Key(key), "Karpenter %s takes no such label on a pool, and will launch no node for a pod that selects it; use a label of your own domain", b.decided.Karpenter.Version.Short())
+			b.Warnf(b.group.At.Spec("nodeLabels").Key(key), "Karpenter %s takes no such label on a pool, and will launch no node for a pod that selects it; use a label of your own domain", b.decided.PoolAPI.Version.Short())
 		}
 	}
 	return labels

@@ -75,7 +75,7 @@ func (b *builder) mixedPolicy() kops.MixedInstancesPolicySpec {
 }
 
 func (b *builder) carriesTenancy() bool {
-	return b.group.Spec.Tenancy == "dedicated" && b.ours && b.decided.Karpenter.Has(release.TenancyLabel)
+	return b.group.Spec.Tenancy == "dedicated" && b.ours && b.decided.PoolAPI.Has(release.TenancyLabel)
 }
 
 func (b *builder) machineTypes() []string {
@@ -97,7 +97,7 @@ func (b *builder) addRange(r *requirements, key string, bounds *kops.MinMaxSpec,
 		return
 	}
 	atLeast, atMost, slack := karpv1.NodeSelectorOpGte, karpv1.NodeSelectorOpLte, int64(0)
-	if !b.decided.Karpenter.Has(string(atLeast)) {
+	if !b.decided.PoolAPI.Has(string(atLeast)) {
 		atLeast, atMost, slack = corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, 1
 	}
 	if bounds.Min != nil && bounds.Min.Sign() > 0 {

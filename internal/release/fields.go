@@ -1,5 +1,12 @@
 package release
 
+import (
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+)
+
 // A Feature is a field, or a value of one, that the CRDs have not always had.
 type Feature struct {
 	Kind string
@@ -37,6 +44,14 @@ func (k Karpenter) Has(value string) bool {
 		}
 	}
 	return true
+}
+
+// Lacks returns the features that an object uses, and that came after this release.
+func (k Karpenter) Lacks(object *kube.Object) []Feature {
+	return slices.DeleteFunc(slices.Clone(Features), func(f Feature) bool {
+		values := valuesAt(object.Object["spec"], strings.Split(strings.ReplaceAll(f.Path, ".*", ""), "."))
+		return f.Kind != object.GetKind() || k.Version.AtLeast(f.Since) || !slices.ContainsFunc(values, func(value any) bool { return f.Value == "" || value == f.Value })
+	})
 }
 
 // NodeLimitSince is when Karpenter began to heed limits.nodes of a dynamic pool as it schedules.

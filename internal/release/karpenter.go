@@ -1,27 +1,94 @@
 package release
 
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
 // Karpenter is one release of Karpenter.
 type Karpenter struct {
 	Version       Version
 	MaxKubernetes Version
+	// ClassHash is the version of its hash of an EC2NodeClass. A controller that meets another version hashes
+	// each class anew, and gives that hash to every node that has not drifted yet.
+	ClassHash string
 }
 
 // MinKubernetes is the oldest Kubernetes that any supported Karpenter runs on.
 var MinKubernetes = V(26, 0)
 
-var (
-	karpenter18  = Karpenter{Version: V(8, 1), MaxKubernetes: V(34, 0)}
-	karpenter113 = Karpenter{Version: V(13, 0), MaxKubernetes: V(36, 0)}
-	karpenter115 = Karpenter{Version: V(15, 1), MaxKubernetes: V(37, 0)}
+// Karpenters has a row for each minor version that the tables of this package cover, oldest first.
+var Karpenters = []Karpenter{
+	{Version: V(8, 0), MaxKubernetes: V(34, 0), ClassHash: "v4"},
+	{Version: V(9, 0), MaxKubernetes: V(35, 0), ClassHash: "v4"},
+	{Version: V(10, 0), MaxKubernetes: V(35, 0), ClassHash: "v4"},
+	{Version: V(11, 0), MaxKubernetes: V(35, 0), ClassHash: "v4"},
+	{Version: V(12, 0), MaxKubernetes: V(35, 0), ClassHash: "v5"},
+	{Version: V(13, 0), MaxKubernetes: V(36, 0), ClassHash: "v5"},
+	{Version: V(14, 0), MaxKubernetes: V(36, 0), ClassHash: "v5"},
+	{Version: V(15, 0), MaxKubernetes: V(37, 0), ClassHash: "v6"},
+}
 
-	// Standalone is the release that standalone mode ships: that of the provider module, whose CRDs we import.
-	Standalone = Karpenter{Version: V(15, 3), MaxKubernetes: V(37, 0)}
+var (
+	// Standalone is the release that standalone mode ships by default: that of the provider module, whose CRDs we import.
+	Standalone = KarpenterFor(V(15, 3))
+	// OldestStandalone is the oldest release that standalone mode ships on request.
+	OldestStandalone = V(9, 0)
+	// HashesCABundleSince is when the CA bundle became part of the hash of each class, which drifts existing nodes.
+	HashesCABundleSince = V(12, 0)
 )
+
+// KarpenterFor returns a release with the row of its minor version, or with the nearest row if it has none.
+func KarpenterFor(version Version) Karpenter {
+	found := Karpenters[0]
+	for _, row := range Karpenters {
+		if version.AtLeast(row.Version) {
+			found = row
+		}
+	}
+	found.Version = version
+	return found
+}
+
+// Known reports whether the tables cover this release.
+func (k Karpenter) Known() bool {
+	return slices.ContainsFunc(Karpenters, func(row Karpenter) bool { return row.Version == k.Version.Line() })
+}
+
+// NewerThanKnown reports whether this release came after all that the tables cover.
+func (k Karpenter) NewerThanKnown() bool { return !Standalone.Version.AtLeast(k.Version.Line()) }
+
+// Bundled reports whether the CRDs that we import are those of this release.
+func (k Karpenter) Bundled() bool { return k.Version.Line() == Standalone.Version.Line() }
 
 // Image is the controller's official image.
 func (k Karpenter) Image() string { return "public.ecr.aws/karpenter/controller:" + k.Version.String() }
 
-// Supports reports whether this release runs on a version of Kubernetes.
+// Supports reports whether this release runs on a version of Kubernetes. One that is newer than we know has no upper limit.
 func (k Karpenter) Supports(kubernetes Version) bool {
-	return kubernetes.AtLeast(MinKubernetes) && k.MaxKubernetes.AtLeast(kubernetes.Line())
+	return kubernetes.AtLeast(MinKubernetes) && (k.NewerThanKnown() || k.MaxKubernetes.AtLeast(kubernetes.Line()))
+}
+
+// SplitImage returns an image's name and its tag, without any digest.
+func SplitImage(image string) (repository, tag string) {
+	image, _, _ = strings.Cut(image, "@")
+	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
+		return image[:colon], image[colon+1:]
+	}
+	return image, ""
+}
+
+// A mirror may add to the tag, as in 1.13.0-fips. A date such as 2026.10.1 is no version.
+var versionTag = regexp.MustCompile(`^v?(\d\.\d+(?:\.\d+)?)(?:[-_].*)?$`)
+
+// VersionOfImage returns the version in an image's tag, if there is one.
+func VersionOfImage(image string) (Version, bool) {
+	_, tag := SplitImage(image)
+	match := versionTag.FindStringSubmatch(tag)
+	if match == nil {
+		return Version{}, false
+	}
+	version, err := Parse(match[1])
+	return version, err == nil
 }

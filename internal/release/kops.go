@@ -40,11 +40,11 @@ var (
 
 // SupportedKops lists the supported minor versions, oldest first.
 var SupportedKops = []Kops{
-	{Version: V(34, 2), Karpenter: karpenter18, Env: kopsEnv134},
-	{Version: V(35, 2), Karpenter: karpenter18, Env: kopsEnv134},
-	{Version: V(36, 2), Karpenter: karpenter113, Env: kopsEnv136, MakesPools: true, TaintsUnregistered: true},
+	{Version: V(34, 2), Karpenter: KarpenterFor(V(8, 1)), Env: kopsEnv134},
+	{Version: V(35, 2), Karpenter: KarpenterFor(V(8, 1)), Env: kopsEnv134},
+	{Version: V(36, 2), Karpenter: KarpenterFor(V(13, 0)), Env: kopsEnv136, MakesPools: true, TaintsUnregistered: true},
 	{
-		Version: V(37, 0), Karpenter: karpenter115, Env: kopsEnv137, MakesPools: true, TaintsUnregistered: true,
+		Version: V(37, 0), Karpenter: KarpenterFor(V(15, 1)), Env: kopsEnv137, MakesPools: true, TaintsUnregistered: true,
 		MakesQueue: true, GroupsNeedAddon: true, ScopesLaunches: true, ReadsInstanceRequirements: true,
 	},
 }
@@ -53,6 +53,8 @@ var SupportedKops = []Kops{
 var kopsGrantsSince = map[string]Version{
 	"iam:ListInstanceProfiles":         V(34, 2),
 	"ec2:DescribeCapacityReservations": V(36, 0),
+	"ec2:DescribeInstanceStatus":       V(36, 0),
+	"ec2:DescribePlacementGroups":      V(36, 0),
 }
 
 // Omits reports whether this release's policy lacks an action that later ones grant.

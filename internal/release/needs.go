@@ -28,6 +28,8 @@ const (
 	NeedQueue       NeedKind = "Queue"
 	NeedRole        NeedKind = "Role"
 	NeedFeatureGate NeedKind = "FeatureGate"
+	// NeedAction is a call to AWS that an older Karpenter does not make.
+	NeedAction NeedKind = "Action"
 )
 
 // What an EC2NodeClass needs.
@@ -45,6 +47,7 @@ var needKinds = map[NeedKind]struct{ words, classField string }{
 	NeedQueue:           {"the queue", ""},
 	NeedRole:            {"the role", ""},
 	NeedFeatureGate:     {"the feature gate", ""},
+	NeedAction:          {"the permission", ""},
 	NeedNodeRole:        {"the node role", "role"},
 	NeedInstanceProfile: {"the instance profile", "instanceProfile"},
 	NeedParameter:       {"the SSM parameter", "amiSelectorTerms.ssmParameter"},
@@ -77,6 +80,11 @@ func ControllerNeeds(container corev1.Container, configMaps kube.ConfigMaps) ([]
 	for gate := range strings.SplitSeq(gates, ",") {
 		if name, on := strings.CutSuffix(gate, "=true"); on {
 			needs = append(needs, Need{NeedFeatureGate, name})
+		}
+	}
+	if version, tagged := VersionOfImage(container.Image); tagged {
+		for _, action := range KarpenterFor(version).AddedActions() {
+			needs = append(needs, Need{NeedAction, action})
 		}
 	}
 	return needs, cmp.Or(queueErr, roleErr, gatesErr)

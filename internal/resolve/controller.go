@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/kops/pkg/apis/kops"
@@ -29,6 +28,7 @@ type Controller struct {
 	Placement
 
 	// These are set only if the controller is ours.
+	Release                   release.Karpenter
 	Image                     string
 	Replicas                  int32
 	DNSPolicy                 string
@@ -83,22 +83,9 @@ func (r *resolver) resolveImage() {
 	if !imageForm.MatchString(r.Controller.Image) {
 		r.Errorf(at, "%q is not an image; give one such as %s", spec.Image, r.Karpenter.Image())
 	}
-	_, tag := SplitImage(r.Controller.Image)
-	if version, err := release.Parse(tag); err == nil && version.Line() != r.Karpenter.Version.Line() {
-		r.Warnf(at, "this is Karpenter %s, and the CRDs, RBAC and IAM are those of %s; remove it, or use a %[2]s image", version.Short(), r.Karpenter.Version.Short())
-	}
 	if spec.LogEncoding != "" && spec.LogEncoding != "json" {
 		r.Warnf(r.Cluster.At.Spec("karpenter.logEncoding"), "Karpenter v1 always logs JSON; remove this")
 	}
-}
-
-// SplitImage returns an image's name and its tag, without any digest.
-func SplitImage(image string) (repository, tag string) {
-	image, _, _ = strings.Cut(image, "@")
-	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
-		return image[:colon], image[colon+1:]
-	}
-	return image, ""
 }
 
 func (r *resolver) resolveReplicas(noLeader bool) {

@@ -15,6 +15,8 @@ type Flags struct {
 	Interruption *bool
 	AccountID    string
 	KopsVersion  string
+	// Published is the package in force, or nil. Its CRDs serve if the files bring none.
+	Published *addons.Package
 }
 
 // Decisions are the decided values for one cluster.
@@ -27,6 +29,12 @@ type Decisions struct {
 	Kops       release.Kops
 	Karpenter  release.Karpenter
 	Kubernetes release.Version
+	// PoolAPI is the release whose fields a pool may use. It is older than Karpenter where kops ships the CRDs of an older one.
+	PoolAPI release.Karpenter
+	// CRDs are those to ship with a controller of ours.
+	CRDs release.CRDs
+	// versionFrom is the field that chose the release of Karpenter, if any did.
+	versionFrom string
 	// Tags go on each AWS resource of ours.
 	Tags map[string]string
 

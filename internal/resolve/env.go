@@ -22,11 +22,13 @@ func (r *resolver) resolveEnv(settings map[string]string) {
 		r.setEnv("AWS_ROLE_ARN", r.IAM.RoleARN)
 		r.setEnv("AWS_REGION", r.Account.Region)
 		r.setEnv(release.CoreGates, r.gateList(release.CoreGates))
-		r.setEnv(release.AWSGates, r.gateList(release.AWSGates))
+		if gates := r.gateList(release.AWSGates); gates != "" {
+			r.setEnv(release.AWSGates, gates)
+		}
 		r.setProxyEnv()
 	}
 	for _, setting := range release.Settings {
-		if setting.Env != "" && settings[setting.Name] != "" {
+		if setting.Env != "" && settings[setting.Name] != "" && r.Karpenter.Version.AtLeast(setting.Since) {
 			r.setEnv(setting.Env, settings[setting.Name])
 		}
 	}

@@ -3,6 +3,7 @@ package resolve
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,6 +65,8 @@ func (r *resolver) readKopsGates() {
 	}
 }
 
+var gateNameForm = regexp.MustCompile(`^\w+$`)
+
 // findGate takes any case, since the chart spells gates as spotToSpotConsolidation.
 func (r *resolver) findGate(name string, at input.Locator) (release.Gate, bool) {
 	var known []string
@@ -72,6 +75,11 @@ func (r *resolver) findGate(name string, at input.Locator) (release.Gate, bool) 
 			return gate, r.checkSince(gate.Name, gate.Since, at)
 		}
 		known = append(known, gate.Name)
+	}
+	if r.Karpenter.NewerThanKnown() && gateNameForm.MatchString(name) {
+		r.Warnf(at, "Karpenter %s has no gate %q; it is passed on as written, and %s ignores it unless it has one of exactly that name",
+			release.Standalone.Version.Short(), name, r.Karpenter.Version.Short())
+		return release.Gate{Name: name, Env: release.CoreGates}, true
 	}
 	r.Errorf(at, "Karpenter has no gate %q, and would ignore it; %s", name, input.Suggest(name, known))
 	return release.Gate{}, false
@@ -85,18 +93,18 @@ func (r *resolver) checkSince(name string, since release.Version, at input.Locat
 	return true
 }
 
-// TooNew returns the message that refuses something that the cluster's Karpenter lacks.
-func (p *Decisions) TooNew(what string, since release.Version) string {
-	return fmt.Sprintf("%s came with Karpenter %s, and kops %s has %s; remove it, upgrade kops, or use standalone mode",
-		what, since.Short(), p.Kops.Version.Short(), p.Karpenter.Version)
-}
-
 // gateList is the value of one of the variables that hold gates.
 func (r *resolver) gateList(env string) string {
 	var pairs []string
 	for _, gate := range release.Gates {
-		if gate.Env == env {
+		if gate.Env == env && r.Karpenter.Version.AtLeast(gate.Since) {
 			pairs = append(pairs, fmt.Sprintf("%s=%t", gate.Name, r.Controller.Gates[gate.Name]))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Controller.Gates)) {
+		// Each variable gets a gate that we do not know, and Karpenter ignores it in the wrong one.
+		if !slices.ContainsFunc(release.Gates, func(gate release.Gate) bool { return gate.Name == name }) {
+			pairs = append(pairs, fmt.Sprintf("%s=%t", name, r.Controller.Gates[name]))
 		}
 	}
 	return strings.Join(pairs, ",")

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"regexp"
+	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
@@ -10,10 +11,7 @@ import (
 func (r *resolver) resolveVersions() {
 	kubernetesKnown := r.resolveKubernetes()
 	r.resolveKops()
-	r.Karpenter = release.Standalone
-	if !r.Controller.Ours {
-		r.Karpenter = r.Kops.Karpenter
-	}
+	r.resolveKarpenter()
 
 	switch {
 	case r.Cluster.Spec.KubernetesVersion == "":
@@ -60,18 +58,22 @@ func (r *resolver) resolveKops() {
 	r.Kops, r.Facts.Known.KopsVersion = kops, kops.Version.String()
 }
 
-// reportUnsupportedKubernetes refuses only a controller that we would ship. kops runs its own whatever we say:
-// kops 1.35 pairs Karpenter 1.8 with a Kubernetes that is too new for it.
+// reportUnsupportedKubernetes refuses only a release that we would choose. kops runs its own whatever we say
+// (kops 1.35 pairs Karpenter 1.8 with a Kubernetes that is too new for it), and an image's tag is only a sign.
 func (r *resolver) reportUnsupportedKubernetes() {
-	fix := "use a release of kops-karpenter that has a newer Karpenter"
-	switch {
+	fix := "set " + versionField + " to a newer Karpenter, and pass its CRDs with -f"
+	switch fitting := slices.IndexFunc(release.Karpenters, func(k release.Karpenter) bool { return k.Supports(r.Kubernetes) }); {
 	case !r.Kubernetes.AtLeast(release.MinKubernetes):
 		fix = "upgrade Kubernetes"
-	case release.Standalone.Supports(r.Kubernetes):
+	case fitting >= 0 && r.versionFrom != "":
+		fix = "raise " + r.versionFrom + " to " + release.Karpenters[fitting].Version.Short() + " or later"
+	case fitting >= 0:
 		fix = "upgrade kops to " + release.OldestKopsWithKarpenterFor(r.Kubernetes).Version.Short() + ", or use standalone mode (spec.karpenter.enabled: false)"
+	case !r.Controller.Ours:
+		fix = "use standalone mode (spec.karpenter.enabled: false), " + fix
 	}
 	report := r.Warnf
-	if r.Controller.Ours {
+	if r.Controller.Ours && (r.versionFrom != imageField || !r.Kubernetes.AtLeast(release.MinKubernetes)) {
 		report = r.Errorf
 	}
 	report(r.Cluster.At.Spec("kubernetesVersion"), "Karpenter %s supports Kubernetes %s to %s, not %s; %s",

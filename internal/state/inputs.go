@@ -75,6 +75,8 @@ func (q Query) Inputs(ctx context.Context, clusters ...*Cluster) ([]*generator.I
 		if err := c.addKopsAddon(ctx, in); err != nil {
 			return nil, err
 		}
+		// A render that needs no CRDs can do without a damaged folder, and one that needs them asks for them.
+		in.Published, _ = c.lastPackage(ctx)
 	}
 	return inputs, nil
 }
