@@ -6,6 +6,8 @@ const (
 	IndexFile = "package.yaml"
 	// ChannelFile is the kops channel, which lists the manifests with their hashes.
 	ChannelFile = "channel.yaml"
+	// KustomizationFile lists the manifests for whoever applies them, if that is not kops. The channel then lists none.
+	KustomizationFile = "kustomization.yaml"
 	// ConfigFile is the KarpenterAddon config that the package was rendered with.
 	ConfigFile = "config.yaml"
 	// FactsFile holds the facts that the package was rendered with.

@@ -31,6 +31,8 @@ type Metadata struct {
 	AccountID        string `json:"accountID"`
 	Region           string `json:"region"`
 	ConfigBase       string `json:"configBase,omitempty"`
+	// Delivery is "external" if someone other than kops applies the manifests, and else empty.
+	Delivery string `json:"delivery,omitempty"`
 	// InterruptionQueue names the queue that the controller reads, whoever makes it. It is empty if there is none.
 	InterruptionQueue string `json:"interruptionQueue,omitempty"`
 	// KopsPools names the pools that kops itself renders.

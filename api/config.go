@@ -13,6 +13,12 @@ const (
 	FactsKind  = "Facts"
 )
 
+// The values of a config's Delivery.
+const (
+	DeliveryKops     = "kops"
+	DeliveryExternal = "external"
+)
+
 // Config says what kops's own spec cannot.
 type Config struct {
 	// APIVersion is kops-karpenter/v1alpha1.
@@ -37,6 +43,8 @@ type ConfigSpec struct {
 	Inherit bool `json:"inherit,omitempty"`
 	// Interruption is the queue through which Karpenter hears that an instance will go away.
 	Interruption Interruption `json:"interruption,omitzero"`
+	// Delivery says who applies the manifests: kops (the default), or external for someone else, such as Argo CD or Flux.
+	Delivery string `json:"delivery,omitempty" jsonschema:"enum=kops,enum=external"`
 	// Controller tunes the Karpenter controller.
 	Controller Controller `json:"controller,omitzero"`
 	// IAM tunes the controller's permissions.

@@ -18,7 +18,10 @@ func (d *draft) assemble() (*addons.Package, error) {
 	if err := inOrder(d.addChannel, d.addTasks, d.addInputs); err != nil {
 		return nil, err
 	}
-	decided := d.decided
+	decided, delivery := d.decided, ""
+	if decided.ExternalDelivery {
+		delivery = api.DeliveryExternal
+	}
 	return &addons.Package{
 		Metadata: addons.Metadata{
 			Cluster:           decided.Cluster.Name,
@@ -28,6 +31,7 @@ func (d *draft) assemble() (*addons.Package, error) {
 			AccountID:         decided.Account.ID,
 			Region:            decided.Account.Region,
 			ConfigBase:        strings.TrimSuffix(decided.Cluster.Spec.ConfigStore.Base, "/"),
+			Delivery:          delivery,
 			InterruptionQueue: decided.Interruption.Queue,
 			KopsPools:         decided.Pools.MadeByKops,
 			AssumedFacts:      slices.Sorted(slices.Values(decided.Facts.Assumed)),
@@ -41,6 +45,9 @@ func (d *draft) addChannel() (err error) {
 		if d.files[contents.ManifestFile(addon)], err = kube.Marshal(objects...); err != nil {
 			return err
 		}
+	}
+	if d.decided.ExternalDelivery {
+		return contents.AddKustomization(d.files)
 	}
 	alsoPrune := map[names.Addon][]string{names.Objects: d.decided.Facts.Known.History.ObjectKinds}
 	if d.decided.Controller.ServiceMonitor.Enabled {

@@ -69,6 +69,9 @@ func ParseChannel(data []byte) ([]*channels.AddonSpec, error) {
 func VerifyChannel(files map[string][]byte) error {
 	specs, err := ParseChannel(files[addons.ChannelFile])
 	errs := []error{err}
+	if kustomization, external := files[addons.KustomizationFile]; external && !bytes.Contains(kustomization, []byte(ManifestsDigest(files))) {
+		errs = append(errs, fmt.Errorf("the manifests do not match their digest in %s; render again, with your edits in spec.patches", addons.KustomizationFile))
+	}
 	for _, spec := range specs {
 		if manifest, ok := files[*spec.Manifest]; !ok || ManifestHash(manifest) != spec.ManifestHash {
 			errs = append(errs, fmt.Errorf("%s does not match its hash in %s; render again, with your edits in spec.patches",

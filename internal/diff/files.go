@@ -33,12 +33,18 @@ func (c *comparison) compareFiles() {
 	for _, name := range c.differingFiles() {
 		switch {
 		case strings.HasPrefix(name, addons.ManifestsDir) || strings.HasPrefix(name, addons.PatchesDir) || slices.Contains(read, name):
+		case name == addons.KustomizationFile && bytes.Equal(c.before.kustomization(), c.after.kustomization()):
 		case name == addons.ChannelFile && c.compareChannel():
 		case strings.HasPrefix(name, addons.TerraformDir) && c.terraformChangeIsRedundant(name):
 		default:
 			c.compareFile(name)
 		}
 	}
+}
+
+// kustomization returns that file less the digest of the manifests, whose changes show in their objects.
+func (s *side) kustomization() []byte {
+	return bytes.ReplaceAll(s.Files[addons.KustomizationFile], []byte(contents.ManifestsDigest(s.Files)), nil)
 }
 
 func documentFiles(r *contents.Resources) []string {
@@ -77,6 +83,10 @@ func sameJSON(a, b []byte) bool {
 
 // compareChannel compares what the index adds to the manifests, such as what it prunes. It returns false if it cannot.
 func (c *comparison) compareChannel() bool {
+	if c.before.External() != c.after.External() {
+		c.change(Change{Action: Changed, Kind: "Channel", Name: addons.ChannelFile, Summary: "it lists the addons only while kops delivers them"}, false)
+		return true
+	}
 	before, after := c.channelEntries(c.before), c.channelEntries(c.after)
 	if before == nil || after == nil {
 		return false

@@ -143,7 +143,7 @@ func (c *checker) restoreQueue(deployment Object) Fix {
 	case c.Bootstrap.Err != nil || !c.delivered():
 		return Fix{Text: "The published package sets it. See the findings on delivery for why that has not arrived."}
 	case c.Published.Value.ShipsController():
-		return c.reapply(c.delivery.Value.Carrier(names.ControllerAddon))
+		return c.redeliver(names.ControllerAddon)
 	case c.Controller.Value.Queue.Value == "":
 		return c.runPatcher()
 	}

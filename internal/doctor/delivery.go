@@ -76,6 +76,9 @@ func (c *checker) addons() error {
 	if c.Applied.Err != nil {
 		return c.Applied.Err
 	}
+	if err := c.externalDelivery(); err != nil {
+		return err
+	}
 	for addon, hash := range c.due() {
 		applied, ok := c.Applied.Value[addon]
 		if applied.Hash == hash {
@@ -105,22 +108,64 @@ func (c *checker) unshipped() *Finding {
 		return nil
 	}
 	f := &Finding{Code: notShipped, Object: Object{Kind: "Channel", Name: c.Spec.Value.OurChannel}, Summary: "The published package has not been shipped to the control plane"}
-	if len(d.NotStaged) > 0 {
+	switch {
+	case len(d.NotStaged) > 0:
 		f.Evidence = []string{"spec.addons does not list its channel, and kops's additional objects lack, or have another version of, " + listed(d.NotStaged) + "."}
 		f.Fixes = []Fix{c.update("Store the objects."), c.kopsUpdate("Then ship them.")}
-		return f
-	}
-	if len(d.NotShipped) > 0 {
+	case len(d.NotShipped) > 0:
 		f.Evidence = []string{"It waits among kops's additional objects: kops has not yet shipped this version of " + listed(d.NotShipped) + "."}
 		f.Fixes = []Fix{c.kopsUpdate("Ship it.")}
-		return f
+	default:
+		return nil
 	}
-	return nil
+	switch {
+	case d.External:
+		f.Summary, f.Evidence = "kops still ships an earlier package", []string{"Others apply the manifests now, and kops's additional objects would overwrite what they apply."}
+		f.Fixes = []Fix{c.kopsUpdate("Have kops stop shipping them, which deletes nothing.")}
+		if len(d.NotStaged) > 0 {
+			f.Fixes = slices.Insert(f.Fixes, 0, c.update("Take ours out of the additional objects."))
+		}
+	case len(c.Bootstrap.Value.Shipped) == 0 && len(c.Labelled.Value) > 0:
+		f.Fixes = append(f.Fixes, Fix{Text: "If others apply the manifests instead, as the objects in the cluster suggest, set `delivery: external` in the config."})
+	}
+	return f
 }
 
-// delivered reports whether kops has applied the whole of the published package. Until then the cluster is bound to differ from it.
+// externalDelivery compares a package that others apply with the cluster, since kops keeps no record of it.
+func (c *checker) externalDelivery() error {
+	if !c.delivery.Value.External {
+		return nil
+	}
+	missing, err := c.NotLive(c.Published.Value)
+	if len(missing) > 0 {
+		c.add(Finding{
+			Code: notApplied, Object: Object{Kind: "Package", Name: string(c.Cluster)}, Summary: "The package is published, and not applied",
+			Evidence: []string{"The config has `delivery: external`, and the cluster lacks, or has another version of, " + listed(missing) + "."},
+			Fixes:    []Fix{c.applyExternally()},
+		})
+	}
+	return err
+}
+
+func (c *checker) applyExternally() Fix {
+	return Fix{"Write the package to a folder, and have your delivery tool apply the kustomization in it:", c.onCluster("kops-karpenter", "render", "--out", "packages")}
+}
+
+// delivered reports whether the whole of the published package has been applied. Until then the cluster is bound to differ from it.
 func (c *checker) delivered() bool {
+	if c.delivery.Value.External {
+		missing, err := c.NotLive(c.Published.Value)
+		return err == nil && len(missing) == 0
+	}
 	return c.delivery.Err == nil && len(c.delivery.Value.NotApplied(c.Applied.Value)) == 0
+}
+
+// redeliver is the fix for an object of one of our addons that was changed after it was applied.
+func (c *checker) redeliver(addon names.Addon) Fix {
+	if c.delivery.Value.External {
+		return c.applyExternally()
+	}
+	return c.reapply(c.delivery.Value.Carrier(addon))
 }
 
 // reapply makes use of kops's applying any addon of which it has no record.

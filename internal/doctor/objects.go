@@ -30,8 +30,12 @@ func (c *checker) objects() error {
 	if err != nil || !c.delivered() {
 		return orNotApplicable(err)
 	}
+	why := "kops applies an addon once, and does not undo later changes."
+	if published.External() {
+		why = "It was changed after it was applied, or on its way there. Changes of your own belong in spec.patches."
+	}
 	for _, want := range published.Objects {
-		c.compare(want, kube.Find(live, want), "kops applies an addon once, and does not undo later changes.", c.reapply(c.delivery.Value.Carrier(kube.AddonOf(want))))
+		c.compare(want, kube.Find(live, want), why, c.redeliver(kube.AddonOf(want)))
 	}
 	return c.comparePatches(live)
 }
@@ -70,6 +74,12 @@ func (c *checker) leftovers() error {
 	if published != nil && err == nil && !c.delivered() {
 		return orNotApplicable(c.Resources.Err) // the running controller may still need what the next one does not
 	}
+	if published == nil && err != nil {
+		return errors.Join(err, c.Resources.Err) // what was not seen may use all that AWS has of ours
+	}
+	if published == nil && c.runsUnpublished(live) {
+		return errNotPublished
+	}
 	var objects, patches []*unstructured.Unstructured
 	unwanted, fix := "Nothing is published for this cluster.", Fix{"Remove all that is ours." + thenYes, c.onCluster("kops-karpenter", "delete")}
 	if published != nil {
@@ -77,7 +87,7 @@ func (c *checker) leftovers() error {
 		unwanted, fix = "The published package does not have it.", c.update("Remove it.")
 	}
 	for _, resource := range c.Resources.Value.Changes {
-		if resource.Action != cloud.Delete || resource.Kind == cloud.KindTarget {
+		if resource.Action != cloud.Delete || resource.Kind == cloud.KindTarget || c.usesLeftResource() {
 			continue
 		}
 		c.add(Finding{
@@ -92,7 +102,7 @@ func (c *checker) leftovers() error {
 		var f Finding
 		switch {
 		case kube.IsOurs(object) && len(object.GetOwnerReferences()) == 0 && kube.Find(objects, object) == nil:
-			f = c.leftObject(object, unwanted)
+			f = c.unlessInUse(c.leftObject(object, unwanted), object, live)
 		case kube.IsPatched(object) && kube.Find(patches, object) == nil:
 			f = c.leftPatch(object, unwanted)
 		default:
@@ -112,18 +122,11 @@ var awsKinds = map[string]string{
 
 func (c *checker) leftObject(live *unstructured.Unstructured, unwanted string) Finding {
 	object := objectOf(live.GetKind(), live)
-	f := Finding{
+	return Finding{
 		Code: leftBehind, Object: object, Summary: "Our " + object.String() + " is left behind",
 		Evidence: []string{fmt.Sprintf("It has the label %s=%s.", names.ManagedByLabel, names.Manager), unwanted},
 		Fixes:    []Fix{{"Delete it:", c.kubectlOn("delete", object)}},
 	}
-	switch object.Kind {
-	case kube.NodePool:
-		f.Fixes[0].Text = "Delete it once its work has somewhere to go. That drains and terminates all of its nodes:"
-	case kube.Deployment:
-		f.Fixes[0].Text = "Delete it once it has no nodes left, since nothing else will remove them:"
-	}
-	return f
 }
 
 func (c *checker) leftPatch(live *unstructured.Unstructured, unwanted string) Finding {

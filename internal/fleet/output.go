@@ -42,18 +42,12 @@ func checkHoldsNoInput(p *addons.Package, folder string) error {
 // holdsInput finds the documents that a render reads, in YAML or JSON.
 var holdsInput = regexp.MustCompile(`\bkind"?:\s*["']?(Cluster|InstanceGroup|` + api.ConfigKind + `|` + api.FactsKind + `)\b`)
 
-// PrintManifests writes what the channels ship as one YAML stream.
+// PrintManifests writes the manifests of each package as one YAML stream.
 func PrintManifests(w io.Writer, packages []*addons.Package) error {
 	var docs [][]byte
 	for _, p := range packages {
-		specs, err := contents.ParseChannel(p.Files[addons.ChannelFile])
-		if err != nil {
-			return err
-		}
-		for _, spec := range specs {
-			if content := p.Files[*spec.Manifest]; len(content) > 0 {
-				docs = append(docs, append(fmt.Appendf(nil, "# %s/%s\n", p.Cluster, *spec.Manifest), content...))
-			}
+		for _, name := range contents.Manifests(p.Files) {
+			docs = append(docs, append(fmt.Appendf(nil, "# %s/%s\n", p.Cluster, name), p.Files[name]...))
 		}
 	}
 	_, err := w.Write(kube.Join(docs...))

@@ -32,6 +32,7 @@ func (p *planner) adviseNextSteps() {
 	}
 	p.adviseCopy()
 	p.adviseKops()
+	p.adviseOthers()
 	p.adviseLeftovers()
 	p.adviseFinishing()
 	if !p.Changes() {
@@ -63,7 +64,7 @@ func (p *planner) adviseKops() {
 	var reasons []string
 	switch {
 	case len(p.delivery.NotShipped) == 0:
-	case p.delivery.ByChannel:
+	case p.delivery.ByChannel || p.delivery.External:
 		reasons = append(reasons, "stop shipping our additional objects")
 	default:
 		reasons = append(reasons, "ship our additional objects")

@@ -45,6 +45,9 @@ func (r Run) Apply(ctx context.Context, c *state.Cluster, render Renderer, kops 
 		}
 		return r.conclude(last, fmt.Sprintf("kops and the package are up to date. Whether the cluster has the change is not known: %v", unseen))
 	}
+	if waiting := last.awaitsOthers(); waiting != "" { // They cannot start before the user has handed them the package.
+		return r.conclude(last, fmt.Sprintf("kops and the package are up to date. Others apply the manifests, and %s.", waiting))
+	}
 	if last.delivery.ByChannel && !before.state.Spec.Value.AppliedListsChannel() {
 		return last.errNeedsRoll()
 	}
@@ -129,8 +132,13 @@ func (r Run) previewBoth(ctx context.Context, c *state.Cluster, plan *Plan, kops
 func (r Run) alternate(ctx context.Context, c *state.Cluster, render Renderer, kops Kops, before *Plan) (*Plan, error) {
 	if before.goesBeforeKops() {
 		fmt.Fprintln(r.Progress, "==> kops-karpenter update")
-		if _, err := r.updateIfNeeded(ctx, c, Rendered(before.next.Public())); err != nil {
+		plan, err := r.updateIfNeeded(ctx, c, Rendered(before.next.Public()))
+		if err != nil {
 			return nil, err
+		}
+		if waiting := plan.awaitsOthers(); waiting != "" {
+			return nil, fmt.Errorf("the package is published, and must be in the cluster before kops runs, but %s; "+
+				"write it with `%s`, have your delivery tool apply it, and run this command again", waiting, plan.renderCommand())
 		}
 	}
 	for range maxKopsRuns {

@@ -80,7 +80,7 @@ func isNewerMinor(a, b string) bool {
 // checkMode refuses to go from standalone to extend mode: kops skips an addon that it has applied before,
 // and nothing would prune our controller's objects. A move that has not reached the cluster can be called off.
 func (p *planner) checkMode() {
-	delivered := p.Spec.Value.AppliedListsChannel() || len(kube.OfKind(p.Bootstrap.Value.Shipped, kube.Deployment)) > 0
+	delivered := p.last.External() || p.Spec.Value.AppliedListsChannel() || len(kube.OfKind(p.Bootstrap.Value.Shipped, kube.Deployment)) > 0
 	if !p.last.ShipsController() || !p.next.PatchesController() || p.Folder.Value.HandoverPending && !delivered {
 		return
 	}

@@ -63,8 +63,8 @@ func (p *planner) doubtPools() {
 }
 
 func (p *planner) forecast(live []*kube.Object) {
-	changesWay := len(p.delivery.NotStaged) > 0 && (p.delivery.ByChannel || len(p.Bootstrap.Value.Staged) == 0)
-	forecast := diff.Rollout{Last: p.last, Next: p.next, Live: live, OneAddon: !p.delivery.ByChannel, AllAnew: changesWay || p.lastIsGuess}.Forecast()
+	changesWay := p.last.External() != p.next.External() || len(p.delivery.NotStaged) > 0 && (p.delivery.ByChannel || len(p.Bootstrap.Value.Staged) == 0)
+	forecast := diff.Rollout{Last: p.last, Next: p.next, Live: live, OneAddon: !p.delivery.ByChannel, AllAnew: changesWay || p.delivery.External && p.needsPublish || p.lastIsGuess}.Forecast()
 	dropped := p.droppedPools()
 	// A pool that kops or an earlier run has handed to us was announced then.
 	announced := slices.Concat(kube.NamesOfKind(slices.Concat(p.last.Objects, p.Bootstrap.Value.KopsAddon), kube.NodePool), p.last.KopsPools)

@@ -71,7 +71,9 @@ func (p *planner) stopDelivery() {
 		p.refuse("the control plane reads your copy of the channel, %s, and would make our objects again; "+
 			"take it out of spec.addons, update the cluster and roll the control plane first", url)
 	}
-	if folder.Serving {
+	if folder.Serving && p.last.External() {
+		p.add(Step{Action: Withdraw}) // the channel is empty already
+	} else if folder.Serving {
 		p.add(Step{Action: Withdraw, Text: "Empty the channel " + folder.ChannelURL})
 	}
 	if len(bootstrap.Staged) > 0 {

@@ -92,6 +92,12 @@ func (e *executor) take(ctx context.Context, step Step) error {
 		return e.applyPatches(ctx, step.Objects)
 	case RemovePatches:
 		return e.logged(e.removePatches(ctx), "Removed our patches")
+	case ReleaseFields:
+		var err error
+		for i, object := range step.Objects {
+			err = errors.Join(err, e.Cluster.Release(ctx, object, step.Names[i]))
+		}
+		return err
 	case ForgetAddons:
 		return e.Cluster.ForgetAddons(ctx, step.Names)
 

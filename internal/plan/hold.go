@@ -32,7 +32,7 @@ func (p *planner) findHold() {
 		return
 	}
 	p.findRetirement()
-	p.holdNeedsCluster = p.retirement.OfDroppedClass || p.retirement.Incomplete || len(p.Resources.Value.RevokedIssuers) > 0
+	p.holdNeedsCluster = p.retirement.OfDroppedClass || p.retirement.Incomplete || p.next.External() || len(p.Resources.Value.RevokedIssuers) > 0
 	if p.hold = p.stillDelivered(); p.hold != "" {
 		p.retirement.UndeliveredSince = time.Time{}
 		return
@@ -113,9 +113,11 @@ func (p *planner) stillUsed() string {
 	case len(used) > 0:
 		r.Needs, r.UndeliveredSince = p.outdated(r.Needs, used), time.Time{}
 		return fmt.Sprintf("the cluster still uses %s", used[0])
-	case unseen == nil, r.Empty():
+	case unseen == nil && !r.Empty():
+		return p.awaitsOthers() // until they have applied this package, they may still apply an earlier one
+	case r.Empty():
 		return ""
-	case !errors.Is(unseen, state.ErrCloudOnly) || r.OfDroppedClass || r.Incomplete:
+	case !errors.Is(unseen, state.ErrCloudOnly) || r.OfDroppedClass || r.Incomplete || p.next.External(): // others deliver in their own time
 		return fmt.Sprintf("the cluster may still use %s, and was not seen: %v", p.firstRetired(), unseen)
 	case p.Now.Before(settled):
 		return fmt.Sprintf("with --cloudonly, the cluster is given %.0f minutes, until %s, to stop using %s",

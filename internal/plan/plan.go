@@ -36,6 +36,7 @@ func Make(next *contents.Package, s *state.State, o Options) *Plan {
 func (p *planner) update() {
 	p.checkPackage()       // it was rendered for this cluster as it is now, and nodes can boot from it
 	p.guardPools()         // no pool goes without --allow-pool-deletion
+	p.guardReturnToKops()  // nor one that others have applied
 	p.guardClassesOfKops() // each pool of ours has its class
 	p.guardPatches()       // no patch is left behind
 	p.guardController()    // the cluster gets no second Karpenter
@@ -51,13 +52,15 @@ func (p *planner) update() {
 
 	p.grant() // create and widen in AWS
 	if !p.awaitsTerraform() {
-		p.recordRetirement() // note those needs, before the old package is replaced
-		p.publish()          // write a revision, and switch the channel to it
-		p.stage()            // write the additional objects, unless the channel delivers
-		p.patchNow()         // for `apply`, which does not wait for the patcher
-		p.revoke()           // narrow and delete in AWS, unless that is held back
-		p.finishHandover()   // after a move to standalone mode, remove the patcher and its patches
-		p.sweep()            // remove old revisions
+		p.recordRetirement()   // note those needs, before the old package is replaced
+		p.forgetKopsDelivery() // when kops takes over from others, so that it applies all of the package
+		p.publish()            // write a revision, and switch the channel to it
+		p.stage()              // write the additional objects, unless the channel delivers
+		p.patchNow()           // for `apply`, which does not wait for the patcher
+		p.revoke()             // narrow and delete in AWS, unless that is held back
+		p.finishHandover()     // after a move to standalone mode, remove the patcher and its patches
+		p.releaseFields()      // after a move between kops and others, have the earlier one let go of our objects
+		p.sweep()              // remove old revisions
 	}
 	p.adviseNextSteps()
 }
@@ -65,6 +68,9 @@ func (p *planner) update() {
 // delete removes each thing before what it depends on. The package goes last, since it tells a second run what is left.
 func (p *planner) delete() {
 	if !p.requireCluster() { // unless --cloudonly does without it
+		return
+	}
+	if !p.requireOthersGone() { // what others deliver is not ours to delete
 		return
 	}
 	p.stopDelivery()    // so that the control plane does not make again what is deleted

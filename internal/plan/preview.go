@@ -49,6 +49,9 @@ func (p *Plan) preview(out *printer) {
 	} else if step != nil {
 		out.section("In the cluster", step.Text)
 	}
+	if step := p.Step(ReleaseFields); step != nil {
+		out.section("To end the move between kops and external delivery", step.Text)
+	}
 	if !p.Changes() && len(p.Refusals) == 0 && !p.isCopy() {
 		out.line("No changes: AWS and the published package of %s are up to date.", p.state.Cluster)
 	}

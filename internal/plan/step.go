@@ -59,6 +59,8 @@ const (
 	ApplyPatches Action = "apply patches"
 	// RemovePatches takes our fields out of every object that has any.
 	RemovePatches Action = "remove patches"
+	// ReleaseFields has each of Objects let go by the field manager at the same place in Names.
+	ReleaseFields Action = "release fields"
 	// ForgetAddons removes kops's record of the addons in Names.
 	ForgetAddons Action = "forget addons"
 )

@@ -76,6 +76,9 @@ func (p *planner) stage() {
 	if p.delivery.ByChannel {
 		text = fmt.Sprintf("remove our %d objects from %s, since spec.addons lists the channel; they stay in the cluster", len(bootstrap.Staged), bootstrap.AdditionalURL)
 	}
+	if p.delivery.External {
+		text = fmt.Sprintf("remove our %d objects from %s, since others apply them; they stay in the cluster", len(bootstrap.Staged), bootstrap.AdditionalURL)
+	}
 	if len(p.delivery.NotStaged) > 0 {
 		p.add(Step{Action: Stage, Text: text, Objects: want})
 	}
@@ -136,7 +139,7 @@ func (p *planner) finishHandover() {
 // It needs the patcher to have the same patches, or that would undo them.
 func (p *planner) patchNow() {
 	live, unseen := p.LiveObjects()
-	if !p.PatchNow || cmp.Or(unseen, p.Applied.Err) != nil || p.needsPublish || len(p.delivery.NotApplied(p.Applied.Value)) > 0 {
+	if !p.PatchNow || cmp.Or(unseen, p.Applied.Err) != nil || p.needsPublish || len(p.delivery.NotApplied(p.Applied.Value)) > 0 || p.awaitsOthers() != "" {
 		return
 	}
 	if pending := pendingPatches(p.next, live); len(pending) > 0 {

@@ -53,7 +53,7 @@ func (r Run) waitAndFinish(ctx context.Context, c *state.Cluster, patchNow bool)
 		return nil, err
 	}
 	next, delivery, e := plan.next, plan.delivery, r.executor(plan, systems)
-	if err := e.await(ctx, patiently(func(s *state.State) (string, error) { return addonsAwaited(s, delivery) })); err != nil {
+	if err := e.await(ctx, patiently(func(s *state.State) (string, error) { return addonsAwaited(s, next, delivery) })); err != nil {
 		return nil, err
 	}
 	if patchNow && len(next.Patches) > 0 {
@@ -129,8 +129,13 @@ func (p *Plan) errNeedsRoll() error {
 	return fmt.Errorf("the package is published, but the control plane reads spec.addons only when it boots; run `%s`, and then this command again", p.rollControlPlane())
 }
 
-// addonsAwaited names the addons, ours and kops's Karpenter, that the control plane has yet to apply.
-func addonsAwaited(s *state.State, delivery state.Delivery) (string, error) {
+// addonsAwaited names the addons, ours and kops's Karpenter, that the control plane has yet to apply, or the objects that others have.
+func addonsAwaited(s *state.State, p *contents.Package, delivery state.Delivery) (string, error) {
+	if delivery.External {
+		if missing, unseen := s.NotLive(p); unseen != nil || len(missing) > 0 {
+			return "your delivery tool to apply " + list(missing), unseen
+		}
+	}
 	waiting := delivery.NotApplied(s.Applied.Value)
 	if hash := s.Bootstrap.Value.Hashes[store.KarpenterAddon]; hash != "" && s.Applied.Value[store.KarpenterAddon].Hash != hash {
 		waiting = append(waiting, store.KarpenterAddon)

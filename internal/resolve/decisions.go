@@ -48,6 +48,9 @@ type Decisions struct {
 	// Nodes are those that do not depend on Karpenter.
 	Nodes []NodeGroup
 
+	// ExternalDelivery is set if someone other than kops applies the manifests.
+	ExternalDelivery bool
+
 	// Notes are steps outside the package that the user has to take.
 	Notes []string
 }
@@ -68,6 +71,7 @@ func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Decisions {
 	}
 	r.resolveMode()
 	r.resolveVersions()
+	r.resolveDelivery()
 	r.resolveAccount()
 	r.checkSubnets()
 	r.resolveInterruption()

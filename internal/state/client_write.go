@@ -76,3 +76,16 @@ func (k *Client) ForgetAddons(ctx context.Context, addons []string) error {
 		return k.resource("Namespace").Patch(ctx, names.Namespace, types.MergePatchType, patch, metav1.PatchOptions{})
 	})
 }
+
+// Release has a field manager let go of a live object. A field that another manager has keeps its value, and any other goes.
+func (k *Client) Release(ctx context.Context, live *kube.Object, manager string) error {
+	empty := kube.KindNamed(live.GetKind()).Object(live.GetName())
+	empty.SetUID(live.GetUID()) // or this would create an object that has gone
+	err := k.write(ctx, func(ctx context.Context) (any, error) {
+		return k.resource(live.GetKind()).Apply(ctx, live.GetName(), empty, metav1.ApplyOptions{FieldManager: manager})
+	})
+	if err != nil {
+		return fmt.Errorf("having %s let go of %s: %w", manager, kube.Name(live), err)
+	}
+	return nil
+}

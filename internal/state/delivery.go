@@ -17,13 +17,14 @@ func (s Spec) ListsChannel() bool { return store.OurChannelIn(s.Channels) != "" 
 // AppliedListsChannel reports whether it did so at the last `kops update cluster`.
 func (s Spec) AppliedListsChannel() bool { return store.OurChannelIn(s.AppliedChannels) != "" }
 
-// A Delivery says how far a package has come on its way into the cluster. There are two ways:
+// A Delivery says how far a package has come on its way into the cluster. There are three ways:
 //
 //	by the channel:         published -> applied by the control plane
 //	as additional objects:  published -> staged -> shipped by `kops update cluster` -> applied by the control plane
+//	externally:             published -> applied by someone else, which only State.NotLive can tell
 type Delivery struct {
-	ByChannel bool
-	// Additional is what our part of the additional objects should be. It is empty if the channel delivers.
+	ByChannel, External bool
+	// Additional is what our part of the additional objects should be. It is empty if they do not deliver.
 	Additional []*kube.Object
 	// NotStaged and NotShipped name the objects in which the additional objects, and kops's copy of them, differ from that.
 	NotStaged, NotShipped []string
@@ -41,12 +42,12 @@ func (s *State) DeliveryOf(p *contents.Package) (Delivery, error) {
 		return Delivery{}, err
 	}
 	bootstrap := s.Bootstrap.Value
-	d := Delivery{ByChannel: s.Spec.Value.ListsChannel(), Hashes: map[string]string{}}
+	d := Delivery{ByChannel: s.Spec.Value.ListsChannel() && !p.External(), External: p.External(), Hashes: map[string]string{}}
 	if d.ByChannel {
 		for _, spec := range p.Channel {
 			d.Hashes[*spec.Name] = spec.ManifestHash
 		}
-	} else {
+	} else if !d.External {
 		crds, err := p.CRDs()
 		if err != nil {
 			return d, err
@@ -94,4 +95,24 @@ func (d Delivery) NotApplied(applied map[string]Applied) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Hashes)), func(addon string) bool {
 		return !awaitsKops && d.Hashes[addon] != "" && applied[addon].Hash == d.Hashes[addon]
 	})
+}
+
+// NotLive names the objects of a package that the cluster lacks, or has in another version. The CRDs are not read.
+func (s *State) NotLive(p *contents.Package) ([]string, error) {
+	live, unseen := s.LiveObjects()
+	if unseen != nil {
+		return nil, unseen
+	}
+	digest := contents.ManifestsDigest(p.Files)
+	return kube.Names(kube.Filter(p.Objects, func(want *kube.Object) bool {
+		have := kube.Find(live, want)
+		if have == nil {
+			return true
+		}
+		if applied, known := have.GetAnnotations()[contents.DigestAnnotation]; known {
+			return applied != digest
+		}
+		// It was applied without the kustomization. What has left the package then shows only among the controller's variables.
+		return len(kube.Lacks(have, want)) > 0 || len(kube.ControllerContainer(have).Env) != len(kube.ControllerContainer(want).Env)
+	})), nil
 }

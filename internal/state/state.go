@@ -107,7 +107,7 @@ type Spec struct {
 // Folder is what the place of publishing holds besides the package in force.
 type Folder struct {
 	ChannelURL string
-	// Exists is set if a package has ever been published there, and Serving if the channel lists any addon.
+	// Exists is set if a package has ever been published there, and Serving if that is in force and not withdrawn.
 	Exists, Serving bool
 	Revision        string
 	// Damage is set if the package in force cannot be trusted. Published is then unknown.

@@ -23,6 +23,8 @@ const (
 	previousKey = names.Manager + "/previous-revision"
 	timeKey     = names.Manager + "/published-at"
 	leftKey     = names.Manager + "/left-pools"
+	// deliveryKey marks the empty channel of a package that others apply, which would else pass for a withdrawn one.
+	deliveryKey = names.Manager + "/delivery"
 	// placeholderKey marks the empty channel that is written before the first revision.
 	placeholderKey = names.Manager + "/placeholder"
 )
@@ -107,7 +109,7 @@ func (f *Folder) parseChannel() error {
 		return fmt.Errorf("%s: the format is %q, and this release reads %s", f.ChannelURL(), format, api.Version)
 	case f.Revision() != "" && !revisionPattern.MatchString(f.Revision()):
 		return damaged(fmt.Sprintf("%s names %q, which is not a revision", addons.ChannelFile, f.Revision()))
-	case err != nil, format != api.Version, end.Spec == nil, len(end.Spec) > 0 && !f.Serving(), f.Serving() && f.Revision() == "":
+	case err != nil, format != api.Version, end.Spec == nil, len(end.Spec) > 0 && len(f.channel.Spec.Addons) == 0, f.Serving() && f.Revision() == "":
 		return damaged(addons.ChannelFile + " is cut short, or was edited")
 	}
 	return nil
@@ -127,8 +129,10 @@ func (f *Folder) ChannelURL() string { return f.channelFile().Path() }
 // Exists reports whether a package has been published here, even if it has since been removed.
 func (f *Folder) Exists() bool { return f.raw != nil && f.annotation(placeholderKey) == "" }
 
-// Serving reports whether the channel lists any addon.
-func (f *Folder) Serving() bool { return len(f.channel.Spec.Addons) > 0 }
+// Serving reports whether the channel lists any addon, or leaves them to others.
+func (f *Folder) Serving() bool {
+	return len(f.channel.Spec.Addons) > 0 || f.annotation(deliveryKey) != ""
+}
 
 // Revision identifies the package in force. It is empty if there is none.
 func (f *Folder) Revision() string { return f.annotation(revisionKey) }

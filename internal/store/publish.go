@@ -73,9 +73,9 @@ func (f *Folder) Publish(ctx context.Context, p *addons.Package) error {
 		return err
 	}
 	history := distinctRevisions(append([]string{d.revision}, earlier...))
-	if f.Damage != nil || f.Revision() != d.revision || !f.lists(d) {
+	if f.Damage != nil || f.Revision() != d.revision || !f.lists(d) || f.annotation(deliveryKey) != p.Delivery {
 		previous := append(history, "")[1]
-		if err := f.writeChannel(ctx, d.specs, map[string]string{revisionKey: d.revision, previousKey: previous}); err != nil {
+		if err := f.writeChannel(ctx, d.specs, map[string]string{revisionKey: d.revision, previousKey: previous, deliveryKey: p.Delivery}); err != nil {
 			return err
 		}
 	}
