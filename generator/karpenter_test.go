@@ -73,14 +73,16 @@ func withImage(s setup, tag string) setup {
 	return s
 }
 
-// outcome is "error: ..." or "warning: ..." with all the problems, or "" if there is none.
+// outcome is "error: ..." with all the errors, "warning: ..." with the warnings about the controller or the CRDs, or else "".
 func (s setup) outcome(t *testing.T) string {
 	t.Helper()
-	switch result, err := s.generate(); {
-	case err != nil:
+	result, err := s.generate()
+	if err != nil {
 		return "error: " + asProblems(t, err).Error()
-	case len(result.Warnings) > 0:
-		return "warning: " + generator.Problems(result.Warnings).Error()
+	}
+	warnings := slices.DeleteFunc(result.Warnings, func(p generator.Problem) bool { return p.File == "group.yaml" || p.Field == "spec.karpenter.interruption" })
+	if len(warnings) > 0 {
+		return "warning: " + generator.Problems(warnings).Error()
 	}
 	return ""
 }
@@ -88,13 +90,13 @@ func (s setup) outcome(t *testing.T) string {
 func TestEachReleaseRendersWithItsImageAndThePoolsOfAnyOther(t *testing.T) {
 	// A disruption without consolidateAfter is refused by the CRDs before 1.15.
 	base := setup{config: pool(`nodePool: {disruption: {budgets: [{nodes: "1"}]}}`), flags: withInterruption}
-	want := base.render(t).Package.Files["manifests/pools.yaml"]
+	want := base.render(t)
 	forEachRelease(t, func(t *testing.T, of modcache.Release, _ release.Karpenter) {
 		r := onRelease(t, of, base, "").render(t)
-		equal(t, r.warnings(), "")
+		equal(t, r.warnings(), want.warnings())
 		equal(t, r.Package.KarpenterVersion, of.Version)
 		contains(t, string(r.Package.Files["manifests/controller.yaml"]), "image: public.ecr.aws/karpenter/controller:"+of.Version+"\n")
-		equal(t, string(r.Package.Files["manifests/pools.yaml"]), string(want))
+		equal(t, string(r.Package.Files["manifests/pools.yaml"]), string(want.Package.Files["manifests/pools.yaml"]))
 	})
 }
 
@@ -103,10 +105,11 @@ func TestTheCRDsOfAReleaseFitNoOther(t *testing.T) {
 	for _, of := range modcache.Releases {
 		crds := crdsOf(t, of)
 		for _, asked := range modcache.Releases[:len(modcache.Releases)-1] {
-			s := version(asked.Version, crds...)
-			s.edits = []string{"manager: Karpenter", "manager: CloudGroup"} // without pools, no rules are compiled
-			if got := s.outcome(t); of == asked || slices.Contains(alike, of.Version) && slices.Contains(alike, asked.Version) {
-				equal(t, strings.HasPrefix(got, "error"), false)
+			if of == asked {
+				continue // every other test shows that
+			}
+			if got := version(asked.Version, crds...).outcome(t); slices.Contains(alike, of.Version) && slices.Contains(alike, asked.Version) {
+				equal(t, got, "")
 			} else {
 				contains(t, got, "error: "+of.Version+"/karpenter.")
 				contains(t, got, "this CRD is not that of Karpenter "+strings.TrimSuffix(asked.Version, ".0"))

@@ -9,7 +9,7 @@ set -euo pipefail
 pins=$(CDPATH='' cd "$(dirname "$0")/tools" && pwd)
 cache=${KOPS_KARPENTER_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/kops-karpenter}
 conda_programs="actionlint etcd helm jq kube-apiserver kube-controller-manager kube-scheduler kubectl mypy parliament python ruff tofu"
-go_programs="channels golangci-lint karpenter kops-1.36 kops-1.37 kops-controller-1.36 kops-controller-1.37 nodeup-1.36 nodeup-1.37"
+go_programs="channels golangci-lint karpenter karpenter-1.13 kops-1.36 kops-1.37 kops-controller-1.36 kops-controller-1.37 nodeup-1.36 nodeup-1.37"
 
 fail() {
   echo "install-tools: $*" >&2
@@ -109,7 +109,7 @@ for program; do
   channels) go_program kops-1.37 channels ;;
   golangci-lint) go_program golangci-lint golangci-lint ;;
   iam-simulate) simulator ;;
-  karpenter) go_program karpenter controller ;;
+  karpenter | karpenter-*) go_program "$program" controller ;;
   kops-* | nodeup-*) go_program "kops-${program##*-}" "${program%-*}" ;;
   *) conda_program "$program" ;;
   esac

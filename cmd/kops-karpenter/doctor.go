@@ -3,21 +3,23 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/doctor"
-	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 func newDoctorCommand() *cobra.Command {
 	var flags doctorFlags
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Find the broken link, and say why a node will not go away",
+		Short: "Find the broken link, and say why a node does not come or will not go",
 		Long: `Check the interruption chain, the delivery of the addon, NodeClaims against their
-instances, and the nodes that should be gone. It reads the state store, AWS and the
-cluster, and changes nothing. Each finding has its evidence and its fix.
+instances, the pods that wait for a node, and the nodes that should be gone. It reads
+the state store, AWS and the cluster, and changes nothing. Each finding has its
+evidence and its fix.
 
 Exit status: 0 if all was checked and is well, 2 if there are problems, and 1 if
 there are none but something could not be checked.`,
@@ -30,7 +32,7 @@ there are none but something could not be checked.`,
 	}
 	flags.register(cmd)
 	cmd.Flags().DurationVar(&flags.options.IdleAge, "idle-age", doctor.DefaultIdleAge, "the same as --min-age, for a node that may be running a job or waiting for its turn")
-	cmd.AddCommand(newDoctorNodeCommand())
+	cmd.AddCommand(newDoctorNodeCommand(), newDoctorPodCommand())
 	return cmd
 }
 
@@ -54,37 +56,48 @@ or a NodeClaim, or the ID of an instance. The exit status is 2 if something hold
 	return cmd
 }
 
+func newDoctorPodCommand() *cobra.Command {
+	var flags doctorFlags
+	var namespace string
+	cmd := &cobra.Command{
+		Use:   "pod NAME",
+		Short: "Explain why one pod has no node",
+		Long: `Explain why one pod has no node, pool by pool. NAME may be NAMESPACE/NAME. Without a
+namespace, the pod is looked for in all. The exit status is 2 if no node is coming.`,
+		Example: `  kops-karpenter doctor pod shop/web-5d8f7c9b6-x7k2p --name prod.example.com`,
+		Args:    oneArgument,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// kubectl prints a pod as pod/NAME.
+			parts := strings.Split(strings.TrimPrefix(args[0], "pod/"), "/")
+			if namespace != "" {
+				parts = slices.Insert(parts, 0, namespace)
+			}
+			if len(parts) > 2 || slices.Contains(parts, "") {
+				return fmt.Errorf("%q does not name a pod; give NAME, with or without --namespace, or NAMESPACE/NAME", args[0])
+			}
+			flags.sources.Pod = strings.Join(parts, "/")
+			return flags.run(cmd)
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the pod's namespace (default: any)")
+	return cmd
+}
+
 type doctorFlags struct {
-	cluster clusterFlags
-	sources state.Sources
+	reportFlags
 	options doctor.Options
 	ignore  []string
-	output  string
 }
 
 func (f *doctorFlags) register(cmd *cobra.Command) {
-	f.cluster.register(cmd)
-	registerKubeFlags(cmd, &f.sources.Kube)
-	f.sources.Kube.UseCurrentContext = true
-	cmd.Flags().Lookup("context").Usage = "the kubeconfig's context (default: the current one)"
-	cmd.Flags().StringVarP(&f.output, "output", "o", "text", "text or json")
+	f.reportFlags.register(cmd)
 	cmd.Flags().StringSliceVar(&f.ignore, "ignore", nil, "the `codes` of findings to leave out")
 	cmd.Flags().DurationVar(&f.options.MinAge, "min-age", doctor.DefaultMinAge, "how long a state that may pass by itself must have lasted")
-	cmd.Flags().DurationVar(&f.sources.Timeout, "timeout", state.DefaultTimeout, "how long to wait for each answer")
 }
 
 func (f *doctorFlags) complete() error {
-	var errs []error
-	f.sources.Cluster, f.sources.StateStore = f.cluster.clusterName(), f.cluster.stateStore()
-	if f.sources.Cluster == "" {
-		errs = append(errs, errors.New("no cluster is named; pass --name, or set KOPS_CLUSTER_NAME"))
-	}
-	if f.output != "text" && f.output != "json" {
-		errs = append(errs, fmt.Errorf("--output: %q is neither text nor json", f.output))
-	}
-	if f.sources.Timeout <= 0 {
-		errs = append(errs, errors.New("--timeout must be more than 0"))
-	}
+	errs := []error{f.reportFlags.complete()}
 	if f.options.MinAge < 0 || f.options.IdleAge < 0 {
 		errs = append(errs, errors.New("--min-age and --idle-age cannot be negative"))
 	}
@@ -103,11 +116,7 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	write := report.WriteText
-	if f.output == "json" {
-		write = report.WriteJSON
-	}
-	switch err := write(cmd.OutOrStdout()); {
+	switch err := f.write(cmd, report); {
 	case err != nil:
 		return err
 	case len(report.Findings) > 0:

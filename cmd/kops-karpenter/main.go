@@ -71,6 +71,7 @@ func newRootCommand() *cobra.Command {
 		newUpdateCommand(),
 		newPublishCommand(),
 		newImportCommand(),
+		newStatusCommand(),
 		newDoctorCommand(),
 		newDeleteCommand(),
 		newVersionCommand(),

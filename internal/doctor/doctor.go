@@ -1,4 +1,4 @@
-// Package doctor finds the broken link of a cluster's Karpenter, and says why a node will not go away.
+// Package doctor finds the broken link of a cluster's Karpenter, and says why a node does not come or will not go away.
 // Its checks are pure: they read a State, at a time that the caller gives.
 package doctor
 
@@ -64,10 +64,11 @@ var checks = []check{
 	{"claims", "claims", (*checker).claims},
 	{"claims", "instances", (*checker).unclaimedInstances},
 	{"claims", "other-autoscalers", (*checker).otherAutoscalers},
+	{"pods", "pods", (*checker).podsThatWait},
 	{"nodes", "nodes", (*checker).nodesThatStay},
 }
 
-// Run reads a cluster and examines it, or just the node that sources names.
+// Run reads a cluster and examines it, or just the node or pod that sources names.
 func Run(ctx context.Context, sources state.Sources, options Options) (*Report, error) {
 	s, err := state.Read(ctx, sources)
 	if err != nil {
@@ -76,6 +77,9 @@ func Run(ctx context.Context, sources state.Sources, options Options) (*Report, 
 	options.Now, options.StateStore, options.Kube = time.Now(), sources.StateStore, sources.Kube
 	if sources.Node != "" {
 		return ExamineNode(s, sources.Node, options)
+	}
+	if sources.Pod != "" {
+		return ExaminePod(s, sources.Pod, options)
 	}
 	return Examine(s, options), nil
 }
@@ -105,7 +109,7 @@ func newChecker(s *state.State, options Options) *checker {
 	delivery, deliveryErr := s.DeliveryOf(cmp.Or(s.Published.Value, &contents.Package{}))
 	return &checker{State: s, Options: options, delivery: state.Part[state.Delivery]{Value: delivery, Err: deliveryErr}, nodeIndex: newNodeIndex(s), clock: stoppedClock{now: options.Now}, report: &Report{
 		APIVersion: api.Version, Kind: "DoctorReport", Cluster: string(s.Cluster), Context: s.Context,
-		Time: options.Now, Findings: []Finding{}, HeldBack: map[Code]int{}, NotChecked: []Gap{},
+		Time: options.Now, Findings: []Finding{}, HeldBack: map[Code]int{}, OtherPods: []OtherPods{}, NotChecked: []Gap{},
 	}}
 }
 

@@ -47,7 +47,7 @@ func TestSources(t *testing.T) {
 		{"not in the state store", func(s *stage) { s.sources.StateStore += "/other" }, "queue-not-set ?", "no such cluster"},
 		{"no such context", func(s *stage) { s.sources.Kube.Context = "typo" }, "?", `no context "typo"`},
 		{"an expired login", func(s *stage) { s.faults[""] = refuse(http.StatusUnauthorized, metav1.StatusReasonUnauthorized) }, "?", "Unauthorized"},
-		{"pods denied", func(s *stage) { s.faults[podsPath] = forbidden }, "queue-not-set ?", "NOT CHECKED: nodes - Kubernetes: pods: Forbidden"},
+		{"pods denied", func(s *stage) { s.faults[podsPath] = forbidden }, "queue-not-set ?", "NOT CHECKED: pods, nodes - Kubernetes: pods: Forbidden"},
 		{"claims denied", func(s *stage) { s.faults["/apis/karpenter.sh/v1/nodeclaims"] = forbidden }, "queue-not-set ?", "nodeclaims: Forbidden"},
 		{"EC2 denied", func(s *stage) { s.awsFaults["DescribeInstances"] = cloudtest.Error("UnauthorizedOperation", "no") }, "queue-not-set ?", "ec2:DescribeInstances"},
 		{"another account", func(s *stage) {

@@ -14,10 +14,12 @@ import (
 
 // A nodeIndex is the State's nodes, joined and indexed once, so that no check searches a list for each node.
 type nodeIndex struct {
-	machines   []*machine
-	poolByName map[string]*karpv1.NodePool
-	usage      map[string]*usage // by pool
-	pdbs       pdbIndex
+	machines []*machine
+	// machineByName has each under the name of its claim, and of its Node.
+	machineByName map[string]*machine
+	poolByName    map[string]*karpv1.NodePool
+	usage         map[string]*usage // by pool
+	pdbs          pdbIndex
 	// unlaunched names the claims that have no instance yet, for which Karpenter suspends all disruption.
 	unlaunched []string
 	// lastDisruption is when Karpenter last began to remove a node that is still there.
@@ -34,14 +36,14 @@ type machine struct {
 }
 
 func newNodeIndex(s *state.State) *nodeIndex {
-	f := &nodeIndex{poolByName: map[string]*karpv1.NodePool{}, usage: map[string]*usage{}, pdbs: indexPDBs(s.PDBs.Value)}
+	f := &nodeIndex{machineByName: map[string]*machine{}, poolByName: map[string]*karpv1.NodePool{}, usage: map[string]*usage{}, pdbs: indexPDBs(s.PDBs.Value)}
 	for _, pool := range s.Pools.Value {
 		f.poolByName[pool.Name] = pool.NodePool
 	}
 	byProviderID := map[string]*machine{}
 	for _, claim := range s.Claims.Value {
 		m := &machine{claim: claim}
-		f.machines = append(f.machines, m)
+		f.machines, f.machineByName[claim.Name] = append(f.machines, m), m
 		if claim.Status.ProviderID == "" {
 			f.unlaunched = append(f.unlaunched, claim.Name)
 		} else {
@@ -54,6 +56,7 @@ func newNodeIndex(s *state.State) *nodeIndex {
 			m = &machine{}
 			f.machines = append(f.machines, m)
 		}
+		f.machineByName[node.Name] = m
 		m.node, m.pods = node, s.Pods.Value.ByNode[node.Name]
 		m.workload = filter(m.pods, podutil.IsReschedulable)
 	}

@@ -11,7 +11,9 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
 func (c *checker) pools() error {
@@ -39,7 +41,34 @@ func (c *checker) pools() error {
 			})
 		}
 	}
-	return nil
+	for _, pool := range c.MissingPools() {
+		// The checks of addons and objects report a pool of ours, and one that is on its way.
+		if !kube.IsOurs(pool) && (pool.Object["spec"] == nil || c.kopsAddonApplied()) {
+			object := objectOf(kube.NodePool, pool)
+			c.add(Finding{
+				Code: kopsPoolMissing, Object: object, Summary: object.String() + " is missing", Fixes: []Fix{c.restorePool(pool)},
+				Evidence: []string{"kops makes a pool for each InstanceGroup that has `manager: Karpenter`, and the cluster has none for " + object.Name + "."},
+			})
+		}
+	}
+	return c.Spec.Err
+}
+
+func (c *checker) kopsAddonApplied() bool {
+	return c.Applied.Value[store.KarpenterAddon].Hash == c.Bootstrap.Value.Hashes[store.KarpenterAddon]
+}
+
+// restorePool is the fix for one of MissingPools.
+func (c *checker) restorePool(pool *kube.Object) Fix {
+	switch ours := kube.IsOurs(pool); {
+	case ours && c.delivered():
+		return c.reapply(c.delivery.Value.Carrier(names.Pools))
+	case !ours && pool.Object["spec"] == nil:
+		return c.kopsUpdate("Have kops make it, by an update of all groups: kops 1.36 removes the pools of those that an update leaves out.")
+	case !ours && c.kopsAddonApplied():
+		return c.reapply(store.KarpenterAddon)
+	}
+	return Fix{Text: "See the findings on delivery, which say why its addon is not in the cluster."}
 }
 
 // patienceWith is none once Karpenter has found a fault in a pool or class, since that does not pass by itself.

@@ -13,12 +13,14 @@ type Report struct {
 	Cluster    string    `json:"cluster"`
 	Context    string    `json:"context,omitempty"`
 	Time       time.Time `json:"time"`
-	// Node is set when one node was asked about.
+	// Node or Pod is set when one was asked about.
+	Pod      *Explanation `json:"pod,omitempty"`
 	Node     *Explanation `json:"node,omitempty"`
 	Findings []Finding    `json:"findings"`
 	Ignored  int          `json:"ignored"`
 	// HeldBack counts, by code, the findings that are too young to be reported.
 	HeldBack   map[Code]int `json:"heldBack"`
+	OtherPods  []OtherPods  `json:"otherPods"`
 	NotChecked []Gap        `json:"notChecked"`
 	Checks     []Result     `json:"checks"`
 }
@@ -31,7 +33,9 @@ type Finding struct {
 	Summary  string   `json:"summary"`
 	Evidence []string `json:"evidence"`
 	Fixes    []Fix    `json:"fixes"`
-	// Blocker is the other object that holds a node, if there is one.
+	// Pods counts the pods that wait for the same reason as the one in Object, that one included.
+	Pods int `json:"pods,omitempty"`
+	// Blocker is the other object that holds a node, or the pool that gives a pod none, if there is one.
 	Blocker Object `json:"blocker,omitzero"`
 	// Since is when the problem began, and Until when it ends by itself, where these are known.
 	Since time.Time `json:"since,omitzero"`
@@ -58,6 +62,12 @@ type Fix struct {
 	Command string `json:"command,omitempty"`
 }
 
+// OtherPods counts the pods that wait for one reason that is not Karpenter's.
+type OtherPods struct {
+	Reason string `json:"reason"`
+	Count  int    `json:"count"`
+}
+
 // A Gap is one reason why some checks could not be made in full.
 type Gap struct {
 	Reason string   `json:"reason"`
@@ -82,7 +92,7 @@ const (
 	NotApplicable Status = "not-applicable"
 )
 
-// An Explanation is the state of one node, in words.
+// An Explanation is the state of one node or pod, in words.
 type Explanation struct {
 	Object  Object   `json:"object"`
 	Summary string   `json:"summary"`

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -41,14 +42,22 @@ const manual = "../../docs/doctor.md"
 
 func TestExamplesInTheManual(t *testing.T) {
 	stopped := newWorld()
-	stopped.Controller.Value.Queue.Value, stopped.Queue.Value, stopped.Pods.Value.Unschedulable = "", nil, 4
+	stopped.Controller.Value.Queue.Value, stopped.Queue.Value = "", nil
 	stopped.setInstance("stopped", 23*day)
 	stopped.loseNode()
 
 	idle := newWorld().empty()
 	idle.guard(idle.addPod("ci/runner-0", requests("cpu", "100m"))).Name = "runners"
 
-	for name, w := range map[string]*world{"stopped-instance.txt": stopped, "idle-node.txt": idle} {
+	full := newWorld()
+	full.limit("cpu", "64", "64")
+	full.addPool("gpu").Spec.Template.Spec.Taints = []corev1.Taint{{Key: "nvidia.com/gpu", Effect: corev1.TaintEffectNoSchedule}}
+	for _, name := range []string{"ci/build-4f2kx", "ci/build-9zq7m", "ci/build-t6w8c"} {
+		full.refuse(full.addWaiting(name, requests("cpu", "4")), overLimit)
+	}
+	full.addWaiting("ci/deploy", gated)
+
+	for name, w := range map[string]*world{"pool-at-limit.txt": full, "stopped-instance.txt": stopped, "idle-node.txt": idle} {
 		text := textOf(t, Examine(w.State, w.options))
 		pinned(t, name, text)
 		if !strings.Contains(readFile(t, manual), text) {
@@ -77,8 +86,8 @@ func TestManualListsEveryCode(t *testing.T) {
 func TestUnreadIsNeverHealthy(t *testing.T) {
 	// Read passes an error in the account or the folder on to each part that rests on it, and Karpenter's events are only evidence.
 	indirect := map[string]bool{"Account": true, "Folder": true, "DisruptionBlockers": true}
-	for _, onlyForPlans := range []string{"CopyRevision", "Unapplied", "StalePublished", "StaleNext", "Running", "Remains"} {
-		indirect[onlyForPlans] = true
+	for _, ofOtherCommands := range []string{"CopyRevision", "Unapplied", "StalePublished", "StaleNext", "Running", "Remains", "ShippedRevision", "LiveRevision"} {
+		indirect[ofOtherCommands] = true
 	}
 	for field := range reflect.TypeFor[state.State]().Fields() {
 		if field.Type.Kind() != reflect.Struct || indirect[field.Name] {

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
 const podsPerNode = 25
@@ -29,6 +30,45 @@ func largeWorld(nodes int) *world {
 		}
 	}
 	return w
+}
+
+// crowd adds 49 tainted pools, and waiting pods of which no two request the same. Each pod has a volume, and an event that names every pool.
+// By turns they meet a limit, are too large, select no pool, and have their volume in a zone that the pool lacks.
+func (w *world) crowd(pods int) *world {
+	if pods == 0 {
+		return w
+	}
+	const pools = 49
+	var otherPools string
+	for i := range pools {
+		pool := w.addPool(fmt.Sprint("team-", i))
+		pool.Spec.Template.Spec.Taints = []corev1.Taint{{Key: "team", Value: pool.Name, Effect: corev1.TaintEffectNoSchedule}}
+		pool.Spec.Template.Spec.Requirements = []karpv1.NodeSelectorRequirementWithMinValues{{Key: corev1.LabelTopologyZone, Operator: "In", Values: []string{"us-east-1a"}}}
+		otherPools += "; did not tolerate taint (taint=team=" + pool.Name + ":NoSchedule)"
+	}
+	for i := range pods {
+		pool, zone := fmt.Sprint("team-", i%pools), "us-east-1a"
+		selected, reason := pool, strings.ReplaceAll(overLimit, "=ci", "="+pool)
+		switch i % 4 {
+		case 1:
+			reason = strings.ReplaceAll(tooLargeForCI, "[ci]", "["+pool+"]")
+		case 2:
+			selected = "typo"
+		case 3:
+			zone = "us-east-1c"
+		}
+		pod := w.addWaiting(fmt.Sprint("jobs/job-", i), lifelike, requests("cpu", fmt.Sprint(1000+i, "m")), selects(karpv1.NodePoolLabelKey, selected), w.mounts(zone))
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: "team", Value: pool})
+		w.refuse(pod, reason+otherPools)
+	}
+	return w
+}
+
+func (r *Report) podsExplained() (pods int) {
+	for _, f := range r.Findings {
+		pods += f.Pods
+	}
+	return pods
 }
 
 var podFields = metav1.NewFieldsV1(`{"f:spec":"` + strings.Repeat("x", 2000) + `"}`)

@@ -22,6 +22,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -33,9 +34,11 @@ import (
 )
 
 const (
-	podsPath       = "/api/v1/pods"
-	identityPath   = "/api/v1/namespaces/kube-system/configmaps/kops-controller"
-	deploymentPath = "/apis/apps/v1/namespaces/kube-system/deployments/karpenter"
+	podsPath         = "/api/v1/pods"
+	eventsPath       = "/api/v1/events"
+	volumeClaimsPath = "/api/v1/persistentvolumeclaims"
+	identityPath     = "/api/v1/namespaces/kube-system/configmaps/kops-controller"
+	deploymentPath   = "/apis/apps/v1/namespaces/kube-system/deployments/karpenter"
 )
 
 // A stage serves a world from a loopback API server, an AWS account in memory and a state store on disk.
@@ -72,14 +75,25 @@ func newStage(tb testing.TB, w *world) *stage {
 	s := &stage{world: w, faults: map[string]http.HandlerFunc{}, awsFaults: map[string]error{}, pages: map[string][]byte{}}
 	s.objects = map[string]any{identityPath: identifies(`{"clusterName":"shop.example.com"}`), deploymentPath: w.Controller.Value.Deployment}
 	s.setEnv(corev1.EnvVar{Name: "AWS_REGION", Value: "us-east-1"}, corev1.EnvVar{Name: "AWS_ROLE_ARN", Value: roleARN})
-	var pods []*corev1.Pod
+	pods := slices.Clone(w.Pods.Value.Waiting)
 	for _, node := range w.Nodes.Value {
 		pods = append(pods, w.Pods.Value.ByNode[node.Name]...)
 	}
-	w.pool.APIVersion, w.pool.Kind = "karpenter.sh/v1", "NodePool"
-	s.objects["/apis/karpenter.sh/v1/nodepools"] = map[string]any{"apiVersion": "karpenter.sh/v1", "kind": "NodePoolList", "items": []any{w.pool}}
+	var pools []any
+	for _, pool := range w.Pools.Value {
+		pool.APIVersion, pool.Kind = "karpenter.sh/v1", "NodePool"
+		pools = append(pools, pool.NodePool)
+	}
+	s.objects["/apis/karpenter.sh/v1/nodepools"] = map[string]any{"apiVersion": "karpenter.sh/v1", "kind": "NodePoolList", "items": pools}
+	var events []runtime.Object
+	for _, e := range w.SchedulingEvents.Value {
+		events = append(events, &corev1.Event{InvolvedObject: e.Object, Reason: e.Reason, Message: e.Message, LastTimestamp: metav1.NewTime(e.Time)})
+	}
 	s.lists = map[string]servedList{
 		podsPath:                               {&corev1.PodList{}, asObjects(pods)},
+		eventsPath:                             {&corev1.EventList{}, events},
+		volumeClaimsPath:                       {&corev1.PersistentVolumeClaimList{}, asObjects(slices.Collect(maps.Values(w.Volumes.Value.Claims)))},
+		"/api/v1/persistentvolumes":            {&corev1.PersistentVolumeList{}, asObjects(slices.Collect(maps.Values(w.Volumes.Value.Volumes)))},
 		"/api/v1/nodes":                        {&corev1.NodeList{}, asObjects(w.Nodes.Value)},
 		"/apis/policy/v1/poddisruptionbudgets": {&policyv1.PodDisruptionBudgetList{}, asObjects(w.PDBs.Value)},
 		"/apis/karpenter.sh/v1/nodeclaims":     {&karpv1.NodeClaimList{}, asObjects(w.Claims.Value)},
@@ -178,8 +192,11 @@ func (s *stage) servePage(w http.ResponseWriter, r *http.Request, list servedLis
 
 func (l servedList) encode(r *http.Request, binary bool) []byte {
 	items, page := l.items, l.empty.DeepCopyObject()
-	if node, ok := strings.CutPrefix(r.FormValue("fieldSelector"), "spec.nodeName="); ok {
-		items = filter(items, func(pod runtime.Object) bool { return pod.(*corev1.Pod).Spec.NodeName == node })
+	if selector := fields.ParseSelectorOrDie(r.FormValue("fieldSelector")); r.URL.Path == podsPath && !selector.Empty() {
+		items = filter(items, func(item runtime.Object) bool {
+			pod := item.(*corev1.Pod)
+			return selector.Matches(fields.Set{"spec.nodeName": pod.Spec.NodeName, "metadata.name": pod.Name, "metadata.namespace": pod.Namespace})
+		})
 	}
 	start, _ := strconv.Atoi(r.FormValue("continue"))
 	items = items[start:]
@@ -230,6 +247,9 @@ func (s *stage) run(ctx context.Context) (*Report, error) {
 	}
 	if s.sources.Node != "" {
 		return ExamineNode(read, s.sources.Node, s.options)
+	}
+	if s.sources.Pod != "" {
+		return ExaminePod(read, s.sources.Pod, s.options)
 	}
 	return Examine(read, s.options), nil
 }

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -25,13 +26,14 @@ func (r *Report) WriteText(w io.Writer) error {
 		title += ", through the context " + r.Context
 	}
 	t.paragraph("", title)
-	if r.Node != nil {
+	if e := cmp.Or(r.Node, r.Pod); e != nil {
 		t.WriteString("\n")
-		t.paragraph("", r.Node.Summary)
-		t.bullets(r.Node.Details)
-		t.said = r.Node.Details
+		t.paragraph("", e.Summary)
+		t.bullets(e.Details)
+		t.said = e.Details
 	}
 	t.findings(r.Findings)
+	t.otherPods(r.OtherPods)
 	for _, gap := range r.NotChecked {
 		t.WriteString("\n")
 		t.paragraph("NOT CHECKED: ", strings.Join(gap.Checks, ", "))
@@ -39,7 +41,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	t.heldBack(r)
 	t.WriteString("\n")
-	if r.Node == nil {
+	if r.Node == nil && r.Pod == nil {
 		t.areas(r)
 	}
 	t.paragraph("", r.verdict())
@@ -111,6 +113,16 @@ func (t *text) finding(f Finding) {
 	}
 }
 
+func (t *text) otherPods(others []OtherPods) {
+	if len(others) > 0 {
+		t.WriteString("\n")
+		t.paragraph("NOT KARPENTER'S: ", "some pods wait for reasons that no new node would remove")
+	}
+	for _, other := range others {
+		t.bullets([]string{count(other.Count, "pod") + ": " + other.Reason + "."})
+	}
+}
+
 func (t *text) heldBack(r *Report) {
 	if len(r.HeldBack) == 0 {
 		return
@@ -120,7 +132,7 @@ func (t *text) heldBack(r *Report) {
 		counts = append(counts, fmt.Sprintf("%d [%s]", r.HeldBack[code], code))
 	}
 	flags := "--min-age=0"
-	if r.Node == nil {
+	if r.Node == nil && r.Pod == nil {
 		flags += " --idle-age=0"
 	}
 	t.WriteString("\n")

@@ -108,10 +108,16 @@ func patiently(awaited func(*state.State) (string, error)) func(*state.State) (s
 func (p *Plan) checkDeliverable() error {
 	s := p.state
 	_, unseen := s.LiveObjects()
-	reads, known := s.ControlPlane.Value.Reads(store.OurChannelIn(s.Spec.Value.Channels))
-	switch err := cmp.Or(s.Bootstrap.Err, unseen, s.Applied.Err); {
-	case err != nil:
+	if err := cmp.Or(s.Bootstrap.Err, unseen, s.Applied.Err); err != nil {
 		return fmt.Errorf("it is not known whether the cluster has the package: %w", err)
+	}
+	return p.awaitsUser()
+}
+
+// awaitsUser says what the user has yet to do for the package to be delivered, if anything.
+func (p *Plan) awaitsUser() error {
+	s := p.state
+	switch reads, known := s.ControlPlane.Value.Reads(store.OurChannelIn(s.Spec.Value.Channels)); {
 	case len(p.delivery.NotStaged) > 0:
 		return fmt.Errorf("the cluster will not get the package until you run `%s`", p.command("kops-karpenter update", "--yes"))
 	case p.delivery.ByChannel && !s.Spec.Value.AppliedListsChannel(), !p.delivery.ByChannel && len(p.delivery.NotShipped) > 0:

@@ -40,8 +40,8 @@ func (r *reader) readObjects(ctx context.Context) {
 	)
 }
 
-// readNodes reads what decides whether a node can go. With a node's name, it reads the pods of that one only.
-func (r *reader) readNodes(ctx context.Context, node string) {
+// readNodes reads what decides whether a node comes or goes. With the name of a node or a pod, it reads no other pods.
+func (r *reader) readNodes(ctx context.Context, node, pod string) {
 	parallel.Do(
 		func() {
 			// A claim is marked as deleted before its Node goes, so in this order a normal removal never looks like a lost Node.
@@ -53,7 +53,8 @@ func (r *reader) readNodes(ctx context.Context, node string) {
 		},
 		func() {
 			if node == "" {
-				r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.pods(ctx, "") })
+				r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.pods(ctx, podSelector(pod)) })
+				r.readWaiting(ctx)
 			}
 		},
 		func() { r.PDBs = fromKube(ctx, r, (*Client).pdbs) },
@@ -123,7 +124,7 @@ func (k *Client) pools(ctx context.Context) ([]Pool, error) {
 	return pools, nil
 }
 
-// classes reads just two fields, since the rest of the schema differs between Karpenter's releases.
+// classes reads just a few fields, since the rest of the schema differs between Karpenter's releases.
 func (k *Client) classes(ctx context.Context) ([]Class, error) {
 	objects, err := k.objects(ctx, kube.NodeClass, "")
 	if err != nil {
@@ -137,12 +138,18 @@ func (k *Client) classes(ctx context.Context) ([]Class, error) {
 			} `json:"spec"`
 			Status struct {
 				Conditions []metav1.Condition `json:"conditions"`
+				Subnets    []struct {
+					Zone string `json:"zone"`
+				} `json:"subnets"`
 			} `json:"status"`
 		}
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed); err != nil {
 			return nil, err
 		}
-		classes[i] = Class{object, typed.Status.Conditions, len(typed.Spec.Reservations) > 0}
+		classes[i] = Class{Raw: object, Conditions: typed.Status.Conditions, UsesReservations: len(typed.Spec.Reservations) > 0}
+		for _, subnet := range typed.Status.Subnets {
+			classes[i].Zones = append(classes[i].Zones, subnet.Zone)
+		}
 	}
 	return classes, nil
 }

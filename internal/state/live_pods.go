@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,16 +18,27 @@ func (k *Client) pods(ctx context.Context, fieldSelector string) (Pods, error) {
 	err := pages(ctx, k, metav1.ListOptions{FieldSelector: fieldSelector}, k.CoreV1().Pods("").List, func(page *corev1.PodList) error {
 		for i := range page.Items {
 			pod := &page.Items[i]
-			if podutil.IsProvisionable(pod) {
-				pods.Unschedulable++
-			}
 			if node := pod.Spec.NodeName; node != "" {
 				pods.ByNode[node] = append(pods.ByNode[node], slim(pod))
+			} else if podutil.IsActive(pod) {
+				if pods.Waiting = append(pods.Waiting, slimWaiting(pod)); podutil.IsProvisionable(pod) {
+					pods.Unschedulable++
+				}
 			}
 		}
 		return nil
 	})
 	return pods, err
+}
+
+// podSelector selects the pods of a NAME or NAMESPACE/NAME, or all if that is empty.
+func podSelector(asked string) string {
+	if namespace, name, found := strings.Cut(asked, "/"); found {
+		return fields.AndSelectors(fields.OneTermEqualSelector("metadata.namespace", namespace), fields.OneTermEqualSelector("metadata.name", name)).String()
+	} else if asked != "" {
+		return fields.OneTermEqualSelector("metadata.name", asked).String()
+	}
+	return ""
 }
 
 // podsOfNode lists the pods of the one node that was asked about. If there is no such Node, it lists those that wait for one.
@@ -43,7 +55,12 @@ func (r *reader) podsOfNode(ctx context.Context, asked string) (Pods, error) {
 	}); i >= 0 {
 		name = r.Nodes.Value[i].Name
 	}
-	return r.client.pods(ctx, fields.OneTermEqualSelector("spec.nodeName", name).String())
+	return r.client.podsOn(ctx, name)
+}
+
+// podsOn lists the pods of a node, or with no name those that wait for one.
+func (k *Client) podsOn(ctx context.Context, node string) (Pods, error) {
+	return k.pods(ctx, fields.OneTermEqualSelector("spec.nodeName", node).String())
 }
 
 // slim keeps what Karpenter's rules read of a pod, so that the page that it came in can be freed.

@@ -59,8 +59,8 @@ type Sources struct {
 	Kube                Access
 	// Timeout bounds each request, its retries included.
 	Timeout time.Duration
-	// Node, if set, limits the State to what is needed to explain that node.
-	Node string
+	// Node or Pod, if set, limits the State to what is needed to explain that one. A pod is NAME or NAMESPACE/NAME.
+	Node, Pod string
 	// AWS returns the clients for a region. The default is cloud.New.
 	AWS func(ctx context.Context, region string) (*cloud.Clients, error)
 }
@@ -68,6 +68,26 @@ type Sources struct {
 // Read reads all that there is to diagnose, from the three sources side by side. What it cannot read is unknown.
 // It fails only if it is stopped, or if the kubeconfig leads to another cluster.
 func Read(ctx context.Context, sources Sources) (*State, error) {
+	r, err := openSources(ctx, sources)
+	if err != nil {
+		return nil, err
+	}
+	jobs := []func(){func() { r.readObjects(ctx) }, func() { r.readNodes(ctx, sources.Node, sources.Pod) }}
+	if sources.Node == "" && sources.Pod == "" {
+		jobs = append(jobs,
+			func() { r.Patcher = fromKube(ctx, r, (*Client).patcher) },
+			func() { r.readInterruptionPath(ctx) },
+			func() { r.readResources(ctx, cmp.Or(r.Published.Value, &contents.Package{}), r.Published.Err) },
+		)
+	}
+	parallel.Do(jobs...)
+	// Instances come after claims, so that each claim's instance had its chance to be seen.
+	parallel.Do(func() { r.Instances = fromAWS(ctx, r, r.instances) }, func() { r.readStaleClasses(ctx) })
+	return r.State, context.Cause(ctx)
+}
+
+// openSources reads the state store, and has the cluster and the AWS account prove that they are the right ones.
+func openSources(ctx context.Context, sources Sources) (*reader, error) {
 	r := newReader(sources.Cluster, sources.Timeout)
 	if sources.AWS == nil {
 		sources.AWS = cloud.New
@@ -98,19 +118,7 @@ func Read(ctx context.Context, sources Sources) (*State, error) {
 		return nil, err
 	}
 	r.Account = after(r.Account.Err, awsSource, func() (names.Account, error) { return r.Account.Value, r.verifyAccount(ctx) })
-
-	jobs := []func(){func() { r.readObjects(ctx) }, func() { r.readNodes(ctx, sources.Node) }}
-	if sources.Node == "" {
-		jobs = append(jobs,
-			func() { r.Patcher = fromKube(ctx, r, (*Client).patcher) },
-			func() { r.readInterruptionPath(ctx) },
-			func() { r.readResources(ctx, cmp.Or(r.Published.Value, &contents.Package{}), r.Published.Err) },
-		)
-	}
-	parallel.Do(jobs...)
-	// Instances come after claims, so that each claim's instance had its chance to be seen.
-	parallel.Do(func() { r.Instances = fromAWS(ctx, r, r.instances) }, func() { r.readStaleClasses(ctx) })
-	return r.State, context.Cause(ctx)
+	return r, nil
 }
 
 // Systems are what a State was read from, for carrying out a Plan.

@@ -1,5 +1,5 @@
 // Package state reads what a cluster has: in the state store, in the cluster itself, and in AWS.
-// The Plan and doctor judge the same State. This package also gathers the facts that a render needs.
+// The Plan, doctor and status use the same State. This package also gathers the facts that a render needs.
 package state
 
 import (
@@ -48,6 +48,8 @@ type State struct {
 	Bootstrap Part[Bootstrap]
 	// CopyRevision is the revision that Spec.ChannelCopy serves.
 	CopyRevision Part[string]
+	// ShippedRevision is the stored revision that kops ships, and LiveRevision the one that the cluster has in full.
+	ShippedRevision, LiveRevision Part[string]
 	// Unapplied names the Cluster and the groups that have been edited since the last `kops update cluster`.
 	Unapplied Part[[]string]
 	// StaleLive has the classes in the cluster whose user data is not known to be what kops now has.
@@ -73,6 +75,9 @@ type State struct {
 	PDBs     Part[[]*policyv1.PodDisruptionBudget]
 	// DisruptionBlockers has Karpenter's latest word on why it leaves a node alone, by the claim's name.
 	DisruptionBlockers Part[map[string]string]
+	// SchedulingEvents and Volumes are empty unless they bear on a pod that waits.
+	SchedulingEvents Part[[]Event]
+	Volumes          Part[Volumes]
 
 	// From AWS. All of it is unknown until the credentials have proved to be for the cluster's account.
 	Account Part[names.Account]
@@ -102,6 +107,8 @@ type Spec struct {
 	WantsKopsKarpenter, KopsRunsKarpenter bool
 	// KopsMakesQueue is set if kops gives its Karpenter a queue.
 	KopsMakesQueue bool
+	// KopsPools names the groups for each of which kops makes a pool.
+	KopsPools []string
 }
 
 // Folder is what the place of publishing holds besides the package in force.
@@ -212,31 +219,20 @@ type Patcher struct {
 	Jobs []*batchv1.Job
 }
 
-// A Pool is a NodePool, typed and as it was served.
-type Pool struct {
-	*karpv1.NodePool
-	Raw *unstructured.Unstructured
-}
-
-// Conditions returns the pool's in Kubernetes's own type. Karpenter's accessor would write to the pool.
-func (p Pool) Conditions() []metav1.Condition {
-	conditions := make([]metav1.Condition, len(p.Status.Conditions))
-	for i, condition := range p.Status.Conditions {
-		conditions[i] = metav1.Condition(condition)
-	}
-	return conditions
-}
-
 // A Class is an EC2NodeClass.
 type Class struct {
 	Raw              *unstructured.Unstructured
 	Conditions       []metav1.Condition
 	UsesReservations bool
+	// Zones are those of the subnets that Karpenter has found for it.
+	Zones []string
 }
 
 // Pods are the cluster's pods, cut down to what Karpenter's rules read.
 type Pods struct {
-	ByNode        map[string][]*corev1.Pod
+	ByNode map[string][]*corev1.Pod
+	// Waiting have no node, and have not ended. Unschedulable counts those of them that Karpenter looks at.
+	Waiting       []*corev1.Pod
 	Unschedulable int
 }
 

@@ -42,6 +42,11 @@ func specOf(c *Cluster) Spec {
 	spec.Region, _ = c.Region() // the controller's settings may give it instead
 	if version, err := release.KopsFor(c.KopsVersion); err == nil {
 		spec.KopsMakesQueue = spec.KopsRunsKarpenter && version.MakesQueue
+		for _, group := range c.Groups {
+			if spec.KopsRunsKarpenter && spec.WantsKopsKarpenter && version.MakesPools && group.IsKarpenterManaged() {
+				spec.KopsPools = append(spec.KopsPools, group.Name)
+			}
+		}
 	}
 	return spec
 }

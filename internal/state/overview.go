@@ -1,0 +1,102 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
+)
+
+// ReadOverview reads what says how things stand, which is much less than Read does: no pod that has a node, and one look at the queue.
+// It fails only if it is stopped, or if the kubeconfig leads to another cluster.
+func ReadOverview(ctx context.Context, sources Sources) (*State, error) {
+	r, err := openSources(ctx, sources)
+	if err != nil {
+		return nil, err
+	}
+	parallel.Do(
+		func() {
+			r.readObjects(ctx)
+			r.readRevisions(ctx)
+		},
+		func() { r.Nodes = fromKube(ctx, r, (*Client).nodes) },
+		func() { r.Claims = fromKube(ctx, r, (*Client).claims) },
+		func() {
+			r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.podsOn(ctx, "") })
+		},
+		func() {
+			name, err := r.QueueName()
+			if r.Queue.Err = err; name != "" {
+				r.Queue = fromAWS(ctx, r, func(ctx context.Context) (*Queue, error) { return r.queue(ctx, name, "") })
+			}
+		},
+		func() { r.readResources(ctx, cmp.Or(r.Published.Value, &contents.Package{}), r.Published.Err) },
+	)
+	return r.State, context.Cause(ctx)
+}
+
+// readRevisions tells the revisions by their content, since nothing that kops ships or applies names one.
+func (r *reader) readRevisions(ctx context.Context) {
+	find := func(matches func(p *contents.Package, inForce bool) (bool, error), earlier ...error) Part[string] {
+		return fromStore(ctx, r, func(ctx context.Context) (string, error) {
+			return r.folder.FindRevision(ctx, func(public *addons.Package, inForce bool) (bool, error) {
+				if inForce {
+					return matches(r.Published.Value, true)
+				}
+				p, err := contents.Parse(public)
+				if err != nil {
+					return false, err
+				}
+				return matches(p, false)
+			})
+		}, append(earlier, r.Published.Err, r.Bootstrap.Err)...)
+	}
+	if r.Published.Err == nil && r.Published.Value == nil {
+		r.ShippedRevision.Err, r.LiveRevision.Err = nil, nil
+		return
+	}
+	if r.ShippedRevision.Err = r.Bootstrap.Err; len(r.Bootstrap.Value.Shipped) > 0 {
+		r.ShippedRevision = find(func(p *contents.Package, _ bool) (bool, error) {
+			delivery, err := r.DeliveryOf(p)
+			return len(delivery.NotShipped) == 0, err
+		})
+	}
+	_, unseen := r.LiveObjects()
+	r.LiveRevision = find(r.isLive, unseen, r.Applied.Err)
+}
+
+// isLive reports whether the cluster has the whole of a package. An earlier one still counts while only the patcher has moved on.
+func (s *State) isLive(p *contents.Package, inForce bool) (bool, error) {
+	live, _ := s.LiveObjects() // the caller has seen to that
+	differing := s.Differing(p)
+	if !inForce {
+		differing = kube.Filter(differing, func(object *kube.Object) bool { return kube.AddonOf(object) != names.PatcherAddon })
+	}
+	unpatched := slices.ContainsFunc(p.Patches, func(patch *kube.Object) bool {
+		object := kube.Find(live, patch)
+		return object != nil && !kube.HasPatch(object, patch)
+	})
+	if len(differing) > 0 || unpatched || len(s.Labelled.Value) == 0 {
+		return false, nil
+	}
+	if !inForce {
+		return true, nil
+	}
+	delivery, err := s.DeliveryOf(p)
+	return len(delivery.NotApplied(s.Applied.Value)) == 0, err
+}
+
+// Differing returns the objects of a package that the cluster lacks, or has without a value that the package sets.
+// It means nothing unless LiveObjects has no error.
+func (s *State) Differing(p *contents.Package) []*kube.Object {
+	live, _ := s.LiveObjects()
+	return kube.Filter(p.Objects, func(want *kube.Object) bool {
+		have := kube.Find(live, want)
+		return have == nil || len(kube.Lacks(have, want)) > 0
+	})
+}

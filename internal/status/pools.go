@@ -1,0 +1,111 @@
+package status
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+)
+
+// A Pool is a NodePool that the cluster has, should have, or still has nodes of.
+type Pool struct {
+	Name  string `json:"name"`
+	Class string `json:"class,omitempty"`
+	State string `json:"state"`
+	// Replicas is set for a static pool.
+	Replicas *int64 `json:"replicas,omitempty"`
+	Nodes    *Nodes `json:"nodes"`
+	// Use is what Karpenter counts against the limits.
+	Use    corev1.ResourceList `json:"use,omitempty"`
+	Limits corev1.ResourceList `json:"limits,omitempty"`
+}
+
+// The values of Pool.State.
+const (
+	ready    = "ready"
+	notReady = "not-ready"
+	stopped  = "stopped"
+	deleting = "deleting"
+	missing  = "missing"
+)
+
+// Nodes counts a pool's NodeClaims, so that those which are starting count too.
+type Nodes struct {
+	Total   int `json:"total"`
+	Ready   int `json:"ready"`
+	Drifted int `json:"drifted"`
+	Spot    int `json:"spot"`
+}
+
+func (r *Report) addPools(s *state.State) {
+	if known(r, true, s.Pools.Err) == nil {
+		return
+	}
+	pools, nodes := map[string]Pool{}, countNodes(s)
+	for name := range nodes {
+		pools[name] = Pool{Name: name, State: missing}
+	}
+	for _, pool := range s.MissingPools() {
+		pools[pool.GetName()] = Pool{Name: pool.GetName(), State: missing}
+	}
+	for _, pool := range s.Pools.Value {
+		pools[pool.Name] = poolOf(pool)
+	}
+	r.Pools = []Pool{}
+	for _, name := range slices.Sorted(maps.Keys(pools)) {
+		pool := pools[name]
+		pool.Nodes = known(r, nodes[name], s.Claims.Err, s.Nodes.Err)
+		r.Pools = append(r.Pools, pool)
+	}
+}
+
+func poolOf(live state.Pool) Pool {
+	pool := Pool{Name: live.Name, State: ready, Replicas: live.Spec.Replicas, Use: live.Status.Resources, Limits: corev1.ResourceList(live.Spec.Limits)}
+	if class := live.Spec.Template.Spec.NodeClassRef; class != nil {
+		pool.Class = class.Name
+	}
+	switch {
+	case live.DeletionTimestamp != nil:
+		pool.State = deleting
+	case !meta.IsStatusConditionTrue(live.Conditions(), "Ready"):
+		pool.State = notReady
+	case live.Stopped():
+		pool.State = stopped
+	}
+	return pool
+}
+
+func countNodes(s *state.State) map[string]Nodes {
+	isReady := map[string]bool{}
+	for _, node := range s.Nodes.Value {
+		isReady[node.Spec.ProviderID] = node.Spec.ProviderID != "" && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		})
+	}
+	byPool := map[string]Nodes{}
+	for _, claim := range s.Claims.Value {
+		pool, ofAPool := claim.Labels[karpv1.NodePoolLabelKey]
+		if !ofAPool {
+			continue
+		}
+		nodes := byPool[pool]
+		nodes.Total++
+		if isReady[claim.Status.ProviderID] {
+			nodes.Ready++
+		}
+		for _, condition := range claim.Status.Conditions {
+			if condition.Type == karpv1.ConditionTypeDrifted && condition.IsTrue() {
+				nodes.Drifted++
+			}
+		}
+		if claim.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot {
+			nodes.Spot++
+		}
+		byPool[pool] = nodes
+	}
+	return byPool
+}
