@@ -16,6 +16,8 @@ const (
 	TasksFile = "cloudup/tasks.yaml"
 	// TrustFile is the trust policy of the controller's role, in standalone mode.
 	TrustFile = "iam/trust.json"
+	// RolePolicyFile is the policy that you give to the controller's role, if that role is yours.
+	RolePolicyFile = "iam/role-policy.json"
 	// KeyStatementFile is a statement that you add to the policy of your KMS key.
 	KeyStatementFile = "iam/kms-key-statement.json"
 	// QueueStatementFile is a statement that you add to the policy of your own queue.

@@ -19,6 +19,9 @@ const (
 	DeliveryExternal = "external"
 )
 
+// RoleControlPlane is the value of a config's IAM.Role with which the controller uses the control plane's instance role.
+const RoleControlPlane = "control-plane"
+
 // Config says what kops's own spec cannot.
 type Config struct {
 	// APIVersion is kops-karpenter/v1alpha1.
@@ -131,6 +134,9 @@ type ServiceMonitor struct {
 
 // IAM configures the controller's role and policies.
 type IAM struct {
+	// Role is control-plane for the control plane's instance role, which needs no OIDC provider, or the ARN of a role of yours.
+	// The default is a role that we make. Standalone mode only.
+	Role string `json:"role,omitempty"`
 	// PolicyType is inline (the default), where only what does not fit goes to managed policies, or managed.
 	PolicyType string `json:"policyType,omitempty" jsonschema:"enum=inline,enum=managed"`
 	// Statements are extra IAM statements for the controller, in IAM's own form.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
 // grants is what the IAM templates are given: what this controller needs for these pools, less what kops grants it.
@@ -53,7 +54,7 @@ func (d *draft) grants() grants {
 	}
 	g.VolumeKeys = arns(uses.VolumeKeys, account, keyARN)
 
-	if decided.IAM.OurRole {
+	if decided.IAM.Kind != resolve.RoleOfKopsAddon {
 		g.DescribeActions = slices.DeleteFunc(slices.Clone(describeActions), func(action string) bool { return !decided.Karpenter.Calls(action) })
 		g.UnscopedActions = []string{listProfiles, "pricing:GetProducts"}
 		g.RebootsInstances = decided.Controller.Gates["RebootForRepair"]

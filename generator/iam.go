@@ -1,11 +1,14 @@
 package generator
 
 import (
+	"fmt"
+
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
 // The characters of IAM's inline quota that are kept for two policies of ours, so that neither --interruption nor a new pool
@@ -15,21 +18,28 @@ const (
 	supportReserve      = 2200
 )
 
-// renderIAM renders the controller's policies and, in standalone mode, its role.
+// renderIAM renders the controller's policies and, if it is ours, its role.
 func (d *draft) renderIAM() error {
-	grants := d.grants()
-	var batch kube.Batch
-	if d.decided.IAM.OurRole {
-		if err := d.addJSON(addons.TrustFile, "iam/trust", grants); err != nil {
-			return err
-		}
-		role := d.decided.IAM
-		batch.Add(map[string]any{"Name": role.Role, "Path": role.Path, "Boundary": role.Boundary, "Tags": d.decided.Tags}, "cloudup/role")
-	}
-
+	grants, role := d.grants(), d.decided.IAM
 	builtins, err := d.builtinPolicies(grants)
+	if err == nil && (role.Kind == resolve.RoleOfPackage || role.Issuer != "") {
+		err = d.addJSON(addons.TrustFile, "iam/trust", grants)
+	}
 	if err != nil {
 		return err
+	}
+
+	var batch kube.Batch
+	switch role.Kind {
+	case resolve.RoleOfUser:
+		d.addUsersPolicy(builtins)
+		return nil
+	case resolve.RoleOfPackage:
+		batch.Add(map[string]any{"Name": role.Role, "Path": role.Path, "Boundary": role.Boundary, "Tags": d.decided.Tags}, "cloudup/role")
+	case resolve.RoleOfControlPlane:
+		// The Cluster must list each policy, so there is one, whatever is turned on.
+		builtins = []iam.Builtin{{Slot: iam.Slot{Name: names.ControlPlanePolicy, Statements: statementsOf(builtins)}}}
+	case resolve.RoleOfKopsAddon:
 	}
 	cluster := d.decided.Cluster
 	slots, placement, tooLarge := iam.Split(iam.SplitRequest{
@@ -51,6 +61,9 @@ func (d *draft) renderIAM() error {
 		task := d.policyTask(slot)
 		d.files[task.DocumentFile] = iam.NewPolicy(slot.Statements...).JSON()
 		batch.Add(task, "cloudup/policy")
+		if role.Kind == resolve.RoleOfControlPlane {
+			d.checkKopsKeeps(task)
+		}
 	}
 	d.tasks = append(d.tasks, batch.Objects...)
 	return batch.Err
@@ -64,7 +77,7 @@ func (d *draft) builtinPolicies(grants grants) ([]iam.Builtin, error) {
 		reserve int
 	}{
 		{"interruption", d.decided.Interruption.ConnectsController, interruptionReserve},
-		{"launch", d.decided.IAM.OurRole, 0},
+		{"launch", d.decided.IAM.Kind != resolve.RoleOfKopsAddon, 0},
 		{"support", true, supportReserve},
 	} {
 		builtin := iam.Builtin{Slot: iam.Slot{Name: b.slot}, Reserve: b.reserve}
@@ -81,6 +94,24 @@ func (d *draft) builtinPolicies(grants grants) ([]iam.Builtin, error) {
 		builtins = append(builtins, builtin)
 	}
 	return builtins, nil
+}
+
+func statementsOf(builtins []iam.Builtin) []iam.Statement {
+	var all []iam.Statement
+	for _, builtin := range builtins {
+		all = append(all, builtin.Statements...)
+	}
+	return all
+}
+
+// addUsersPolicy writes all that a role of the user's needs as one policy.
+func (d *draft) addUsersPolicy(builtins []iam.Builtin) {
+	policy := iam.NewPolicy(statementsOf(builtins)...).With(iam.Statements(d.decided.Cluster.Config.IAM.Statements))
+	d.files[addons.RolePolicyFile] = policy.JSON()
+	if policy.Size() > iam.MaxManaged {
+		d.decided.Notes = append(d.decided.Notes, fmt.Sprintf("%s has %d characters, and a managed policy holds %d; divide its statements among several policies",
+			addons.RolePolicyFile, policy.Size(), iam.MaxManaged))
+	}
 }
 
 func (d *draft) policyTask(slot iam.Slot) contents.Policy {

@@ -85,6 +85,9 @@ func (d *draft) checkControllerPod(pod corev1.PodTemplateSpec, replicas int64) {
 			strings.Join(fit.assumed, ", "), describe(fit.groups[0])))
 	}
 	d.checkRoom(pod, replicas, fit.groups)
+	if d.decided.Controller.UsesInstanceRole {
+		d.checkInstanceRole(pod.Spec, fit.groups)
+	}
 }
 
 // lacksGroups reports whether the input is known to hold only some of the cluster's InstanceGroups.

@@ -52,6 +52,7 @@ func (l *Lab) asContainer(cmd *Command, namespace string, pod corev1.PodSpec, co
 		env[variable.Name] = l.envValue(namespace, container, variable, env)
 		cmd.Env[variable.Name] = remap(env[variable.Name], mounts)
 	}
+	cmd.Env["AWS_EC2_METADATA_DISABLED"] = "true" // whatever the pod says, since this machine may be an instance
 	args := container.Args
 	if len(container.Command) > 0 {
 		args = slices.Concat(container.Command[1:], args)

@@ -46,6 +46,9 @@ func (p *planner) findPolicies(ctx context.Context, roles []string) (*livePolici
 			return nil, err
 		}
 	}
+	if role := p.cluster.ControlPlaneRole(); live.takeHolder(role) {
+		roles = append(roles, role)
+	}
 	for _, role := range roles {
 		if err := p.readInline(ctx, live, role); err != nil {
 			return nil, err
@@ -55,6 +58,16 @@ func (p *planner) findPolicies(ctx context.Context, roles []string) (*livePolici
 		}
 	}
 	return live, nil
+}
+
+// takeHolder reports whether a role is among the other holders of our policies, and removes it from them.
+func (live *livePolicies) takeHolder(role string) (found bool) {
+	for id, holders := range live.otherHolders {
+		if i := slices.Index(holders, "role "+role); i >= 0 {
+			live.otherHolders[id], found = slices.Delete(holders, i, i+1), true
+		}
+	}
+	return found
 }
 
 func (p *planner) readManaged(ctx context.Context, live *livePolicies, arn *string, roles []string) error {

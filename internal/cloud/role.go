@@ -15,7 +15,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 )
 
-// planIAM looks at both roles in either mode, so that a change of mode leaves nothing behind.
+// planIAM looks at each role that a package can use, so that a change of role leaves nothing behind.
 func (p *planner) planIAM(ctx context.Context) error {
 	own, err := p.findRole(ctx, p.cluster.Role())
 	if err != nil {
@@ -27,10 +27,15 @@ func (p *planner) planIAM(ctx context.Context) error {
 	if owned {
 		roles = append(roles, p.cluster.Role())
 	}
-	if usable, err := p.checkKopsRole(ctx); err != nil {
-		return err
-	} else if usable {
-		roles = append(roles, p.cluster.KopsRole())
+	for _, name := range p.cluster.RolesOfKops() {
+		if name == p.cluster.ControlPlaneRole() && !p.wantsPolicyOn(name) {
+			continue // Most users' credentials need no access to it. findPolicies notices a policy of ours that is left there.
+		}
+		if usable, err := p.checkKopsRole(ctx, name); err != nil {
+			return err
+		} else if usable {
+			roles = append(roles, name)
+		}
 	}
 	switch {
 	case wanted && own == nil:
@@ -65,14 +70,17 @@ func (p *planner) findRole(ctx context.Context, name string) (*types.Role, error
 	return out.Role, nil
 }
 
-// checkKopsRole reports whether kops's role exists and is this cluster's.
-func (p *planner) checkKopsRole(ctx context.Context) (bool, error) {
-	name := p.cluster.KopsRole()
+func (p *planner) wantsPolicyOn(role string) bool {
+	return slices.ContainsFunc(p.want.Policies, func(policy contents.Policy) bool { return policy.Role == role })
+}
+
+// checkKopsRole reports whether a role of kops's exists and is this cluster's.
+func (p *planner) checkKopsRole(ctx context.Context, name string) (bool, error) {
+	needed := p.wantsPolicyOn(name)
 	role, err := p.findRole(ctx, name)
 	if err != nil {
 		return false, err
 	}
-	needed := slices.ContainsFunc(p.want.Policies, func(policy contents.Policy) bool { return policy.Role == name })
 	switch {
 	case role != nil && tagsFromIAM(role.Tags)[p.cluster.OwnershipTag()] == "owned":
 		return true, nil

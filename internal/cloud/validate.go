@@ -3,6 +3,7 @@ package cloud
 import (
 	"fmt"
 	"slices"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -86,7 +87,7 @@ func (v *validator) policy(p contents.Policy) {
 	} else {
 		v.named(kind, p.Role+"/"+p.Name, strings.HasPrefix(p.Name, names.InlinePolicyPrefix))
 	}
-	if p.Role != v.cluster.KopsRole() && !v.seen[KindRole+p.Role] {
+	if !slices.Contains(v.cluster.RolesOfKops(), p.Role) && !v.seen[KindRole+p.Role] {
 		v.fail(kind, p.Name, fmt.Sprintf("is for the role %s, which is neither in the package nor kops's role for Karpenter", p.Role))
 	}
 	v.document(kind, p.Name, p.Document)

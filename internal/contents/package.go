@@ -15,6 +15,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 // A Package is what a cluster should have, parsed. The zero value wants nothing, as after `delete`.
@@ -81,6 +82,20 @@ func (p *Package) ShipsController() bool { return p.Mode == addons.Standalone }
 
 // PatchesController reports whether the package adds to the controller that kops ships.
 func (p *Package) PatchesController() bool { return p.Mode == addons.Extend }
+
+// ControllerRole names the IAM role that the controller has with this package.
+func (p *Package) ControllerRole() string {
+	cluster := names.Cluster(p.Cluster)
+	for _, need := range release.NeedsOf(p.Objects) {
+		if need.Kind == release.NeedRole {
+			return need.Name
+		}
+		if need.Kind == release.NeedInstanceRole {
+			return cluster.ControlPlaneRole()
+		}
+	}
+	return cluster.KopsRole()
+}
 
 // ManifestFile is where a package has the objects of an addon.
 func ManifestFile(addon names.Addon) string { return addons.ManifestsDir + string(addon) + ".yaml" }

@@ -12,10 +12,10 @@ import (
 // compareIAM compares what is allowed, whichever policy or statement allows it.
 func (c *comparison) compareIAM() {
 	before, after := &c.before.Resources, &c.after.Resources
-	oldGrants, newGrants := roleDocuments(before), roleDocuments(after)
+	oldGrants, newGrants := roleDocuments(c.before.Package), roleDocuments(c.after.Package)
 	for _, role := range keys(oldGrants, newGrants) {
 		delta := c.comparePolicies("IAM permissions", role, "the role", oldGrants[role], newGrants[role])
-		if c.before.Mode == c.after.Mode {
+		if c.before.Mode == c.after.Mode && c.before.ControllerRole() == c.after.ControllerRole() {
 			c.checkQueueAccess(delta, newGrants[role], "", "the controller loses a permission on the queue", "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueUrl")
 		}
 	}
@@ -44,10 +44,13 @@ func (c *comparison) compareIAM() {
 	}
 }
 
-func roleDocuments(r *contents.Resources) map[string][][]byte {
+func roleDocuments(p *contents.Package) map[string][][]byte {
 	documents := map[string][][]byte{}
-	for _, p := range r.Policies {
-		documents[p.Role] = append(documents[p.Role], p.Document)
+	for _, policy := range p.Resources.Policies {
+		documents[policy.Role] = append(documents[policy.Role], policy.Document)
+	}
+	if document, ok := p.Files[addons.RolePolicyFile]; ok {
+		documents[p.ControllerRole()] = [][]byte{document}
 	}
 	return documents
 }

@@ -21,7 +21,7 @@ func (c *checker) role(queue *state.Queue) error {
 	if err := cmp.Or(controller.RoleARN.Err, c.Role.Err); err != nil {
 		return err
 	}
-	object := Object{Kind: "IAMRole", Name: state.LastSegment(controller.RoleARN.Value)}
+	object := Object{Kind: "IAMRole", Name: c.ControllerRole()}
 	if role == nil {
 		c.add(c.missingRole(object))
 		return nil
@@ -93,7 +93,7 @@ func (c *checker) missingRole(object Object) Finding {
 	}
 	f := Finding{
 		Code: roleMissing, Object: object, Summary: "Karpenter's role " + object.Name + " does not exist", Fixes: []Fix{fix},
-		Evidence: []string{"The controller assumes " + c.Controller.Value.RoleARN.Value + ", so it can do nothing in AWS."},
+		Evidence: []string{"The controller assumes " + cmp.Or(c.Controller.Value.RoleARN.Value, object.Name) + ", so it can do nothing in AWS."},
 	}
 	if object.Name == c.Cluster.KopsRole() && c.Spec.Err == nil && !c.Spec.Value.KopsRunsKarpenter {
 		f.Evidence = append(f.Evidence, "When spec.karpenter.enabled is turned off, kops deletes the role and leaves the Deployment.")

@@ -51,6 +51,9 @@ func (c Cluster) ManagedPolicyPrefix() string {
 	return shorten(string(c), maxPolicy-longestSuffix) + "-karpenter-"
 }
 
+// ControlPlanePolicy ends the name of the managed policy that we attach to the control plane's role.
+const ControlPlanePolicy = "controller"
+
 // OwnershipTag is the key of the tag whose value is "owned" on what kops deletes with the cluster.
 func (c Cluster) OwnershipTag() string { return clusterTagPrefix + string(c) }
 
@@ -62,6 +65,12 @@ func (c Cluster) KopsRulePrefix() string { return shorten(string(c), 40) + "-" }
 
 // KopsRole is the role of kops's own Karpenter.
 func (c Cluster) KopsRole() string { return shorten("karpenter.kube-system.sa."+string(c), maxRole) }
+
+// ControlPlaneRole is the role of the control plane's instances.
+func (c Cluster) ControlPlaneRole() string { return shorten("masters."+string(c), maxRole) }
+
+// RolesOfKops are the roles that kops makes, and to which a package may add policies.
+func (c Cluster) RolesOfKops() []string { return []string{c.KopsRole(), c.ControlPlaneRole()} }
 
 // NodeRole is the role, and the instance profile, of worker nodes.
 func (c Cluster) NodeRole() string { return shorten("nodes."+string(c), maxRole) }

@@ -102,7 +102,7 @@ func (b *builder) instanceProfile() string {
 // nodeRoleARN is needed only where the right to pass the role is ours to grant.
 func (b *builder) nodeRoleARN() string {
 	switch {
-	case b.ownProfile() == "" || !b.decided.IAM.OurRole:
+	case b.ownProfile() == "" || b.decided.IAM.Kind == resolve.RoleOfKopsAddon:
 		return ""
 	case b.facts.RoleARN == "":
 		likely := b.decided.Account.IAMARN("role/" + path.Base(b.ownProfile()))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
@@ -99,11 +100,11 @@ func poolsPassToKops(c *state.Cluster, next release.Kops) bool {
 	return err == nil && !last.MakesPools && next.MakesPools && c.RunsKopsKarpenter()
 }
 
-// goesBeforeKops reports whether the package must be published before kops runs. There are two such cases:
-// kops is about to delete its controller's role, or to take over pools whose settings our patches must then supply.
+// goesBeforeKops reports whether the package must be published before kops runs. There are three such cases: kops is about to delete
+// its controller's role, to take over pools whose settings our patches must then supply, or to attach a policy that we have yet to make.
 func (p *Plan) goesBeforeKops() bool {
 	spec := p.state.Spec.Value
-	return spec.KopsRunsKarpenter && !spec.WantsKopsKarpenter || isNewerMinor(p.next.KopsVersion, spec.KopsVersion)
+	return spec.KopsRunsKarpenter && !spec.WantsKopsKarpenter || isNewerMinor(p.next.KopsVersion, spec.KopsVersion) || len(p.listedPolicies(cloud.Create)) > 0
 }
 
 func (r Run) previewBoth(ctx context.Context, c *state.Cluster, plan *Plan, kops Kops, version release.Kops) error {

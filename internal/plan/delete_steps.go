@@ -206,6 +206,9 @@ func (p *planner) removeResources() {
 	if !p.requireResources() || len(p.Resources.Value.Changes) == 0 {
 		return
 	}
+	if listed := p.listedPolicies(cloud.Delete); len(listed) > 0 {
+		p.advise(fmt.Sprintf("Remove %s from spec.externalPolicies, or the next `kops update cluster` fails to attach it:", list(listed)), p.command("kops edit cluster"))
+	}
 	if p.Target == Terraform {
 		p.advise("Remove our module from your Terraform configuration, and apply it.", "")
 		return

@@ -149,7 +149,7 @@ func (step Step) awaited(s *state.State) (string, error) {
 		left, unseen = instancesOf(s, step.Names), s.Instances.Err
 	case AwaitController:
 		for _, need := range s.Running.Value.Needs {
-			if isQueue(need) && slices.Contains(step.Names, need.Name) || need == (release.Need{Kind: release.NeedRole, Name: s.Cluster.Role()}) {
+			if isQueue(need) && slices.Contains(step.Names, need.Name) || need == (release.Need{Kind: release.NeedRole, Name: s.Cluster.Role()}) || need.Kind == release.NeedInstanceRole {
 				return "the controller to stop using " + need.String(), nil
 			}
 		}

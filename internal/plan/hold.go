@@ -37,7 +37,7 @@ func (p *planner) findHold() {
 		p.retirement.UndeliveredSince = time.Time{}
 		return
 	}
-	p.hold = cmp.Or(p.stillUsed(), p.issuerStillUsed())
+	p.hold = cmp.Or(p.stillUsed(), p.issuerStillUsed(), p.kopsStillAttaches())
 }
 
 // findRetirement adds to the stored retirement all that the state store and AWS still show of earlier packages.
@@ -57,7 +57,7 @@ func (p *planner) findRetirement() {
 	r.Incomplete = r.Incomplete || p.lastIsGuess || !p.Folder.Value.Exists
 }
 
-// revokedNeeds returns our queue and our role, if they are to be deleted. These wait even if no file remembers them.
+// revokedNeeds returns our queue, our role and our policy on the control plane's, if they are to be deleted. These wait even if no file remembers them.
 func (p *planner) revokedNeeds() []release.Need {
 	var needs []release.Need
 	for _, change := range p.Resources.Value.Changes {
@@ -67,6 +67,8 @@ func (p *planner) revokedNeeds() []release.Need {
 			needs = append(needs, release.Need{Kind: release.NeedQueue, Name: change.Name})
 		case change.Kind == cloud.KindRole:
 			needs = append(needs, release.Need{Kind: release.NeedRole, Name: change.Name})
+		case change.Kind == cloud.KindManagedPolicy && change.Name == p.Cluster.ManagedPolicyPrefix()+names.ControlPlanePolicy:
+			needs = append(needs, release.Need{Kind: release.NeedInstanceRole})
 		}
 	}
 	return needs
@@ -107,7 +109,7 @@ func (p *planner) stillUsed() string {
 	live, unseen := p.liveNeeds()
 	// A value that no package of ours has named was set by someone else, and to wait for it would be for ever.
 	named := append(slices.Clone(r.Needs), release.Need{Kind: release.NeedQueue, Name: p.Cluster.Queue()},
-		release.Need{Kind: release.NeedRole, Name: p.Cluster.Role()}, release.Need{Kind: release.NeedRole, Name: p.Cluster.KopsRole()})
+		release.Need{Kind: release.NeedRole, Name: p.Cluster.Role()}, release.Need{Kind: release.NeedRole, Name: p.Cluster.KopsRole()}, release.Need{Kind: release.NeedInstanceRole})
 	used := slices.DeleteFunc(p.outdated(live), func(need release.Need) bool { return !r.Incomplete && !slices.Contains(named, need) })
 	switch settled := r.UndeliveredSince.Add(settleTime); {
 	case len(used) > 0:

@@ -40,6 +40,7 @@ func (p *planner) update() {
 	p.guardClassesOfKops() // each pool of ours has its class
 	p.guardPatches()       // no patch is left behind
 	p.guardController()    // the cluster gets no second Karpenter
+	p.checkUsersRole()     // a role of the user's exists, and allows what the controller needs
 	p.findConsequences()   // what happens to nodes; no takeover replaces any without --adopt
 	p.warnAboutUserData()  // nodes that cannot boot now, or will not after the next run of kops
 	p.warnAboutConflicts() // fields that another manager keeps from the patcher

@@ -28,6 +28,8 @@ const (
 	NeedQueue       NeedKind = "Queue"
 	NeedRole        NeedKind = "Role"
 	NeedFeatureGate NeedKind = "FeatureGate"
+	// NeedInstanceRole is our policy on the role of the instance that the controller runs on.
+	NeedInstanceRole NeedKind = "InstanceRole"
 	// NeedAction is a call to AWS that an older Karpenter does not make.
 	NeedAction NeedKind = "Action"
 )
@@ -46,6 +48,7 @@ const (
 var needKinds = map[NeedKind]struct{ words, classField string }{
 	NeedQueue:           {"the queue", ""},
 	NeedRole:            {"the role", ""},
+	NeedInstanceRole:    {"the control plane's role", ""},
 	NeedFeatureGate:     {"the feature gate", ""},
 	NeedAction:          {"the permission", ""},
 	NeedNodeRole:        {"the node role", "role"},
@@ -65,6 +68,16 @@ func (k NeedKind) Known() bool { return needKinds[k].words != "" }
 // RoleSetting is the variable that names the controller's role.
 const RoleSetting = "AWS_ROLE_ARN"
 
+// MetadataSetting is false in a controller of ours that uses its instance's role. That is the AWS SDK's default,
+// and to spell it out tells such a controller from one whose role is injected into its pods.
+const MetadataSetting = "AWS_EC2_METADATA_DISABLED"
+
+// UsesInstanceRole reports whether a container is that of such a controller.
+func UsesInstanceRole(container corev1.Container) bool {
+	return slices.Contains(container.Env, corev1.EnvVar{Name: MetadataSetting, Value: "false"}) &&
+		!slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == RoleSetting })
+}
+
 // ControllerNeeds returns the needs of the controller's container. With an error, it returns those that could be read.
 func ControllerNeeds(container corev1.Container, configMaps kube.ConfigMaps) ([]Need, error) {
 	queue, queueErr := kube.Setting(container, names.QueueSetting, configMaps)
@@ -76,6 +89,9 @@ func ControllerNeeds(container corev1.Container, configMaps kube.ConfigMaps) ([]
 	}
 	if role != "" {
 		needs = append(needs, Need{NeedRole, path.Base(role)})
+	}
+	if UsesInstanceRole(container) {
+		needs = append(needs, Need{Kind: NeedInstanceRole})
 	}
 	for gate := range strings.SplitSeq(gates, ",") {
 		if name, on := strings.CutSuffix(gate, "=true"); on {

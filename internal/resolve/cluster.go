@@ -40,16 +40,12 @@ func (r *resolver) checkCloud() bool {
 // KopsRunsKarpenter reports whether kops installs Karpenter on a cluster, which is what extend mode means.
 func KopsRunsKarpenter(cluster *kops.Cluster) bool { return cluster.Spec.Karpenter.IsEnabled() }
 
-// resolveMode decides who ships the controller, and so whose role it has. Whose the queue and the pools are
-// also depends on the release of kops, and is decided with them.
+// resolveMode decides who ships the controller. Whose the role, the queue and the pools are
+// also depends on the config and the release of kops, and is decided with them.
 func (r *resolver) resolveMode() {
 	spec, at := &r.Cluster.Spec, r.Cluster.At
 	if !KopsRunsKarpenter(r.Cluster.Cluster) {
-		r.Mode, r.Controller.Ours, r.IAM.OurRole = addons.Standalone, true, true
-		if !r.hasOIDCProvider() {
-			r.Errorf(at.Spec("serviceAccountIssuerDiscovery.enableAWSOIDCProvider"),
-				"the controller gets its AWS credentials through an OIDC provider, and the cluster has none; set this to true, with a discoveryStore beside it")
-		}
+		r.Mode, r.Controller.Ours = addons.Standalone, true
 		return
 	}
 
@@ -59,7 +55,7 @@ func (r *resolver) resolveMode() {
 		r.Errorf(at.Spec("iam.useServiceAccountExternalPermissions"), "kops gives its Karpenter a role only with this on; set it to true")
 	}
 	if !r.hasOIDCProvider() {
-		r.Warnf(at.Spec("serviceAccountIssuerDiscovery.enableAWSOIDCProvider"),
+		r.Warnf(r.oidcProviderAt(),
 			"kops's Karpenter gets its AWS credentials through an OIDC provider, and kops makes none for this cluster, so no node is launched; "+
 				"set this to true, with a discoveryStore beside it")
 	}

@@ -32,6 +32,8 @@ type Controller struct {
 	Image                     string
 	Replicas                  int32
 	DNSPolicy                 string
+	// UsesInstanceRole puts the pod on the host's network, and gives it no token for AWS.
+	UsesInstanceRole bool
 	MaxUnavailable            intstr.IntOrString
 	MetricsPort, HealthPort   int
 	LeaseName, LeaseNamespace string
@@ -54,6 +56,7 @@ func (r *resolver) resolveController() {
 		}
 		return
 	}
+	r.Controller.UsesInstanceRole = r.IAM.Kind == RoleOfControlPlane
 	r.resolveImage()
 	r.resolveReplicas(settings["disableLeaderElection"] == "true")
 	r.resolveDNSPolicy()
@@ -125,7 +128,7 @@ func (r *resolver) resolveDNSPolicy() {
 	c := &r.Controller
 	// The node's resolver works before any CoreDNS pod does. An IPv6-only pod needs CoreDNS's DNS64 to reach AWS.
 	c.DNSPolicy = "Default"
-	if r.Cluster.Spec.IsIPv6Only() {
+	if r.Cluster.Spec.IsIPv6Only() && !c.UsesInstanceRole {
 		c.DNSPolicy = "ClusterFirst"
 		if len(r.Cluster.Groups) > 0 && !slices.ContainsFunc(r.Cluster.Groups, alwaysHasWorker) {
 			r.Warnf(r.Cluster.At.Spec("karpenter"), "on IPv6 Karpenter needs CoreDNS, which would have only Karpenter's nodes to run on; keep an ordinary group with minSize 1 or more")

@@ -39,7 +39,7 @@ type Decisions struct {
 	Tags map[string]string
 
 	// Mode is only for the package's index. What it means is in the four fields below: Interruption.OurQueue,
-	// IAM.OurRole, Controller.Ours and Pools.Ours. Later stages ask those.
+	// IAM.Kind, Controller.Ours and Pools.Ours. Later stages ask those.
 	Mode         addons.Mode
 	Interruption Interruption
 	IAM          IAM

@@ -19,7 +19,11 @@ var envNameForm = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 
 func (r *resolver) resolveEnv(settings map[string]string) {
 	if r.Controller.Ours {
-		r.setEnv("AWS_ROLE_ARN", r.IAM.RoleARN)
+		if r.IAM.Kind == RoleOfControlPlane {
+			r.setEnv(release.MetadataSetting, "false")
+		} else {
+			r.setEnv(release.RoleSetting, r.IAM.RoleARN)
+		}
 		r.setEnv("AWS_REGION", r.Account.Region)
 		r.setEnv(release.CoreGates, r.gateList(release.CoreGates))
 		if gates := r.gateList(release.AWSGates); gates != "" {

@@ -12,22 +12,39 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/utils/ptr"
 
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 )
 
+// A RoleKind says whose role the controller has.
+type RoleKind int
+
+// The kinds of role.
+const (
+	// RoleOfKopsAddon is the role of kops's own Karpenter. The package adds to it only what kops omits.
+	RoleOfKopsAddon RoleKind = iota
+	// RoleOfPackage is made by the package, with all its policies.
+	RoleOfPackage
+	// RoleOfControlPlane is the instance role of the control plane, to which the package attaches a policy.
+	RoleOfControlPlane
+	// RoleOfUser is never written to. The package holds its policy as a file.
+	RoleOfUser
+)
+
 // IAM is the decided role of the controller.
 type IAM struct {
-	// OurRole is set if the package makes the role and all its policies. Otherwise it adds policies to kops's role.
-	OurRole bool
-	Role    string
-	Path    string
+	Kind RoleKind
+	Role string
+	Path string
 	// InlineRoom is the number of characters that our inline policies may take.
 	InlineRoom int
 
-	// These are set only if the role is ours.
-	RoleARN, Boundary, Issuer string
+	// RoleARN and Issuer are set if a controller of ours assumes its role with a token.
+	RoleARN, Issuer string
+	// Boundary is that of a role that the package makes.
+	Boundary string
 }
 
 var pathForm = regexp.MustCompile(`^/([\w.,+@=-]+/)*$`)
@@ -43,13 +60,15 @@ func (r *resolver) resolveIAM() {
 		r.Errorf(at.Key("path"), "%q is not an IAM path; give one such as /kubernetes/, of at most %d characters", config.Path, maxPath)
 	}
 
-	if r.IAM.OurRole {
+	switch {
+	case !r.Controller.Ours:
+		r.resolveKopsRole()
+	case config.Role == "":
 		r.resolveOwnRole()
-	} else {
-		r.IAM.Role, r.IAM.InlineRoom = r.Name.KopsRole(), iam.MaxInline-KopsInlineShare(r.Cluster.Name)
-		if config.PermissionsBoundary != "" {
-			r.Errorf(at.Key("permissionsBoundary"), "the role is kops's; set spec.iam.permissionsBoundary in the Cluster, or use standalone mode")
-		}
+	case config.Role == api.RoleControlPlane:
+		r.resolveControlPlaneRole()
+	default:
+		r.resolveUsersRole()
 	}
 
 	switch contents.PolicyType(config.PolicyType) {
@@ -65,8 +84,23 @@ func (r *resolver) resolveIAM() {
 // newest kops, whatever the cluster runs now, so that an upgrade does not find the role full.
 func KopsInlineShare(cluster string) int { return 4400 + 8*len(cluster) }
 
+func (r *resolver) resolveKopsRole() {
+	config, at := r.Cluster.Config.IAM, r.Cluster.ConfigAt.Key("iam")
+	r.IAM.Kind, r.IAM.Role, r.IAM.InlineRoom = RoleOfKopsAddon, r.Name.KopsRole(), iam.MaxInline-KopsInlineShare(r.Cluster.Name)
+	if config.Role != "" {
+		r.Errorf(at.Key("role"), "kops gives its Karpenter a role of its own; remove this, or use standalone mode (spec.karpenter.enabled: false)")
+	}
+	if config.PermissionsBoundary != "" {
+		r.Errorf(at.Key("permissionsBoundary"), "the role is kops's; set spec.iam.permissionsBoundary in the Cluster, or use standalone mode")
+	}
+}
+
 func (r *resolver) resolveOwnRole() {
-	r.IAM.Role, r.IAM.InlineRoom = r.Name.Role(), iam.MaxInline
+	if !r.hasOIDCProvider() {
+		r.Errorf(r.oidcProviderAt(), "the controller gets its AWS credentials through an OIDC provider, and the cluster has none; "+
+			"set spec.iam.role of the KarpenterAddon to %s, or set this to true with a discoveryStore beside it, which changes the issuer of every token", api.RoleControlPlane)
+	}
+	r.IAM.Kind, r.IAM.Role, r.IAM.InlineRoom = RoleOfPackage, r.Name.Role(), iam.MaxInline
 	r.IAM.RoleARN = r.Account.IAMARN("role" + r.IAM.Path + r.IAM.Role)
 	r.IAM.Issuer = r.issuer()
 
@@ -78,6 +112,10 @@ func (r *resolver) resolveOwnRole() {
 		r.Errorf(at, "%q is not the ARN of a policy; give one such as %s", boundary, r.Account.IAMARN("policy/boundary"))
 	}
 	r.IAM.Boundary = boundary
+}
+
+func (r *resolver) oidcProviderAt() input.Locator {
+	return r.Cluster.At.Spec("serviceAccountIssuerDiscovery.enableAWSOIDCProvider")
 }
 
 // issuer returns the issuer of the cluster's service account tokens, by kops's rules.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,6 +38,10 @@ func (r *resolver) resolveSettings() map[string]string {
 		at := r.Cluster.At.Spec("karpenter.logLevel")
 		setting, _ := r.findSetting("logLevel", at)
 		defaults["logLevel"], _ = r.settingText(setting, level, at)
+	}
+	if r.IAM.Kind == RoleOfControlPlane {
+		maps.Copy(defaults, hostPorts)
+		r.checkHostPorts(settings, at)
 	}
 	for _, setting := range release.Settings {
 		settings[setting.Name] = cmp.Or(settings[setting.Name], defaults[setting.Name], setting.Default)

@@ -7,7 +7,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/iam"
 )
 
@@ -17,10 +19,33 @@ func (r *reader) role(ctx context.Context) (*Role, error) {
 	if controller == nil || controller.RoleARN.Err != nil {
 		return nil, nil //nolint:nilerr // the error stays with RoleARN, and is reported from there
 	}
-	if controller.RoleARN.Value == "" {
+	if r.ControllerRole() == "" {
 		return nil, errors.New("the controller's role is not known: it has no AWS_ROLE_ARN, and its ServiceAccount names none")
 	}
-	role := &Role{Name: LastSegment(controller.RoleARN.Value), Tags: map[string]string{}}
+	return r.roleNamed(ctx, r.ControllerRole())
+}
+
+// ControllerRole names the role of the live controller. It is empty if that is not known.
+func (s *State) ControllerRole() string {
+	switch controller := s.Controller.Value; {
+	case controller == nil:
+		return ""
+	case controller.RoleARN.Value == "" && controller.UsesInstanceRole:
+		return s.Cluster.ControlPlaneRole()
+	default:
+		return LastSegment(controller.RoleARN.Value)
+	}
+}
+
+func (r *reader) readUsersRole(ctx context.Context, want *contents.Package) {
+	if want.Files[addons.RolePolicyFile] != nil {
+		r.UsersRole = fromAWS(ctx, r, func(ctx context.Context) (*Role, error) { return r.roleNamed(ctx, want.ControllerRole()) })
+	}
+}
+
+// roleNamed returns nil if there is no such role.
+func (r *reader) roleNamed(ctx context.Context, name string) (*Role, error) {
+	role := &Role{Name: name, Tags: map[string]string{}}
 	out, err := r.aws.IAM.GetRole(ctx, &awsiam.GetRoleInput{RoleName: &role.Name})
 	if cloud.IsNotFound(err) {
 		return nil, nil

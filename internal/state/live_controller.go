@@ -42,7 +42,7 @@ func (k *Client) controller(ctx context.Context) (*Controller, error) {
 	setting := func(variable string) Part[string] { return k.setting(ctx, deployment, container, variable) }
 	c := &Controller{
 		Deployment: deployment, Raw: &unstructured.Unstructured{Object: raw}, Queue: setting(names.QueueSetting), RoleARN: setting(release.RoleSetting),
-		ClusterName: setting("CLUSTER_NAME").Value, Region: setting("AWS_REGION").Value,
+		ClusterName: setting("CLUSTER_NAME").Value, Region: setting("AWS_REGION").Value, UsesInstanceRole: release.UsesInstanceRole(container),
 	}
 	if name := deployment.Spec.Template.Spec.ServiceAccountName; c.RoleARN.Value == "" && name != "" {
 		// The pod identity webhook sets the variable on the pods, from this annotation.

@@ -155,6 +155,7 @@ func (c *Cluster) ReadFor(ctx context.Context, want *contents.Package, access Ac
 	})
 	parallel.Do(
 		func() { r.readResources(ctx, want) },
+		func() { r.readUsersRole(ctx, want) },
 		func() { r.readUserData(ctx, want) },
 		func() { r.readLive(ctx, want.Empty() || r.MayPruneUnknownPools()) },
 	)

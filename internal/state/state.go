@@ -89,6 +89,8 @@ type State struct {
 	Rules       Part[[]Rule]
 	DeadLetters Part[map[string]*Queue] // by ARN; nil if there is no such queue
 	Role        Part[*Role]
+	// UsersRole is the role of the user's that the package to come gives to the controller.
+	UsersRole Part[*Role]
 	// Remains names what AWS still has of a cluster that is not in the state store. It shows that the cluster exists.
 	Remains Part[[]string]
 }
@@ -109,6 +111,8 @@ type Spec struct {
 	KopsMakesQueue bool
 	// KopsPools names the groups for each of which kops makes a pool.
 	KopsPools []string
+	// ControlPlanePolicies names the managed policies that kops attaches to the control plane's role.
+	ControlPlanePolicies []string
 }
 
 // Folder is what the place of publishing holds besides the package in force.
@@ -155,6 +159,8 @@ type Controller struct {
 	Raw                 *unstructured.Unstructured
 	Queue, RoleARN      Part[string]
 	ClusterName, Region string
+	// UsesInstanceRole is set if it has the control plane's role, and so no RoleARN.
+	UsesInstanceRole bool
 }
 
 // Running describes the controller as it runs.

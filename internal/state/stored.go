@@ -11,6 +11,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
 
@@ -38,6 +39,9 @@ func specOf(c *Cluster) Spec {
 		StateStore: c.State, ConfigBase: c.ConfigBase.Path(), KopsVersion: c.KopsVersion, Updated: c.Completed != nil,
 		Channels: store.Channels(c.Spec), AppliedChannels: store.Channels(c.Completed), OurChannel: c.ChannelURL(), ChannelCopy: c.ChannelCopy(),
 		WantsKopsKarpenter: store.RunsKarpenter(c.Spec), KopsRunsKarpenter: store.RunsKarpenter(c.Completed),
+	}
+	if c.Spec != nil {
+		spec.ControlPlanePolicies = resolve.ControlPlanePolicies(c.Spec)
 	}
 	spec.Region, _ = c.Region() // the controller's settings may give it instead
 	if version, err := release.KopsFor(c.KopsVersion); err == nil {
