@@ -20,11 +20,12 @@ func newImportCommand() *cobra.Command {
 	var f importFlags
 	cmd := &cobra.Command{
 		Use:   "import",
-		Short: "Print a config that takes over the pools that you have",
+		Short: "Print a config that takes over your pools, or a Helm installation",
 		Long: `Print a config that takes over your NodePools, EC2NodeClasses and NodeOverlays, under the same
 names and with no node replaced. It changes nothing: pass the config to update or apply.
 
-It reads them from the files, or from the cluster if the files hold none. The config includes the one
+It reads them from the files, or from the cluster if the files hold none. The values of Karpenter's Helm
+chart become the controller's settings, from files or from the live release. The config includes the one
 that is in force, which is the one in the files or else the stored one. What cannot be kept is listed on
 standard error, with its cost.
 
@@ -34,6 +35,9 @@ Exit status: 0 if applying the config replaces no node, 2 if it does or may, and
 
   # From files, added to the config that you keep in git
   kops-karpenter import --name prod.example.com --state s3://state -f pools/ -f addon.yaml > addon.new.yaml
+
+  # With the values of Karpenter's chart, where Argo CD renders it and there is no Helm release
+  kops-karpenter import --name prod.example.com --state s3://state -f values.yaml > addon.yaml
 
   # Offline, for pools that were written for another cluster
   kops-karpenter import -f cluster.yaml -f eks-pools.yaml --instance-group workers`,

@@ -21,6 +21,8 @@ type config struct {
 	inheritsFrom []generator.Source
 	// origins says where in the input each part comes from. Of two that cover a field, the later counts.
 	origins []origin
+	// lacksCRDs is set if the input has none for controller.version. Each render then leaves that field out.
+	lacksCRDs bool
 }
 
 type origin struct {
@@ -67,15 +69,25 @@ func (c *config) spec(keys ...string) map[string]any {
 	return mapAt(mapAt(c.doc, "spec"), keys...)
 }
 
-// add appends to a list of the spec, or replaces the item that is the same, and returns the index.
-func (c *config) add(list string, item any, same func(any) bool) int {
-	all := items(c.spec(), list)
+// set writes a field under the config's spec.
+func (c *config) set(value any, from input.Place, keys ...string) {
+	c.spec(keys[:len(keys)-1]...)[keys[len(keys)-1]] = value
+	path := []any{"spec"}
+	for _, key := range keys {
+		path = append(path, key)
+	}
+	c.comesFrom(from, path...)
+}
+
+// add appends to a list of the config, or replaces the item that is the same, and returns the index.
+func (c *config) add(parent map[string]any, list string, item any, same func(any) bool) int {
+	all := items(parent, list)
 	i := slices.IndexFunc(all, same)
 	if i < 0 {
 		i, all = len(all), append(all, nil)
 	}
 	all[i] = item
-	c.spec()[list] = all
+	parent[list] = all
 	return i
 }
 
@@ -127,6 +139,16 @@ func (c *config) follow(at input.Place, path []any, from int) input.Place {
 		}
 	}
 	return at
+}
+
+// textToRender is the text, less a version that the generator would refuse for want of its CRDs.
+func (c *config) textToRender() ([]byte, error) {
+	if c.lacksCRDs {
+		controller := c.spec("controller")
+		defer func(version any) { controller["version"] = version }(controller["version"])
+		delete(controller, "version")
+	}
+	return c.text()
 }
 
 // text writes the config as a person would, with each short list or map on one line.

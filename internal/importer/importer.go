@@ -65,6 +65,7 @@ func Run(ctx context.Context, request Request) (*Result, error) {
 		im.readFiles,
 		im.readStore,
 		im.readCluster,
+		im.takeValues,
 		im.choosePools,
 		im.takeUserData,
 		im.takeFields,

@@ -48,7 +48,7 @@ func (im *importer) takeOverlays(context.Context) error {
 		im.report.Add(&o.faults)
 		overlay := o.bare()
 		overlay.Object["spec"] = o.spec()
-		i := im.config.add("objects", overlay.Object, func(other any) bool {
+		i := im.config.add(im.config.spec(), "objects", overlay.Object, func(other any) bool {
 			return text(other, "kind") == o.GetKind() && text(other, "metadata", "name") == o.GetName()
 		})
 		im.config.comesFrom(o.at, "spec", "objects", i)
@@ -64,14 +64,22 @@ func (im *importer) takeMetadata(context.Context) error {
 		if bare.GetLabels() == nil && bare.GetAnnotations() == nil {
 			continue
 		}
-		data, err := kube.Marshal(bare)
-		if err != nil {
+		if err := im.addPatch(bare, t.at.Key("metadata")); err != nil {
 			return err
 		}
-		patch := map[string]any{"patch": string(data)}
-		i := im.config.add("patches", patch, func(other any) bool { return reflect.DeepEqual(other, patch) })
-		im.config.comesFrom(t.at.Key("metadata"), "spec", "patches", i)
 	}
+	return nil
+}
+
+func (im *importer) addPatch(object *kube.Object, from input.Place) error {
+	data, err := kube.Marshal(object)
+	if err != nil {
+		return err
+	}
+	patch := map[string]any{"patch": string(data)}
+	i := im.config.add(im.config.spec(), "patches", patch, func(other any) bool { return reflect.DeepEqual(other, patch) })
+	im.config.comesFrom(from, "spec", "patches", i)
+	im.config.comesFrom(from, "spec", "patches", i, "patch")
 	return nil
 }
 

@@ -18,6 +18,7 @@ type found struct {
 	objects []*object
 	// live says that the objects are all that the cluster has.
 	live    bool
+	values  values
 	configs []configFile
 	// rest is for the generator.
 	rest []generator.Source
@@ -91,6 +92,10 @@ func (im *importer) sortFile(file generator.Source) {
 
 // take reads a document if it is one to import, and reports whether it is.
 func (im *importer) take(doc input.Place) bool {
+	if holdsValues(doc) {
+		im.found.values.add(doc)
+		return true
+	}
 	if specReaders[doc.Key("kind").Text()] == nil || !strings.HasPrefix(doc.Key("apiVersion").Text(), "karpenter.") {
 		return false
 	}
@@ -143,15 +148,15 @@ func (f *found) configSources() []generator.Source {
 	return sources
 }
 
-// readCluster reads the live objects, unless the files hold something to import.
+// readCluster reads the live objects, unless the files hold some.
 func (im *importer) readCluster(ctx context.Context) error {
 	switch {
 	case im.cluster == nil:
 		return errNoCluster
-	case len(im.found.objects) > 0:
+	case len(im.found.objects) > 0, im.Stored == nil && im.found.values.given():
 		return nil
 	case im.Stored == nil:
-		return errors.New("the files hold no NodePool, EC2NodeClass or NodeOverlay; add yours with -f, or pass --state to read them from the cluster")
+		return errors.New("the files hold no NodePool, EC2NodeClass, NodeOverlay or values of the Helm chart; add yours with -f, or pass --state to read them from the cluster")
 	}
 	setup, err := im.Stored.ReadSetup(ctx, im.Access)
 	if err != nil {
@@ -171,5 +176,5 @@ func (im *importer) readCluster(ctx context.Context) error {
 			im.found.find(live.GetKind(), live.GetName()).SetManagedFields(live.GetManagedFields())
 		}
 	}
-	return nil
+	return im.readRelease(setup)
 }

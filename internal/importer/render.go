@@ -14,7 +14,6 @@ import (
 // A rendering is what the generator makes of the config's text.
 type rendering struct {
 	*contents.Package
-	config   []byte
 	warnings []generator.Problem
 }
 
@@ -24,11 +23,7 @@ func (r *rendering) find(kind, name string) *kube.Object {
 
 // render renders the config as it now is. It returns the generator's problems at their places in the input.
 func (im *importer) render(ctx context.Context) error {
-	text, err := im.config.text()
-	if err != nil {
-		return err
-	}
-	result, err := im.generate(ctx, slices.Concat(im.found.rest, im.config.inheritsFrom, []generator.Source{{Name: fileName, Data: text}}))
+	result, err := im.generate(ctx)
 	if refused, ok := errors.AsType[generator.Problems](err); ok {
 		for _, p := range refused {
 			im.report.Errors = append(im.report.Errors, im.config.locate(p))
@@ -39,13 +34,17 @@ func (im *importer) render(ctx context.Context) error {
 		return err
 	}
 	parsed, err := contents.Parse(result.Package)
-	im.rendered = &rendering{parsed, text, result.Warnings}
+	im.rendered = &rendering{parsed, result.Warnings}
 	return err
 }
 
-func (im *importer) generate(ctx context.Context, sources []generator.Source) (*generator.Result, error) {
+func (im *importer) generate(ctx context.Context) (*generator.Result, error) {
+	text, err := im.config.textToRender()
+	if err != nil {
+		return nil, err
+	}
+	sources := slices.Concat(im.found.rest, im.config.inheritsFrom, []generator.Source{{Name: fileName, Data: text}})
 	var inputs []*generator.Input
-	var err error
 	if im.Stored != nil {
 		inputs, err = state.Query{Files: state.Scan(sources), Options: im.Options}.Inputs(ctx, im.Stored)
 	} else {

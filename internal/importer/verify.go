@@ -9,15 +9,17 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
-// verify renders the very text that is printed, and judges it as update will.
-func (im *importer) verify(ctx context.Context) error {
+// verify renders the finished config, and judges it as update will.
+func (im *importer) verify(ctx context.Context) (err error) {
 	if err := im.renderAsFollowing(ctx); err != nil {
 		return err
 	}
 	if err := im.render(ctx); err != nil {
 		return err
 	}
-	im.Config = im.rendered.config
+	if im.Config, err = im.config.text(); err != nil {
+		return err
+	}
 	for _, warning := range im.rendered.warnings {
 		im.report.Warnings = append(im.report.Warnings, im.config.locate(warning))
 	}
@@ -92,7 +94,7 @@ func (im *importer) findCosts() {
 					Consequence: diff.ReplacesNodes, May: true, Pool: pool.GetName(), Reason: "its class is not in the input, and so was not compared with ours",
 				})
 			}
-			if !slices.ContainsFunc(im.Costs, func(e diff.Effect) bool { return e.Pool == pool.GetName() }) {
+			if !slices.ContainsFunc(im.Costs, func(e diff.Effect) bool { return e.Pool == pool.GetName() || e.Pool == "" }) {
 				im.Unharmed = append(im.Unharmed, pool.GetName())
 			}
 		}

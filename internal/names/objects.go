@@ -12,6 +12,9 @@ const (
 	AddonLabel     = "addon.kops.k8s.io/name"
 )
 
+// RoleAnnotation on a ServiceAccount has the pod identity webhook give its pods an IAM role.
+const RoleAnnotation = "eks.amazonaws.com/role-arn"
+
 // OwnerTag is on every AWS resource that we make, and holds the cluster's name.
 // kops's own tags cannot tell our resources from those of kops.
 const OwnerTag = "kops-karpenter/cluster"

@@ -8,6 +8,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // prunesPools reports whether the package has an addon of pools, with which the channel deletes any other pool of that addon.
@@ -132,8 +133,12 @@ func (p *planner) guardController() {
 	installed := len(kube.OfKind(p.Labelled.Value, kube.Deployment)) > 0
 	if live := p.Controller.Value; live != nil && p.next.ShipsController() && !p.last.ShipsController() && !p.Adopt &&
 		live.Namespace == names.Namespace && live.Name == names.Controller && !installed && live.Labels[names.ManagedByLabel] != "kops" {
+		fix := "pass --adopt to go ahead"
+		if helm := state.HelmReleaseOf(live); helm.Name != "" {
+			fix = "uninstall the Helm release " + helm.Name + " first, as docs/helm.md shows. With --adopt this goes ahead, and a later `helm uninstall` deletes our controller"
+		}
 		p.refuse("someone else has installed Karpenter as the Deployment %s/%s; this replaces it and its CRDs with ours, version %s, "+
-			"which may replace its nodes; pass --adopt to go ahead", live.Namespace, live.Name, p.next.KarpenterVersion)
+			"which may replace its nodes; %s", live.Namespace, live.Name, p.next.KarpenterVersion, fix)
 	}
 	switch {
 	case p.Neighbors.Err != nil && p.Controller.Err == nil && p.next.ShipsController() && !installed:

@@ -54,7 +54,7 @@ func (r *resolver) resolveMode() {
 	if !ptr.Deref(iam.UseServiceAccountExternalPermissions, false) {
 		r.Errorf(at.Spec("iam.useServiceAccountExternalPermissions"), "kops gives its Karpenter a role only with this on; set it to true")
 	}
-	if !r.hasOIDCProvider() {
+	if !HasOIDCProvider(r.Cluster.Cluster) {
 		r.Warnf(r.oidcProviderAt(),
 			"kops's Karpenter gets its AWS credentials through an OIDC provider, and kops makes none for this cluster, so no node is launched; "+
 				"set this to true, with a discoveryStore beside it")
@@ -71,8 +71,9 @@ func (r *resolver) resolveMode() {
 	}
 }
 
-func (r *resolver) hasOIDCProvider() bool {
-	discovery := r.Cluster.Spec.ServiceAccountIssuerDiscovery
+// HasOIDCProvider reports whether kops makes an OIDC provider in IAM for the cluster.
+func HasOIDCProvider(cluster *kops.Cluster) bool {
+	discovery := cluster.Spec.ServiceAccountIssuerDiscovery
 	return discovery != nil && discovery.EnableAWSOIDCProvider
 }
 

@@ -96,7 +96,7 @@ func (r *resolver) resolveKopsRole() {
 }
 
 func (r *resolver) resolveOwnRole() {
-	if !r.hasOIDCProvider() {
+	if !HasOIDCProvider(r.Cluster.Cluster) {
 		r.Errorf(r.oidcProviderAt(), "the controller gets its AWS credentials through an OIDC provider, and the cluster has none; "+
 			"set spec.iam.role of the KarpenterAddon to %s, or set this to true with a discoveryStore beside it, which changes the issuer of every token", api.RoleControlPlane)
 	}

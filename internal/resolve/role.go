@@ -90,7 +90,7 @@ func (r *resolver) resolveUsersRole() {
 			r.Errorf(at.Key(field), "this is for a role or policies that we make, and spec.iam.role is yours; remove this")
 		}
 	}
-	if !r.hasOIDCProvider() {
+	if !HasOIDCProvider(r.Cluster.Cluster) {
 		r.Warnf(r.oidcProviderAt(), "the controller assumes your role through an OIDC provider, and kops makes none for this cluster; "+
 			"unless you have made one yourself, set spec.iam.role of the KarpenterAddon to %s", api.RoleControlPlane)
 	}

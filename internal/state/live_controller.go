@@ -48,7 +48,7 @@ func (k *Client) controller(ctx context.Context) (*Controller, error) {
 		// The pod identity webhook sets the variable on the pods, from this annotation.
 		account, err := get(ctx, k, name, k.CoreV1().ServiceAccounts(deployment.Namespace).Get)
 		if c.RoleARN = part(kubeSource, "", err); err == nil && account != nil {
-			c.RoleARN.Value = account.Annotations["eks.amazonaws.com/role-arn"]
+			c.RoleARN.Value = account.Annotations[names.RoleAnnotation]
 		}
 	}
 	return c, nil

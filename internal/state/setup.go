@@ -3,6 +3,9 @@ package state
 import (
 	"context"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
@@ -10,9 +13,15 @@ import (
 type Setup struct {
 	// Objects are the NodePools, EC2NodeClasses and NodeOverlays.
 	Objects []*kube.Object
+	// Controller is nil if the cluster has no Karpenter.
+	Controller *Controller
+	// Values are those of the Helm release that has installed the controller, if one has.
+	Values Part[*HelmValues]
+	// ReleaseOfCRDs is the Helm release that deletes the CRDs when it is uninstalled, if there is one.
+	ReleaseOfCRDs HelmRelease
 }
 
-// ReadSetup reads what import takes over. A part that is missed would be left out of the config, so it reads all or fails.
+// ReadSetup reads what import takes over. An object that is missed would be left out of the config, so it reads all or fails.
 func (c *Cluster) ReadSetup(ctx context.Context, access Access) (*Setup, error) {
 	r := newReader(c.Name, planTimeout)
 	r.stored, r.Spec.Value, r.Spec.Err = c, specOf(c), nil
@@ -23,7 +32,7 @@ func (c *Cluster) ReadSetup(ctx context.Context, access Access) (*Setup, error) 
 	return setup.Value, setup.Err
 }
 
-func (k *Client) setup(ctx context.Context) (*Setup, error) {
+func (k *Client) setup(ctx context.Context) (_ *Setup, err error) {
 	setup := &Setup{}
 	for _, kind := range []string{kube.NodePool, kube.NodeClass, kube.NodeOverlay} {
 		objects, err := k.objects(ctx, kind, "")
@@ -32,5 +41,19 @@ func (k *Client) setup(ctx context.Context) (*Setup, error) {
 		}
 		setup.Objects = append(setup.Objects, objects...)
 	}
-	return setup, nil
+	if setup.Controller, err = k.controller(ctx); err != nil || setup.Controller == nil {
+		return setup, err
+	}
+	if release := HelmReleaseOf(setup.Controller); release.Name != "" {
+		values, err := k.helmValues(ctx, release)
+		setup.Values = part(kubeSource, values, err)
+	}
+	crds := k.dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	crd, err := get(ctx, k, "nodepools.karpenter.sh", func(ctx context.Context, name string, options metav1.GetOptions) (*kube.Object, error) {
+		return crds.Get(ctx, name, options)
+	})
+	if crd != nil {
+		setup.ReleaseOfCRDs = HelmReleaseOf(crd)
+	}
+	return setup, err
 }
