@@ -9,8 +9,9 @@ TOOL := hack/install-tools.sh
 build:
 	go build -o bin/ ./cmd/kops-karpenter
 
+# lint runs all of go vet. A part of it here would analyse every dependency a second time.
 test:
-	$(TEST_ENV) go test -timeout 30m ./...
+	$(TEST_ENV) go test -vet=off -timeout 30m ./...
 
 golden:
 	$(TEST_ENV) go test ./golden -update
@@ -20,8 +21,8 @@ generate:
 	go test ./hack/gendocs ./cmd/kops-karpenter -run Reference -update
 
 e2e:
-	$(TOOL) python kops-1.36 kops-1.37 karpenter iam-simulate >/dev/null
-	$(TEST_ENV) go test -tags e2e -p 1 -count=1 -timeout 90m $(E2E_FLAGS) ./hack/lab ./hack/e2e/...
+	$(TOOL) python kops-1.36 kops-1.37 karpenter karpenter-1.13 iam-simulate >/dev/null
+	$(TEST_ENV) go test -vet=off -tags e2e -p 1 -count=1 -timeout 90m $(E2E_FLAGS) ./hack/lab ./hack/e2e/...
 
 lint:
 	go vet -tags e2e ./...

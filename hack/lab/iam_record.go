@@ -52,7 +52,7 @@ func (l *Lab) StartRecordedKarpenter() *Recorder {
 	l.t.Helper()
 	deployment, err := l.kube().AppsV1().Deployments(names.Namespace).Get(context.Background(), names.Controller, metav1.GetOptions{})
 	l.check(err)
-	var role string
+	role := names.Cluster(l.ClusterName).ControlPlaneRole() // unless the pod names its own
 	for _, variable := range deployment.Spec.Template.Spec.Containers[0].Env {
 		if variable.Name == "AWS_ROLE_ARN" {
 			role = path.Base(variable.Value)

@@ -25,9 +25,20 @@ var (
 	NodeClaims = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
 )
 
-// StartKarpenter runs the stock controller with the environment and ServiceAccount of the live Deployment,
+// StartKarpenter runs the stock controller, release 1.15, with the environment and ServiceAccount of the live Deployment,
 // and waits until it leads. To roll out a change to the Deployment, stop the process and start another.
 func (l *Lab) StartKarpenter() *Process {
+	l.t.Helper()
+	return l.startKarpenter("karpenter")
+}
+
+// StartKarpenter113 is StartKarpenter with Karpenter 1.13, which kops 1.36 ships.
+func (l *Lab) StartKarpenter113() *Process {
+	l.t.Helper()
+	return l.startKarpenter("karpenter-1.13")
+}
+
+func (l *Lab) startKarpenter(tool string) *Process {
 	l.t.Helper()
 	l.need(l.AWSEndpoint != "", "StartAWS")
 	deployment, err := l.kube().AppsV1().Deployments(names.Namespace).Get(context.Background(), names.Controller, metav1.GetOptions{})
@@ -38,7 +49,7 @@ func (l *Lab) StartKarpenter() *Process {
 		l.t.Fatalf("lab: Deployment %s has no container %q", names.Controller, names.ControllerContainer)
 	}
 
-	cmd := l.asContainer(l.Tool("karpenter"), names.Namespace, pod, pod.Containers[i])
+	cmd := l.asContainer(l.Tool(tool), names.Namespace, pod, pod.Containers[i])
 	delete(cmd.Env, "AWS_ROLE_ARN")
 	delete(cmd.Env, "AWS_WEB_IDENTITY_TOKEN_FILE")
 	ports := l.freePorts(2)

@@ -16,6 +16,7 @@ from moto.ec2.models.security_groups import SecurityGroupRule
 from moto.ec2.models.subnets import Subnet, SubnetBackend
 from moto.ec2.models.vpcs import VPCBackend
 from moto.ec2.responses import EC2Response
+from moto.ec2.responses.fleets import Fleets
 from moto.elbv2.models import FakeLoadBalancer
 from moto.iam.responses import IamResponse
 from moto.server import main
@@ -140,6 +141,30 @@ def instances_know_their_reservation(
         if target := wanted.get("CapacityReservationTarget"):
             launch["instance"].capacity_reservation_id = target["CapacityReservationId"]
             launch["instance"].capacity_reservation_specification = wanted
+
+
+@around(Fleets, "create_fleet")
+def fleets_fail_on_request(original: Method, request: Any) -> Any:
+    """moto never runs out. A launch with this tag fails with the tag's value as its code."""
+    codes = [
+        tag["Value"]
+        for specification in request._get_param("TagSpecifications", [])
+        for tag in specification.get("Tags", [])
+        if tag["Key"] == "lab.example.com/fleet-error"
+    ]
+    if not codes:
+        return original(request)
+    request.error_on_dryrun()
+    errors = [
+        {
+            "ErrorCode": codes[0],
+            "ErrorMessage": "The lab refuses this launch.",
+            "LaunchTemplateAndOverrides": {"Overrides": override},
+        }
+        for config in request._get_param("LaunchTemplateConfigs", [])
+        for override in config.get("Overrides", [])
+    ]
+    return ActionResult({"FleetId": "fleet-refused", "Errors": errors})
 
 
 @around(IamResponse, "list_instance_profiles")

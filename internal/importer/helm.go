@@ -29,12 +29,12 @@ func (im *importer) readRelease(setup *state.Setup) error {
 	if setup.Controller == nil {
 		return nil
 	}
+	if manager := setup.Controller.Labels[names.ManagedByLabel]; manager == names.Manager || manager == "kops" {
+		return nil
+	}
 	if crds := setup.ReleaseOfCRDs; crds.Name != "" {
 		im.report.Warnf(input.Location{File: "the Helm release " + crds.Name}, "`helm uninstall` would delete Karpenter's CRDs, and so every pool and node; "+
 			"have Helm forget this release instead, with `kubectl delete secret --namespace %s --selector %s`", crds.Namespace, crds.Selector())
-	}
-	if manager := setup.Controller.Labels[names.ManagedByLabel]; manager == names.Manager || manager == "kops" {
-		return nil
 	}
 	v, helm, deployment := &im.found.values, state.HelmReleaseOf(setup.Controller), kube.IDOf(setup.Controller.Raw).String()
 	switch {

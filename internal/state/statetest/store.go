@@ -31,6 +31,8 @@ const Name = "test.example.com"
 type Store struct {
 	// Extend has kops run Karpenter, and Channel lists our channel in spec.addons.
 	Extend, Channel bool
+	// ControlPlanePolicy is an ARN to list in spec.externalPolicies.
+	ControlPlanePolicy string
 	// Groups has a Karpenter group for each name, with the most pods that its kubelet runs.
 	Groups map[string]int
 
@@ -105,6 +107,9 @@ func (s *Store) Save() {
 	spec := fmt.Sprintf(clusterSpec, Name, s.generation, s.Path(""), s.Extend)
 	if s.Channel {
 		spec += "  addons:\n  - manifest: " + s.Path("addons/kops-karpenter/channel.yaml") + "\n"
+	}
+	if s.ControlPlanePolicy != "" {
+		spec += "  externalPolicies: {master: ['" + s.ControlPlanePolicy + "']}\n"
 	}
 	s.Write("config", spec)
 	s.check(os.RemoveAll(s.Path("instancegroup")))

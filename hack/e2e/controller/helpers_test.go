@@ -1,0 +1,96 @@
+//go:build e2e
+
+// Package controller_test follows the guides to the controller's version, its role, and delivery by others.
+package controller_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/hack/lab"
+)
+
+const channelURL = "s3://state/lab.example.com/addons/kops-karpenter/channel.yaml"
+
+// A scene is a lab with the test that it serves.
+type scene struct {
+	*lab.Lab
+	t *testing.T
+}
+
+func newScene(t *testing.T) scene {
+	t.Parallel()
+	l := lab.New(t)
+	l.StartAWS()
+	l.Env["KOPS_CLUSTER_NAME"] = l.ClusterName
+	return scene{l, t}
+}
+
+// withFields adds to the spec of the Cluster.
+func withFields(spec, fields string) string {
+	return strings.Replace(spec, "spec:\n", "spec:\n  "+fields+"\n", 1)
+}
+
+func withChannel(spec string) string { return withFields(spec, "addons: [{manifest: '"+channelURL+"'}]") }
+
+// cli runs a command, and checks its exit status and that it prints each text, or does not if the text starts with "!".
+func (s scene) cli(exitCode int, args []string, texts ...string) {
+	s.t.Helper()
+	cmd := s.CLI(args...)
+	result := cmd.Run()
+	s.t.Logf("$ %s\n%s%s", cmd, result.Stdout, result.Stderr)
+	if result.ExitCode != exitCode {
+		s.t.Fatalf("the exit status is %d, want %d", result.ExitCode, exitCode)
+	}
+	for _, text := range texts {
+		if words, negated := strings.CutPrefix(text, "!"); strings.Contains(strings.Join(strings.Fields(result.Stdout+result.Stderr), " "), words) == negated {
+			s.t.Errorf("want %q in the output", text)
+		}
+	}
+}
+
+// update returns the arguments that apply a config, with a pool whose budget keeps a drifted node where the test can see it.
+func (s scene) update(fields string, flags ...string) []string {
+	config := "apiVersion: kops-karpenter/v1alpha1\nkind: KarpenterAddon\nspec: {" + fields + ", nodePools: {workers: {nodePool: {disruption: {consolidateAfter: 1h, budgets: [{nodes: '0'}]}}}}}"
+	return append([]string{"update", "--yes", "-f", s.WriteFile("addon.yaml", config)}, flags...)
+}
+
+func (s scene) get(object, jsonPath string) string {
+	s.t.Helper()
+	return s.Kubectl("get", "--namespace", "kube-system", object, "-o", "jsonpath="+jsonPath).MustRun().Stdout
+}
+
+func (s scene) expect(object, jsonPath, want string) {
+	s.t.Helper()
+	lab.Eventually(s.t, object+" to have "+want, func() error {
+		if got := s.get(object, jsonPath); !strings.Contains(got, want) {
+			return fmt.Errorf("%s is %q", jsonPath, got)
+		}
+		return nil
+	})
+}
+
+func (s scene) launch() *karpv1.NodeClaim {
+	s.t.Helper()
+	s.WaitForClass("workers")
+	return s.Launch()
+}
+
+func (s scene) expectKept(claim *karpv1.NodeClaim) {
+	s.t.Helper()
+	// Karpenter looks for drift whenever a claim changes.
+	s.Kubectl("annotate", "--overwrite", "nodeclaim", claim.Name, "lab.example.com/looked-at="+time.Now().String()).MustRun()
+	lab.Consistently(s.t, 5*time.Second, "that the node does not drift", func() error {
+		if !slices.ContainsFunc(s.NodeClaims(), func(live karpv1.NodeClaim) bool {
+			return live.Name == claim.Name && live.DeletionTimestamp == nil && !live.StatusConditions().Get(karpv1.ConditionTypeDrifted).IsTrue()
+		}) {
+			return fmt.Errorf("%s is drifted or gone", claim.Name)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,63 @@
+package plan_test
+
+import (
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
+)
+
+const (
+	cluster        = names.Cluster(statetest.Name)
+	ofControlPlane = "{iam: {role: control-plane}}"
+	ofUser         = "{iam: {role: 'arn:aws:iam::123456789012:role/mine'}}"
+)
+
+func (w *world) addRole(name string) {
+	cloudtest.Must(w.AWS.IAM.CreateRole(w.t.Context(), &iam.CreateRoleInput{RoleName: &name, AssumeRolePolicyDocument: new(cloudtest.OpenTrust)}))
+}
+
+// expectRights wants our own role, and our policy on the control plane's, to be there or not.
+func (w *world) expectRights(ownRole, onControlPlane bool) {
+	w.t.Helper()
+	_, err := w.AWS.IAM.GetRole(w.t.Context(), &iam.GetRoleInput{RoleName: new(cluster.Role())})
+	attached := cloudtest.Must(w.AWS.IAM.ListAttachedRolePolicies(w.t.Context(), &iam.ListAttachedRolePoliciesInput{RoleName: new(cluster.ControlPlaneRole())}))
+	if (err == nil) != ownRole || (len(attached.AttachedPolicies) > 0) != onControlPlane {
+		w.t.Fatalf("our role: %v; on the control plane: %d policies\n%s", err, len(attached.AttachedPolicies), &w.output)
+	}
+}
+
+func TestTheOldRightsStayUntilTheControllerHasTheNew(t *testing.T) {
+	w := newStandaloneWorld(t, true)
+	w.addRole(cluster.ControlPlaneRole())
+	w.update(off)
+	w.runs()
+
+	w.update(ofControlPlane, "the cluster still uses")
+	w.expectRights(true, true)
+	w.runs()
+	w.update(stored)
+	w.expectRights(false, true)
+
+	w.ControlPlanePolicy = "arn:aws:iam::123456789012:policy/" + cluster.ManagedPolicyPrefix() + names.ControlPlanePolicy
+	w.UpdateCluster("1.36.2")
+	w.update(off, "the cluster still uses")
+	w.runs()
+	w.update(stored, "kops would fail without it")
+	w.expectRights(true, true)
+
+	w.ControlPlanePolicy = ""
+	w.UpdateCluster("1.36.2")
+	w.update(stored)
+	w.expectRights(true, false)
+}
+
+func TestARoleOfTheUsersMustExist(t *testing.T) {
+	w := newStandaloneWorld(t, true)
+	w.expectRefusal(func() error { return w.tryUpdate(ofUser) }, "the role mine does not exist")
+	w.addRole("mine")
+	w.update(ofUser, "your role mine allows less", "ec2:CreateFleet")
+}
