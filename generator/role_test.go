@@ -76,7 +76,7 @@ func TestRolesThatCannotWork(t *testing.T) {
 		"it may land in the group system":         withRole(placed(onSystem), ofControlPlane),
 		"has a hop limit of 1":                    withRole(podPatch("hostNetwork: false"), ofControlPlane),
 		"these nodes do not have kops's role":     withGroups(config(ofControlPlane), controlPlane+", iam: {profile: 'arn:aws:iam::123456789012:instance-profile/own'}", systemGroup),
-		"spec.iam.role: kops makes the role":      {extend: true, config: ofControlPlane},
+		"kops gives its Karpenter a role of its own":      {extend: true, config: ofControlPlane},
 	} {
 		t.Run(says, func(t *testing.T) {
 			_, err := s.generate()
