@@ -15,6 +15,7 @@ import (
 	"k8s.io/kops/pkg/kopscodecs"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
 )
 
@@ -113,6 +114,61 @@ func TestAScriptMayHoldVariables(t *testing.T) {
 	check(t, err)
 }
 
+func TestAFieldThatWeDoNotUseMayLookLikeATemplate(t *testing.T) {
+	samePackage(t, setup{cluster: `kubeDNS: {nodeLocalDNS: {additionalConfig: "corp:53 { forward . {$UPSTREAM} }"}}
+kubeAPIServer: {oidcUsernamePrefix: "{{ user }}"}`}.render(t).withoutFacts(), setup{}.render(t).withoutFacts())
+	_, err := setup{cluster: `kubeAPIServer: {serviceAccountIssuer: "${ISSUER}"}`}.generate()
+	contains(t, fmt.Sprint(err), "${ISSUER} was never expanded")
+}
+
+// withoutFacts leaves out the file that records every edit to kops's spec.
+func (r rendered) withoutFacts() *addons.Package {
+	delete(r.Package.Files, addons.FactsFile)
+	return r.Package
+}
+
+func TestAnyValidJSONIsRead(t *testing.T) {
+	const config = "{\t\"apiVersion\"\n:\"kops-karpenter\\/v1alpha1\", \"kind\":\"KarpenterAddon\", \"spec\":{\"controller\":{\"replicas\":1," +
+		"\"podAnnotations\":{\"a\":\"\\ud83d\\ude00 \\u00e9 \\b \x7f\"}}}}"
+	for _, text := range []string{config, "---\n" + config + "\n---\n", "[" + config + "]"} {
+		sources := setup{}.sources()
+		sources[2].Data = []byte(text)
+		result, err := generate(sources, nil)
+		check(t, err)
+		equal(t, rendered{t, result}.pod().Annotations["a"], "\U0001F600 é \b \x7f")
+	}
+}
+
+func TestOneErrorDoesNotHideAnother(t *testing.T) {
+	_, err := config("nodePools: {work: oops, workers: {nodePool: {weight: 1000}}}").generate()
+	contains(t, fmt.Sprint(err), "spec.nodePools.work: ")
+	contains(t, fmt.Sprint(err), "spec.nodePools.workers.nodePool.weight: ")
+
+	other := strings.NewReplacer("workers", "other", "[a, b]", "{a: b}").Replace(groupText)
+	_, err = fromText(clusterText + "---\n" + other + "---\n" + strings.Replace(groupText, "[a, b]", "[z]", 1))
+	contains(t, fmt.Sprint(err), "all.yaml:25: spec.subnets: ")
+	contains(t, fmt.Sprint(err), "all.yaml:36: spec.subnets[0]: ")
+}
+
+func TestPatchesAreUnderTheLimitsOfAnyInput(t *testing.T) {
+	aliases, copies := "{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: workers}, spec: {a0: &a0 [x]", "["
+	for i := range 30 {
+		aliases += fmt.Sprintf(", a%d: &a%[1]d [*a%d, *a%[2]d]", i+1, i)
+		copies += fmt.Sprintf("{op: copy, from: /spec, path: /spec/a%d},", i)
+	}
+	nest := func(path string) string {
+		return fmt.Sprintf(`{target: {kind: NodePool}, patch: '[{op: add, path: %s, value: %s}]'}`, path, strings.Repeat("{a: ", 40)+"1"+strings.Repeat("}", 40))
+	}
+	for patches, says := range map[string]string{
+		"{patch: '" + aliases + "}}'}":                                  "spec.patches[0]: cannot apply this patch: aliases repeat more than the limit",
+		"{target: {kind: NodePool}, patch: '" + copies + "]'}":          "spec.patches[0]: cannot apply this patch: its copy operations add more than the limit",
+		nest("/spec/a") + ", " + nest("/spec"+strings.Repeat("/a", 40)): "spec.patches[1]: cannot apply this patch: it breaks NodePool workers: nested deeper than the limit",
+	} {
+		_, err := config("patches: [" + patches + "]").generate()
+		contains(t, fmt.Sprint(err), says)
+	}
+}
+
 func TestWhatKopsWouldDefault(t *testing.T) {
 	alone, err := fromText(strings.Replace(clusterText, "1.34.3", "1.30", 1))
 	check(t, err)
@@ -125,36 +181,42 @@ func TestWhatKopsWouldDefault(t *testing.T) {
 func TestTheMessageNamesTheCause(t *testing.T) {
 	with := func(old, text string) string { return strings.Replace(clusterText, old, text, 1) }
 	for name, c := range map[string][2]string{
-		"template value":     {with("1.34.3", "{{ .version }}"), "all.yaml:8: this is a template that was never expanded"},
-		"template in text":   {with("s3://state/", "s3://{{ .bucket }}/"), "all.yaml:7: spec.configBase: this is a template"},
-		"template at start":  {with("name: test", "name: {{ .name }}"), "all.yaml:4: this is a template"},
-		"template block":     {with("  subnets:\n", "  subnets:\n  {{ range .zones }}\n"), "all.yaml:13: this is a template"},
-		"variable":           {with("test.example.com", "${NAME}"), "all.yaml:4: metadata.name: ${NAME} was never expanded"},
-		"bare variable":      {with("s3://state", "$KOPS_STATE_STORE"), "all.yaml:7: spec.configBase: $KOPS_STATE_STORE was never expanded"},
-		"variable in braces": {with("us-east-1b", "${ZONE}"), "all.yaml:14: ${ZONE} was never expanded"},
-		"variable in IAM":    {clusterText + "---\n" + configHead + "  iam: {statements: [{Effect: Allow, Action: '*', Resource: 'arn:aws:s3:::${BUCKET}'}]}", "all.yaml:19: spec.iam.statements[0].Resource: ${BUCKET} was never"},
-		"fused documents":    {clusterText + groupText, "all.yaml:15: apiVersion: a second object starts here; put a line with --- before it"},
-		"stray marker":       {with("spec:", "---\nspec:"), "all.yaml:6: kind: this object has no kind"},
-		"no-break space":     {with("kind: ", "kind:\u00a0"), "all.yaml:2: this line has a no-break space"},
-		"two clusters":       {clusterText + "---\n" + clusterText, `all.yaml:19: metadata.name: the cluster "test.example.com" is also at all.yaml:1`},
-		"two groups":         {clusterText + "---\n" + groupText + "---\n" + groupText, `all.yaml:30: metadata.name: the group "workers" is also at all.yaml:16`},
-		"two configs":        {clusterText + "---\n" + configHead + "---\n" + configHead, "all.yaml:21: kind: the KarpenterAddon at all.yaml:16"},
-		"whose group":        {clusterText + "---\n" + with("test.", "other.") + "---\n" + groupText, "needs this label"},
-		"whose config":       {clusterText + "---\n" + configHead + "metadata: {name: tset.example.com}", `did you mean "test.example.com"?`},
-		"empty":              {"", "all.yaml: the file is empty"},
-		"only comments":      {"# nothing\n---\n", "all.yaml: the file is empty"},
-		"no cluster":         {groupText, "the input holds no kops Cluster"},
-		"a table":            {"NAME\tCLOUD\ntest.example.com\taws\n", "-o yaml"},
-		"Provisioner":        {clusterText + "---\napiVersion: karpenter.sh/v1alpha5\nkind: Provisioner\n", "all.yaml:17: kind: Provisioner is from Karpenter v0"},
-		"v1alpha1":           {with("v1alpha2", "v1alpha1"), "all.yaml:1: apiVersion: kops reads v1alpha2 and v1alpha3"},
-		"misspelt kind":      {clusterText + "---\n" + strings.Replace(groupText, "InstanceGroup", "Instancegroup", 1), `did you mean "InstanceGroup"?`},
-		"misspelt cause":     {with("cloudProvider", "cloudprovider"), `did you mean "cloudProvider"?`},
-		"not the script":     {clusterText + "   misplaced: 1\n  hooks:\n  - manifest: |\n      a: [${B}]\n      {{ c }}\n", "not valid YAML"},
-		"tab":                {with("  networking", "\tnetworking"), "all.yaml:9: this line is indented with a tab"},
-		"merge conflict":     {with("  networking", "<<<<<<< HEAD\n  networking"), "all.yaml:9: a merge conflict"},
-		"two syntax errors":  {"a: [\n---\nb: }\n", "\nall.yaml:2: not valid YAML"},
-		"merge key":          {with("{calico", "{'<<'"), "all.yaml:9: YAML takes the key << for a merge"},
-		"long key":           {with("{calico", "{"+strings.Repeat("a", 600)), "all.yaml:9: this key is over the limit"},
+		"template value":      {with("1.34.3", "{{ .version }}"), "all.yaml:8: this is a template that was never expanded"},
+		"template in text":    {with("s3://state/", "s3://{{ .bucket }}/"), "all.yaml:7: spec.configBase: this is a template"},
+		"template at start":   {with("name: test", "name: {{ .name }}"), "all.yaml:4: this is a template"},
+		"template block":      {with("  subnets:\n", "  subnets:\n  {{ range .zones }}\n"), "all.yaml:13: this is a template"},
+		"variable":            {with("test.example.com", "${NAME}"), "all.yaml:4: metadata.name: ${NAME} was never expanded"},
+		"bare variable":       {with("s3://state", "$KOPS_STATE_STORE"), "all.yaml:7: spec.configBase: $KOPS_STATE_STORE was never expanded"},
+		"variable in braces":  {with("us-east-1b", "${ZONE}"), "all.yaml:14: ${ZONE} was never expanded"},
+		"variable in IAM":     {clusterText + "---\n" + configHead + "  iam: {statements: [{Effect: Allow, Action: '*', Resource: 'arn:aws:s3:::${BUCKET}'}]}", "all.yaml:19: spec.iam.statements[0].Resource: ${BUCKET} was never"},
+		"fused documents":     {clusterText + groupText, "all.yaml:15: apiVersion: a second object starts here; put a line with --- before it"},
+		"stray marker":        {with("spec:", "---\nspec:"), "all.yaml:6: kind: this object has no kind"},
+		"no-break space":      {with("kind: ", "kind:\u00a0"), "all.yaml:2: this line has a no-break space"},
+		"two clusters":        {clusterText + "---\n" + clusterText, `all.yaml:19: metadata.name: the cluster "test.example.com" is also at all.yaml:1`},
+		"two groups":          {clusterText + "---\n" + groupText + "---\n" + groupText, `all.yaml:30: metadata.name: the group "workers" is also at all.yaml:16`},
+		"two configs":         {clusterText + "---\n" + configHead + "---\n" + configHead, "all.yaml:21: kind: the KarpenterAddon at all.yaml:16"},
+		"whose group":         {clusterText + "---\n" + with("test.", "other.") + "---\n" + groupText, "needs this label"},
+		"whose config":        {clusterText + "---\n" + configHead + "metadata: {name: tset.example.com}", `did you mean "test.example.com"?`},
+		"empty":               {"", "all.yaml: the file is empty"},
+		"only comments":       {"# nothing\n---\n", "all.yaml: the file is empty"},
+		"no cluster":          {groupText, "the input holds no kops Cluster"},
+		"a table":             {"NAME\tCLOUD\ntest.example.com\taws\n", "-o yaml"},
+		"Provisioner":         {clusterText + "---\napiVersion: karpenter.sh/v1alpha5\nkind: Provisioner\n", "all.yaml:17: kind: Provisioner is from Karpenter v0"},
+		"v1alpha1":            {with("v1alpha2", "v1alpha1"), "all.yaml:1: apiVersion: kops reads v1alpha2 and v1alpha3"},
+		"misspelt kind":       {clusterText + "---\n" + strings.Replace(groupText, "InstanceGroup", "Instancegroup", 1), `did you mean "InstanceGroup"?`},
+		"misspelt cause":      {with("cloudProvider", "cloudprovider"), `did you mean "cloudProvider"?`},
+		"not the script":      {clusterText + "   misplaced: 1\n  hooks:\n  - manifest: |\n      a: [${B}]\n      {{ c }}\n", "not valid YAML"},
+		"tab":                 {with("  networking", "\tnetworking"), "all.yaml:9: this line is indented with a tab"},
+		"merge conflict":      {with("  networking", "<<<<<<< HEAD\n  networking"), "all.yaml:9: a merge conflict"},
+		"two syntax errors":   {"a: [\n---\nb: }\n", "\nall.yaml:2: not valid YAML"},
+		"merge key":           {with("{calico", "{'<<'"), "all.yaml:9: YAML takes the key << for a merge"},
+		"misspelt config":     {clusterText + "---\napiVersion: kops-karpenter.io/v1alpha1\nkind: KarpenterAddOn\n", "all.yaml:17: kind: \"KarpenterAddOn\" is not a kind of input"},
+		"config of no group":  {clusterText + "---\napiVersion: v1\nkind: KarpenterConfig\nspec: {nodePools: {a: {}}}\n", "all.yaml:16: apiVersion: this release reads"},
+		"facts of no group":   {clusterText + "---\nkind: Facts\n", "all.yaml:16: apiVersion: this release reads"},
+		"group in lower case": {clusterText + "---\napiVersion: v1\nkind: instancegroup\n", "write kops.k8s.io/v1alpha2"},
+		"v1alpha3 cloud":      {"{apiVersion: kops.k8s.io/v1alpha3, kind: Cluster, metadata: {name: a.b}, spec: {cloudProvider: {name: aws}}}", "`cloudProvider: {aws: {}}`"},
+		"line in JSON":        {"{\n\"apiVersion\": \"kops.k8s.io\\/v1\",\n\"kind\": \"Cluster\"}", "all.yaml:2: apiVersion: kops reads"},
+		"long key":            {with("{calico", "{"+strings.Repeat("a", 600)), "all.yaml:9: this key is over the limit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := fromText(c[0])

@@ -80,7 +80,9 @@ func (s setup) outcome(t *testing.T) string {
 	if err != nil {
 		return "error: " + asProblems(t, err).Error()
 	}
-	warnings := slices.DeleteFunc(result.Warnings, func(p generator.Problem) bool { return p.File == "group.yaml" || p.Field == "spec.karpenter.interruption" })
+	warnings := slices.DeleteFunc(result.Warnings, func(p generator.Problem) bool {
+		return p.File == "group.yaml" || p.Field == "spec.karpenter.interruption"
+	})
 	if len(warnings) > 0 {
 		return "warning: " + generator.Problems(warnings).Error()
 	}

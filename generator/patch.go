@@ -1,6 +1,7 @@
 package generator
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -14,7 +15,9 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/kops/pkg/assets"
 
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
@@ -50,10 +53,7 @@ func (d *draft) applyUserPatches() error {
 	}
 	for i, patch := range d.decided.Cluster.Config.Patches {
 		at := d.decided.Cluster.ConfigAt.Key("patches").Index(i)
-		patched, err := kube.Patch(objects, patch)
-		if err == nil {
-			err = checkPatched(objects, patched)
-		}
+		patched, err := applyPatch(objects, patch)
 		switch {
 		case err != nil && strings.Contains(err.Error(), "no matches for"):
 			d.report.Errorf(at, "this names no object of ours; it can name %s", identities(objects))
@@ -68,6 +68,17 @@ func (d *draft) applyUserPatches() error {
 	}
 	d.replaceObjects(byID(objects))
 	return nil
+}
+
+func applyPatch(objects []*unstructured.Unstructured, patch api.Patch) ([]*unstructured.Unstructured, error) {
+	if err := input.CheckLimits([]byte(patch.Patch)); err != nil {
+		return nil, err
+	}
+	patched, err := kube.Patch(objects, patch)
+	if err != nil {
+		return nil, err
+	}
+	return patched, checkPatched(objects, patched)
 }
 
 func (d *draft) replaceObjects(patched map[kube.ID]*unstructured.Unstructured) {
@@ -86,8 +97,9 @@ func (d *draft) replaceObjects(patched map[kube.ID]*unstructured.Unstructured) {
 
 // checkPatched refuses a patch that breaks an object, or hides it from the channel's prune rules.
 func checkPatched(before, after []*unstructured.Unstructured) error {
-	originals := byID(before)
-	for _, object := range after {
+	replaced := kube.Filter(before, func(object *kube.Object) bool { return !slices.Contains(after, object) })
+	originals := byID(replaced)
+	for _, object := range kube.Filter(after, func(object *kube.Object) bool { return !slices.Contains(before, object) }) {
 		original := originals[kube.IDOf(object)]
 		if original == nil || original.GetAPIVersion() != object.GetAPIVersion() {
 			return fmt.Errorf("it makes %s, which was not there; leave names, namespaces and kinds alone", kube.IDOf(object))
@@ -100,7 +112,7 @@ func checkPatched(before, after []*unstructured.Unstructured) error {
 			err = metavalidation.ValidateLabels(labels, nil).ToAggregate()
 		}
 		if err == nil {
-			err = checkFields(object)
+			err = cmp.Or(checkSize(object), checkFields(object))
 		}
 		if err != nil {
 			return fmt.Errorf("it breaks %s: %w", kube.IDOf(object), err)
@@ -112,6 +124,15 @@ func checkPatched(before, after []*unstructured.Unstructured) error {
 		}
 	}
 	return nil
+}
+
+// checkSize holds what patches have added up to, to the limits of any input.
+func checkSize(object *unstructured.Unstructured) error {
+	data, err := object.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	return input.CheckLimits(data)
 }
 
 // checkFields decodes an object strictly. Of a kind that has no Go type here, it passes over the spec.

@@ -46,7 +46,7 @@ func podPatch(spec string) setup {
 		"{apiVersion: apps/v1, kind: Deployment, metadata: {name: karpenter, namespace: kube-system}, spec: {template: {spec: {"+spec+"}}}}")), controlPlane, systemGroup)
 }
 
-func requires(expressions string) string {
+func requiresNodes(expressions string) string {
 	return "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [" + expressions + "]}]}}}"
 }
 
@@ -114,18 +114,18 @@ func TestPlacementsThatAreRefused(t *testing.T) {
 	refused(t, map[string]problemCase{
 		"a patch drops our tolerations": {podPatch("tolerations: [{key: a, operator: Exists}]"), patch, "control-plane has the taint node-role.kubernetes.io/control-plane:NoSchedule"},
 		"a patch selects its own nodes": {podPatch(free + ", karpenter.sh/capacity-type: spot}"), patch, "only on its own nodes, of the pool workers"},
-		"a patch with a bad affinity":   {podPatch(requires("{key: a, operator: Near}")), patch, "not valid"},
+		"a patch with a bad affinity":   {podPatch(requiresNodes("{key: a, operator: Near}")), patch, "not valid"},
 		"a field selects its own nodes": {placed(free + ", karpenter.sh/nodepool: workers}"), at + "nodeSelector: ", "own nodes, of the pool workers"},
 		"our selector stays":            {placed("nodeSelector: {role: system}"), at + "nodeSelector: ", "control-plane: null"},
 		"no toleration":                 {placed(free + ", role: system}"), at + "nodeSelector: ", "the group system has the taint system=yes:NoSchedule"},
-		"another zone":                  {placed(requires("{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1b]}")), at + "affinity: ", "does not match the node affinity"},
+		"another zone":                  {placed(requiresNodes("{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1b]}")), at + "affinity: ", "does not match the node affinity"},
 		"a tainted control plane":       {withGroups(setup{}, controlPlane+", taints: ['a=b:NoExecute']", systemGroup), "group.yaml:15: spec.taints: ", "a=b:NoExecute"},
 		"an empty group":                {withGroups(config("controller: {"+onSystem+"}"), controlPlane, strings.ReplaceAll(systemGroup, "Size: 2", "Size: 0")), at, "can never be scheduled"},
 
 		"operator":           {placed("tolerations: [{key: a, operator: exists}]"), at + "tolerations[0].operator: ", `did you mean "Exists"?`},
 		"value with Exists":  {placed("tolerations: [{key: a, operator: Exists, value: b}]"), at + "tolerations[0].value: ", "takes no value"},
 		"seconds":            {placed("tolerations: [{key: a, tolerationSeconds: 5}]"), at + "tolerations[0].tolerationSeconds: ", "NoExecute"},
-		"bad term":           {placed(requires("{key: a, operator: In}")), at + "affinity.nodeAffinity.", "cannot read"},
+		"bad term":           {placed(requiresNodes("{key: a, operator: In}")), at + "affinity.nodeAffinity.", "cannot read"},
 		"no topology":        {placed("affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}"), at + "affinity.podAffinity.", "missing"},
 		"selector's label":   {placed("podLabels: {app.kubernetes.io/name: x}"), at + "podLabels", "must stay"},
 		"bad annotation":     {placed("podAnnotations: {'a b': c}"), at + "podAnnotations: ", "a b"},
@@ -137,7 +137,7 @@ func TestPlacementsThatAreRefused(t *testing.T) {
 
 		"kops's tolerations": {placedInExtendMode("tolerations: [{key: a}]"), at + "tolerations: ", "standalone mode"},
 		"kops's selector":    {placedInExtendMode("nodeSelector: {a: b}"), at + "nodeSelector: ", "standalone mode"},
-		"kops's affinity":    {placedInExtendMode(requires("{key: a, operator: Exists}")), at + "affinity.nodeAffinity.required", "standalone mode"},
+		"kops's affinity":    {placedInExtendMode(requiresNodes("{key: a, operator: Exists}")), at + "affinity.nodeAffinity.required", "standalone mode"},
 		"kops's budget":      {placedInExtendMode("podDisruptionBudget: {maxUnavailable: 2}"), at + "podDisruptionBudget.maxUnavailable: ", "standalone mode"},
 		"kops's limit":       {placedInExtendMode("resources: {limits: {memory: 2Gi}}"), at + "resources.limits.memory: ", "spec.karpenter.memoryLimit"},
 		"under kops's cpu":   {placedInExtendMode("resources: {limits: {cpu: 100m}}"), at + "resources.limits.cpu: ", "below spec.karpenter.cpuRequest"},
@@ -156,7 +156,7 @@ func TestPlacementsThatGetAWarning(t *testing.T) {
 		"two on the group":   {placed("replicas: 2, " + onSystem + ", " + byZone), "", ""},
 		"three on the group": {placed("replicas: 3, " + onSystem), at + "replicas: ", "a node of its own, and there are 2"},
 		"one control plane":  {placed("replicas: 2"), at + "replicas: ", "a control-plane node of its own, and there are 1"},
-		"one zone":           {placed("replicas: 2, " + onSystem + ", " + strings.Replace(byZone, "affinity: {", strings.TrimSuffix(requires("{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1b]}"), "}")+", ", 1)), at + "replicas: ", "a zone of its own"},
+		"one zone":           {placed("replicas: 2, " + onSystem + ", " + strings.Replace(byZone, "affinity: {", strings.TrimSuffix(requiresNodes("{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1b]}"), "}")+", ", 1)), at + "replicas: ", "a zone of its own"},
 		"may be empty":       {withGroups(config("controller: {"+onSystem+"}"), controlPlane, strings.Replace(systemGroup, "minSize: 2", "minSize: 0", 1)), "group.yaml:20: spec.minSize: ", "may be empty"},
 		"also its own nodes": {podPatch("nodeSelector: {node-role.kubernetes.io/control-plane: null}"), "config.yaml:5: spec.patches[0]: ", "may land on its own nodes"},
 		"never evicted":      {placed("podDisruptionBudget: {maxUnavailable: 0}"), at + "podDisruptionBudget.maxUnavailable: ", "rolling-update"},

@@ -44,9 +44,7 @@ func (in *Input) warningsOrRefusal(report *input.Report) ([]Problem, error) {
 	warnings := slices.Concat(in.fileWarnings, loaded.Warnings, report.Warnings)
 	// A value that could not be read is missing in later stages, whose complaints about it would only mislead.
 	errs := slices.Concat(loaded.Errors, slices.DeleteFunc(report.Errors, func(later input.Problem) bool {
-		return slices.ContainsFunc(loaded.Errors, func(first input.Problem) bool {
-			return first.File == later.File && (strings.HasPrefix(first.Field, later.Field) || strings.HasPrefix(later.Field, first.Field))
-		})
+		return slices.ContainsFunc(loaded.Errors, func(first input.Problem) bool { return in.cluster.Explains(first, later) })
 	}))
 	if len(errs) > 0 {
 		// A misspelt field is often the cause of an error elsewhere.

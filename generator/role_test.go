@@ -21,7 +21,7 @@ func withRole(s setup, role string) setup {
 	return s
 }
 
-func envOf(pod corev1.PodTemplateSpec, name string) string {
+func variableOf(pod corev1.PodTemplateSpec, name string) string {
 	env := pod.Spec.Containers[0].Env
 	if i := slices.IndexFunc(env, func(v corev1.EnvVar) bool { return v.Name == name }); i >= 0 {
 		return env[i].Value
@@ -36,8 +36,8 @@ func TestTheControlPlanesRoleNeedsNoOIDCProvider(t *testing.T) {
 	pod := r.pod()
 	equal(t, pod.Spec.HostNetwork, true)
 	equal(t, len(pod.Spec.Volumes), 0)
-	equal(t, envOf(pod, "AWS_ROLE_ARN")+envOf(pod, "AWS_WEB_IDENTITY_TOKEN_FILE"), "")
-	equal(t, envOf(pod, "METRICS_PORT")+" "+envOf(pod, "HEALTH_PROBE_PORT"), "8180 8181")
+	equal(t, variableOf(pod, "AWS_ROLE_ARN")+variableOf(pod, "AWS_WEB_IDENTITY_TOKEN_FILE"), "")
+	equal(t, variableOf(pod, "METRICS_PORT")+" "+variableOf(pod, "HEALTH_PROBE_PORT"), "8180 8181")
 	equal(t, len(r.Package.Files[addons.TrustFile]), 0)
 	contains(t, strings.Join(r.Notes, "\n"), "every process and host-network pod on the control plane")
 	contains(t, r.warnings(), "list "+ourPolicy+" here")
@@ -54,8 +54,8 @@ func TestTheControlPlanesRoleNeedsNoOIDCProvider(t *testing.T) {
 
 func TestARoleOfTheUsersIsNeverWritten(t *testing.T) {
 	r := withRole(placed(""), "iam: {role: '"+usersRole+"', statements: [{Effect: Allow, Action: 's3:GetObject', Resource: '*'}]}").render(t)
-	equal(t, envOf(r.pod(), "AWS_ROLE_ARN"), usersRole)
-	if resources := r.cloud(); resources.Role != nil || len(resources.Policies) > 0 {
+	equal(t, variableOf(r.pod(), "AWS_ROLE_ARN"), usersRole)
+	if resources := r.cloud(); len(resources.Roles) > 0 || len(resources.Policies) > 0 {
 		t.Errorf("the package has %+v", resources)
 	}
 	for _, action := range []string{"ec2:CreateFleet", "iam:PassRole", "sqs:ReceiveMessage", "s3:GetObject"} {
@@ -66,17 +66,17 @@ func TestARoleOfTheUsersIsNeverWritten(t *testing.T) {
 
 func TestRolesThatCannotWork(t *testing.T) {
 	for says, s := range map[string]setup{
-		"neither control-plane nor the ARN":       config("iam: {role: masters}"),
-		"this is not the cluster's":               config("iam: {role: 'arn:aws:iam::210987654321:role/mine'}"),
-		"that kops-karpenter makes and deletes":   config("iam: {role: 'arn:aws:iam::123456789012:role/test.example.com-karpenter'}"),
-		"only EC2 can assume":                     config("iam: {role: 'arn:aws:iam::123456789012:role/masters.test.example.com'}"),
-		"spec.iam.role is yours":                  config("iam: {role: '" + usersRole + "', path: /a/}"),
-		"kops needs the inline room":              config("iam: {role: control-plane, policyType: inline}"),
-		"kops's own programs use this port":       withRole(placed("settings: {metricsPort: 8080}"), ofControlPlane),
-		"it may land in the group system":         withRole(placed(onSystem), ofControlPlane),
-		"has a hop limit of 1":                    withRole(podPatch("hostNetwork: false"), ofControlPlane),
-		"these nodes do not have kops's role":     withGroups(config(ofControlPlane), controlPlane+", iam: {profile: 'arn:aws:iam::123456789012:instance-profile/own'}", systemGroup),
-		"kops gives its Karpenter a role of its own":      {extend: true, config: ofControlPlane},
+		"neither control-plane nor the ARN":          config("iam: {role: masters}"),
+		"this is not the cluster's":                  config("iam: {role: 'arn:aws:iam::210987654321:role/mine'}"),
+		"that kops-karpenter makes and deletes":      config("iam: {role: 'arn:aws:iam::123456789012:role/test.example.com-karpenter'}"),
+		"only EC2 can assume":                        config("iam: {role: 'arn:aws:iam::123456789012:role/masters.test.example.com'}"),
+		"spec.iam.role is yours":                     config("iam: {role: '" + usersRole + "', path: /a/}"),
+		"kops needs the inline room":                 config("iam: {role: control-plane, policyType: inline}"),
+		"kops's own programs use this port":          withRole(placed("settings: {metricsPort: 8080}"), ofControlPlane),
+		"it may land in the group system":            withRole(placed(onSystem), ofControlPlane),
+		"has a hop limit of 1":                       withRole(podPatch("hostNetwork: false"), ofControlPlane),
+		"these nodes do not have kops's role":        withGroups(config(ofControlPlane), controlPlane+", iam: {profile: 'arn:aws:iam::123456789012:instance-profile/own'}", systemGroup),
+		"kops gives its Karpenter a role of its own": {extend: true, config: ofControlPlane},
 	} {
 		t.Run(says, func(t *testing.T) {
 			_, err := s.generate()

@@ -96,7 +96,7 @@ func read(t *testing.T, folder string) (s scenario) {
 
 func (s scenario) sources(t *testing.T) []generator.Source {
 	t.Helper()
-	sources, err := fleet.ReadSources(s.Inputs, nil)
+	sources, err := fleet.ReadSources(t.Context(), s.Inputs, nil)
 	check(t, err)
 	for _, edit := range s.Replace {
 		found := false

@@ -54,7 +54,7 @@ Exit status: 0 if applying the config replaces no node, 2 if it does or may, and
 
 func (f *importFlags) run(cmd *cobra.Command) (err error) {
 	request, cluster := f.request, f.input.cluster
-	if request.Files, err = fleet.ReadSources(f.input.files, cmd.InOrStdin()); err != nil {
+	if request.Files, err = fleet.ReadSources(cmd.Context(), f.input.files, cmd.InOrStdin()); err != nil {
 		return err
 	}
 	// As for render, the environment names a cluster only for files that have none.

@@ -54,7 +54,7 @@ func (f *inputFlags) read(cmd *cobra.Command) ([]*generator.Input, error) {
 	if len(f.files) == 0 && f.cluster.clusterName() == "" {
 		return nil, errors.New("there is no input; pass -f with a cluster spec, or --name and --state")
 	}
-	sources, err := fleet.ReadSources(f.files, cmd.InOrStdin())
+	sources, err := fleet.ReadSources(cmd.Context(), f.files, cmd.InOrStdin())
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (f *inputFlags) loadFiles(cmd *cobra.Command, sources []generator.Source) (
 // renderer returns what renders a cluster of the state store, with the files and with the facts of the moment.
 // However often it renders, it prints each warning once.
 func (f *inputFlags) renderer(cmd *cobra.Command) (plan.Renderer, error) {
-	sources, err := fleet.ReadSources(f.files, cmd.InOrStdin())
+	sources, err := fleet.ReadSources(cmd.Context(), f.files, cmd.InOrStdin())
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package cloud
 import (
 	"fmt"
 	"slices"
-	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"

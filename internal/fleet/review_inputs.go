@@ -64,9 +64,9 @@ func (in Inputs) readSides(ctx context.Context, ref string) (before, after []gen
 		return nil, nil, err
 	}
 	// What both sides share is read once, since it may be a pipe.
-	shared, sharedErr := ReadSources(paths.outside, in.Stdin)
-	after, newErr := ReadSources(dropEmptyFolders(paths.after), nil)
-	before, oldErr := ReadSources(dropEmptyFolders(paths.before), nil)
+	shared, sharedErr := ReadSources(ctx, paths.outside, in.Stdin)
+	after, newErr := ReadSources(ctx, dropEmptyFolders(paths.after), nil)
+	before, oldErr := ReadSources(ctx, dropEmptyFolders(paths.before), nil)
 	if err := errors.Join(sharedErr, newErr, oldErr); err != nil {
 		return nil, nil, errors.New(snapshot.describe(err.Error()))
 	}

@@ -3,6 +3,7 @@ package fleet
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -19,13 +20,19 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
 )
 
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
 // ReadSources reads files, folders and standard input. A file that is named twice is read once.
-func ReadSources(paths []string, stdin io.Reader) ([]generator.Source, error) {
+// It returns when ctx ends, even if it is waiting for a terminal or a pipe.
+func ReadSources(ctx context.Context, paths []string, stdin io.Reader) ([]generator.Source, error) {
+	return parallel.Until(ctx, func(context.Context) ([]generator.Source, error) { return readSources(paths, stdin) })
+}
+
+func readSources(paths []string, stdin io.Reader) ([]generator.Source, error) {
 	var sources []generator.Source
 	var errs []error
 	seen := map[string]bool{}
@@ -98,6 +105,9 @@ func InputFiles(folder fs.FS) ([]string, error) {
 			return err
 		case hidden || rendered[name]:
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			if isSpecial(folder, name) {
+				return fmt.Errorf("%s is a pipe, a socket or a device, and reading it might never end; move it out of the folder, or name it alone with -f", name)
+			}
 			names = append(names, name)
 		case entry.Type()&fs.ModeSymlink != 0:
 			// To pass over a folder in silence could lose a cluster its config, and to follow links can loop.
@@ -110,9 +120,17 @@ func InputFiles(folder fs.FS) ([]string, error) {
 	return names, err
 }
 
+func isSpecial(folder fs.FS, name string) bool {
+	info, err := fs.Stat(folder, name)
+	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
+}
+
 // packageFiles returns the files of the package in dir, its index among them. It returns none if dir has no package.
 func packageFiles(folder fs.FS, dir string) ([]string, error) {
 	name := path.Join(dir, addons.IndexFile)
+	if isSpecial(folder, name) {
+		return nil, nil
+	}
 	data, _ := fs.ReadFile(folder, name) // one that is there and cannot be read is reported as an input
 	if !bytes.Contains(data, []byte("apiVersion: "+names.Manager+"/")) || !bytes.Contains(data, []byte("kind: Package")) {
 		return nil, nil

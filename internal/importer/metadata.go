@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -108,7 +108,7 @@ const tokenSetting = "AWS_WEB_IDENTITY_TOKEN_FILE"
 func (v *values) dropTokenVolume(env variables) {
 	file := text(env[tokenSetting].fields, "value")
 	mounts := items(v.left, "controller", "extraVolumeMounts")
-	i := slices.IndexFunc(mounts, func(mount any) bool { return path.Clean(text(mount, "mountPath")) == path.Dir(file) })
+	i := slices.IndexFunc(mounts, func(mount any) bool { return filepath.Clean(text(mount, "mountPath")) == filepath.Dir(file) })
 	if delete(env, tokenSetting); file == "" || i < 0 {
 		return
 	}

@@ -66,7 +66,7 @@ func (l *Loader) addDocument(doc Place) {
 		l.Report.Errorf(doc.Key("kind"), "this object has no kind; add one, or remove a stray --- that cuts it off")
 	case strings.HasSuffix(kind, "List") && doc.Key("items").Written():
 		l.addAll(doc.Key("items"))
-	case group == "kops-karpenter" || kind == api.ConfigKind:
+	case isMeantAsOurs(doc, group, kind):
 		l.addOwn(doc, kind)
 	case group == "kops.k8s.io" || group == "kops":
 		l.addKops(doc, kind)
@@ -75,6 +75,16 @@ func (l *Loader) addDocument(doc Place) {
 	default:
 		l.passOver(doc, group, kind)
 	}
+}
+
+// isMeantAsOurs allows for misspellings, since a config that is passed over costs a cluster its pools.
+func isMeantAsOurs(doc Place, group, kind string) bool {
+	letters := func(text string) string {
+		return strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(text))
+	}
+	return strings.Contains(letters(group), "kopskarpenter") || strings.HasPrefix(letters(kind), letters(api.ConfigKind)) ||
+		strings.Contains(letters(kind), "karpenter") && (doc.Path("spec.nodePools").IsMap() || doc.Path("spec.interruption").IsMap()) ||
+		strings.EqualFold(kind, api.FactsKind) && (group == "" || strings.Contains(group, "karpenter") || strings.Contains(group, "kops"))
 }
 
 func (l *Loader) addAll(list Place) {
@@ -92,7 +102,7 @@ func (l *Loader) passOver(doc Place, group, kind string) {
 		l.Report.Warnf(doc.Key("kind"), "this %s is not read; to ship it, put it under spec.nodePools of a %s, which `kops-karpenter import` can write for you", kind, api.ConfigKind)
 	case kind == kube.NodeOverlay || kind == kube.CapacityBuffer:
 		l.Report.Warnf(doc.Key("kind"), "this %s is not read; to ship it, list it under spec.objects of a %s", kind, api.ConfigKind)
-	case kind == "InstanceGroup" || (kind == "Cluster" && (group == "" || strings.Contains(group, "kops"))):
+	case strings.EqualFold(kind, "InstanceGroup") || (strings.EqualFold(kind, "Cluster") && (group == "" || strings.Contains(group, "kops"))):
 		l.Report.Errorf(doc.Key("apiVersion"), "%q is not kops's; write kops.k8s.io/v1alpha2", doc.Key("apiVersion").Text())
 	case kind == "":
 		l.Report.Warnf(doc, "this document has no kind, and is not read")

@@ -33,9 +33,12 @@ var v1alpha2Paths = map[string]string{
 	"associatePublicIP":                        "associatePublicIp",
 }
 
+// IsV1alpha2 reports whether the document has the older spellings.
+func (p KopsPlace) IsV1alpha2() bool { return p.version == v1alpha2.SchemeGroupVersion.Version }
+
 // Spec returns a field of spec, given by its path in v1alpha3, as this document spells it.
 func (p KopsPlace) Spec(path string) Place {
-	if old, moved := v1alpha2Paths[path]; moved && p.version == v1alpha2.SchemeGroupVersion.Version {
+	if old, moved := v1alpha2Paths[path]; moved && p.IsV1alpha2() {
 		path = old
 	}
 	return p.Key("spec").Path(path)
@@ -50,9 +53,21 @@ var kopsDecoder = Decoder{
 	}),
 	FreeText: []string{
 		"annotations", "podAnnotations", "cloudLabels", "nodeLabels", "taints", "additionalUserData", "hooks", "fileAssets",
-		"additionalPolicies", "inlinePolicy", "env", "configOverride", "configAdditions", "externalCoreFile", "sysctlParameters",
-		"identityMappings", "webhookTemplate",
+		"inlinePolicy", "env", "configOverride", "configAdditions", "sysctlParameters", "webhookTemplate",
 	},
+	Used: map[reflect.Type][]string{
+		reflect.TypeFor[v1alpha2.ClusterSpec]():         usedOfCluster,
+		reflect.TypeFor[v1alpha3.ClusterSpec]():         usedOfCluster,
+		reflect.TypeFor[v1alpha2.KubeAPIServerConfig](): {"serviceAccountIssuer"},
+		reflect.TypeFor[v1alpha3.KubeAPIServerConfig](): {"serviceAccountIssuer"},
+	},
+}
+
+// usedOfCluster has the keys of a Cluster's spec, in either version, whose text can reach a package or a decision.
+var usedOfCluster = []string{
+	"additionalNetworkCIDRs", "addons", "api", "assets", "cloudProvider", "clusterDNSDomain", "configBase", "configStore", "egressProxy",
+	"externalPolicies", "iam", "karpenter", "kubeAPIServer", "kubelet", "kubernetesVersion", "masterPublicName", "networkCIDR", "networkID",
+	"networking", "nonMasqueradeCIDR", "serviceAccountIssuerDiscovery", "serviceClusterIPRange", "subnets", "topology",
 }
 
 func skipped(parents map[string][]any) map[Field]bool {

@@ -41,18 +41,21 @@ func explainUnknown(parent reflect.Type, key string) string {
 }
 
 func (l *Loader) addOwn(doc Place, kind string) {
-	switch version := doc.Key("apiVersion"); {
-	case version.Text() != api.Version:
+	version := doc.Key("apiVersion")
+	if version.Text() != api.Version {
 		l.Report.Errorf(version, "this release reads %s, not %q", api.Version, version.Text())
+	}
+	switch {
+	case kind != api.ConfigKind && kind != api.FactsKind:
+		l.Report.Errorf(doc.Key("kind"), "%q is not a kind of input; %s", kind, Suggest(kind, []string{api.ConfigKind, api.FactsKind}))
+	case version.Text() != api.Version:
 	case kind == api.ConfigKind:
 		config, report := decodeConfig(doc)
 		l.configs = append(l.configs, &ownDocument[api.ConfigSpec]{doc.Path("metadata.name").Text(), config, doc, report})
-	case kind == api.FactsKind:
+	default:
 		var facts api.Facts
 		report := decodeOwn(doc, &facts)
 		l.facts = append(l.facts, &ownDocument[api.FactsSpec]{doc.Path("metadata.name").Text(), facts.Spec, doc, report})
-	default:
-		l.Report.Errorf(doc.Key("kind"), "%q is not a kind of input; %s", kind, Suggest(kind, []string{api.ConfigKind, api.FactsKind}))
 	}
 }
 

@@ -70,6 +70,31 @@ func newProblem(at Locator, format string, args []any) Problem {
 	return Problem{File: l.File, Line: l.Line, Field: l.Field, Message: fmt.Sprintf(format, args...)}
 }
 
+// Explains reports whether a problem that was found while reading may be the cause of a later one.
+// That is so if the two are in the same document, and the field of one is or holds that of the other.
+func (c *Cluster) Explains(first, later Problem) bool {
+	return first.File == later.File && c.documentOf(first) == c.documentOf(later) && (holds(first.Field, later.Field) || holds(later.Field, first.Field))
+}
+
+func holds(outer, inner string) bool {
+	rest, found := strings.CutPrefix(inner, outer)
+	return found && (outer == "" || rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+// documentOf returns the first line of the kops document in which, or after which, a problem is. Ours share no field with those.
+func (c *Cluster) documentOf(p Problem) (line int) {
+	starts := []Place{c.At.Place}
+	for _, g := range c.Groups {
+		starts = append(starts, g.At.Place)
+	}
+	for _, start := range starts {
+		if start.file == p.File && start.line <= p.Line {
+			line = max(line, start.line)
+		}
+	}
+	return line
+}
+
 // Sorted returns problems by file and line, each once.
 func Sorted(problems []Problem) []Problem {
 	return slices.Compact(slices.SortedFunc(slices.Values(problems), func(a, b Problem) int {

@@ -22,6 +22,13 @@ type Decoder struct {
 	Skip map[Field]bool
 	// FreeText lists the keys under which {{ }} and ${ } are ordinary text.
 	FreeText []string
+	// Used lists, for some structs, the only keys whose values we use. Under any other, {{ }} and ${ } are ordinary text too.
+	Used map[reflect.Type][]string
+}
+
+func (d *Decoder) isFreeText(parent reflect.Type, key string) bool {
+	used, listed := d.Used[parent]
+	return slices.Contains(d.FreeText, key) || listed && !slices.Contains(used, key)
 }
 
 // A Field is the JSON key of a struct.
@@ -95,7 +102,7 @@ func (w walk) mapping(at Place, t reflect.Type, freeText bool) map[string]any {
 			w.complain(entry, "also set on line %d, which this one overrides; keep one", c.earlier)
 		}
 		if valueType, ok := w.typeOf(entry, t, c.key, at.field == ""); ok {
-			entries[c.key] = w.value(entry, valueType, freeText || slices.Contains(w.FreeText, c.key))
+			entries[c.key] = w.value(entry, valueType, freeText || w.isFreeText(t, c.key))
 		}
 	}
 	return entries

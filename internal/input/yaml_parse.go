@@ -96,7 +96,7 @@ func isMarker(line, marker string) bool {
 
 // splitJSON cuts a run of JSON values, which YAML would not take without markers between them.
 func splitJSON(text string) []chunk {
-	if trimmed := strings.TrimSpace(text); !strings.HasPrefix(trimmed, "{") && !strings.HasPrefix(trimmed, "[") {
+	if !looksLikeJSON(text) {
 		return nil
 	}
 	var chunks []chunk
@@ -108,8 +108,7 @@ func splitJSON(text string) []chunk {
 			return nil
 		}
 		value := text[start:decoder.InputOffset()]
-		// In JSON a tab is only ever white space, which it is not in YAML.
-		chunks = append(chunks, chunk{strings.ReplaceAll(value, "\t", " "), line})
+		chunks = append(chunks, chunk{value, line})
 		start, line = start+len(value), line+strings.Count(value, "\n")
 	}
 	return chunks
@@ -121,17 +120,14 @@ func (b *builder) parse(c chunk) []Place {
 		b.exceed(1, "this document is over the limit of %d MiB; split it", MaxDocumentSize>>20)
 		return nil
 	}
+	trees, err := parseText(c.text)
+	if err != nil {
+		b.explain(c, err)
+		return nil
+	}
 	var docs []Place
-	decoder := yaml.NewDecoder(strings.NewReader(c.text))
-	for {
-		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return docs
-		} else if err != nil {
-			b.explain(c, err)
-			return nil
-		}
-		root := b.build(doc.Content[0], 0, false)
+	for _, tree := range trees {
+		root := b.build(tree, 0, false)
 		if b.broken {
 			return nil
 		}
@@ -139,4 +135,33 @@ func (b *builder) parse(c chunk) []Place {
 			docs = append(docs, Place{file: b.file, line: root.line, node: root})
 		}
 	}
+	return docs
+}
+
+func parseText(text string) ([]*yaml.Node, error) {
+	if tree := parseJSON(text); tree != nil {
+		return []*yaml.Node{tree}, nil
+	}
+	var trees []*yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return trees, nil
+		} else if err != nil {
+			return nil, err
+		}
+		trees = append(trees, doc.Content[0])
+	}
+}
+
+// CheckLimits returns an error if a text is past one of the limits. It is for YAML that another parser will read, and so ignores any other fault.
+func CheckLimits(data []byte) error {
+	var report Report
+	ParseYAML("", data, &report)
+	for _, problem := range report.Errors {
+		if strings.Contains(problem.Message, " the limit of ") {
+			return errors.New(problem.Message)
+		}
+	}
+	return nil
 }

@@ -3,9 +3,11 @@ package kube
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/filters/imagetag"
 	"sigs.k8s.io/kustomize/api/filters/labels"
@@ -40,11 +42,54 @@ func Decorate(objects []*unstructured.Unstructured, withLabels, images map[strin
 	return nil
 }
 
-// A build resets kustomize's global schema.
+// A build resets kustomize's global schema, and sets a global limit.
 var building sync.Mutex
 
-// Patch returns the objects after one patch, in their order, less those that it deletes.
-func Patch(objects []*unstructured.Unstructured, patch api.Patch) (patched []*unstructured.Unstructured, err error) {
+// maxCopied bounds the bytes that the copy operations of a JSON patch add, since each can double an object.
+const maxCopied = 4 << 20
+
+// Patch returns the objects after one patch, in their order, less those that it deletes. One that it leaves alone is not copied.
+func Patch(objects []*Object, patch api.Patch) ([]*Object, error) {
+	// A build takes time for each object, so it gets only those that the patch may be for.
+	targets := Filter(objects, mayBeTargetOf(patch))
+	if len(targets) == 0 {
+		targets = objects
+	}
+	built, err := build(targets, patch)
+	if err != nil {
+		return nil, err
+	}
+	var patched []*Object
+	for _, object := range objects {
+		if !slices.Contains(targets, object) {
+			patched = append(patched, object)
+		} else if i := slices.IndexFunc(built, func(other *Object) bool { return IDOf(other) == IDOf(object) }); i >= 0 {
+			patched, built = append(patched, built[i]), slices.Delete(built, i, i+1)
+		}
+	}
+	return append(patched, built...), nil
+}
+
+// mayBeTargetOf goes by names and kinds alone. It selects nothing for a patch that it cannot read.
+func mayBeTargetOf(patch api.Patch) func(*Object) bool {
+	if patch.Target != nil {
+		target, err := types.NewSelectorRegex(selector(&api.PatchTarget{Kind: patch.Target.Kind, Name: patch.Target.Name}))
+		return func(object *Object) bool {
+			return err == nil && target.MatchName(object.GetName()) && target.MatchGvk(resid.Gvk{Kind: object.GetKind()})
+		}
+	}
+	var named []ID
+	docs, _ := Parse([]byte(patch.Patch))
+	for _, doc := range docs {
+		named = append(named, ID{Kind: doc.GetKind(), Name: doc.GetName()})
+	}
+	readable := !slices.ContainsFunc(named, func(id ID) bool { return id.Name == "" })
+	return func(object *Object) bool {
+		return readable && slices.Contains(named, ID{Kind: object.GetKind(), Name: object.GetName()})
+	}
+}
+
+func build(objects []*Object, patch api.Patch) (patched []*Object, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			patched, err = nil, fmt.Errorf("kustomize cannot apply it (%v)", cause)
@@ -68,6 +113,8 @@ func Patch(objects []*unstructured.Unstructured, patch api.Patch) (patched []*un
 
 	building.Lock()
 	defer building.Unlock()
+	defer func(limit int64) { jsonpatch.AccumulatedCopySizeLimit = limit }(jsonpatch.AccumulatedCopySizeLimit)
+	jsonpatch.AccumulatedCopySizeLimit = maxCopied
 	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, "/")
 	if err != nil {
 		return nil, withoutPatch(err, patch)
@@ -91,6 +138,9 @@ func withoutPatch(err error, patch api.Patch) error {
 	message := err.Error()
 	if strings.Contains(message, "unable to parse SM or JSON patch") {
 		return errors.New("it is neither a strategic merge patch (with apiVersion, kind and metadata.name) nor a list of JSON 6902 operations")
+	}
+	if strings.Contains(message, "accumulated size increase") {
+		return fmt.Errorf("its copy operations add more than the limit of %d MiB; use fewer", maxCopied>>20)
 	}
 	if _, cause, found := strings.Cut(message, "\n`: "); found {
 		message = cause

@@ -30,12 +30,20 @@ func WithProgress(ctx context.Context, w io.Writer) context.Context {
 // Within makes a call to a server, and gives up at the timeout or when ctx ends. It does so even if the
 // call ignores its context, as credential plugins and some of kops's storage code do.
 func Within[T any](ctx context.Context, timeout time.Duration, server string, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
+	defer cancel()
+	if w, ok := ctx.Value(progressKey{}).(io.Writer); ok && timeout > longWait {
+		defer time.AfterFunc(longWait, func() { fmt.Fprintf(w, "Waiting for %s to answer\n", server) }).Stop()
+	}
+	return Until(ctx, call)
+}
+
+// Until makes a call, and gives up when ctx ends, whether or not the call does.
+func Until[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
 	var none T
 	if ctx.Err() != nil {
 		return none, context.Cause(ctx)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
-	defer cancel()
 	type result struct {
 		value T
 		err   error
@@ -45,19 +53,12 @@ func Within[T any](ctx context.Context, timeout time.Duration, server string, ca
 		value, err := call(ctx)
 		done <- result{value, err}
 	}()
-	for slow := time.After(longWait); ; {
-		select {
-		case r := <-done:
-			if r.err != nil && ctx.Err() != nil {
-				return none, context.Cause(ctx)
-			}
+	select {
+	case r := <-done:
+		if r.err == nil || ctx.Err() == nil {
 			return r.value, r.err
-		case <-ctx.Done():
-			return none, context.Cause(ctx)
-		case <-slow:
-			if w, ok := ctx.Value(progressKey{}).(io.Writer); ok && timeout > longWait {
-				fmt.Fprintf(w, "Waiting for %s to answer\n", server)
-			}
 		}
+	case <-ctx.Done():
 	}
+	return none, context.Cause(ctx)
 }

@@ -63,7 +63,7 @@ func (p *planner) pendingInCluster() []string {
 	if !seen {
 		return nil
 	}
-	if awaited, _ := addonsAwaited(p.State, p.delivery); awaited != "" {
+	if awaited, _ := addonsAwaited(p.State, p.next, p.delivery); awaited != "" {
 		return []string{"waiting for " + awaited}
 	}
 	var pending []string

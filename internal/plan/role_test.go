@@ -7,11 +7,9 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
 )
 
 const (
-	cluster        = names.Cluster(statetest.Name)
 	ofControlPlane = "{iam: {role: control-plane}}"
 	ofUser         = "{iam: {role: 'arn:aws:iam::123456789012:role/mine'}}"
 )

@@ -30,7 +30,11 @@ func (r *resolver) checkCloud() bool {
 	case kops.CloudProviderAWS:
 		return true
 	case "":
-		r.Errorf(at, "no cloud is named; set this to aws")
+		if r.Cluster.At.IsV1alpha2() {
+			r.Errorf(at, "no cloud is named; write `cloudProvider: aws`")
+		} else {
+			r.Errorf(at, "no cloud is named; in v1alpha3, write `cloudProvider: {aws: {}}`")
+		}
 	default:
 		r.Errorf(at, "this cluster is on %s, and kops runs Karpenter on aws only; leave it out of the input", cloud)
 	}

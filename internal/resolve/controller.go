@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/kops/pkg/apis/kops"
@@ -28,12 +29,12 @@ type Controller struct {
 	Placement
 
 	// These are set only if the controller is ours.
-	Release                   release.Karpenter
-	Image                     string
-	Replicas                  int32
-	DNSPolicy                 string
+	Release   release.Karpenter
+	Image     string
+	Replicas  int32
+	DNSPolicy string
 	// UsesInstanceRole puts the pod on the host's network, and gives it no token for AWS.
-	UsesInstanceRole bool
+	UsesInstanceRole          bool
 	MaxUnavailable            intstr.IntOrString
 	MetricsPort, HealthPort   int
 	LeaseName, LeaseNamespace string

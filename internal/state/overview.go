@@ -84,6 +84,10 @@ func (s *State) isLive(p *contents.Package, inForce bool) (bool, error) {
 	if len(differing) > 0 || unpatched || len(s.Labelled.Value) == 0 {
 		return false, nil
 	}
+	if p.External() {
+		missing, err := s.NotLive(p)
+		return len(missing) == 0, err
+	}
 	if !inForce {
 		return true, nil
 	}

@@ -126,6 +126,8 @@ func packageOf(s *state.State) Package {
 	}
 	p := Package{Mode: published.Mode, Delivery: byAdditional, KopsVersion: published.KopsVersion, KarpenterVersion: published.KarpenterVersion}
 	switch spec := s.Spec.Value; {
+	case published.External():
+		p.Delivery = byOthers
 	case spec.ChannelCopy != "":
 		p.Delivery = byCopy
 	case spec.ListsChannel():

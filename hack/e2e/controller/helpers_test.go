@@ -36,7 +36,9 @@ func withFields(spec, fields string) string {
 	return strings.Replace(spec, "spec:\n", "spec:\n  "+fields+"\n", 1)
 }
 
-func withChannel(spec string) string { return withFields(spec, "addons: [{manifest: '"+channelURL+"'}]") }
+func withChannel(spec string) string {
+	return withFields(spec, "addons: [{manifest: '"+channelURL+"'}]")
+}
 
 // cli runs a command, and checks its exit status and that it prints each text, or does not if the text starts with "!".
 func (s scene) cli(exitCode int, args []string, texts ...string) {
