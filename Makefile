@@ -14,11 +14,11 @@ test:
 	$(TEST_ENV) go test -vet=off -timeout 30m ./...
 
 golden:
-	$(TEST_ENV) go test ./golden -update
+	$(TEST_ENV) go test -vet=off ./golden -update
 
 # The references under docs/. A test fails when one is stale.
 generate:
-	go test ./hack/gendocs ./cmd/kops-karpenter -run Reference -update
+	go test -vet=off ./hack/gendocs ./cmd/kops-karpenter -run Reference -update
 
 e2e:
 	$(TOOL) python kops-1.36 kops-1.37 karpenter karpenter-1.13 iam-simulate >/dev/null

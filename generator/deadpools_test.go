@@ -53,7 +53,7 @@ func TestRequirementsThatCannotBeMet(t *testing.T) {
 		"the group's range":  {ofGroup("mixedInstancesPolicy: {instanceRequirements: {cpu: {min: 4}}}"), "machineType", "rules out t3.large; loosen it, or list other types", fix("t3.large", "t3.xlarge")},
 		"family by category": {requires("category In c", "family In m6i", "size In large"), at, "karpenter.k8s.aws/instance-category and karpenter.k8s.aws/instance-family at once", fix("[c]", "[c, m]")},
 		"no such size":       {requires("family In g5", "size In large"), at, "at once; loosen one of them", fix("[large]", "[xlarge]")},
-		"too many CPUs":      {requires("category In t", "cpu Gt 8"), at, "at once", fix("[8]", "[4]")},
+		"too many CPUs":      {requires("family In t3", "cpu Gt 8"), at, "at once", fix("[8]", "[4]")},
 		"too much memory":    {requires("family In c6i", "cpu In 4", "memory Gt 8192"), at, "at once", fix("[8192]", "[8191]")},
 		"no GPU":             {requires("category In c m r", "gpu-count Gt 0"), at, "at once", fix("[c, m, r]", "[g]")},
 		"no local disk":      {requires("family In m6i", "local-nvme Gt 0"), at, "at once", fix("m6i", "m6id")},

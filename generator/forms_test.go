@@ -157,14 +157,14 @@ func TestPatchesAreUnderTheLimitsOfAnyInput(t *testing.T) {
 		copies += fmt.Sprintf("{op: copy, from: /spec, path: /spec/a%d},", i)
 	}
 	nest := func(path string) string {
-		return fmt.Sprintf(`{target: {kind: NodePool}, patch: '[{op: add, path: %s, value: %s}]'}`, path, strings.Repeat("{a: ", 40)+"1"+strings.Repeat("}", 40))
+		return fmt.Sprintf(`{target: {kind: ServiceMonitor}, patch: '[{op: add, path: %s, value: %s}]'}`, path, strings.Repeat("{a: ", 40)+"1"+strings.Repeat("}", 40))
 	}
 	for patches, says := range map[string]string{
 		"{patch: '" + aliases + "}}'}":                                  "spec.patches[0]: cannot apply this patch: aliases repeat more than the limit",
 		"{target: {kind: NodePool}, patch: '" + copies + "]'}":          "spec.patches[0]: cannot apply this patch: its copy operations add more than the limit",
-		nest("/spec/a") + ", " + nest("/spec"+strings.Repeat("/a", 40)): "spec.patches[1]: cannot apply this patch: it breaks NodePool workers: nested deeper than the limit",
+		nest("/spec/a") + ", " + nest("/spec"+strings.Repeat("/a", 40)): "spec.patches[1]: cannot apply this patch: it breaks ServiceMonitor kube-system/karpenter: nested deeper than the limit",
 	} {
-		_, err := config("patches: [" + patches + "]").generate()
+		_, err := config("controller: {serviceMonitor: {enabled: true}}\npatches: [" + patches + "]").generate()
 		contains(t, fmt.Sprint(err), says)
 	}
 }

@@ -49,7 +49,7 @@ func TestTheControlPlanesRoleNeedsNoOIDCProvider(t *testing.T) {
 	if policies := r.cloud().Policies; len(policies) != 1 || policies[0].Role != "masters.test.example.com" {
 		t.Errorf("the policies are %+v", policies)
 	}
-	contains(t, string(r.Package.Files["iam/controller.json"]), "sqs:ReceiveMessage")
+	contains(t, string(r.Package.Files["iam/managed-controller.json"]), "sqs:ReceiveMessage")
 }
 
 func TestARoleOfTheUsersIsNeverWritten(t *testing.T) {

@@ -58,6 +58,8 @@ metadata:
 spec:
   role: Node
   manager: Karpenter
+  kubelet:
+    taints: ["karpenter.sh/unregistered=:NoExecute"]
   image: ubuntu/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20260610
   machineType: m6i.large
   subnets: [eu-west-1a, eu-west-1b]
@@ -71,6 +73,8 @@ metadata:
 spec:
   role: Node
   manager: Karpenter
+  kubelet:
+    taints: ["karpenter.sh/unregistered=:NoExecute"]
   image: ubuntu/ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20260610
   machineType: g6.xlarge
   containerd:

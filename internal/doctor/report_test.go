@@ -86,7 +86,7 @@ func TestManualListsEveryCode(t *testing.T) {
 func TestUnreadIsNeverHealthy(t *testing.T) {
 	// Read passes an error in the account or the folder on to each part that rests on it, and Karpenter's events are only evidence.
 	indirect := map[string]bool{"Account": true, "Folder": true, "DisruptionBlockers": true}
-	for _, ofOtherCommands := range []string{"CopyRevision", "Unapplied", "StalePublished", "StaleNext", "Running", "Remains", "ShippedRevision", "LiveRevision"} {
+	for _, ofOtherCommands := range []string{"CopyRevision", "Unapplied", "StalePublished", "StaleNext", "Running", "Remains", "ShippedRevision", "LiveRevision", "UsersRole"} {
 		indirect[ofOtherCommands] = true
 	}
 	for field := range reflect.TypeFor[state.State]().Fields() {

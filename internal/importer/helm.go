@@ -173,11 +173,15 @@ func (im *importer) takeVersion(ctx context.Context) error {
 		}
 		return nil
 	}
-	im.config.set(version.String(), at, "controller", "version")
-	if version.Major != 1 || !version.AtLeast(release.OldestStandalone) {
-		im.report.Errorf(at, "kops-karpenter ships Karpenter from %s on; upgrade the release with Helm first", release.OldestStandalone)
+	switch oldest := release.OldestStandalone; {
+	case version.Major != 1 || !release.KarpenterFor(version).Known() && !version.AtLeast(oldest):
+		im.report.Errorf(at, "kops-karpenter ships Karpenter from %s on; upgrade the release with Helm first", oldest)
 		return problems(im.report.Errors)
+	case !version.AtLeast(oldest):
+		im.Notes = append(im.Notes, fmt.Sprintf("Karpenter goes from %s to %s, the oldest release that we ship; that upgrade replaces no node", version, oldest))
+		version = oldest
 	}
+	im.config.set(version.String(), at, "controller", "version")
 
 	// Only update needs the CRDs of that release. Without them the config is still right, but is checked with the built-in ones.
 	_, err := im.generate(ctx)

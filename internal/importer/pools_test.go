@@ -146,6 +146,13 @@ func TestAnImportedPoolFollowsKopsFromItsNextChange(t *testing.T) {
 	equal(t, "the user data with the user's parts", inParts(*ordinary.UserData+"\n"), *typed[awsv1.EC2NodeClass](named(t, withParts, kube.NodeClass, "default")).Spec.UserData)
 }
 
+func TestAGroupWithoutTheUnregisteredTaintIsNoObstacle(t *testing.T) {
+	s := setup{edits: []string{"  kubelet: {taints", "  # {taints"}}
+	result := s.mustRun(t)
+	s.expectSameHashes(t, result)
+	expectText(t, result.Warnings, "pods can land on a new node before Karpenter has given it the taint batch")
+}
+
 func TestAnEditToAHeldPoolTakesEffect(t *testing.T) {
 	config := strings.Replace(string(setup{}.mustRun(t).Config), "      nodeClass:\n", "      nodeClass:\n        kubelet: {maxPods: 20}\n", 1)
 	class := typed[awsv1.EC2NodeClass](named(t, setup{}.delivered(t, []byte(config)), kube.NodeClass, "default"))
@@ -193,7 +200,7 @@ func TestRefusals(t *testing.T) {
 		`nodeClassRef.name: the input has no EC2NodeClass "default"`:  {edits: []string{"metadata: {name: default}", "metadata: {name: other}"}},
 		"pools.yaml:3: metadata.name: kops 1.36.2 makes its own":      {edits: append(extend, "name: general", "name: workers")},
 		"more.yaml:3: spec.nodePools.gone: the cluster":               {more: configHead + "spec: {nodePools: {gone: {}}}"},
-		"more.yaml:3: spec.nodePool: unknown field":                   {more: configHead + "spec: {nodePool: {}}"},
+		"more.yaml:3: spec.nodePool: this belongs at":                   {more: configHead + "spec: {nodePool: {}}"},
 		"more.yaml:2: kind: Provisioner is from Karpenter v0":         {more: "apiVersion: karpenter.sh/v1alpha5\nkind: Provisioner\n"},
 		"pools.yaml:1: spec: this NodePool has no spec":               {pools: "{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: a}, spec: 3}"},
 	} {

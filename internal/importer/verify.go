@@ -41,7 +41,7 @@ func (im *importer) renderAsFollowing(ctx context.Context) error {
 	for _, t := range im.targets() {
 		if imported, found := t.entry["imported"]; found {
 			held = true
-			delete(t.entry, "imported")
+			t.entry["imported"] = map[string]any{"until": "a digest that kops has left behind"}
 			defer func() { t.entry["imported"] = imported }()
 		}
 	}

@@ -58,6 +58,8 @@ var ShippedKinds = []Kind{
 var Kinds = append(withExtraKinds(func(string) bool { return true }),
 	newKind(NodeClaim, "karpenter.sh/v1", "nodeclaims", false),
 	newKind("Pod", "v1", "pods", true),
+	newKind("Secret", "v1", "secrets", true),
+	newKind(CRD, "apiextensions.k8s.io/v1", "customresourcedefinitions", false),
 	newKind("Namespace", "v1", "namespaces", false),
 )
 

@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -98,6 +100,12 @@ func build(objects []*Object, patch api.Patch) (patched []*Object, err error) {
 	resources, err := Marshal(objects...)
 	if err != nil {
 		return nil, err
+	}
+	// kustomize takes whatever starts with a bracket for JSON, and so refuses a list of operations in YAML's flow style.
+	if text := []byte(strings.TrimSpace(patch.Patch)); bytes.HasPrefix(text, []byte("[")) && !json.Valid(text) {
+		if converted, err := yaml.YAMLToJSON(text); err == nil {
+			patch.Patch = string(converted)
+		}
 	}
 	kustomization, err := yaml.Marshal(types.Kustomization{
 		Resources: []string{"objects.yaml"},

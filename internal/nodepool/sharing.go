@@ -33,14 +33,16 @@ func (b *builder) guardsRegistration() bool {
 
 // ownMarkFaults finds the labels and taints of a pool that would not be on its nodes before the first pod, or would not stay.
 // For the group's own pool they are no errors, since earlier releases have published such pools.
+// Nor are they for an imported pool, which has run so, and whose nodes the fix would replace.
 func (c checker) ownMarkFaults(spec map[string]any) []finding {
 	var found []finding
-	lenient, ofGroup := c.pool.wanted.NamedAfterGroup(), specOf(c.pool.Pool.fromGroup)
+	ownPool, ofGroup := c.pool.wanted.NamedAfterGroup(), specOf(c.pool.Pool.fromGroup)
+	lenient := ownPool || c.pool.wanted.Config.Imported.Until != ""
 	add := func(path, format string, args ...any) {
 		found = append(found, finding{path: path, message: fmt.Sprintf(format, args...), warning: lenient})
 	}
 	const unguarded = "pods can land on a new node before Karpenter has given it the %s %s; add %s=:NoExecute to spec.kubelet.taints of the InstanceGroup %s"
-	unguardedMatters := !c.pool.guarded && !lenient // which has the group's warning
+	unguardedMatters := !c.pool.guarded && !ownPool // which has the group's warning
 
 	labels := entries(spec, "template", "metadata", "labels")
 	for _, key := range slices.Sorted(maps.Keys(labels)) {

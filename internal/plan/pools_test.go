@@ -15,7 +15,7 @@ func TestDroppingAPoolBesideThoseOfKops(t *testing.T) {
 			w.update(withAddedPool, "!kops's addon lacks")
 			w.UpdateCluster("1.36.2")
 			w.runs()
-			w.refuses(w.Render(off), needsFlag)
+			w.refuses(w.Render(off), "drops the NodePool team")
 
 			w.options.AllowPoolDeletion = true
 			w.update(off, advice)
@@ -33,7 +33,7 @@ func TestAnAddedPoolIsNotPrunedOnItsWayToKops(t *testing.T) {
 	w.runs()
 	w.Groups["team"] = 110
 	w.UpdateCluster("1.36.2")
-	w.refuses(w.Render("{nodePools: {team: {}}}"), needsFlag)
+	w.refuses(w.Render("{nodePools: {team: {}}}"), "drops the NodePool team")
 
 	w.api.Put(kube.KindNamed(kube.NodePool).Object("team")) // kops has applied it
 	w.update("{nodePools: {team: {}}}")

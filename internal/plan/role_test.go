@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
@@ -15,7 +16,9 @@ const (
 )
 
 func (w *world) addRole(name string) {
-	cloudtest.Must(w.AWS.IAM.CreateRole(w.t.Context(), &iam.CreateRoleInput{RoleName: &name, AssumeRolePolicyDocument: new(cloudtest.OpenTrust)}))
+	cloudtest.Must(w.AWS.IAM.CreateRole(w.t.Context(), &iam.CreateRoleInput{
+		RoleName: &name, AssumeRolePolicyDocument: new(cloudtest.OpenTrust), Tags: []types.Tag{{Key: new(cluster.OwnershipTag()), Value: new("owned")}},
+	}))
 }
 
 // expectRights wants our own role, and our policy on the control plane's, to be there or not.

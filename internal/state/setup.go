@@ -4,7 +4,6 @@ import (
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
@@ -48,9 +47,8 @@ func (k *Client) setup(ctx context.Context) (_ *Setup, err error) {
 		values, err := k.helmValues(ctx, release)
 		setup.Values = part(kubeSource, values, err)
 	}
-	crds := k.dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
 	crd, err := get(ctx, k, "nodepools.karpenter.sh", func(ctx context.Context, name string, options metav1.GetOptions) (*kube.Object, error) {
-		return crds.Get(ctx, name, options)
+		return k.resource(kube.CRD).Get(ctx, name, options)
 	})
 	if crd != nil {
 		setup.ReleaseOfCRDs = HelmReleaseOf(crd)

@@ -126,7 +126,7 @@ func TestAPatchIsPendingUntilItIsApplied(t *testing.T) {
 	w := newWorld(t, true, true)
 	w.update(second)
 	w.api.Deliver()
-	w.expect("no", "Live none", "waiting for the patcher to patch nodepool/workers")
+	w.expect("no", "Live none", "waiting for the patcher to patch ec2nodeclass/workers, nodepool/workers")
 
 	pool := w.api.Get(kube.NodePool, "workers")
 	pool.Object["spec"] = map[string]any{"weight": int64(7)}

@@ -55,4 +55,3 @@ spec:
             - {key: karpenter.sh/capacity-type, operator: Exists}
             - {key: kubernetes.io/arch, operator: Exists}
             - {key: kubernetes.io/os, operator: Exists}
-            - {key: node.kubernetes.io/instance-type, operator: Exists}

@@ -36,8 +36,8 @@ func (a *API) Deliver() {
 		a.Remove(func(o *kube.Object) bool { return p.Prunes(o) && kube.Find(p.Objects, o) == nil })
 		for _, spec := range p.Channel {
 			hashes[*spec.Name] = spec.ManifestHash
+			objects = append(objects, kube.Filter(p.Objects, func(o *kube.Object) bool { return kube.AddonOf(o).Name() == *spec.Name })...)
 		}
-		objects = append(objects, p.Objects...)
 	}
 	for _, object := range kube.Filter(objects, func(o *kube.Object) bool { return o.GetKind() != kube.CRD }) {
 		if live := a.Get(object.GetKind(), object.GetName()); live != nil && kube.IsPatched(live) && !kube.IsOurs(object) {

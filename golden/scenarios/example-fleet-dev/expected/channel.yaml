@@ -41,7 +41,7 @@ spec:
       addon.kops.k8s.io/name: patcher.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/added-pools.yaml
-    manifestHash: d18ab423e612672b09810d5e2b8f9f1044a83340dadedf20e91f2c817677f165
+    manifestHash: 07c1abd00e5c44d9a0854b963cb8572224216c5abbe85827b2eb3a22422f02ea
     name: added-pools.kops-karpenter
     prune:
       kinds:

@@ -43,6 +43,7 @@ spec:
             clusterDNSDomain: cluster.local
             kopsVersion: 1.36.2
             kubelet.anonymousAuth: "false"
+            kubelet.taints: karpenter.sh/unregistered=:NoExecute
             kubernetesVersion: 1.34.3
             networking.cilium: '{}'
             nodeLabels.kops.k8s.io/gpu: "1"
@@ -73,6 +74,7 @@ spec:
             clusterDNSDomain: cluster.local
             kopsVersion: 1.36.2
             kubelet.anonymousAuth: "false"
+            kubelet.taints: karpenter.sh/unregistered=:NoExecute
             kubernetesVersion: 1.34.3
             networking.cilium: '{}'
             nodeLabels.node-role.kubernetes.io/node: ""
@@ -86,8 +88,8 @@ spec:
             usesNoneDNS: "true"
       version: 1
     nodeConfigs:
-      gpu: 2f9fe4af3a095457
-      workers: 38f60ac7503ba019
+      gpu: 4d28756e52b91b8e
+      workers: a981e3aa4a72b1d1
     patchedGroups:
     - gpu
     - workers

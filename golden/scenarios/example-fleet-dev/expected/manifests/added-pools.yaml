@@ -34,10 +34,6 @@ spec:
         operator: In
         values:
         - amd64
-      - key: node.kubernetes.io/instance-type
-        operator: In
-        values:
-        - m6i.large
       - key: karpenter.sh/capacity-type
         operator: In
         values:
@@ -150,10 +146,6 @@ spec:
         operator: In
         values:
         - linux
-      - key: node.kubernetes.io/instance-type
-        operator: In
-        values:
-        - m6i.large
       startupTaints:
       - effect: NoSchedule
         key: node.cilium.io/agent-not-ready
