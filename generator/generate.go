@@ -33,7 +33,9 @@ func Generate(in *Input) (*Result, error) {
 		return nil, errors.New("generator: an Input must come from Load")
 	}
 	d := &draft{in: in, objects: map[names.Addon][]*unstructured.Unstructured{}, files: map[string][]byte{}}
-	d.decided = resolve.Cluster(in.cluster, resolve.Flags{Interruption: in.Interruption, AccountID: in.AccountID, KopsVersion: in.KopsVersion, Published: in.Published}, &d.report)
+	d.decided = resolve.Cluster(in.cluster, resolve.Flags{
+		Interruption: in.Interruption, AccountID: in.AccountID, KopsVersion: in.KopsVersion, Published: in.Published, FactsLookedUp: in.FactsLookedUp,
+	}, &d.report)
 
 	var err error
 	if d.decided != nil {

@@ -81,7 +81,7 @@ func (s setup) outcome(t *testing.T) string {
 		return "error: " + asProblems(t, err).Error()
 	}
 	warnings := slices.DeleteFunc(result.Warnings, func(p generator.Problem) bool {
-		return p.File == "group.yaml" || p.Field == "spec.karpenter.interruption"
+		return p.File == "group.yaml" || strings.HasPrefix(p.Message, "nothing handles interruptions")
 	})
 	if len(warnings) > 0 {
 		return "warning: " + generator.Problems(warnings).Error()

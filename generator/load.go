@@ -27,6 +27,8 @@ type Input struct {
 	KopsAddon []byte
 	// Published is the cluster's package in force, if any. A controller.version of the same minor version takes its CRDs, unless the sources have some.
 	Published *addons.Package
+	// FactsLookedUp says that the facts come from the state store and AWS. It changes only the advice for one that is missing.
+	FactsLookedUp bool
 	// RecordKopsPools has the package record what kops renders its own pools from, so that a comparison sees edits to them.
 	// Without KopsAddon it always does. With it, the package is by default one that such edits leave as it is.
 	RecordKopsPools bool

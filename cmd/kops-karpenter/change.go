@@ -21,6 +21,7 @@ func (f *changeFlags) register(cmd *cobra.Command) {
 // registerPublishing adds the flags of a command that publishes.
 func (f *changeFlags) registerPublishing(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.Adopt, "adopt", false, "take over a pool, class or controller that someone else has made, although that replaces nodes")
+	cmd.Flags().BoolVar(&f.Details, "details", false, "show each object and field that changes, however many there are")
 	cmd.Flags().BoolVar(&f.Repair, "repair", false, "publish although what is published is damaged")
 	cmd.Flags().BoolVar(&f.Kube.CloudOnly, "cloudonly", false, "do without the cluster's API, and trust that it takes a delivered change within ten minutes")
 }

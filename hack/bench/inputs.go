@@ -17,8 +17,8 @@ func chartWithCRDs(t lab.T, provider, dir string) string {
 	return chart
 }
 
-// writeFleet writes copies of the standalone example, each under a name of its own and with that many pools.
-func writeFleet(t lab.T, dir string, clusters, pools int) string {
+// writeFleet writes copies of the standalone example, each under a name of its own and with that many pools and patches.
+func writeFleet(t lab.T, dir string, clusters, pools, patches int) string {
 	read := func(name string) string {
 		data, err := os.ReadFile(filepath.Join("examples/standalone", name))
 		check(t, err)
@@ -35,6 +35,12 @@ func writeFleet(t lab.T, dir string, clusters, pools int) string {
 		listings.WriteString(strings.ReplaceAll(listing, "workers", name))
 		// As large as kops's script.
 		fmt.Fprintf(&facts, "    %s: {rootDeviceName: /dev/sda1, userData: %q}\n", name, strings.Repeat("echo nodeup \n", 400))
+	}
+	if patches > 0 {
+		listings.WriteString("  patches:\n")
+	}
+	for i := range patches {
+		fmt.Fprintf(&listings, "  - patch: '{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: pool-%d, labels: {team: a}}}'\n", i)
 	}
 	text := spec[:last] + groups.String() + "---\n" + config + "  nodePools:\n" + listings.String() +
 		"---\napiVersion: kops-karpenter/v1alpha1\nkind: Facts\nmetadata: {name: standalone.example.com}\n" +

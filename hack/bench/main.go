@@ -38,19 +38,20 @@ func run(t lab.T) {
 	check(t, err)
 
 	out := filepath.Join(l.Dir, "out")
-	render := func(name string, runs, clusters, pools int) *subject {
-		input := writeFleet(t, filepath.Join(l.Dir, fmt.Sprintf("in-%d-%d", clusters, pools)), clusters, pools)
+	render := func(name string, runs, clusters, pools, patches int) *subject {
+		input := writeFleet(t, filepath.Join(l.Dir, fmt.Sprintf("in-%d-%d-%d", clusters, pools, patches)), clusters, pools, patches)
 		return &subject{name: name, runs: runs, fresh: out, command: l.CLI("render", "-f", input, "--account-id", lab.Account, "--kops-version", "1.37", "--out", out)}
 	}
 	helm := &subject{name: "`helm template --include-crds`", runs: 31, command: l.Tool("helm", "template", "karpenter", chartWithCRDs(t, provider, l.Dir),
 		"--include-crds", "--namespace", "kube-system", "--set", "settings.clusterName=bench", "--set", "settings.interruptionQueue=bench")}
 	start := &subject{name: "`version`, which only starts", runs: 31, command: l.CLI("version")}
-	one, fleet := render("`render`, 1 cluster", 31, 1, 1), render("`render`, 1,000 clusters", 3, 1000, 1)
-	few, many := render("`render`, 50 pools", 7, 1, 50), render("`render`, 500 pools", 7, 1, 500)
+	one, fleet := render("`render`, 1 cluster", 31, 1, 1, 0), render("`render`, 1,000 clusters", 3, 1000, 1, 0)
+	few, many := render("`render`, 50 pools", 7, 1, 50, 0), render("`render`, 500 pools", 7, 1, 500, 0)
+	plain, patched := render("`render`, 100 pools", 7, 1, 100, 0), render("`render`, 100 pools with a patch each", 7, 1, 100, 100)
 	preview := &subject{name: "`kops update cluster` preview, in the lab", runs: 5, command: l.Kops(lab.Kops137, "update", "cluster", "--name", l.ClusterName)}
 
 	// The subjects take turns, so that a change in the machine's load falls on all alike. Round 0 warms the caches.
-	subjects := []*subject{helm, start, one, fleet, few, many, preview}
+	subjects := []*subject{helm, start, one, fleet, few, many, plain, patched, preview}
 	for round := range helm.runs + 1 {
 		for _, s := range subjects {
 			if round <= s.runs {
@@ -65,9 +66,10 @@ func run(t lab.T) {
 	}
 	ratio := func(a, b *subject) float64 { return float64(median(a.wall)) / float64(median(b.wall)) }
 	fmt.Printf("\n| Figure | Measured | Goal |\n|---|---|---|\n")
-	fmt.Printf("| 1 cluster, against Helm | %.2fx | at most 2x, aiming at 1x |\n", ratio(one, helm))
-	fmt.Printf("| each of 1,000 clusters, against Helm | %.2fx | at most 0.2x, within 500 MB |\n", ratio(fleet, helm)/1000)
+	fmt.Printf("| 1 cluster, against Helm | %.2fx | at most 1.5x, aiming at 1x |\n", ratio(one, helm))
+	fmt.Printf("| each of 1,000 clusters, against Helm | %.3fx | at most 0.1x, aiming at 0.05x, within 500 MB |\n", ratio(fleet, helm)/1000)
 	fmt.Printf("| 500 pools, against 50 | %.1fx | at most 12x |\n", ratio(many, few))
+	fmt.Printf("| a patch for each of 100 pools, against none | %.2fx | at most 2x |\n", ratio(patched, plain))
 }
 
 func (s *subject) measure(t lab.T, record bool) {

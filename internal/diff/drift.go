@@ -20,10 +20,10 @@ var selectors = []struct {
 	// canGrow is set if an instance needs to match only one term, so that another term drifts nothing.
 	canGrow bool
 }{
-	{"amiSelectorTerms", "a node drifts unless its image is still the one selected", false},
-	{"securityGroupSelectorTerms", "a node drifts unless it has exactly the groups selected", false},
-	{"subnetSelectorTerms", "a node drifts if its subnet is no longer selected", true},
-	{"capacityReservationSelectorTerms", "a node drifts if its reservation is no longer selected", true},
+	{"amiSelectorTerms", "the image changes, so all nodes are replaced, unless the new terms select the same image", false},
+	{"securityGroupSelectorTerms", "the security groups change, so all nodes are replaced, unless the new terms select the same groups", false},
+	{"subnetSelectorTerms", "the nodes in a subnet that is no longer selected are replaced", true},
+	{"capacityReservationSelectorTerms", "the nodes in a reservation that is no longer selected are replaced", true},
 }
 
 // poolDrift says whether the change in a NodePool makes Karpenter replace its nodes.
@@ -41,7 +41,7 @@ func poolDrift(before, after *object) []Effect {
 	if len(narrowed) == 0 {
 		return nil
 	}
-	return []Effect{{Consequence: ReplacesNodes, May: true, Reason: "a node drifts if it does not meet the narrower requirements", Subjects: narrowed}}
+	return []Effect{{Consequence: ReplacesNodes, May: true, Reason: "the nodes that do not meet the narrower requirements are replaced", Subjects: narrowed}}
 }
 
 // classDrift says whether the change in an EC2NodeClass makes Karpenter replace the nodes of a pool that uses it.

@@ -21,6 +21,7 @@ const (
 // WriteMarkdown writes the report for a pull request. What does not fit is left out, the least grave first.
 // All text from packages is in code spans and blocks, where it cannot be markup, a link or a mention.
 func (r *Report) WriteMarkdown(w io.Writer) error {
+	r = r.condensed()
 	m := &markdownWriter{report: r}
 	m.WriteString("### " + r.headline(code) + "\n")
 	m.totals()

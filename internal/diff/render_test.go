@@ -53,6 +53,34 @@ func sampleReport(t *testing.T) *Report {
 	return ComparePairs(fleetOf(t, purge, edits(purge, pools("24h", "48h")), nil))
 }
 
+func TestWhatPoolsHaveInCommonIsSaidOnce(t *testing.T) {
+	r := &Report{Compared: []string{"a"}, Changed: []string{"a"}}
+	for _, pool := range []string{"ci", "gpu", "web"} {
+		image := map[bool]string{true: "gpu-2", false: "plain-2"}[pool == "gpu"]
+		r.Effects = append(r.Effects, Effect{Consequence: ReplacesNodes, Pool: pool, Reason: "the image changes"})
+		r.Changes = append(r.Changes, Change{Action: Changed, Kind: "EC2NodeClass", Name: pool, Fields: []Field{{Path: "image", New: image}}})
+	}
+	const verdict = "Changes in a.\n\nreplaces nodes\n  pools ci, gpu, web: the image changes\n"
+	if diff := cmp.Diff(verdict+"\nDetails:\n~ EC2NodeClass ci, web\n+   image: plain-2\n~ EC2NodeClass gpu\n+   image: gpu-2\n", r.String()); diff != "" {
+		t.Error(diff)
+	}
+	if text, shortened := r.Brief(3); text != verdict || !shortened || len(r.Effects) != 3 || r.Changes[0].Name != "ci" {
+		t.Errorf("in brief:\n%s\nand the report is now %+v", text, r)
+	}
+}
+
+func TestStatementsAreLaidOutToBeRead(t *testing.T) {
+	long := replace(policyFile, `"sqs:DeleteMessage"`, `"sqs:DeleteMessage","sqs:PurgeQueue"`+
+		`,"sqs:AddPermission","sqs:ChangeMessageVisibility","sqs:ListDeadLetterSourceQueues","sqs:RemovePermission","sqs:SetQueueAttributes"`)
+	const want = `
++   Allow: sqs:AddPermission, sqs:ChangeMessageVisibility, sqs:ListDeadLetterSourceQueues, sqs:PurgeQueue,
++          sqs:RemovePermission, sqs:SetQueueAttributes
++       on arn:aws:sqs:`
+	if text := ComparePairs(fleetOf(t, long)).String(); !strings.Contains(text, want) {
+		t.Errorf("want%s\nin:\n%s", want, text)
+	}
+}
+
 func TestText(t *testing.T) {
 	const want = `Changes in 2 of 3 clusters.
 

@@ -83,6 +83,9 @@ type Effect struct {
 	Reason   string   `json:"reason"`
 	Subjects []string `json:"subjects,omitempty"`
 	Clusters []string `json:"clusters"`
+
+	// otherPools have the same effect, in a condensed report.
+	otherPools []string
 }
 
 // An Action is what happens to an object.

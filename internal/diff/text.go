@@ -40,6 +40,7 @@ type textWriter struct {
 }
 
 func (r *Report) text(colour bool) string {
+	r = r.condensed()
 	w := &textWriter{report: r, colour: colour}
 	w.line(w.paint(bold, r.headline(printable)+"."))
 	for _, failure := range r.Failures {

@@ -6,12 +6,14 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/mitchellh/go-wordwrap"
 )
 
 // This file has the wording that the text and the Markdown share.
 
-// maxSubjects is how many subjects an effect shows. The changes below it have the rest.
-const maxSubjects = 5
+// These say how many subjects and pools an effect shows. The changes below it have the rest.
+const maxSubjects, maxPools = 5, 30
 
 // words returns the consequence in its fixed words, so that a search for them also finds what only may happen.
 func (e Effect) words() string {
@@ -27,7 +29,10 @@ func (e Effect) String() string { return e.words() + ": " + e.explain(printable)
 // explain returns the pool and the reason, with the text of packages passed through quote.
 func (e Effect) explain(quote func(string) string) string {
 	text := withSubjects(e.Reason, e.Subjects, quote)
-	if e.Pool != "" {
+	switch {
+	case len(e.otherPools) > 0:
+		return "pools " + list(append([]string{e.Pool}, e.otherPools...), maxPools, quote) + ": " + text
+	case e.Pool != "":
 		return "pool " + quote(e.Pool) + ": " + text
 	}
 	return text
@@ -128,14 +133,35 @@ func (c Change) lines() []string {
 			}
 		}
 		if field.Old != nil {
-			lines = append(lines, "-   "+field.Path+": "+show(field.Old))
+			lines = append(lines, valueLines("-", field.Path, field.Old)...)
 		}
 		if field.New != nil {
-			lines = append(lines, "+   "+field.Path+": "+show(field.New))
+			lines = append(lines, valueLines("+", field.Path, field.New)...)
 		}
 	}
 	for i, line := range lines {
 		lines[i] = printable(line)
+	}
+	return lines
+}
+
+// clauses starts a line for each part of an IAM statement, as package iam words it.
+var clauses = strings.NewReplacer(" on ", "\non ", " for ", "\nfor ", " if ", "\nif ", " and ", "\nand ")
+
+// valueLines shows a value on one line, but for a long statement of a policy.
+func valueLines(mark, path string, value any) []string {
+	const width = 100
+	text := printable(show(value))
+	if isStatement := path == "Allow" || path == "Deny"; !isStatement || len(text) <= width {
+		return []string{mark + "   " + path + ": " + text}
+	}
+	var lines []string
+	lead := path + ": "
+	for clause := range strings.SplitSeq(clauses.Replace(text), "\n") {
+		for line := range strings.SplitSeq(wordwrap.WrapString(clause, width), "\n") {
+			lines, lead = append(lines, mark+"   "+lead+line), "       "
+		}
+		lead = "    "
 	}
 	return lines
 }

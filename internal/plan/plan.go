@@ -41,6 +41,7 @@ func (p *planner) update() {
 	p.guardPatches()       // no patch is left behind
 	p.guardController()    // the cluster gets no second Karpenter
 	p.checkUsersRole()     // a role of the user's exists, and allows what the controller needs
+	p.warnOfLeftOut()      // settings that the stored config has, and this one does not mention
 	p.findConsequences()   // what happens to nodes; no takeover replaces any without --adopt
 	p.warnAboutUserData()  // nodes that cannot boot now, or will not after the next run of kops
 	p.warnAboutConflicts() // fields that another manager keeps from the patcher
@@ -132,6 +133,8 @@ type Options struct {
 	RunsKops, Waits bool
 	// PatchNow applies the patches from here, once the patcher has them too.
 	PatchNow bool
+	// Details has the preview show each changed field, however many there are.
+	Details bool
 	// ConfigAssumed says that the package has an empty config, since none was given and none was found.
 	ConfigAssumed bool
 

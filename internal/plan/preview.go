@@ -65,6 +65,10 @@ func (p *Plan) describeConsequences() string {
 	// "No changes" is kept for when there are none at all.
 	switch damage := p.state.Folder.Value.Damage; {
 	case !p.Consequences.Empty() || len(p.Consequences.Effects) > 0:
+		const linesOfDetail = 15 // with the rest, that fills a screen
+		if brief, shortened := p.Consequences.Brief(linesOfDetail); shortened && !p.Details {
+			return brief + "\nPass --details to see each object and field that changes."
+		}
 		return strings.TrimSpace(p.Consequences.String())
 	case damage == nil:
 		return "A new revision, with the same objects and AWS resources."

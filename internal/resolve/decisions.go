@@ -17,6 +17,8 @@ type Flags struct {
 	KopsVersion  string
 	// Published is the package in force, or nil. Its CRDs serve if the files bring none.
 	Published *addons.Package
+	// FactsLookedUp says that the facts come from the state store and AWS.
+	FactsLookedUp bool
 }
 
 // Decisions are the decided values for one cluster.
@@ -64,7 +66,7 @@ type resolver struct {
 
 // Cluster makes the plan. It returns nil if the cluster is not on AWS. After any other error it goes on, to find them all.
 func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Decisions {
-	r := &resolver{Decisions: &Decisions{Cluster: c, Name: names.Cluster(c.Name), Facts: newFacts(c, report), Notes: slices.Clone(c.Notes)}, Report: report, flags: flags}
+	r := &resolver{Decisions: &Decisions{Cluster: c, Name: names.Cluster(c.Name), Facts: newFacts(c, flags.FactsLookedUp, report), Notes: slices.Clone(c.Notes)}, Report: report, flags: flags}
 	r.checkName()
 	if !r.checkCloud() {
 		return nil

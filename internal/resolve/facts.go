@@ -17,11 +17,13 @@ type Facts struct {
 	given   api.FactsSpec
 	cluster *input.Cluster
 	report  *input.Report
+	// lookedUp is set if the state store and AWS have been asked, so that what is missing does not exist yet.
+	lookedUp bool
 }
 
-func newFacts(c *input.Cluster, report *input.Report) *Facts {
+func newFacts(c *input.Cluster, lookedUp bool, report *input.Report) *Facts {
 	known := api.FactsSpec{InstanceGroups: map[string]api.GroupFacts{}}
-	return &Facts{Known: known, given: c.Facts, cluster: c, report: report}
+	return &Facts{Known: known, given: c.Facts, cluster: c, report: report, lookedUp: lookedUp}
 }
 
 // Group returns the given facts of a group, and records them as used.
@@ -58,23 +60,26 @@ func (f *Facts) RecordStartupTaints(group string) {
 
 // AssumeForGroup records a fact of a group that is missing, and what stands in for it.
 func (f *Facts) AssumeForGroup(g *input.Group, fact, standIn string) {
-	f.record(g.At.Path("metadata.name"), "instanceGroups."+g.Name+"."+fact, standIn, "pass a facts.yaml")
+	f.record(g.At.Path("metadata.name"), "instanceGroups."+g.Name+"."+fact, "the group's "+fact+" is assumed to be "+standIn, "pass a facts.yaml")
 }
 
 func (f *Facts) assume(fact, value, fix string) string {
-	f.record(f.cluster.At.Path("metadata.name"), fact, value, fix)
+	f.record(f.cluster.At.Path("metadata.name"), fact, fact+" is assumed to be "+value, fix)
 	return value
 }
 
 // ReviewOnly is in each warning of an assumed fact.
 const ReviewOnly = "the package is for review only"
 
-func (f *Facts) record(at input.Locator, fact, value, fix string) {
+func (f *Facts) record(at input.Locator, fact, assumption, fix string) {
 	if slices.Contains(f.Assumed, fact) {
 		return // several pools can need one fact
 	}
 	f.Assumed = append(f.Assumed, fact)
 	location := at.Locate()
 	location.Field = ""
-	f.report.Warnf(location, "%s is assumed to be %s, so %s; %s, or use --name and --state", fact, value, ReviewOnly, fix)
+	if fix += ", or use --name and --state"; f.lookedUp {
+		fix = "run `kops update cluster --yes` first, or use `kops-karpenter apply`, which does"
+	}
+	f.report.Warnf(location, "%s, so %s; %s", assumption, ReviewOnly, fix)
 }

@@ -91,7 +91,10 @@ func (r *resolver) warnUnhandled() {
 	case r.Cluster.Config.Interruption.Enabled != nil:
 		r.Warnf(r.Cluster.ConfigAt.Path("interruption.enabled"), unhandled+"set this to true")
 	default:
-		r.Warnf(r.Cluster.At.Spec("karpenter.interruption"), unhandled+"set this to true, or pass --interruption")
+		// Not spec.karpenter.interruption, which kops drops from a Cluster that it stores.
+		at := r.Cluster.At.Path("metadata.name").Locate()
+		at.Field = ""
+		r.Warnf(at, unhandled+"pass --interruption, or set spec.interruption.enabled: true in a KarpenterAddon")
 	}
 }
 

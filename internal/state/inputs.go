@@ -71,7 +71,7 @@ func (q Query) Inputs(ctx context.Context, clusters ...*Cluster) ([]*generator.I
 	for _, in := range inputs {
 		q.Options(in)
 		c := byName[in.ClusterName()]
-		in.KopsVersion = cmp.Or(in.KopsVersion, c.NextKopsVersion)
+		in.KopsVersion, in.FactsLookedUp = cmp.Or(in.KopsVersion, c.NextKopsVersion), !q.Files.HaveFacts(c.Name)
 		if err := c.addKopsAddon(ctx, in); err != nil {
 			return nil, err
 		}
