@@ -12,6 +12,7 @@ import (
 
 	"github.com/Masterminds/sprig/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/lru"
 
 	"github.com/kops-karpenter/kops-karpenter/templates"
 )
@@ -55,10 +56,15 @@ func toJSON(value any) (string, error) {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return bareInJSON.ReplaceAllStringFunc(strings.TrimSuffix(text.String(), "\n"), func(char string) string {
-		return fmt.Sprintf(`\u%04x`, []rune(char)[0])
-	}), err
+	line := strings.TrimSuffix(text.String(), "\n")
+	if !strings.ContainsFunc(line, func(r rune) bool { return r >= 0x7f }) {
+		return line, err // a search of a long script is slow
+	}
+	return bareInJSON.ReplaceAllStringFunc(line, func(char string) string { return fmt.Sprintf(`\u%04x`, []rune(char)[0]) }), err
 }
+
+// decoded has recent objects by their text. About half of a package is the same for every cluster, and to decode YAML is slow.
+var decoded = lru.New(128)
 
 // Render runs a template, such as "controller/service", and decodes what it makes.
 func Render(name string, data any) (*unstructured.Unstructured, error) {
@@ -70,6 +76,9 @@ func Render(name string, data any) (*unstructured.Unstructured, error) {
 	if err := root.ExecuteTemplate(&text, name+suffix, data); err != nil {
 		return nil, err
 	}
+	if known, found := decoded.Get(text.String()); found {
+		return known.(*Object).DeepCopy(), nil
+	}
 	objects, err := Parse(text.Bytes())
 	if err != nil {
 		return nil, fmt.Errorf("template %s: %w", name, err)
@@ -77,6 +86,7 @@ func Render(name string, data any) (*unstructured.Unstructured, error) {
 	if len(objects) != 1 {
 		return nil, fmt.Errorf("template %s made %d objects, not one", name, len(objects))
 	}
+	decoded.Add(text.String(), objects[0].DeepCopy())
 	return objects[0], nil
 }
 

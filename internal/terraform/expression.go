@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -14,7 +15,14 @@ import (
 )
 
 // text is a string literal, with ${ and %{ escaped.
-func text(s string) hclwrite.Tokens { return hclwrite.TokensForValue(cty.StringVal(s)) }
+func text(s string) hclwrite.Tokens {
+	// Most texts need no escape, and hclwrite is slow to find that out.
+	if s != "" && !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\$%`, r) }) {
+		quote := []byte{'"'}
+		return hclwrite.Tokens{{Type: hclsyntax.TokenOQuote, Bytes: quote}, {Type: hclsyntax.TokenQuotedLit, Bytes: []byte(s)}, {Type: hclsyntax.TokenCQuote, Bytes: quote}}
+	}
+	return hclwrite.TokensForValue(cty.StringVal(s))
+}
 
 func reference(root string, attributes ...string) hclwrite.Tokens {
 	traversal := hcl.Traversal{hcl.TraverseRoot{Name: root}}
@@ -33,20 +41,25 @@ func packageFile(name string) hclwrite.Tokens {
 
 // object quotes every key, since a bare one may be a keyword.
 func object[V any](values map[string]V, expression func(V) hclwrite.Tokens) hclwrite.Tokens {
-	var attributes []hclwrite.ObjectAttrTokens
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		attributes = append(attributes, hclwrite.ObjectAttrTokens{Name: text(key), Value: expression(values[key])})
+	if len(values) == 0 {
+		return hclwrite.TokensForObject(nil)
 	}
-	return hclwrite.TokensForObject(attributes)
+	// TokensForObject would lay out each level anew, and Module lays out the whole.
+	tokens := hclwrite.Tokens{token(hclsyntax.TokenOBrace), token(hclsyntax.TokenNewline)}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		tokens = slices.Concat(tokens, text(key), hclwrite.Tokens{token(hclsyntax.TokenEqual)}, expression(values[key]), hclwrite.Tokens{token(hclsyntax.TokenNewline)})
+	}
+	return append(tokens, token(hclsyntax.TokenCBrace))
+}
+
+func token(t hclsyntax.TokenType) *hclwrite.Token {
+	return &hclwrite.Token{Type: t, Bytes: []byte(string(rune(t)))}
 }
 
 // list has an item on each line, unless there is only one.
 func list(items []hclwrite.Tokens) hclwrite.Tokens {
 	if len(items) < 2 {
 		return hclwrite.TokensForTuple(items)
-	}
-	token := func(t hclsyntax.TokenType) *hclwrite.Token {
-		return &hclwrite.Token{Type: t, Bytes: []byte(string(rune(t)))}
 	}
 	tokens := hclwrite.Tokens{token(hclsyntax.TokenOBrack), token(hclsyntax.TokenNewline)}
 	for _, item := range items {
@@ -62,7 +75,8 @@ func jsonencode(document []byte) (hclwrite.Tokens, error) {
 	if err := decoder.Decode(&value); err != nil {
 		return nil, err
 	}
-	return hclwrite.TokensForFunctionCall("jsonencode", jsonValue(value)), nil
+	call := append(hclwrite.TokensForIdentifier("jsonencode"), token(hclsyntax.TokenOParen))
+	return append(append(call, jsonValue(value)...), token(hclsyntax.TokenCParen)), nil
 }
 
 func jsonValue(value any) hclwrite.Tokens {
