@@ -77,6 +77,14 @@ func (p *Package) CRDs() ([]*kube.Object, error) {
 	return crds, nil
 }
 
+// PendingPatches returns the patches that their live object does not have yet.
+func (p *Package) PendingPatches(live []*kube.Object) []*kube.Object {
+	return kube.Filter(p.Patches, func(patch *kube.Object) bool {
+		object := kube.Find(live, patch)
+		return object != nil && !kube.HasPatch(object, patch)
+	})
+}
+
 // ShipsController reports whether the controller is ours, and not kops's.
 func (p *Package) ShipsController() bool { return p.Mode == addons.Standalone }
 

@@ -15,9 +15,6 @@ import (
 
 // This file works out what a server-side apply makes of a live object.
 
-// kopsManager is the field manager under which kops applies every addon, with force.
-const kopsManager = "kops"
-
 // takenOverByKops are the managers whose fields kops makes its own before it applies, so that it removes those which the addon lacks.
 var takenOverByKops = []string{"kubectl-edit", clientSideApply}
 
@@ -31,7 +28,7 @@ func afterApply(live, ours *kube.Object, patch bool) *object {
 		managers = []string{names.Manager}
 	case isPoolOrClass(kube.IDOf(live)):
 		// Of other kinds we do not know the defaults, so kops's fields are left in to stand for them.
-		managers = append([]string{kopsManager}, managers...)
+		managers = append([]string{names.KopsManager}, managers...)
 	}
 	released, kept := ownersOf(live, managers)
 	remaining, _ := withoutReleased(live.Object, released, kept)
@@ -131,7 +128,7 @@ func overlay(live, ours any, name string, crd *schema.Structural) any {
 	case items != nil && crd == nil && key != "" && identifies(key, items):
 		result := slices.Clone(asList(live))
 		for _, item := range items {
-			if i := slices.IndexFunc(result, func(other any) bool { return asString(lookup(other, key)) == lookup(item, key) }); i >= 0 {
+			if i := slices.IndexFunc(result, func(other any) bool { return asString(kube.Lookup(other, key)) == kube.Lookup(item, key) }); i >= 0 {
 				result[i] = overlay(result[i], item, "", nil)
 			} else {
 				result = append(result, item)
@@ -150,7 +147,7 @@ func covers(live, want any) bool {
 		return true
 	case map[string]any:
 		for name, child := range want {
-			if !covers(lookup(live, name), child) {
+			if !covers(kube.Lookup(live, name), child) {
 				return false
 			}
 		}

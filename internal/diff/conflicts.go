@@ -55,7 +55,7 @@ func PatchConflicts(p *contents.Package, live []*kube.Object) []Conflict {
 }
 
 // WithKops reports whether the field is kops's, and so must leave our patch.
-func (c Conflict) WithKops() bool { return c.Manager == kopsManager }
+func (c Conflict) WithKops() bool { return c.Manager == names.KopsManager }
 
 // String reads "spec.limits.cpu is 7, set by the manager kubectl-patch, and our patch says 100".
 func (c Conflict) String() string {
@@ -98,12 +98,12 @@ func conflicts(path string, live, ours any, theirs ownership) []Conflict {
 	}
 	var found []Conflict
 	for _, name := range keys(asMap(ours)) {
-		found = append(found, conflicts(path+"."+name, lookup(live, name), lookup(ours, name), theirs.field(name))...)
+		found = append(found, conflicts(path+"."+name, kube.Lookup(live, name), kube.Lookup(ours, name), theirs.field(name))...)
 	}
 	// The lists that our patches merge, of containers and of variables, go by name.
 	for _, item := range asList(ours) {
-		name := asString(lookup(item, "name"))
-		if i := slices.IndexFunc(asList(live), func(other any) bool { return asString(lookup(other, "name")) == name }); i >= 0 {
+		name := asString(kube.Lookup(item, "name"))
+		if i := slices.IndexFunc(asList(live), func(other any) bool { return asString(kube.Lookup(other, "name")) == name }); i >= 0 {
 			found = append(found, conflicts(path+"["+name+"]", asList(live)[i], item, theirs.item(item))...)
 		}
 	}

@@ -132,7 +132,7 @@ func schemaFields(crd *object) map[string]map[string]any {
 		walk(path+".*", asMap(schema["items"]))
 	}
 	for _, version := range asList(crd.get("spec", "versions")) {
-		walk(asString(lookup(version, "name")), asMap(lookup(version, "schema", "openAPIV3Schema")))
+		walk(asString(kube.Lookup(version, "name")), asMap(kube.Lookup(version, "schema", "openAPIV3Schema")))
 	}
 	return fields
 }

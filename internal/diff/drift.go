@@ -11,6 +11,7 @@ import (
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
 )
 
@@ -87,10 +88,10 @@ func hashDrift(before, after *object, hash func(spec any) (string, error), paren
 	var causes []string
 	for _, parent := range parents {
 		dir := strings.FieldsFunc(parent, func(r rune) bool { return r == '.' })
-		for _, key := range keys(asMap(lookup(oldSpec, dir...)), asMap(lookup(newSpec, dir...))) {
+		for _, key := range keys(asMap(kube.Lookup(oldSpec, dir...)), asMap(kube.Lookup(newSpec, dir...))) {
 			path := append(slices.Clip(dir), key)
-			value := lookup(newSpec, path...)
-			if reflect.DeepEqual(value, lookup(oldSpec, path...)) {
+			value := kube.Lookup(newSpec, path...)
+			if reflect.DeepEqual(value, kube.Lookup(oldSpec, path...)) {
 				continue
 			}
 			if alone, err := hash(withValue(oldSpec, path, value)); err != nil || alone != oldHash {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
@@ -66,7 +67,7 @@ func matchesAll(wide, narrow any) bool {
 	switch wide := wide.(type) {
 	case map[string]any:
 		for key, value := range wide {
-			if !matchesAll(value, lookup(narrow, key)) {
+			if !matchesAll(value, kube.Lookup(narrow, key)) {
 				return false
 			}
 		}

@@ -112,9 +112,11 @@ func (r Rollout) Forecast() Forecast {
 		if before[id].className() == class.Name {
 			ofClass = append(classDrift(before[class], after[class]), ofClass...)
 		}
+		ofController := r.liveVersionDrift(before[nodeClassID(before[id].className())])
 		add(takenOver[id], ofPool...)
 		add(takenOver[class], ofClass...)
-		if len(ofPool)+len(ofClass) == 0 && (takenOver[id] || takenOver[class]) {
+		add(false, ofController...)
+		if len(ofPool)+len(ofClass)+len(ofController) == 0 && (takenOver[id] || takenOver[class]) {
 			add(true, Effect{Consequence: InPlace, Reason: "ours takes the place of what is in the cluster, and no node drifts"})
 		}
 	}

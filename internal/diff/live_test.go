@@ -163,7 +163,7 @@ func TestForecast(t *testing.T) {
 			if !c.first {
 				rollout.Last = labelled(build(t, base()))
 				for _, object := range rollout.Last.Objects {
-					cluster.write(kopsManager, true, object)
+					cluster.write(names.KopsManager, true, object)
 				}
 			}
 			for _, step := range c.steps {
@@ -200,10 +200,10 @@ func checkAgainstFieldManager(t *testing.T, cluster *fakeCluster, objects []*kub
 		}
 		foreseen := afterApply(live, ours, false)
 		// As kops does first.
-		if err := csaupgrade.UpgradeManagedFields(live, sets.New(takenOverByKops...), kopsManager); err != nil {
+		if err := csaupgrade.UpgradeManagedFields(live, sets.New(takenOverByKops...), names.KopsManager); err != nil {
 			t.Fatal(err)
 		}
-		if cluster.write(kopsManager, true, ours); !reflect.DeepEqual(foreseen.get("spec"), live.Object["spec"]) {
+		if cluster.write(names.KopsManager, true, ours); !reflect.DeepEqual(foreseen.get("spec"), live.Object["spec"]) {
 			t.Errorf("%s: foresaw %s, and got %s", foreseen.id, compact(foreseen.get("spec")), compact(live.Object["spec"]))
 		}
 	}

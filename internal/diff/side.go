@@ -117,14 +117,7 @@ func (o *object) get(path ...string) any {
 	if o == nil {
 		return nil
 	}
-	return lookup(o.fields, path...)
-}
-
-func lookup(value any, path ...string) any {
-	for _, key := range path {
-		value = asMap(value)[key]
-	}
-	return value
+	return kube.Lookup(o.fields, path...)
 }
 
 func asMap(value any) map[string]any {

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
 // WithDefaults returns a NodePool or an EC2NodeClass as the API server would store it.
@@ -25,7 +26,7 @@ func AsApplied(object *kube.Object) *kube.Object {
 func LastingManagers(live *kube.Object) []string {
 	var managers []string
 	for _, entry := range live.GetManagedFields() {
-		if entry.Manager != kopsManager && !slices.Contains(takenOverByKops, entry.Manager) && fieldsOf(entry)["f:spec"] != nil {
+		if entry.Manager != names.KopsManager && !slices.Contains(takenOverByKops, entry.Manager) && fieldsOf(entry)["f:spec"] != nil {
 			managers = append(managers, entry.Manager)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // A branch is a map or a list, with order and spelling taken out. Its values are branches and leaves.
@@ -94,7 +96,7 @@ func (s treeBuilder) list(path string, items []any) any {
 		switch {
 		case keyed:
 			delete(child.(branch), step{Text: "." + key}) // the path says it
-			b[step{Text: "[" + asString(lookup(item, key)) + "]"}] = child
+			b[step{Text: "[" + asString(kube.Lookup(item, key)) + "]"}] = child
 		case unordered:
 			text := canonicalText(child)
 			b[step{Text: "[]", Member: text}] = leaf{item, text}
@@ -113,7 +115,7 @@ func isText(value any) bool { return strings.Contains(asString(value), "\n") }
 func identifies(key string, items []any) bool {
 	seen := map[string]bool{"": true}
 	for _, item := range items {
-		id := asString(lookup(item, key))
+		id := asString(kube.Lookup(item, key))
 		if seen[id] {
 			return false
 		}

@@ -3,6 +3,8 @@ package diff
 import (
 	"bytes"
 
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
@@ -30,6 +32,23 @@ func versionDrift(was, is release.Karpenter) []Effect {
 		return nil
 	}
 	return []Effect{effect}
+}
+
+// liveVersionDrift is versionDrift for a Karpenter that no package shows, such as kops's or Helm's.
+// It goes by what that has noted on a class, since it may have been uninstalled already.
+func (r Rollout) liveVersionDrift(class *object) []Effect {
+	noted := asString(class.get("metadata", "annotations", awsv1.AnnotationEC2NodeClassHashVersion))
+	was, known := release.KarpenterWithClassHash(noted)
+	if !known || !r.Next.ShipsController() {
+		return nil
+	}
+	is, since := karpenterOf(r.Next), release.HashesCABundleSince
+	if was.Version.AtLeast(since) == is.Version.AtLeast(since) {
+		return nil
+	}
+	effects := versionDrift(was, is)
+	effects[0].Subjects = []string{"its class has the hash version " + noted + ", and Karpenter " + is.Version.Short() + " uses " + is.ClassHash}
+	return effects
 }
 
 // noteVersionChange says what else to know of an upgrade or a downgrade.

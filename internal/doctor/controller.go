@@ -126,7 +126,7 @@ func (c *checker) setQueue(deployment Object, queue string) []Fix {
 		return []Fix{c.restoreQueue(deployment)}
 	case queue != "":
 		return []Fix{{Text: fmt.Sprintf("Set %s=%s wherever the Deployment comes from. In Karpenter's chart that is settings.interruptionQueue.", names.QueueSetting, queue)}}
-	case published != nil || manager == "kops" || manager == names.Manager || c.Spec.Value.KopsRunsKarpenter:
+	case published != nil || manager == names.KopsManager || manager == names.Manager || c.Spec.Value.KopsRunsKarpenter:
 		return []Fix{c.update("Add the queue, its rules, the permissions and the setting. No node is replaced.", "--interruption")}
 	}
 	return []Fix{{Text: fmt.Sprintf("Make a queue with its rules, and set %s to its name. In Karpenter's chart that is settings.interruptionQueue.", names.QueueSetting)}}

@@ -135,7 +135,7 @@ func (c *checker) leftPatch(live *unstructured.Unstructured, unwanted string) Fi
 	return Finding{
 		Code: leftBehind, Object: object, Summary: "Our patch of " + object.String() + " is left behind",
 		Evidence: []string{"Some of its fields belong to the manager " + names.Manager + ".", unwanted},
-		Fixes: []Fix{{"Give the fields back. If they are part of a pool's template or of a class, that replaces the nodes:",
+		Fixes: []Fix{{"Remove the fields that our patch has set. If they are part of a pool's template or of a class, that replaces the nodes:",
 			shell("echo", empty) + " | " + c.kubectl("apply", "--server-side", "--field-manager="+names.Manager, "-f", "-")}},
 	}
 }

@@ -118,7 +118,7 @@ func (c *checker) consolidatable(m *machine) time.Time {
 
 // poolSetting says where a field of a pool is set. One that kops or we apply is not to be edited in the cluster.
 func poolSetting(pool *karpv1.NodePool, field string) string {
-	if manager := pool.Labels[names.ManagedByLabel]; manager == "kops" || manager == names.Manager {
+	if manager := pool.Labels[names.ManagedByLabel]; manager == names.KopsManager || manager == names.Manager {
 		return fmt.Sprintf("spec.nodePools.%s.nodePool.%s of the KarpenterAddon config", pool.Name, field)
 	}
 	return fmt.Sprintf("spec.%s of NodePool %s", field, pool.Name)

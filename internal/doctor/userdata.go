@@ -40,7 +40,7 @@ func (c *checker) renewUserData(class *kube.Object) Fix {
 	switch class.GetLabels()[names.ManagedByLabel] {
 	case names.Manager:
 		return c.update("Publish the current script, as after every `kops update cluster`. Karpenter then replaces the class's nodes.")
-	case "kops":
+	case names.KopsManager:
 		return c.kopsUpdate("Have kops publish the current script, and see that the control plane applies the addon karpenter.sh.")
 	}
 	return Fix{Text: "Copy the group's current script into spec.userData, from nodeupscript.sh under igconfig/ in the state store or from its launch template."}

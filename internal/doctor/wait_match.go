@@ -119,20 +119,16 @@ func (w *waitingRoom) considerOtherNodes(p *placement, selectsAPool bool) {
 // asksForOwnLabel reports whether a selector needs a label that not every node has, such as a group's name or role.
 func asksForOwnLabel(selector scheduling.Requirements) bool {
 	for key, requirement := range selector {
-		if !karpv1.WellKnownLabels.Has(key) && !allowsAbsence(requirement) {
+		if !karpv1.WellKnownLabels.Has(key) && !kube.AllowsAbsence(requirement) {
 			return true
 		}
 	}
 	return false
 }
 
-func allowsAbsence(r *scheduling.Requirement) bool {
-	return r.Operator() == corev1.NodeSelectorOpNotIn || r.Operator() == corev1.NodeSelectorOpDoesNotExist
-}
-
 func hasLabels(node *corev1.Node, selector scheduling.Requirements) bool {
 	for key, requirement := range selector {
-		if value, has := node.Labels[key]; has && !requirement.Has(value) || !has && !allowsAbsence(requirement) {
+		if value, has := node.Labels[key]; has && !requirement.Has(value) || !has && !kube.AllowsAbsence(requirement) {
 			return false
 		}
 	}
@@ -163,7 +159,7 @@ func (pool *candidate) firstUnmet(wanted, others scheduling.Requirements, who st
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
 		one, has := scheduling.Requirements{key: wanted[key]}, ""
 		switch {
-		case !pool.requirements.Has(key) && !karpv1.WellKnownLabels.Has(key) && !allowsAbsence(wanted[key]):
+		case !pool.requirements.Has(key) && !karpv1.WellKnownLabels.Has(key) && !kube.AllowsAbsence(wanted[key]):
 			has = "the pool sets no such label"
 		case pool.requirements.Intersects(one) != nil:
 			has = "the pool has " + pool.requirements[key].String()

@@ -181,10 +181,10 @@ var requirementsField = poolField{"template.spec.requirements", "machineType, mi
 // changePool says where a change to a pool is made, which depends on who writes the field.
 func (c *checker) changePool(pool *candidate, change string, field poolField) Fix {
 	switch manager := pool.Labels[names.ManagedByLabel]; {
-	case manager == "kops" && field.groupFields != "":
+	case manager == names.KopsManager && field.groupFields != "":
 		return Fix{fmt.Sprintf("%s. kops takes that from %s, so edit the group and then update the cluster:", change, field.groupFields),
 			c.onCluster("kops", "edit", "instancegroup", pool.Name)}
-	case manager == "kops" || manager == names.Manager:
+	case manager == names.KopsManager || manager == names.Manager:
 		at := strings.TrimSuffix("spec.nodePools."+pool.Name+".nodePool."+field.path, ".nodePool.")
 		return Fix{fmt.Sprintf("%s, at %s in your config, and run `kops-karpenter update -f` with it. This prints the config in force:", change, at),
 			c.onCluster("kops-karpenter", "status", "--config")}
@@ -201,7 +201,7 @@ func (c *checker) raiseLimits(pool *candidate, g *podGroup, limits []corev1.Reso
 		field = poolField{"limits.nodes", "maxSize"}
 	}
 	fix := c.changePool(pool, "Raise the limit", field)
-	if manager := pool.Labels[names.ManagedByLabel]; manager == "kops" || manager == names.Manager {
+	if manager := pool.Labels[names.ManagedByLabel]; manager == names.KopsManager || manager == names.Manager {
 		return fix
 	}
 	// Twice what the pods request leaves room for DaemonSets, and for instance types that do not fit them exactly.

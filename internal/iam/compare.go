@@ -40,6 +40,18 @@ func Compare(before, after [][]byte) Delta {
 	return d
 }
 
+// Lacking returns the actions of a wanted policy that some policies are not sure to allow, or are sure to deny.
+func Lacking(has [][]byte, wanted []byte) []string {
+	given := grantsOf(has)
+	var actions []string
+	for _, g := range grantsOf([][]byte{wanted})[allow] {
+		if !g.within(given[allow]) || g.within(given[deny]) {
+			actions = append(actions, g.actionText)
+		}
+	}
+	return unique(actions)
+}
+
 // Touches reports whether the shift may concern an action on a resource, which may have wildcards.
 func (s Shift) Touches(action, resource string) bool {
 	request := grant{action: scope{patterns: []string{strings.ToLower(action)}}, resource: scope{patterns: []string{resource}}, principal: everything}

@@ -41,7 +41,7 @@ func (im *importer) startConfig() {
 		im.config.doc = input.Fields[api.Config](own.at, &im.report)
 		im.config.comesFrom(own.at)
 	}
-	if shared != nil && shared != own && lookup(im.config.doc, "spec", "inherit") == true {
+	if shared != nil && shared != own && kube.Lookup(im.config.doc, "spec", "inherit") == true {
 		im.config.inheritsFrom = []generator.Source{shared.source}
 	}
 	if im.Name != "" {
@@ -81,7 +81,7 @@ func (c *config) set(value any, from input.Place, keys ...string) {
 
 // add appends to a list of the config, or replaces the item that is the same, and returns the index.
 func (c *config) add(parent map[string]any, list string, item any, same func(any) bool) int {
-	all := items(parent, list)
+	all := kube.Items(parent, list)
 	i := slices.IndexFunc(all, same)
 	if i < 0 {
 		i, all = len(all), append(all, nil)
@@ -119,18 +119,18 @@ func (c *config) follow(at input.Place, path []any, from int) input.Place {
 	for i, step := range path {
 		switch step := step.(type) {
 		case string:
-			if value, list = lookup(value, step), step; i >= from {
+			if value, list = kube.Lookup(value, step), step; i >= from {
 				at = at.Key(step)
 			}
 		case int:
-			if step >= len(items(value)) {
+			if step >= len(kube.Items(value)) {
 				return at
 			}
-			if value = items(value)[step]; i < from {
+			if value = kube.Items(value)[step]; i < from {
 				continue
 			}
 			if key, keyed := nodepool.ItemKey(list, value); keyed {
-				step = slices.IndexFunc(items(at.Value()), func(item any) bool { other, _ := nodepool.ItemKey(list, item); return other == key })
+				step = slices.IndexFunc(kube.Items(at.Value()), func(item any) bool { other, _ := nodepool.ItemKey(list, item); return other == key })
 			}
 			if step < 0 {
 				return at

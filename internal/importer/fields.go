@@ -39,7 +39,7 @@ func (t target) gaps(r *rendering) []gap {
 	if rendered == nil {
 		return nil // a patch of the user's deletes it, which verify reports
 	}
-	want, have := specOf(diff.WithDefaults(t.Object)), specOf(diff.WithDefaults(rendered))
+	want, have := kube.SpecOf(diff.WithDefaults(t.Object)), kube.SpecOf(diff.WithDefaults(rendered))
 	if t.GetKind() == kube.NodePool {
 		return gapsBetween(path{{key: "nodePool"}}, want, have)
 	}
@@ -89,7 +89,7 @@ var decisions = []string{
 
 // takeOut handles a field that the group, or nodePoolDefaults, gives and that the object lacks.
 func (t target) takeOut(g gap) bool {
-	name, without := g.path.String(), items(t.entry, "imported", "without")
+	name, without := g.path.String(), kube.Items(t.entry, "imported", "without")
 	switch {
 	case g.want != nil:
 		return false

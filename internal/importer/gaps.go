@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
 )
 
@@ -85,16 +86,16 @@ func gapsInList(at path, want, have map[string][]any) []gap {
 func anyValue(key string) []any { return []any{map[string]any{"key": key, "operator": "Exists"}} }
 
 func isKeyed(at path, list any) bool {
-	if len(items(list)) == 0 {
+	if len(kube.Items(list)) == 0 {
 		return false
 	}
-	_, keyed := nodepool.ItemKey(at.last().key, items(list)[0])
+	_, keyed := nodepool.ItemKey(at.last().key, kube.Items(list)[0])
 	return keyed
 }
 
 func byKey(at path, list any) map[string][]any {
 	index := map[string][]any{}
-	for _, item := range items(list) {
+	for _, item := range kube.Items(list) {
 		key, _ := nodepool.ItemKey(at.last().key, item)
 		index[key] = append(index[key], item)
 	}
@@ -118,13 +119,13 @@ func set(fields map[string]any, at path, value any) bool {
 	if !at[1].isItem {
 		return set(mapAt(fields, name), at[1:], value)
 	}
-	list := items(fields, name)
+	list := kube.Items(fields, name)
 	hasKey := func(item any) bool { key, _ := nodepool.ItemKey(name, item); return key == at[1].key }
 	if len(at) == 2 {
 		if reflect.DeepEqual(byKey(at[:1], list)[at[1].key], value) {
 			return false
 		}
-		fields[name] = append(slices.DeleteFunc(slices.Clone(list), hasKey), items(value)...)
+		fields[name] = append(slices.DeleteFunc(slices.Clone(list), hasKey), kube.Items(value)...)
 		return true
 	}
 	// Only block devices are changed field by field.

@@ -26,15 +26,15 @@ import (
 
 // readRelease takes the values of a live release, unless the files have some.
 func (im *importer) readRelease(setup *state.Setup) error {
-	if setup.Controller == nil {
-		return nil
-	}
-	if manager := setup.Controller.Labels[names.ManagedByLabel]; manager == names.Manager || manager == "kops" {
-		return nil
-	}
 	if crds := setup.ReleaseOfCRDs; crds.Name != "" {
 		im.report.Warnf(input.Location{File: "the Helm release " + crds.Name}, "`helm uninstall` would delete Karpenter's CRDs, and so every pool and node; "+
 			"have Helm forget this release instead, with `kubectl delete secret --namespace %s --selector %s`", crds.Namespace, crds.Selector())
+	}
+	if setup.Controller == nil {
+		return nil
+	}
+	if manager := setup.Controller.Labels[names.ManagedByLabel]; manager == names.Manager || manager == names.KopsManager {
+		return nil
 	}
 	v, helm, deployment := &im.found.values, state.HelmReleaseOf(setup.Controller), kube.IDOf(setup.Controller.Raw).String()
 	switch {
@@ -125,7 +125,7 @@ func (im *importer) takePlacement() {
 		im.carry([]string{"affinity", kind}, "controller", "affinity", kind)
 	}
 	spec := im.config.spec()
-	if !chosen || text(spec, "iam", "role") == api.RoleControlPlane || lookup(spec, "controller", "nodeSelector", nodelabels.RoleLabelControlPlane20) != nil {
+	if !chosen || kube.Text(spec, "iam", "role") == api.RoleControlPlane || kube.Lookup(spec, "controller", "nodeSelector", nodelabels.RoleLabelControlPlane20) != nil {
 		im.Notes = append(im.Notes, "the controller will run on the control plane; docs/placement.md shows how to move it")
 		return
 	}
@@ -140,15 +140,16 @@ func (im *importer) takeRole(env variables) {
 	v := &im.found.values
 	annotation := []string{"serviceAccount", "annotations", names.RoleAnnotation}
 	role, at := v.take(annotation...), v.at(annotation...)
-	if set, found := env[release.RoleSetting]; found {
-		role, at = set.fields["value"], set.at
+	role, at = env.override(release.RoleSetting, role, at)
+	if set, indirect := env[release.RoleSetting]; indirect {
+		im.notKept(set.at, "the role's ARN is in another object, which is not read; to keep that role, write its ARN as spec.iam.role")
 		delete(env, release.RoleSetting)
 	}
 	switch arn, _ := role.(string); {
 	case strings.HasSuffix(arn, "/"+names.Cluster(im.Name).Role()):
 	case role != nil:
 		im.config.set(role, at, "iam", "role")
-	case lookup(im.config.spec(), "iam", "role") != nil:
+	case kube.Lookup(im.config.spec(), "iam", "role") != nil:
 	case resolve.HasOIDCProvider(im.cluster.Cluster.Cluster):
 		im.Notes = append(im.Notes, "the values name no IAM role, so the controller gets one of ours; add to spec.iam.statements whatever else yours allows")
 	default:
@@ -167,7 +168,7 @@ func (im *importer) takeVersion(ctx context.Context) error {
 	at := v.at("controller", "image", "tag")
 	version, known := release.VersionOfImage("controller:" + at.Text())
 	if !known {
-		if text(im.config.spec(), "controller", "version") == "" {
+		if kube.Text(im.config.spec(), "controller", "version") == "" {
 			im.Costs = append(im.Costs, diff.Effect{Consequence: diff.ReplacesNodes, May: true, Reason: "the values do not name your release of Karpenter, " +
 				"so the config gives " + release.Standalone.Version.String() + "; use those that `helm get values --all` prints, or add controller.image.tag"})
 		}
@@ -222,7 +223,7 @@ func (im *importer) takePodPatch(env variables) error {
 		path := strings.Split(p.value, ".")
 		value := v.take(path...)
 		// With the control plane's role, these two are ours already.
-		if text(im.config.spec(), "iam", "role") == api.RoleControlPlane && p.value == "hostNetwork" || p.value == "dnsPolicy" && value == "Default" {
+		if kube.Text(im.config.spec(), "iam", "role") == api.RoleControlPlane && p.value == "hostNetwork" || p.value == "dnsPolicy" && value == "Default" {
 			continue
 		}
 		if value != nil {

@@ -162,10 +162,10 @@ serviceAccount: {annotations: {example.com/a: b}}
 controller:
   image: {repository: mirror.example.com/karpenter}
   sidecarContainer: [{name: proxy}]
-  env: [{name: AWS_REGION, value: eu-west-1}]
+  env: [{name: AWS_REGION, value: eu-west-1}, {name: AWS_ROLE_ARN, valueFrom: {secretKeyRef: {name: a, key: b}}}]
 `))
 	expectText(t, result.NotKept, "more-values.yaml:1: fullnameOverride", ":2: serviceAccount.annotations", ":4: controller.image.repository",
-		":5: controller.sidecarContainer", ":6: controller.env[0]: the controller has AWS_REGION=us-east-1")
+		":5: controller.sidecarContainer", ":6: controller.env[0]: the controller has AWS_REGION=us-east-1", "controller.env[1]: the role's ARN is in another object")
 }
 
 func TestAnUnknownVersionIsNoAllClear(t *testing.T) {

@@ -50,7 +50,7 @@ func (im *importer) takeOverlays(context.Context) error {
 		overlay := o.bare()
 		overlay.Object["spec"] = o.spec()
 		i := im.config.add(im.config.spec(), "objects", overlay.Object, func(other any) bool {
-			return text(other, "kind") == o.GetKind() && text(other, "metadata", "name") == o.GetName()
+			return kube.Text(other, "kind") == o.GetKind() && kube.Text(other, "metadata", "name") == o.GetName()
 		})
 		im.config.comesFrom(o.at, "spec", "objects", i)
 		im.warnOfOtherOwners(o)

@@ -69,35 +69,11 @@ func (o *object) whole() input.Location {
 	return location
 }
 
-func (o *object) spec() map[string]any { return specOf(o.Object) }
+func (o *object) spec() map[string]any { return kube.SpecOf(o.Object) }
 
-func (o *object) isKops() bool { return o.GetLabels()[names.ManagedByLabel] == "kops" }
+func (o *object) isKops() bool { return o.GetLabels()[names.ManagedByLabel] == names.KopsManager }
 
 func (o *object) isBeingDeleted() bool { return o.at.Path("metadata.deletionTimestamp").Text() != "" }
-
-func specOf(o *kube.Object) map[string]any {
-	spec, _ := o.Object["spec"].(map[string]any)
-	return spec
-}
-
-// lookup follows keys through maps, and returns nil where they lead nowhere.
-func lookup(value any, keys ...string) any {
-	for _, key := range keys {
-		fields, _ := value.(map[string]any)
-		value = fields[key]
-	}
-	return value
-}
-
-func text(value any, keys ...string) string {
-	s, _ := lookup(value, keys...).(string)
-	return s
-}
-
-func items(value any, keys ...string) []any {
-	list, _ := lookup(value, keys...).([]any)
-	return list
-}
 
 // mapAt follows keys through maps, and makes those that are missing.
 func mapAt(fields map[string]any, keys ...string) map[string]any {

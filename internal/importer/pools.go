@@ -63,7 +63,7 @@ func (im *importer) choosePools(ctx context.Context) error {
 }
 
 func classNameOf(pool *object) string {
-	return text(pool.spec(), "template", "spec", "nodeClassRef", "name")
+	return kube.Text(pool.spec(), "template", "spec", "nodeClassRef", "name")
 }
 
 // passesOver reports whether an object is not the user's to hand over, and says why.
@@ -91,12 +91,12 @@ func (im *importer) passesOver(o *object) bool {
 func (im *importer) checkPool(pool *object) bool {
 	before, at := len(im.report.Errors), pool.at.Path("spec.template.spec")
 	im.report.Add(&pool.faults)
-	template := lookup(pool.spec(), "template", "spec")
-	if text(template, "nodeClassRef", "kind") != kube.NodeClass || classNameOf(pool) == "" {
+	template := kube.Lookup(pool.spec(), "template", "spec")
+	if kube.Text(template, "nodeClassRef", "kind") != kube.NodeClass || classNameOf(pool) == "" {
 		im.report.Errorf(at.Key("nodeClassRef"), "this must give the kind %s and a name; correct it, or leave the pool out", kube.NodeClass)
 	}
-	for i, requirement := range items(template, "requirements") {
-		if text(requirement, "key") == corev1.LabelOSStable && text(requirement, "operator") == "In" && !slices.Contains(items(requirement, "values"), "linux") {
+	for i, requirement := range kube.Items(template, "requirements") {
+		if kube.Text(requirement, "key") == corev1.LabelOSStable && kube.Text(requirement, "operator") == "In" && !slices.Contains(kube.Items(requirement, "values"), "linux") {
 			im.report.Errorf(at.Key("requirements").Index(i), "kops's nodes run Linux, which this rules out; leave the pool out")
 		}
 	}
@@ -117,7 +117,7 @@ func (im *importer) classNamed(name string) *class {
 
 // groupNamedIn returns the group that a class's nodes join as. kops-controller goes by the tag, and nodeup only checks the answer.
 func groupNamedIn(spec map[string]any) string {
-	return cmp.Or(text(spec, "tags", nodepool.GroupTag), nodepool.ReadBootConfig(text(spec, "userData")).Group)
+	return cmp.Or(kube.Text(spec, "tags", nodepool.GroupTag), nodepool.ReadBootConfig(kube.Text(spec, "userData")).Group)
 }
 
 func (im *importer) findGroup(c *class) {
@@ -128,7 +128,7 @@ func (im *importer) findGroup(c *class) {
 	case slices.Contains(im.rendered.KopsPools, c.name):
 		c.group = c.name
 	case shipped != nil:
-		c.group = groupNamedIn(specOf(shipped))
+		c.group = groupNamedIn(kube.SpecOf(shipped))
 	case im.InstanceGroup == "":
 		im.report.Errorf(at, "the input has no %s %q; add it, or pass --instance-group to give the pool a class from that group", kube.NodeClass, c.name)
 		return
@@ -164,7 +164,7 @@ func (im *importer) findGroup(c *class) {
 func (im *importer) listPools(c *class) {
 	for _, pool := range c.pools {
 		name := pool.GetName()
-		if listed, _ := lookup(im.config.spec(), "nodePools", name).(map[string]any); len(listed) > 0 {
+		if listed, _ := kube.Lookup(im.config.spec(), "nodePools", name).(map[string]any); len(listed) > 0 {
 			im.Notes = append(im.Notes, "the entry nodePools."+name+" of the config is written anew, from the "+pool.String())
 		}
 		entry := map[string]any{}

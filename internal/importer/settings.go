@@ -29,9 +29,9 @@ type variable struct {
 
 func (v *values) takeEnv() variables {
 	env := variables{}
-	for i, item := range items(v.take("controller", "env")) {
+	for i, item := range kube.Items(v.take("controller", "env")) {
 		fields, _ := item.(map[string]any)
-		env[text(item, "name")] = variable{fields, v.at("controller", "env").Index(i), i}
+		env[kube.Text(item, "name")] = variable{fields, v.at("controller", "env").Index(i), i}
 	}
 	return env
 }
@@ -106,15 +106,15 @@ const tokenSetting = "AWS_WEB_IDENTITY_TOKEN_FILE"
 
 // dropTokenVolume leaves out the token that people mount for want of the pod identity webhook. Our pod has its own.
 func (v *values) dropTokenVolume(env variables) {
-	file := text(env[tokenSetting].fields, "value")
-	mounts := items(v.left, "controller", "extraVolumeMounts")
-	i := slices.IndexFunc(mounts, func(mount any) bool { return filepath.Clean(text(mount, "mountPath")) == filepath.Dir(file) })
+	file := kube.Text(env[tokenSetting].fields, "value")
+	mounts := kube.Items(v.left, "controller", "extraVolumeMounts")
+	i := slices.IndexFunc(mounts, func(mount any) bool { return filepath.Clean(kube.Text(mount, "mountPath")) == filepath.Dir(file) })
 	if delete(env, tokenSetting); file == "" || i < 0 {
 		return
 	}
-	volume := text(mounts[i], "name")
+	volume := kube.Text(mounts[i], "name")
 	mapAt(v.left, "controller")["extraVolumeMounts"] = slices.Delete(mounts, i, i+1)
-	v.left["extraVolumes"] = slices.DeleteFunc(items(v.left, "extraVolumes"), func(other any) bool { return text(other, "name") == volume })
+	v.left["extraVolumes"] = slices.DeleteFunc(kube.Items(v.left, "extraVolumes"), func(other any) bool { return kube.Text(other, "name") == volume })
 }
 
 // takeOtherEnv adds the variables that our Deployment does not set already.
@@ -125,12 +125,12 @@ func (im *importer) takeOtherEnv(ctx context.Context, env variables) error {
 	ours := kube.ControllerContainer(im.rendered.find(kube.Deployment, names.Controller)).Env
 	// A variable may refer to an earlier one, so the order stays.
 	for _, set := range slices.SortedFunc(maps.Values(env), func(a, b variable) int { return a.index - b.index }) {
-		name := text(set.fields, "name")
+		name := kube.Text(set.fields, "name")
 		switch i := slices.IndexFunc(ours, func(v corev1.EnvVar) bool { return v.Name == name }); {
 		case i < 0:
-			index := im.config.add(im.config.spec("controller"), "env", set.fields, func(other any) bool { return text(other, "name") == name })
+			index := im.config.add(im.config.spec("controller"), "env", set.fields, func(other any) bool { return kube.Text(other, "name") == name })
 			im.config.comesFrom(set.at, "spec", "controller", "env", index)
-		case ours[i].Value != text(set.fields, "value"):
+		case ours[i].Value != kube.Text(set.fields, "value"):
 			im.notKept(set.at, "the controller has %s=%s instead; to change that, add an item to spec.patches", name, ours[i].Value)
 		}
 	}

@@ -23,7 +23,7 @@ func (im *importer) takeUserData(ctx context.Context) error {
 		switch {
 		case c.object == nil:
 			c.until = nodepool.UserDataDigest(ofKops)
-		case groupNamedIn(c.object.spec()) == "" || strings.TrimSpace(text(c.object.spec(), "userData")) == "":
+		case groupNamedIn(c.object.spec()) == "" || strings.TrimSpace(kube.Text(c.object.spec(), "userData")) == "":
 			im.dropWhatJoinsAnotherCluster(c)
 		default:
 			im.report.Add(&c.object.faults)
@@ -51,7 +51,7 @@ func (im *importer) dropWhatJoinsAnotherCluster(c *class) {
 }
 
 func (im *importer) keepUserData(c *class, ofKops string) {
-	own, at := text(c.object.spec(), "userData"), c.object.at.Path("spec.userData")
+	own, at := kube.Text(c.object.spec(), "userData"), c.object.at.Path("spec.userData")
 	entry := im.entry(c.pools[0])
 	im.config.comesFrom(at, "spec", "nodePools", c.pools[0].GetName(), "userDataTemplate")
 	c.fromGroup = []string{"userData"}
@@ -82,7 +82,7 @@ func (im *importer) keepUserData(c *class, ofKops string) {
 		im.warnOfLostParts(at, script, ofKops)
 		return
 	}
-	if own != text(specOf(im.rendered.find(kube.NodeClass, c.name)), "userData") {
+	if own != kube.Text(kube.SpecOf(im.rendered.find(kube.NodeClass, c.name)), "userData") {
 		if script == nodepool.BareScript(ofKops) {
 			script = nodepool.ScriptMarker
 		} else {

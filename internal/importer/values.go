@@ -49,15 +49,15 @@ func (v *values) given() bool { return len(v.layers) > 0 }
 // checkShapes covers the values that are taken apart here. The generator checks those that are carried over whole.
 func (v *values) checkShapes(report *input.Report) {
 	for _, name := range []string{"affinity", "controller", "settings", "settings.awsFeatureGates", "settings.featureGates"} {
-		if path := strings.Split(name, "."); !isEmpty(lookup(v.left, path...)) && !v.at(path...).IsMap() {
+		if path := strings.Split(name, "."); !isEmpty(kube.Lookup(v.left, path...)) && !v.at(path...).IsMap() {
 			report.Errorf(v.at(path...), "this should be a map, as in the chart's own values.yaml")
 		}
 	}
-	if at := v.at("controller", "env"); !isEmpty(lookup(v.left, "controller", "env")) && !at.IsList() {
+	if at := v.at("controller", "env"); !isEmpty(kube.Lookup(v.left, "controller", "env")) && !at.IsList() {
 		report.Errorf(at, "this should be a list, whose items have a name and a value")
 	}
-	for i, item := range items(v.left, "controller", "env") {
-		if text(item, "name") == "" {
+	for i, item := range kube.Items(v.left, "controller", "env") {
+		if kube.Text(item, "name") == "" {
 			report.Errorf(v.at("controller", "env").Index(i), "this variable has no name; give it one")
 		}
 	}
@@ -93,7 +93,7 @@ func (v *values) at(keys ...string) input.Place {
 
 // take removes a value and returns it. It returns nil for one that is empty or is the chart's default.
 func (v *values) take(keys ...string) any {
-	parent, _ := lookup(v.left, keys[:len(keys)-1]...).(map[string]any)
+	parent, _ := kube.Lookup(v.left, keys[:len(keys)-1]...).(map[string]any)
 	value := parent[keys[len(keys)-1]]
 	delete(parent, keys[len(keys)-1])
 	if isEmpty(value) || sameJSON(value, chartDefaults[strings.Join(keys, ".")]) {
@@ -104,7 +104,7 @@ func (v *values) take(keys ...string) any {
 
 // keysUnder lists the keys of a map among the values.
 func (v *values) keysUnder(keys ...string) []string {
-	fields, _ := lookup(v.left, keys...).(map[string]any)
+	fields, _ := kube.Lookup(v.left, keys...).(map[string]any)
 	return slices.Sorted(maps.Keys(fields))
 }
 

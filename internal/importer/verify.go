@@ -5,8 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+
 	"github.com/kops-karpenter/kops-karpenter/internal/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
 // verify renders the finished config, and judges it as update will.
@@ -71,10 +74,24 @@ func (im *importer) listGaps(t target) {
 	}
 }
 
+// checkHashVersion concerns the only sign that an object has of the Karpenter that made its nodes.
+func (im *importer) checkHashVersion(o *object) {
+	annotations := o.GetAnnotations()
+	switch {
+	case im.config.lacksCRDs: // the config keeps the version, but was rendered with another
+		delete(annotations, awsv1.AnnotationEC2NodeClassHashVersion)
+		o.SetAnnotations(annotations)
+	case o.GetKind() == kube.NodeClass && annotations[awsv1.AnnotationEC2NodeClassHashVersion] == "" && im.rendered.ShipsController() && !im.found.values.given():
+		im.Notes = append(im.Notes, "the input does not show which Karpenter made the nodes; a move across "+release.HashesCABundleSince.Short()+
+			" replaces them all, which update checks against the cluster, and spec.controller.version avoids")
+	}
+}
+
 func (im *importer) findCosts() {
 	var before []*kube.Object
 	targets := im.targets()
 	for _, o := range im.found.objects {
+		im.checkHashVersion(o)
 		switch imported := slices.ContainsFunc(targets, func(t target) bool { return t.object == o }); {
 		case imported && len(o.GetManagedFields()) == 0:
 			before = append(before, diff.AsApplied(o.Object))

@@ -93,3 +93,10 @@ func (n FutureNode) refusesAffinity(required *corev1.NodeSelector, isUnknown fun
 func keepsPodsOut(taint *corev1.Taint) bool {
 	return (taint.Effect == corev1.TaintEffectNoSchedule || taint.Effect == corev1.TaintEffectNoExecute) && !strings.HasSuffix(taint.Key, "not-ready")
 }
+
+// AllowsAbsence reports whether a node without the label meets a requirement.
+func AllowsAbsence(requirement interface {
+	Operator() corev1.NodeSelectorOperator
+}) bool {
+	return requirement.Operator() == corev1.NodeSelectorOpNotIn || requirement.Operator() == corev1.NodeSelectorOpDoesNotExist
+}

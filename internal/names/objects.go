@@ -6,6 +6,9 @@ const PublishDir = "addons/kops-karpenter"
 // Manager is our field manager, and the value of ManagedByLabel on our objects.
 const Manager = "kops-karpenter"
 
+// KopsManager is the same for kops, which applies every addon with force.
+const KopsManager = "kops"
+
 // Every object that we ship has both labels, but for the CRDs, which nothing may prune.
 const (
 	ManagedByLabel = "app.kubernetes.io/managed-by"

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 var boundOperators = []corev1.NodeSelectorOperator{corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, karpv1.NodeSelectorOpGte, karpv1.NodeSelectorOpLte}
@@ -17,17 +19,17 @@ var boundOperators = []corev1.NodeSelectorOperator{corev1.NodeSelectorOpGt, core
 func parseRequirements(requirements []any) []*scheduling.Requirement {
 	var parsed []*scheduling.Requirement
 	for _, r := range requirements {
-		operator := corev1.NodeSelectorOperator(text(r, "operator"))
+		operator := corev1.NodeSelectorOperator(kube.Text(r, "operator"))
 		var values []string
-		for _, value := range items(r, "values") {
-			values = append(values, text(value))
+		for _, value := range kube.Items(r, "values") {
+			values = append(values, kube.Text(value))
 		}
 		var minValues *int
-		if least, set := lookup(r, "minValues").(int64); set {
+		if least, set := kube.Lookup(r, "minValues").(int64); set {
 			minValues = new(int(least))
 		}
 		if len(values) > 0 || !slices.Contains(boundOperators, operator) {
-			parsed = append(parsed, scheduling.NewRequirementWithFlexibility(text(r, "key"), operator, minValues, values...))
+			parsed = append(parsed, scheduling.NewRequirementWithFlexibility(kube.Text(r, "key"), operator, minValues, values...))
 		}
 	}
 	return parsed
@@ -63,15 +65,10 @@ func isTypeLabel(key string) bool {
 	return key == corev1.LabelInstanceTypeStable || strings.HasPrefix(key, "karpenter.k8s.aws/instance-") && key != awsv1.LabelInstanceTenancy
 }
 
-// allowsAbsence reports whether a node without the label meets a requirement.
-func allowsAbsence(r *scheduling.Requirement) bool {
-	return r.Operator() == corev1.NodeSelectorOpNotIn || r.Operator() == corev1.NodeSelectorOpDoesNotExist
-}
-
 // mayMeet is false only if the type surely fails a requirement.
 func (t instanceType) mayMeet(requirements scheduling.Requirements) bool {
 	for key, r := range requirements {
-		if value, sure := t.labels[key]; sure && (value == "" && !allowsAbsence(r) || value != "" && !r.Has(value)) {
+		if value, sure := t.labels[key]; sure && (value == "" && !kube.AllowsAbsence(r) || value != "" && !r.Has(value)) {
 			return false
 		}
 	}

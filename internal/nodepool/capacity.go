@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // The defaults of the kubelet and of kops.
@@ -111,7 +112,7 @@ func (b *builder) maxPods() (int32, bool) {
 	if b.setsTypesAside() {
 		types = admittedNames(wanted)
 	}
-	if !all(form) && lookup(b.config.NodeClass, "kubelet", "maxPods") == nil {
+	if !all(form) && kube.Lookup(b.config.NodeClass, "kubelet", "maxPods") == nil {
 		b.Warnf(b.kubeletAt("maxPods"), "with this CNI, the kubelet takes as many pods as its instance has addresses, but at most %d, and for some of the pool's instance types Karpenter plans more; "+
 			"set this, or give the group and the pool only small types or only large ones", defaultMaxPods)
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
@@ -69,7 +70,7 @@ func (c checker) findings(object *unstructured.Unstructured) []finding {
 // blame returns the place in the input that a finding comes from. Unless that is the very field, subject names the field.
 func (c checker) blame(o *Object, f finding) (at input.Locator, subject string) {
 	subject = strings.TrimSuffix(o.Configured.GetKind()+" "+o.Configured.GetName()+": spec."+f.path, ".") + ": "
-	value := func(object *unstructured.Unstructured) any { return valueAt(specOf(object), f.path) }
+	value := func(object *unstructured.Unstructured) any { return valueAt(kube.SpecOf(object), f.path) }
 	// The index of an item shifts as the config's items go in before it, so findings are matched by message.
 	has := func(object *unstructured.Unstructured) bool {
 		return slices.ContainsFunc(c.findings(object), func(other finding) bool { return other.message == f.message })
@@ -77,7 +78,7 @@ func (c checker) blame(o *Object, f finding) (at input.Locator, subject string) 
 	switch {
 	case !reflect.DeepEqual(value(o.Final), value(o.Configured)) && !has(o.Configured):
 		return c.decided.Cluster.ConfigAt.Key("patches"), subject
-	case o.configAt.Follow(f.path).Written() && f.warning, !reflect.DeepEqual(specOf(o.Configured), specOf(o.fromGroup)) && !has(o.fromGroup):
+	case o.configAt.Follow(f.path).Written() && f.warning, !reflect.DeepEqual(kube.SpecOf(o.Configured), kube.SpecOf(o.fromGroup)) && !has(o.fromGroup):
 		return narrow(o.configAt.Follow(f.path), f.message), ""
 	default:
 		return c.groupPlace(f.path), subject
@@ -87,8 +88,8 @@ func (c checker) blame(o *Object, f finding) (at input.Locator, subject string) 
 func valueAt(value any, path string) any {
 	for _, step := range input.Steps(path) {
 		if key, isKey := step.(string); isKey {
-			value = lookup(value, key)
-		} else if list := items(value); step.(int) < len(list) {
+			value = kube.Lookup(value, key)
+		} else if list := kube.Items(value); step.(int) < len(list) {
 			value = list[step.(int)]
 		} else {
 			return nil

@@ -6,6 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/kops/pkg/apis/kops"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // usualRootDevices are the names that images give their root device, so a mapping with one is meant for the root.
@@ -16,7 +18,7 @@ func diskFindings(mappings []any, all images, mounts []kops.VolumeMountSpec) []f
 	var found []finding
 	for i, mapping := range mappings {
 		at := fmt.Sprintf("blockDeviceMappings[%d]", i)
-		device, ebs, saidToBeRoot := text(mapping, "deviceName"), entries(mapping, "ebs"), lookup(mapping, "rootVolume") == true
+		device, ebs, saidToBeRoot := kube.Text(mapping, "deviceName"), kube.Entries(mapping, "ebs"), kube.Lookup(mapping, "rootVolume") == true
 		isMounted := slices.ContainsFunc(mounts, func(mount kops.VolumeMountSpec) bool { return mount.Device == device })
 		isSomeRoot := slices.ContainsFunc(all.selected, func(s selectedImage) bool { return s.rootDevice == device || s.rootDevice == "" })
 		for _, selected := range all.selected {
@@ -49,7 +51,7 @@ func rootVolumeFindings(at string, ebs map[string]any, of distro) []finding {
 	if size := gibibytes(ebs); size > 0 && size < of.rootGiB {
 		return []finding{warning(at+".ebs.volumeSize", neverLaunched+"the image of %s does not fit on a root volume of %d GiB; give it at least %dGi", of.name, size, of.rootGiB)}
 	}
-	if volumeType := text(ebs, "volumeType"); volumeType == "st1" || volumeType == "sc1" {
+	if volumeType := kube.Text(ebs, "volumeType"); volumeType == "st1" || volumeType == "sc1" {
 		return []finding{warning(at+".ebs.volumeType", neverLaunched+"EC2 cannot boot from a volume of type %s; use gp3", volumeType)}
 	}
 	return nil
@@ -57,7 +59,7 @@ func rootVolumeFindings(at string, ebs map[string]any, of distro) []finding {
 
 // gibibytes rounds up, as Karpenter does. It is 0 for a volume that has the size of its snapshot.
 func gibibytes(ebs map[string]any) int64 {
-	size, err := resource.ParseQuantity(text(ebs, "volumeSize"))
+	size, err := resource.ParseQuantity(kube.Text(ebs, "volumeSize"))
 	if err != nil {
 		return 0
 	}
@@ -72,7 +74,7 @@ const gp3IOPSPerMiBps = 4
 
 // refusedVolume says what EC2 has against a volume, and how to mend it, or returns "".
 func refusedVolume(ebs map[string]any) string {
-	volumeType, size := text(ebs, "volumeType"), gibibytes(ebs)
+	volumeType, size := kube.Text(ebs, "volumeType"), gibibytes(ebs)
 	iops, _ := ebs["iops"].(int64)
 	throughput, _ := ebs["throughput"].(int64)
 	perGiB, takesIOPS := mostIOPSPerGiB[volumeType]

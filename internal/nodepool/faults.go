@@ -13,6 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
@@ -47,7 +48,7 @@ func (c checker) tooNew(object *unstructured.Unstructured) []finding {
 		if feature.Kind != object.GetKind() || c.decided.PoolAPI.Version.AtLeast(feature.Since) {
 			continue
 		}
-		visit(specOf(object), strings.Split(feature.Path, "."), "", func(path string, value any) {
+		visit(kube.SpecOf(object), strings.Split(feature.Path, "."), "", func(path string, value any) {
 			if feature.Value == "" {
 				found = append(found, fault(path, "%s", c.decided.TooNew("this field", feature.Since)))
 			} else if value == feature.Value {
@@ -61,11 +62,11 @@ func (c checker) tooNew(object *unstructured.Unstructured) []finding {
 				found = append(found, fault(path, "%s", c.decided.TooNew("the use of "+key, release.KubernetesLabelsSince)))
 			}
 		}
-		for key := range entries(specOf(object), "template", "metadata", "labels") {
+		for key := range kube.Entries(kube.SpecOf(object), "template", "metadata", "labels") {
 			refuse(fmt.Sprintf("template.metadata.labels[%q]", key), key)
 		}
-		for i, requirement := range items(specOf(object), "template", "spec", "requirements") {
-			refuse(fmt.Sprintf("template.spec.requirements[%d].key", i), text(requirement, "key"))
+		for i, requirement := range kube.Items(kube.SpecOf(object), "template", "spec", "requirements") {
+			refuse(fmt.Sprintf("template.spec.requirements[%d].key", i), kube.Text(requirement, "key"))
 		}
 	}
 	return found
@@ -78,11 +79,11 @@ func visit(value any, pattern []string, path string, see func(path string, value
 	case len(pattern) == 0:
 		see(strings.TrimPrefix(path, "."), value)
 	case pattern[0] == "*":
-		for i, item := range items(value) {
+		for i, item := range kube.Items(value) {
 			visit(item, pattern[1:], fmt.Sprintf("%s[%d]", path, i), see)
 		}
 	default:
-		visit(lookup(value, pattern[0]), pattern[1:], path+"."+pattern[0], see)
+		visit(kube.Lookup(value, pattern[0]), pattern[1:], path+"."+pattern[0], see)
 	}
 }
 
@@ -96,7 +97,7 @@ func (c checker) poolFaults(spec map[string]any) []finding {
 	for _, err := range multierr.Errors(pool.RuntimeValidate(context.Background())) {
 		found = append(found, fault(runtimePath(err.Error()), "Karpenter rejects this: %v", err))
 	}
-	for i, budget := range items(spec, "disruption", "budgets") {
+	for i, budget := range kube.Items(spec, "disruption", "budgets") {
 		if _, err := parseSchedule(budget); err != nil {
 			found = append(found, fault(fmt.Sprintf("disruption.budgets[%d].schedule", i), "this is not a cron schedule, and Karpenter would then disrupt nothing: %v", err))
 		}
@@ -124,31 +125,31 @@ func runtimePath(message string) string {
 const karpenterTagCount = 5
 
 func (c checker) classFaults(spec map[string]any) []finding {
-	found := c.kubeletFaults(entries(spec, "kubelet"))
-	if strings.TrimSpace(text(spec, "userData")) == "" {
+	found := c.kubeletFaults(kube.Entries(spec, "kubelet"))
+	if strings.TrimSpace(kube.Text(spec, "userData")) == "" {
 		found = append(found, fault("userData", "with no user data no node joins; leave this out to get kops's script"))
 	}
 	// The controller may pass only the groups' roles, and kops-controller admits no other.
-	if profile := spec["instanceProfile"]; profile != nil && profile != specOf(c.pool.Class.fromGroup)["instanceProfile"] {
+	if profile := spec["instanceProfile"]; profile != nil && profile != kube.SpecOf(c.pool.Class.fromGroup)["instanceProfile"] {
 		found = append(found, fault("instanceProfile", "kops admits only nodes with the profile of a group; set spec.iam.profile on the InstanceGroup instead"))
 	}
-	if size := userDataSize(text(spec, "userData")); size > maxUserData {
+	if size := userDataSize(kube.Text(spec, "userData")); size > maxUserData {
 		found = append(found, fault("userData", "with kops's script the user data has %d bytes, and EC2 takes %d; move content to fileAssets or hooks", size, maxUserData))
 	}
 
-	tags := entries(spec, "tags")
+	tags := kube.Entries(spec, "tags")
 	if len(tags)+karpenterTagCount > resolve.MaxTags {
 		found = append(found, fault("tags", "these %d tags, counting one for each label and taint, and Karpenter's %d are over EC2's limit of %d; remove some", len(tags), karpenterTagCount, resolve.MaxTags))
 	}
 	var report input.Report
 	for key := range tags {
-		resolve.CheckTag(key, text(tags, key), input.Location{Field: fmt.Sprintf("tags[%q]", key)}, &report)
+		resolve.CheckTag(key, kube.Text(tags, key), input.Location{Field: fmt.Sprintf("tags[%q]", key)}, &report)
 	}
 	for _, p := range report.Errors {
 		found = append(found, fault(p.Field, "%s", p.Message))
 	}
 	for key, want := range map[string]string{clusterTag: c.decided.Cluster.Name, GroupTag: c.pool.Group.Name} {
-		if text(tags, key) != want {
+		if kube.Text(tags, key) != want {
 			found = append(found, fault(fmt.Sprintf("tags[%q]", key), "a node joins only if its tag %s is %s; leave that tag alone", key, want))
 		}
 	}
@@ -159,7 +160,7 @@ func (c checker) classFaults(spec map[string]any) []finding {
 func (c checker) kubeletFaults(fields map[string]any) []finding {
 	var found []finding
 	for _, name := range []string{"kubeReserved", "systemReserved", "evictionHard", "evictionSoft"} {
-		for key, value := range entries(fields, name) {
+		for key, value := range kube.Entries(fields, name) {
 			if amount, _ := value.(string); input.HasHugeExponent(amount) {
 				return []finding{fault(fmt.Sprintf("kubelet.%s[%q]", name, key), "%q is out of range; give a quantity such as 500Mi", amount)}
 			}

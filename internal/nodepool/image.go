@@ -15,6 +15,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
@@ -55,8 +56,8 @@ type images struct {
 func imagesOf(terms []any, groupsTerm map[string]any, groups image) images {
 	var all images
 	for _, term := range terms {
-		name := cmp.Or(text(term, "name"), text(term, "ssmParameter"), text(term, "alias"))
-		selected := selectedImage{term: entries(term), distro: distroOf(name)}
+		name := cmp.Or(kube.Text(term, "name"), kube.Text(term, "ssmParameter"), kube.Text(term, "alias"))
+		selected := selectedImage{term: kube.Entries(term), distro: distroOf(name)}
 		if reflect.DeepEqual(selected.term, groupsTerm) {
 			selected.image, all.ofGroup = groups, len(terms) == 1
 		}
@@ -143,7 +144,7 @@ func (s selectedImage) sibling() map[string]any {
 		from, to = to, from
 	}
 	for _, field := range []string{"name", "ssmParameter"} {
-		if name := text(s.term, field); from != "" && strings.Contains(name, from) {
+		if name := kube.Text(s.term, field); from != "" && strings.Contains(name, from) {
 			sibling := maps.Clone(s.term)
 			sibling[field] = strings.ReplaceAll(name, from, to)
 			return sibling

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
@@ -31,7 +32,7 @@ func JoinsBy(tag string) bool { return tag == clusterTag || tag == GroupTag }
 func ItemKey(list string, item any) (key string, keyed bool) {
 	var parts []string
 	for _, field := range input.ListKeys[list] {
-		parts = append(parts, text(item, field))
+		parts = append(parts, kube.Text(item, field))
 	}
 	return strings.Join(parts, ":"), len(parts) > 0
 }
@@ -50,7 +51,7 @@ func (b *builder) leaveOut(fromGroup *unstructured.Unstructured, part string, po
 		}
 		for _, path := range pool.Config.Imported.Without {
 			if rest, found := strings.CutPrefix(path, part+"."); found {
-				remove(specOf(fromGroup), input.Steps(rest))
+				remove(kube.SpecOf(fromGroup), input.Steps(rest))
 			}
 		}
 	}
@@ -67,11 +68,11 @@ func remove(fields map[string]any, path []any) {
 	case len(path) == 1:
 		delete(fields, name)
 	case !isList:
-		remove(entries(fields, name), path[1:])
+		remove(kube.Entries(fields, name), path[1:])
 	default:
 		i := slices.IndexFunc(list, func(item any) bool { key, _ := ItemKey(name, item); return key == path[1] })
 		if i >= 0 && len(path) > 2 {
-			remove(entries(list[i]), path[2:])
+			remove(kube.Entries(list[i]), path[2:])
 		} else if i >= 0 {
 			fields[name] = slices.Delete(list, i, i+1)
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
@@ -101,17 +102,17 @@ func (b *builder) checkUnlisted() {
 	offer.zones = zonesOf(b.subnets())
 	// checkMachineTypes has compared the types with the image, and named those that do not exist.
 	if !slices.ContainsFunc(b.machineTypes(), func(name string) bool { _, exists := mayExist(name); return !exists }) {
-		for _, message := range offer.unmet(items(asUnstructured(requirements)), entries(asUnstructured(b.labels()))) {
+		for _, message := range offer.unmet(kube.Items(asUnstructured(requirements)), kube.Entries(asUnstructured(b.labels()))) {
 			b.Warnf(b.group.At.Spec("machineType"), "%s", message)
 		}
 	}
-	all := imagesOf([]any{lookup(class, "image")}, entries(class, "image"), image{rootDevice: b.facts.RootDeviceName})
+	all := imagesOf([]any{kube.Lookup(class, "image")}, kube.Entries(class, "image"), image{rootDevice: b.facts.RootDeviceName})
 	for _, f := range all.unbootable(b.decided.Kops.Version) {
 		b.Warnf(b.group.At.Spec("image"), "%s", f.message)
 	}
-	for _, mapping := range items(class, "volumes") {
+	for _, mapping := range kube.Items(class, "volumes") {
 		// kops asks EC2 for the root device, so that is never wrong.
-		for _, f := range append(rootVolumeFindings("", entries(mapping, "ebs"), all.selected[0].distro), volumeFindings("", entries(mapping, "ebs"))...) {
+		for _, f := range append(rootVolumeFindings("", kube.Entries(mapping, "ebs"), all.selected[0].distro), volumeFindings("", kube.Entries(mapping, "ebs"))...) {
 			b.Warnf(b.group.At.Spec("rootVolume"), "%s", f.message)
 		}
 	}

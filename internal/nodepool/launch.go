@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // stoppingLimit stops a pool when it is zero. Every Karpenter heeds it, kops never sets it, and it is in no hash.
@@ -13,7 +14,7 @@ const stoppingLimit = "cpu"
 // withLaunchesStopped returns the pool's config with a limit under which no instance fits.
 func (b *builder) withLaunchesStopped(fromGroup *unstructured.Unstructured, at input.Place) map[string]any {
 	config := runtime.DeepCopyJSON(b.config.NodePool)
-	if replicas, said := config["replicas"]; replicas != nil || !said && specOf(fromGroup)["replicas"] != nil {
+	if replicas, said := config["replicas"]; replicas != nil || !said && kube.SpecOf(fromGroup)["replicas"] != nil {
 		b.Errorf(at, "this pool is static, so it launches as many nodes as its minSize or replicas say; remove this, and lower that number instead")
 		return config
 	}

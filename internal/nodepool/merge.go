@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // merge lays config over ours, which it changes: maps merge by key, null removes, and the config's value wins.
@@ -43,8 +44,8 @@ func mergeList(name string, ours, config []any) []any {
 		case i < 0:
 			merged = append(merged, item)
 		case name == "blockDeviceMappings":
-			fitToType(entries(item, "ebs"), text(config[i], "ebs", "volumeType"))
-			merged[i] = merge(item.(map[string]any), entries(config[i]))
+			fitToType(kube.Entries(item, "ebs"), kube.Text(config[i], "ebs", "volumeType"))
+			merged[i] = merge(item.(map[string]any), kube.Entries(config[i]))
 		}
 	}
 	return merged
@@ -52,34 +53,10 @@ func mergeList(name string, ours, config []any) []any {
 
 // movesRoot reports whether a mapping of the config gives our root volume another device.
 func movesRoot(ours, theirs any, config []any) bool {
-	return lookup(ours, "rootVolume") == true && lookup(theirs, "rootVolume") == true &&
-		!slices.ContainsFunc(config, func(other any) bool { return text(other, "deviceName") == text(ours, "deviceName") })
+	return kube.Lookup(ours, "rootVolume") == true && kube.Lookup(theirs, "rootVolume") == true &&
+		!slices.ContainsFunc(config, func(other any) bool { return kube.Text(other, "deviceName") == kube.Text(ours, "deviceName") })
 }
 
 func sameItem(keys []string, a, b any) bool {
-	return !slices.ContainsFunc(keys, func(key string) bool { return text(a, key) != text(b, key) })
-}
-
-// lookup follows keys through maps, and returns nil where they lead nowhere.
-func lookup(value any, keys ...string) any {
-	for _, key := range keys {
-		fields, _ := value.(map[string]any)
-		value = fields[key]
-	}
-	return value
-}
-
-func text(value any, keys ...string) string {
-	s, _ := lookup(value, keys...).(string)
-	return s
-}
-
-func items(value any, keys ...string) []any {
-	list, _ := lookup(value, keys...).([]any)
-	return list
-}
-
-func entries(value any, keys ...string) map[string]any {
-	fields, _ := lookup(value, keys...).(map[string]any)
-	return fields
+	return !slices.ContainsFunc(keys, func(key string) bool { return kube.Text(a, key) != kube.Text(b, key) })
 }

@@ -11,27 +11,28 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // poolMismatches finds where a valid pool says other than its nodes will be, or can have no node at all.
 func (c checker) poolMismatches(spec map[string]any) []finding {
 	found := c.poolCannotWork(spec)
-	template := entries(spec, "template", "spec")
-	for name, limit := range entries(spec, "limits") {
+	template := kube.Entries(spec, "template", "spec")
+	for name, limit := range kube.Entries(spec, "limits") {
 		if name != stoppingLimit || !c.pool.stopped {
 			found = append(found, checkLimit(name, fmt.Sprint(limit))...)
 		}
 	}
 	found = append(found, c.ownMarkFaults(spec)...)
 
-	taints := slices.Concat(items(template, "taints"), items(template, "startupTaints"))
-	for _, taint := range items(specOf(c.pool.Pool.fromGroup), "template", "spec", "taints") {
+	taints := slices.Concat(kube.Items(template, "taints"), kube.Items(template, "startupTaints"))
+	for _, taint := range kube.Items(kube.SpecOf(c.pool.Pool.fromGroup), "template", "spec", "taints") {
 		if !slices.ContainsFunc(taints, func(kept any) bool { return sameItem(input.ListKeys["taints"], taint, kept) }) {
 			found = append(found, warning("template.spec.taints",
-				"the kubelet still registers the taint %s, so Karpenter would launch nodes for pods that cannot run there; remove it from the group", text(taint, "key")))
+				"the kubelet still registers the taint %s, so Karpenter would launch nodes for pods that cannot run there; remove it from the group", kube.Text(taint, "key")))
 		}
 	}
-	if name := text(template, "nodeClassRef", "name"); name != c.pool.Class.Configured.GetName() {
+	if name := kube.Text(template, "nodeClassRef", "name"); name != c.pool.Class.Configured.GetName() {
 		found = append(found, warning("template.spec.nodeClassRef.name",
 			"the pool's own class goes unused, and if %s is not in the package or the cluster the pool is never Ready; remove this, and use nodeClassName", name))
 	}
@@ -59,23 +60,23 @@ var kubeletOnly = []string{"clusterDNS", "cpuCFSQuota", "evictionMaxPodGracePeri
 // classMismatches finds where a valid class promises what a kops node does not do.
 func (c checker) classMismatches(spec map[string]any) []finding {
 	found := c.classCannotWork(spec)
-	if spec["kubelet"] == nil && specOf(c.pool.Class.fromGroup)["kubelet"] != nil {
+	if spec["kubelet"] == nil && kube.SpecOf(c.pool.Class.fromGroup)["kubelet"] != nil {
 		found = append(found, warning("kubelet", "without this Karpenter plans for an EKS node; remove the empty key"))
 	}
 	for _, name := range kubeletOnly {
-		if lookup(spec, "kubelet", name) != nil {
+		if kube.Lookup(spec, "kubelet", name) != nil {
 			found = append(found, warning("kubelet."+name, "this never reaches a kops node; set it under spec.kubelet of the InstanceGroup"))
 		}
 	}
-	planned, _ := lookup(spec, "kubelet", "maxPods").(int64)
-	if actual, known := lookup(specOf(c.pool.Class.fromGroup), "kubelet", "maxPods").(int64); known && planned > actual {
+	planned, _ := kube.Lookup(spec, "kubelet", "maxPods").(int64)
+	if actual, known := kube.Lookup(kube.SpecOf(c.pool.Class.fromGroup), "kubelet", "maxPods").(int64); known && planned > actual {
 		found = append(found, warning("kubelet.maxPods", "this changes only Karpenter's plan, and the kubelet takes %d pods; set spec.kubelet.maxPods on the InstanceGroup", actual))
 	}
 	if spec["instanceStorePolicy"] != nil && !strings.Contains(fmt.Sprint(c.pool.Group.Spec.AdditionalUserData, c.pool.Group.Spec.Hooks, c.decided.Cluster.Spec.Hooks), "mdadm") {
 		found = append(found, warning("instanceStorePolicy", "Karpenter counts on the instance store, which nodeup does not set up; add a hook that does, with mdadm"))
 	}
 
-	if name := text(spec, "tags", nameTag); name != "" && name != c.pool.keptName() {
+	if name := kube.Text(spec, "tags", nameTag); name != "" && name != c.pool.keptName() {
 		for _, group := range c.decided.Cluster.Groups {
 			if name == launchTemplateName(c.decided, group) {
 				found = append(found, warning(fmt.Sprintf("tags[%q]", nameTag),
@@ -83,11 +84,11 @@ func (c checker) classMismatches(spec map[string]any) []finding {
 			}
 		}
 	}
-	if role := text(spec, "role"); role != "" && role != c.decided.Name.NodeRole() && role != path.Base(c.pool.NodeRoleARN) {
+	if role := kube.Text(spec, "role"); role != "" && role != c.decided.Name.NodeRole() && role != path.Base(c.pool.NodeRoleARN) {
 		found = append(found, warning("role", "kops admits only nodes that have the role of a group; unless this is one, set spec.iam.profile on the InstanceGroup instead"))
 	}
-	if pool := c.pool.Pool.Final; pool != nil && len(c.pool.wanted.Class.Pools) == 1 && len(items(spec, "capacityReservationSelectorTerms")) > 0 &&
-		!admits(items(specOf(pool), "template", "spec", "requirements"), karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved) {
+	if pool := c.pool.Pool.Final; pool != nil && len(c.pool.wanted.Class.Pools) == 1 && len(kube.Items(spec, "capacityReservationSelectorTerms")) > 0 &&
+		!admits(kube.Items(kube.SpecOf(pool), "template", "spec", "requirements"), karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeReserved) {
 		found = append(found, warning("capacityReservationSelectorTerms",
 			"these are never used, since the pool lacks the capacity type reserved; add it, which for a pool of kops's takes standalone mode"))
 	}

@@ -72,8 +72,8 @@ func (b *builder) ownedByKops(o *Object) []ownedField {
 			fields = append(fields, field)
 		}
 	}
-	spec := specOf(o.fromGroup)
-	addEach(slices.Collect(maps.Keys(entries(spec, "tags"))), "tags", "cloudLabels")
+	spec := kube.SpecOf(o.fromGroup)
+	addEach(slices.Collect(maps.Keys(kube.Entries(spec, "tags"))), "tags", "cloudLabels")
 	addEach(slices.Collect(maps.Keys(b.kubelet.KubeReserved)), "kubelet.kubeReserved", "kubelet.kubeReserved")
 	addEach(slices.Collect(maps.Keys(b.kubelet.SystemReserved)), "kubelet.systemReserved", "kubelet.systemReserved")
 	if b.kubelet.MaxPods != nil {
@@ -87,10 +87,10 @@ func (b *builder) makePatch(o *Object) {
 	o.Patch = o.Configured.DeepCopy()
 	if !ptr.Deref(b.config.Corrections, true) {
 		o.Patch.Object["spec"] = merge(nil, o.config)
-		completeDisruption(specOf(o.Patch))
+		completeDisruption(kube.SpecOf(o.Patch))
 	}
 	for _, field := range b.ownedByKops(o) {
-		unstructured.RemoveNestedField(specOf(o.Patch), field.path...)
+		unstructured.RemoveNestedField(kube.SpecOf(o.Patch), field.path...)
 		if field.isSetIn(o.config) {
 			b.Errorf(field.placeIn(o.configAt), "kops %s owns this field; %s%s", b.decided.Kops.Version.Short(), field.fix, b.wayAround(o, field))
 		}

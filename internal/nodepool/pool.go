@@ -178,7 +178,7 @@ func Shipped(pools []*Pool) []*unstructured.Unstructured {
 
 func (b *builder) configure(fromGroup *unstructured.Unstructured, config map[string]any, at input.Place) *Object {
 	configured := fromGroup.DeepCopy()
-	spec := merge(specOf(configured), config)
+	spec := merge(kube.SpecOf(configured), config)
 	configured.Object["spec"] = spec
 
 	// A class has either a role or an instance profile.
@@ -186,7 +186,7 @@ func (b *builder) configure(fromGroup *unstructured.Unstructured, config map[str
 		delete(spec, "instanceProfile")
 	}
 	completeDisruption(spec)
-	trimUserData(specOf(fromGroup))
+	trimUserData(kube.SpecOf(fromGroup))
 	trimUserData(spec)
 	return &Object{fromGroup: fromGroup, Configured: configured, Final: configured, ours: b.ours, config: config, configAt: at}
 }
@@ -196,11 +196,6 @@ func completeDisruption(spec map[string]any) {
 	if disruption, ok := spec["disruption"].(map[string]any); ok && disruption["consolidateAfter"] == nil {
 		disruption["consolidateAfter"] = "0s"
 	}
-}
-
-func specOf(object *unstructured.Unstructured) map[string]any {
-	spec, _ := object.Object["spec"].(map[string]any)
-	return spec
 }
 
 // assume records a missing fact. Where kops makes the object, the stand-in is only in our model of it.

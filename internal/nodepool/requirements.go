@@ -13,6 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/release"
 )
 
@@ -42,7 +43,7 @@ func (b *builder) requirements() requirements {
 		b.addExclusions(&r, wanted.ExcludedInstanceTypes)
 	}
 	capacityTypes := b.capacityTypes()
-	if len(items(b.config.NodeClass, "capacityReservationSelectorTerms")) > 0 && b.ours {
+	if len(kube.Items(b.config.NodeClass, "capacityReservationSelectorTerms")) > 0 && b.ours {
 		capacityTypes = append(capacityTypes, karpv1.CapacityTypeReserved)
 	}
 	r.add(karpv1.CapacityTypeLabelKey, corev1.NodeSelectorOpIn, capacityTypes...)
@@ -53,7 +54,7 @@ func (b *builder) requirements() requirements {
 }
 
 func (b *builder) configRequirements() []any {
-	return items(b.config.NodePool, "template", "spec", "requirements")
+	return kube.Items(b.config.NodePool, "template", "spec", "requirements")
 }
 
 // choosesTypes reports whether requirements say anything of the instance type, but for its architecture.

@@ -43,7 +43,7 @@ func ClassHistory(history api.History, published []*kube.Object, groups []*kops.
 
 // revisedFieldsDigest covers the fields in which revisions differ. Any change in them replaces the nodes.
 func revisedFieldsDigest(class *unstructured.Unstructured) string {
-	data, _ := json.Marshal([]any{specOf(class)["userData"], specOf(class)["tags"]}) // they came from JSON
+	data, _ := json.Marshal([]any{kube.SpecOf(class)["userData"], kube.SpecOf(class)["tags"]}) // they came from JSON
 	return fmt.Sprintf("%.16x", sha256.Sum256(data))
 }
 
@@ -150,7 +150,7 @@ func IsRevisedName(first, latest, group, cluster string) bool {
 
 // awaits reports whether a field has the value of the first revision, which spec.patches may have changed.
 func (o *Object) awaits(field revisedField) bool {
-	return text(specOf(o.Final), field.path...) == field.first
+	return kube.Text(kube.SpecOf(o.Final), field.path...) == field.first
 }
 
 // revise sets the fields in each step of the object's making, so that none is blamed for the difference.
@@ -161,7 +161,7 @@ func (o *Object) revise(fields []revisedField) {
 		}
 		for _, step := range []*unstructured.Unstructured{o.fromGroup, o.Configured, o.Final} {
 			last := len(field.path) - 1
-			if parent := entries(specOf(step), field.path[:last]...); parent != nil {
+			if parent := kube.Entries(kube.SpecOf(step), field.path[:last]...); parent != nil {
 				parent[field.path[last]] = field.latest
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // The nodes of a group all boot alike, whatever their pool. This file checks that a pool can still be what it says.
@@ -36,7 +37,7 @@ func (b *builder) guardsRegistration() bool {
 // Nor are they for an imported pool, which has run so, and whose nodes the fix would replace.
 func (c checker) ownMarkFaults(spec map[string]any) []finding {
 	var found []finding
-	ownPool, ofGroup := c.pool.wanted.NamedAfterGroup(), specOf(c.pool.Pool.fromGroup)
+	ownPool, ofGroup := c.pool.wanted.NamedAfterGroup(), kube.SpecOf(c.pool.Pool.fromGroup)
 	lenient := ownPool || c.pool.wanted.Config.Imported.Until != ""
 	add := func(path, format string, args ...any) {
 		found = append(found, finding{path: path, message: fmt.Sprintf(format, args...), warning: lenient})
@@ -44,22 +45,22 @@ func (c checker) ownMarkFaults(spec map[string]any) []finding {
 	const unguarded = "pods can land on a new node before Karpenter has given it the %s %s; add %s=:NoExecute to spec.kubelet.taints of the InstanceGroup %s"
 	unguardedMatters := !c.pool.guarded && !ownPool // which has the group's warning
 
-	labels := entries(spec, "template", "metadata", "labels")
+	labels := kube.Entries(spec, "template", "metadata", "labels")
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		at := fmt.Sprintf("template.metadata.labels[%q]", key)
-		switch theirs := lookup(ofGroup, "template", "metadata", "labels", key); {
+		switch theirs := kube.Lookup(ofGroup, "template", "metadata", "labels", key); {
 		case theirs == nil && unguardedMatters:
 			add(at, unguarded, "label", key, karpv1.UnregisteredTaintKey, c.pool.Group.Name)
 		case theirs != nil && theirs != labels[key]:
 			add(at, "the group gives its nodes the label %s=%v, which kops-controller puts back; remove it from the group, or use another key", key, theirs)
 		}
 	}
-	for i, taint := range items(spec, "template", "spec", "taints") {
-		switch j := slices.IndexFunc(items(ofGroup, "template", "spec", "taints"), func(theirs any) bool { return sameItem(input.ListKeys["taints"], taint, theirs) }); {
+	for i, taint := range kube.Items(spec, "template", "spec", "taints") {
+		switch j := slices.IndexFunc(kube.Items(ofGroup, "template", "spec", "taints"), func(theirs any) bool { return sameItem(input.ListKeys["taints"], taint, theirs) }); {
 		case j < 0 && unguardedMatters:
-			add(fmt.Sprintf("template.spec.taints[%d]", i), unguarded, "taint", text(taint, "key"), karpv1.UnregisteredTaintKey, c.pool.Group.Name)
-		case j >= 0 && text(items(ofGroup, "template", "spec", "taints")[j], "value") != text(taint, "value"):
-			add(fmt.Sprintf("template.spec.taints[%d]", i), "the kubelet registers the taint %s with the group's value, and Karpenter leaves that; remove it from the group, or use another key", text(taint, "key"))
+			add(fmt.Sprintf("template.spec.taints[%d]", i), unguarded, "taint", kube.Text(taint, "key"), karpv1.UnregisteredTaintKey, c.pool.Group.Name)
+		case j >= 0 && kube.Text(kube.Items(ofGroup, "template", "spec", "taints")[j], "value") != kube.Text(taint, "value"):
+			add(fmt.Sprintf("template.spec.taints[%d]", i), "the kubelet registers the taint %s with the group's value, and Karpenter leaves that; remove it from the group, or use another key", kube.Text(taint, "key"))
 		}
 	}
 	return found
@@ -67,11 +68,11 @@ func (c checker) ownMarkFaults(spec map[string]any) []finding {
 
 // checkSharedCapacity finds a pool whose instance types hold another number of pods than its class says.
 func (b *builder) checkSharedCapacity(pool *Pool) {
-	if b.class.Namesake() == pool.wanted || lookup(b.class.Config, "kubelet", "maxPods") != nil {
+	if b.class.Namesake() == pool.wanted || kube.Lookup(b.class.Config, "kubelet", "maxPods") != nil {
 		return
 	}
 	own, known := b.maxPods()
-	if shared, set := lookup(specOf(pool.Class.fromGroup), "kubelet", "maxPods").(int64); known != set || int64(own) != shared {
+	if shared, set := kube.Lookup(kube.SpecOf(pool.Class.fromGroup), "kubelet", "maxPods").(int64); known != set || int64(own) != shared {
 		b.Warnf(pool.wanted.At.Path("nodePool.template.spec.requirements"),
 			"with this CNI a node's number of pods depends on its type, and the class %s was made for other types than this pool's; "+
 				"set spec.kubelet.maxPods on the InstanceGroup, or give the pool a class of its own with `nodeClassName: %s`", b.class.Name, pool.wanted.Name)

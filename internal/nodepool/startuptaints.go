@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
@@ -44,8 +45,8 @@ func (b *builder) splitTaints(pool *resolve.Pool, taints []corev1.Taint) (lastin
 }
 
 func (b *builder) configLists(list string, taint corev1.Taint) bool {
-	return slices.ContainsFunc(items(b.config.NodePool, "template", "spec", list), func(listed any) bool {
-		return text(listed, "key") == taint.Key && text(listed, "effect") == string(taint.Effect)
+	return slices.ContainsFunc(kube.Items(b.config.NodePool, "template", "spec", list), func(listed any) bool {
+		return kube.Text(listed, "key") == taint.Key && kube.Text(listed, "effect") == string(taint.Effect)
 	})
 }
 
@@ -75,7 +76,7 @@ func (b *builder) recordStartupTaint(pool *resolve.Pool, taint corev1.Taint) {
 func lastingStartupTaints(taints []any, fix func(taint any) string) []finding {
 	var found []finding
 	for _, taint := range taints {
-		if key := text(taint, "key"); startupTaintKey.MatchString(key) {
+		if key := kube.Text(taint, "key"); startupTaintKey.MatchString(key) {
 			found = append(found, warning("template.spec.taints", lastingTaint+"%s", key, fix(taint)))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
@@ -60,7 +61,7 @@ func launchTemplateName(decided *resolve.Decisions, group *input.Group) string {
 func (b *builder) setsNameTag() bool {
 	_, onCluster := b.decided.Cluster.Spec.CloudLabels[nameTag]
 	_, onGroup := b.group.Spec.CloudLabels[nameTag]
-	_, inConfig := entries(b.config.NodeClass, "tags")[nameTag]
+	_, inConfig := kube.Entries(b.config.NodeClass, "tags")[nameTag]
 	return onCluster || onGroup || inConfig
 }
 

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 )
 
 // An offer is what a pool's class has for its requirements to choose from.
@@ -33,7 +35,7 @@ const neverLaunched = "no node is ever launched, since "
 func (o offer) unmet(requirements []any, labels map[string]any) []string {
 	each := parseRequirements(requirements)
 	for key := range labels {
-		each = append(each, scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, text(labels, key)))
+		each = append(each, scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, kube.Text(labels, key)))
 	}
 	all := scheduling.NewRequirements(each...)
 	if found := contradictions(each, all); len(found) > 0 {
@@ -54,7 +56,7 @@ func (o offer) unmet(requirements []any, labels map[string]any) []string {
 func contradictions(each []*scheduling.Requirement, all scheduling.Requirements) []string {
 	var found []string
 	for _, r := range each {
-		if !allowsAbsence(r) && all.Get(r.Key).Operator() == corev1.NodeSelectorOpDoesNotExist {
+		if !kube.AllowsAbsence(r) && all.Get(r.Key).Operator() == corev1.NodeSelectorOpDoesNotExist {
 			found = append(found, fmt.Sprintf("no node can meet all that the pool's requirements and labels say of %s, since they leave it no value; remove one of them", r.Key))
 		}
 	}

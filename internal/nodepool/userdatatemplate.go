@@ -8,6 +8,7 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
@@ -33,7 +34,7 @@ func (b *builder) setExactUserData(pool *Pool) {
 		script = strings.ReplaceAll(held, ScriptMarker, BareScript(ofKops))
 	}
 	userData := strings.ReplaceAll(cmp.Or(template, ScriptMarker), ScriptMarker, script)
-	specOf(pool.Class.fromGroup)["userData"], specOf(pool.Class.Configured)["userData"] = userData, userData
+	kube.SpecOf(pool.Class.fromGroup)["userData"], kube.SpecOf(pool.Class.Configured)["userData"] = userData, userData
 	pool.revisions = slices.DeleteFunc(pool.revisions, func(field revisedField) bool { return field.path[0] == "userData" })
 	pool.exactUserData = true
 }
@@ -77,7 +78,7 @@ func (b *builder) checkTemplate(template string, at input.Place) (usable bool) {
 // key that sorts after spec, and the API server passes over it. It comes after spec.patches, which take no status.
 func KeepLastNewlines(pools []*Pool) {
 	for _, pool := range pools {
-		if class := pool.Class.Final; pool.exactUserData && class != nil && strings.HasSuffix(text(specOf(class), "userData"), "\n") {
+		if class := pool.Class.Final; pool.exactUserData && class != nil && strings.HasSuffix(kube.Text(kube.SpecOf(class), "userData"), "\n") {
 			class.Object["status"] = map[string]any{}
 		}
 	}

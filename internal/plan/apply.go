@@ -30,8 +30,11 @@ func (r Run) Apply(ctx context.Context, c *state.Cluster, render Renderer, kops 
 		if err := kops.checkSkew(ctx, c, before.state); err != nil {
 			return err
 		}
+		if next := version.Version.String(); c.KopsVersion != "" && next != c.KopsVersion {
+			fmt.Fprintf(r.Progress, "warning: kops %s last updated the cluster, and kops %s writes other user data, so Karpenter replaces the nodes of every pool\n", c.KopsVersion, next)
+		}
 		if !r.Yes {
-			return r.previewBoth(ctx, c, before, kops, version)
+			return r.previewBoth(ctx, c, before, kops)
 		}
 		last, err = r.alternate(ctx, c, render, kops, before)
 		return err
@@ -107,7 +110,7 @@ func (p *Plan) goesBeforeKops() bool {
 	return spec.KopsRunsKarpenter && !spec.WantsKopsKarpenter || isNewerMinor(p.next.KopsVersion, spec.KopsVersion) || len(p.listedPolicies(cloud.Create)) > 0
 }
 
-func (r Run) previewBoth(ctx context.Context, c *state.Cluster, plan *Plan, kops Kops, version release.Kops) error {
+func (r Run) previewBoth(ctx context.Context, c *state.Cluster, plan *Plan, kops Kops) error {
 	out := &printer{w: r.Results}
 	out.line("==> kops update cluster")
 	if err := kops.updateCluster(ctx, c, false, r.Results, r.Progress); err != nil {
@@ -115,10 +118,6 @@ func (r Run) previewBoth(ctx context.Context, c *state.Cluster, plan *Plan, kops
 	}
 	out.line("\n==> kops-karpenter update")
 	plan.NotSeen = append(plan.NotSeen, "What kops has yet to write. If it changes a group's user data, Karpenter replaces the nodes of that group's pools.")
-	if next := version.Version.String(); c.KopsVersion != "" && next != c.KopsVersion {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf(
-			"kops %s last updated the cluster, and kops %s writes other user data, so Karpenter replaces the nodes of every pool", c.KopsVersion, next))
-	}
 	if err := r.show(plan); err != nil {
 		return err
 	}

@@ -17,9 +17,6 @@ import (
 
 // This file has what a plan does for `delivery: external`, and for the moves to it and from it.
 
-// kopsManager is the field manager with which the control plane applies every addon.
-const kopsManager = "kops"
-
 func (p *planner) returnsToKops() bool { return p.last.External() && !p.next.External() }
 
 // guardReturnToKops keeps the channel from pruning a pool that no package of ours shows.
@@ -64,12 +61,12 @@ func (p *planner) releaseFields() {
 	step := Step{Action: ReleaseFields}
 	for _, object := range live {
 		external := externalApplier(object)
-		if external == "" || !appliedBy(object, kopsManager) || kube.Find(p.last.Objects, object) == nil || object.GetDeletionTimestamp() != nil {
+		if external == "" || !appliedBy(object, names.KopsManager) || kube.Find(p.last.Objects, object) == nil || object.GetDeletionTimestamp() != nil {
 			continue
 		}
 		earlier := external
 		if p.next.External() {
-			earlier = kopsManager
+			earlier = names.KopsManager
 		}
 		step.Objects, step.Names = append(step.Objects, object), append(step.Names, earlier)
 	}
@@ -94,7 +91,7 @@ func (p *planner) moveHasEnded() bool {
 // externalApplier names the manager that has applied our kustomization to an object on the server's side, if any.
 func externalApplier(object *kube.Object) string {
 	for _, entry := range object.GetManagedFields() {
-		if entry.Operation == metav1.ManagedFieldsOperationApply && entry.Manager != kopsManager && entry.FieldsV1 != nil &&
+		if entry.Operation == metav1.ManagedFieldsOperationApply && entry.Manager != names.KopsManager && entry.FieldsV1 != nil &&
 			bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+contents.DigestAnnotation+`"`)) {
 			return entry.Manager
 		}

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
@@ -132,7 +134,7 @@ func (p *planner) guardController() {
 	others := p.Neighbors.Value.Karpenters
 	installed := len(kube.OfKind(p.Labelled.Value, kube.Deployment)) > 0
 	if live := p.Controller.Value; live != nil && p.next.ShipsController() && !p.last.ShipsController() && !p.Adopt &&
-		live.Namespace == names.Namespace && live.Name == names.Controller && !installed && live.Labels[names.ManagedByLabel] != "kops" {
+		live.Namespace == names.Namespace && live.Name == names.Controller && !installed && live.Labels[names.ManagedByLabel] != names.KopsManager {
 		fix := "pass --adopt to go ahead"
 		if helm := state.HelmReleaseOf(live); helm.Name != "" {
 			fix = "uninstall the Helm release " + helm.Name + " first, as docs/helm.md shows. With --adopt this goes ahead, and a later `helm uninstall` deletes our controller"
@@ -140,8 +142,12 @@ func (p *planner) guardController() {
 		p.refuse("someone else has installed Karpenter as the Deployment %s/%s; this replaces it and its CRDs with ours, version %s, "+
 			"which may replace its nodes; %s", live.Namespace, live.Name, p.next.KarpenterVersion, fix)
 	}
+	// One that has the chart's label is found even where not all Deployments may be listed.
+	if live := p.Controller.Value; live != nil && len(others) == 0 && ptr.Deref(live.Spec.Replicas, 1) > 0 && (live.Namespace != names.Namespace || live.Name != names.Controller) {
+		others = []string{live.Namespace + "/" + live.Name}
+	}
 	switch {
-	case p.Neighbors.Err != nil && p.Controller.Err == nil && p.next.ShipsController() && !installed:
+	case len(others) == 0 && p.Neighbors.Err != nil && p.Controller.Err == nil && p.next.ShipsController() && !installed:
 		p.NotSeen = append(p.NotSeen, "Whether another namespace has a Karpenter: "+p.Neighbors.Err.Error())
 	case len(others) == 0:
 	case p.next.ShipsController() && !installed:

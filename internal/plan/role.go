@@ -26,7 +26,11 @@ func (p *planner) checkUsersRole() {
 		for _, policy := range role.Policies {
 			has = append(has, []byte(policy.JSON))
 		}
-		if lacking := iam.Compare(has, append(slices.Clone(has), wanted)).Wider.Actions; len(lacking) > 0 {
+		lacking := iam.Lacking(has, wanted)
+		if role.Boundary != nil {
+			lacking = append(lacking, iam.Lacking([][]byte{[]byte(role.Boundary.JSON)}, wanted)...)
+		}
+		if len(lacking) > 0 {
 			p.warn("your role %s allows less than the controller may need of %s; give it the statements in %s, which `%s` writes",
 				name, list(lacking), addons.RolePolicyFile, p.renderCommand())
 		}

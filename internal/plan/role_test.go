@@ -61,4 +61,13 @@ func TestARoleOfTheUsersMustExist(t *testing.T) {
 	w.expectRefusal(func() error { return w.tryUpdate(ofUser) }, "the role mine does not exist")
 	w.addRole("mine")
 	w.update(ofUser, "your role mine allows less", "ec2:CreateFleet")
+
+	put := func(name, effect, action string) {
+		document := `{"Version": "2012-10-17", "Statement": [{"Effect": "` + effect + `", "Action": "` + action + `", "Resource": "*"}]}`
+		cloudtest.Must(w.AWS.IAM.PutRolePolicy(t.Context(), &iam.PutRolePolicyInput{RoleName: new("mine"), PolicyName: &name, PolicyDocument: &document}))
+	}
+	put("all", "Allow", "*")
+	w.update(stored, "!allows less")
+	put("but", "Deny", "ec2:RunInstances")
+	w.update(stored, "may need of ec2:RunInstances;")
 }

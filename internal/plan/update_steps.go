@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
@@ -142,15 +141,7 @@ func (p *planner) patchNow() {
 	if !p.PatchNow || cmp.Or(unseen, p.Applied.Err) != nil || p.needsPublish || len(p.delivery.NotApplied(p.Applied.Value)) > 0 || p.awaitsOthers() != "" {
 		return
 	}
-	if pending := pendingPatches(p.next, live); len(pending) > 0 {
+	if pending := p.next.PendingPatches(live); len(pending) > 0 {
 		p.add(Step{Action: ApplyPatches, Objects: pending, Text: "patch " + list(kube.Names(pending))})
 	}
-}
-
-// pendingPatches returns the patches that their live object does not have yet.
-func pendingPatches(p *contents.Package, live []*kube.Object) []*kube.Object {
-	return kube.Filter(p.Patches, func(patch *kube.Object) bool {
-		object := kube.Find(live, patch)
-		return object != nil && !kube.HasPatch(object, patch)
-	})
 }

@@ -158,7 +158,7 @@ func rolloutAwaited(s *state.State, p *contents.Package) (string, error) {
 	if unseen != nil {
 		return "", unseen
 	}
-	if pending := pendingPatches(p, live); len(pending) > 0 {
+	if pending := p.PendingPatches(live); len(pending) > 0 {
 		return "the patcher to patch " + list(kube.Names(pending)), nil
 	}
 	controller := s.Controller.Value

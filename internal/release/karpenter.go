@@ -70,6 +70,12 @@ func (k Karpenter) Supports(kubernetes Version) bool {
 	return kubernetes.AtLeast(MinKubernetes) && (k.NewerThanKnown() || k.MaxKubernetes.AtLeast(kubernetes.Line()))
 }
 
+// KarpenterWithClassHash returns the oldest release that we know with a version of the hash. An earlier version counts as our earliest.
+func KarpenterWithClassHash(version string) (Karpenter, bool) {
+	i := slices.IndexFunc(Karpenters, func(k Karpenter) bool { return len(version) == len(k.ClassHash) && version <= k.ClassHash })
+	return Karpenters[max(i, 0)], i >= 0
+}
+
 // SplitImage returns an image's name and its tag, without any digest.
 func SplitImage(image string) (repository, tag string) {
 	image, _, _ = strings.Cut(image, "@")

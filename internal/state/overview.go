@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
@@ -77,11 +76,7 @@ func (s *State) isLive(p *contents.Package, inForce bool) (bool, error) {
 	if !inForce {
 		differing = kube.Filter(differing, func(object *kube.Object) bool { return kube.AddonOf(object) != names.PatcherAddon })
 	}
-	unpatched := slices.ContainsFunc(p.Patches, func(patch *kube.Object) bool {
-		object := kube.Find(live, patch)
-		return object != nil && !kube.HasPatch(object, patch)
-	})
-	if len(differing) > 0 || unpatched || len(s.Labelled.Value) == 0 {
+	if len(differing) > 0 || len(p.PendingPatches(live)) > 0 || len(s.Labelled.Value) == 0 {
 		return false, nil
 	}
 	if p.External() {

@@ -40,11 +40,11 @@ func (k *Client) setup(ctx context.Context) (_ *Setup, err error) {
 		}
 		setup.Objects = append(setup.Objects, objects...)
 	}
-	if setup.Controller, err = k.controller(ctx); err != nil || setup.Controller == nil {
-		return setup, err
+	if setup.Controller, err = k.controller(ctx); err != nil {
+		return nil, err
 	}
-	if release := HelmReleaseOf(setup.Controller); release.Name != "" {
-		values, err := k.helmValues(ctx, release)
+	if setup.Controller != nil && HelmReleaseOf(setup.Controller).Name != "" {
+		values, err := k.helmValues(ctx, HelmReleaseOf(setup.Controller))
 		setup.Values = part(kubeSource, values, err)
 	}
 	crd, err := get(ctx, k, "nodepools.karpenter.sh", func(ctx context.Context, name string, options metav1.GetOptions) (*kube.Object, error) {
