@@ -92,7 +92,7 @@ func (c *clinic) status(exitCode int) status.Report {
 	result := c.CLI("status", "-o", "json", "--exit-code", "--timeout=2m").Run()
 	var report status.Report
 	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil || result.ExitCode != exitCode {
-		c.t.Fatalf("want JSON and the exit status %d:\n%s", exitCode, result)
+		c.t.Fatalf("want JSON and the exit status %d:\n%s", exitCode, c.CLI("status", "--exit-code").Run())
 	}
 	return report
 }
@@ -105,8 +105,7 @@ func TestPodsThatWait(t *testing.T) {
 	c.ApplyBootstrap()
 	c.update("  interruption: {enabled: true}\n")
 	c.ApplyChannel(c.channel())
-	c.setAvailable(1)
-	c.StartKarpenter()
+	c.NewControlPlane().RollOut()
 
 	c.fault("no pool", func(c *clinic) {
 		c.wait("first", "workers")
