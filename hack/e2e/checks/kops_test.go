@@ -3,6 +3,7 @@
 package checks_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,6 +23,24 @@ func warnings(t *testing.T, kops lab.KopsVersion, text string) string {
 	result, err := generator.Generate(inputs[0])
 	check(t, err)
 	return generator.Problems(result.Warnings).Error()
+}
+
+// previewFails does not wait out the ten minutes for which kops retries an addon that it cannot render.
+func previewFails(t *testing.T, kops *lab.Command) (fails bool, log string) {
+	const hopeless = "error rendering addon"
+	process := kops.Start()
+	lab.Eventually(t, "kops's preview", func() error {
+		if process.Running() && !strings.Contains(process.Log(), hopeless) {
+			return errors.New("it is still running")
+		}
+		return nil
+	})
+	if process.Running() {
+		process.Stop()
+		return true, process.Log()
+	}
+	status, _ := process.Wait(0)
+	return status != 0, process.Log()
 }
 
 // We must say that kops will fail exactly when it does.
@@ -49,9 +68,9 @@ func TestWhatKopsRejects(t *testing.T) {
 				spec := withWorkers(l, cluster, "workers", "manager: Karpenter, "+fields)
 				// Straight into the state store, so that it is the update that judges it.
 				l.WriteS3(l.ConfigBase()+"/instancegroup/workers", []byte(spec[strings.LastIndex(spec, "---")+4:]))
-				result, said := l.Kops(kops, "update", "cluster").Run(), warnings(t, kops, spec)
-				if fails := result.ExitCode != 0; fails != strings.Contains(said, "`kops update cluster` will fail") || fails && fields == sound {
-					t.Errorf("with %s we say:\n%s\nand kops ends with %d:\n%s", fields, said, result.ExitCode, result.Stderr[max(0, len(result.Stderr)-400):])
+				fails, log := previewFails(t, l.Kops(kops, "update", "cluster"))
+				if said := warnings(t, kops, spec); fails != strings.Contains(said, "`kops update cluster` will fail") || fails && fields == sound {
+					t.Errorf("with %s we say:\n%s\nand kops fails: %t\n%s", fields, said, fails, log[max(0, len(log)-400):])
 				}
 			}
 		})
