@@ -90,15 +90,15 @@ func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
 	case after.patch:
 		c.effect(Effect{Consequence: ReplacesNodes, Reason: "kops renders the pool anew for these edits", Subjects: nameEdits(replacing)})
 	case !nodepool.IsStandIn(userData) && userData == asString(before.get("spec", "userData")):
-		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "the user data is as it was, but kops has yet to write these edits into it", Subjects: nameEdits(replacing)})
+		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "all nodes are replaced once kops writes these edits into the user data", Subjects: nameEdits(replacing)})
 	default:
 		c.effect(Effect{Consequence: ReplacesNodes, Reason: "kops writes other user data for these edits", Subjects: nameEdits(replacing)})
 	}
 	if len(unsure) > 0 {
-		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "these edits to kops's spec can reach the nodes", Subjects: nameEdits(unsure)})
+		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "all nodes are replaced if these edits to kops's spec change the pool, its class or its user data", Subjects: nameEdits(unsure)})
 	}
 	if len(narrowed) > 0 {
-		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "a node drifts if kops's pool no longer allows it", Subjects: nameEdits(narrowed)})
+		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "the nodes that kops's pool no longer allows are replaced", Subjects: nameEdits(narrowed)})
 	}
 	if pool == group && after.patch {
 		c.effect(replicaEffects("minSize", replicas(was.MinSize), replicas(is.MinSize))...)

@@ -117,7 +117,7 @@ func (r Run) previewBoth(ctx context.Context, c *state.Cluster, plan *Plan, kops
 		return err
 	}
 	out.line("\n==> kops-karpenter update")
-	plan.NotSeen = append(plan.NotSeen, "What kops has yet to write. If it changes a group's user data, Karpenter replaces the nodes of that group's pools.")
+	plan.NotSeen = append(plan.NotSeen, "The user data that kops will write when it runs. If kops changes a group's user data, Karpenter replaces the nodes of that group's pools.")
 	if err := r.show(plan); err != nil {
 		return err
 	}

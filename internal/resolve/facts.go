@@ -60,13 +60,15 @@ func (f *Facts) RecordStartupTaints(group string) {
 
 // AssumeForGroup records a fact of a group that is missing, and what stands in for it.
 func (f *Facts) AssumeForGroup(g *input.Group, fact, standIn string) {
-	f.record(g.At.Path("metadata.name"), "instanceGroups."+g.Name+"."+fact, "the group's "+fact+" is assumed to be "+standIn, "pass a facts.yaml")
+	f.record(g.At.Path("metadata.name"), "instanceGroups."+g.Name+"."+fact, "the group's "+fact+" is assumed to be "+standIn, passFacts)
 }
 
 func (f *Facts) assume(fact, value, fix string) string {
 	f.record(f.cluster.At.Path("metadata.name"), fact, fact+" is assumed to be "+value, fix)
 	return value
 }
+
+const passFacts = "pass a facts.yaml (see docs/input.md)"
 
 // ReviewOnly is in each warning of an assumed fact.
 const ReviewOnly = "the package is for review only"

@@ -134,7 +134,7 @@ func (r *resolver) issuer() string {
 	case !discovery.EnableAWSOIDCProvider:
 		return ""
 	default:
-		issuer = r.Facts.assume("oidcIssuer", r.likelyIssuer(discovery.DiscoveryStore), "pass a facts.yaml")
+		issuer = r.Facts.assume("oidcIssuer", r.likelyIssuer(discovery.DiscoveryStore), passFacts)
 	}
 
 	const maxIssuer = 255

@@ -86,7 +86,7 @@ func (r *resolver) resolvePools() {
 	r.resolveClasses()
 	r.rememberPools()
 	if r.Controller.Ours && len(pools.All) == 0 {
-		r.Notes = append(r.Notes, "the package has no pool; to get one, list a group of size 0 under spec.nodePools of a KarpenterAddon")
+		r.Notes = append(r.Notes, "no NodePool is configured, so Karpenter launches no node; docs/pools.md shows how to add one")
 	}
 }
 
