@@ -20,9 +20,11 @@ golden:
 generate:
 	go test -vet=off ./hack/gendocs ./cmd/kops-karpenter -run Reference -update
 
+# A scenario spends much of its time waiting, so two packages run side by side. They find the lab's programs built.
 e2e:
 	$(TOOL) python kops-1.36 kops-1.37 karpenter karpenter-1.13 iam-simulate >/dev/null
-	$(TEST_ENV) go test -vet=off -tags e2e -p 1 -count=1 -timeout 90m $(E2E_FLAGS) ./hack/lab ./hack/e2e/...
+	go build -ldflags='-s -w' -o bin/lab/ ./cmd/kops-karpenter ./hack/lab/sandbox
+	$(TEST_ENV) go test -vet=off -tags e2e -p 2 -count=1 -timeout 90m $(E2E_FLAGS) ./hack/lab ./hack/e2e/...
 
 lint:
 	go vet -tags e2e ./...

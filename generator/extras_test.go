@@ -52,8 +52,8 @@ func TestFaultsOfObjects(t *testing.T) {
 	for want, config := range map[string]string{
 		"spec.objects[0].spec.priceAdjustment: Invalid":           edited("+25%", "dear"),
 		`spec.objects[0].spec.priceAdjustmnt: unknown field`:      edited("priceAdjustment", "priceAdjustmnt"),
-		"spec.objects[0].spec.capacity: Invalid": edited("priceAdjustment: +25%", "capacity: {pods: 1}"),
-"spec.objects[0].spec: Forbidden: Karpenter rejects this": edited("priceAdjustment: +25%", "capacity: {nodes: 1, vpc.amazonaws.com/efa: 1}"),
+		"spec.objects[0].spec.capacity: Invalid":                  edited("priceAdjustment: +25%", "capacity: {pods: 1}"),
+		"spec.objects[0].spec: Forbidden: Karpenter rejects this": edited("priceAdjustment: +25%", "capacity: {nodes: 1, vpc.amazonaws.com/efa: 1}"),
 		"spec.objects[0].apiVersion: Unsupported":                 edited("v1alpha1", "v1"),
 		"spec.objects[0].metadata.name: Required":                 edited("name: old-types", ""),
 		"spec.objects[0].metadata.uid":                            edited("name: old-types", "name: a, uid: b"),

@@ -58,7 +58,8 @@ func TestTwoClustersMayNotReadOneQueue(t *testing.T) {
 			check(t, err)
 			inputs[1].AccountID = c.account
 			result, err := generator.Generate(inputs[1])
-			level, problems := "error: ", generator.Problems{}
+			var problems generator.Problems
+			level := "error: "
 			if err == nil {
 				level, problems = "warning: ", result.Warnings
 			} else {

@@ -200,7 +200,7 @@ func TestRefusals(t *testing.T) {
 		`nodeClassRef.name: the input has no EC2NodeClass "default"`:  {edits: []string{"metadata: {name: default}", "metadata: {name: other}"}},
 		"pools.yaml:3: metadata.name: kops 1.36.2 makes its own":      {edits: append(extend, "name: general", "name: workers")},
 		"more.yaml:3: spec.nodePools.gone: the cluster":               {more: configHead + "spec: {nodePools: {gone: {}}}"},
-		"more.yaml:3: spec.nodePool: this belongs at":                   {more: configHead + "spec: {nodePool: {}}"},
+		"more.yaml:3: spec.nodePool: this belongs at":                 {more: configHead + "spec: {nodePool: {}}"},
 		"more.yaml:2: kind: Provisioner is from Karpenter v0":         {more: "apiVersion: karpenter.sh/v1alpha5\nkind: Provisioner\n"},
 		"pools.yaml:1: spec: this NodePool has no spec":               {pools: "{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: a}, spec: 3}"},
 	} {

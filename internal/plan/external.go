@@ -79,7 +79,8 @@ func (p *planner) releaseFields() {
 // moveHasEnded reports whether kops has stopped shipping the package in force or, if it delivers that, has applied it.
 func (p *planner) moveHasEnded() bool {
 	if p.last.External() {
-		return len(p.Bootstrap.Value.Shipped) == 0 && !p.copyIsStale() && !(p.last.ShipsController() && len(p.Bootstrap.Value.KopsAddon) > 0)
+		kopsStillRunsKarpenter := p.last.ShipsController() && len(p.Bootstrap.Value.KopsAddon) > 0
+		return len(p.Bootstrap.Value.Shipped) == 0 && !p.copyIsStale() && !kopsStillRunsKarpenter
 	}
 	if live, _ := p.LiveObjects(); !slices.ContainsFunc(live, func(object *kube.Object) bool { return externalApplier(object) != "" }) {
 		return false // there was no move, and the CRDs need not be parsed
