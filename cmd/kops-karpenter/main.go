@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"strings"
 	"syscall"
 
@@ -26,10 +25,6 @@ func main() {
 }
 
 func run() int {
-	// The collector runs each time the heap doubles. Counting this untouched memory in, it leaves a small run alone.
-	headroom := make([]byte, 64<<20)
-	defer runtime.KeepAlive(headroom)
-
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
