@@ -1,9 +1,6 @@
 package diff
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // condensed returns the report as people read it: what is the same for several pools or objects is said once, for all of them.
 func (r *Report) condensed() *Report {
@@ -44,11 +41,11 @@ func together[T any](items []T, keyOf func(T) string, join func(first *T, other 
 
 // Brief returns the text without the changed fields, if those take more than a number of lines, and whether it has left them out.
 func (r *Report) Brief(mostLines int) (text string, shortened bool) {
-	var lines []string
+	lines := 0
 	for _, change := range r.condensed().Changes {
-		lines = slices.Concat(lines, change.lines())
+		lines += len(change.lines())
 	}
-	if len(lines) <= mostLines {
+	if lines <= mostLines {
 		return r.String(), false
 	}
 	brief := *r
