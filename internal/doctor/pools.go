@@ -11,7 +11,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
@@ -62,7 +61,7 @@ func (c *checker) kopsAddonApplied() bool {
 func (c *checker) restorePool(pool *kube.Object) Fix {
 	switch ours := kube.IsOurs(pool); {
 	case ours && c.delivered():
-		return c.reapply(c.delivery.Value.Carrier(names.Pools))
+		return c.redeliver(kube.AddonOf(pool))
 	case !ours && pool.Object["spec"] == nil:
 		return c.kopsUpdate("Have kops make it, by an update of all groups: kops 1.36 removes the pools of those that an update leaves out.")
 	case !ours && c.kopsAddonApplied():
