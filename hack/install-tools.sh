@@ -73,12 +73,9 @@ simulator() {
   echo "$dir/bin/iam-simulate"
 }
 
-# build_module MODULE DIR
+# build_module MODULE DIR sets no compiler flags, so that the libraries that kops-karpenter also uses are compiled once.
 build_module() {
-  local flags=('-ldflags=-s -w')
-  # The lab's programs take far longer to compile than to run, and inlining and debug data are much of that time.
-  [[ $1 == */golangci-lint ]] || flags+=('-gcflags=all=-l -dwarf=false' -gcflags=std=)
-  GOBIN=$2 GOTOOLCHAIN=go$(sed -n 's/^go //p' "$1/go.mod") go -C "$1" install "${flags[@]}" tool
+  GOBIN=$2 GOTOOLCHAIN=go$(sed -n 's/^go //p' "$1/go.mod") go -C "$1" install -ldflags='-s -w' tool
 }
 
 conda_program() {
