@@ -8,92 +8,94 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 )
 
+// An expression is HCL. Whatever a user wrote becomes one only through text.
+type expression string
+
+func (e expression) spansLines() bool { return strings.Contains(string(e), "\n") }
+
 // text is a string literal, with ${ and %{ escaped.
-func text(s string) hclwrite.Tokens {
+func text(s string) expression {
 	// Most texts need no escape, and hclwrite is slow to find that out.
-	if s != "" && !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\$%`, r) }) {
-		quote := []byte{'"'}
-		return hclwrite.Tokens{{Type: hclsyntax.TokenOQuote, Bytes: quote}, {Type: hclsyntax.TokenQuotedLit, Bytes: []byte(s)}, {Type: hclsyntax.TokenCQuote, Bytes: quote}}
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' || r == '$' || r == '%' }) {
+		return expression(`"` + s + `"`)
 	}
-	return hclwrite.TokensForValue(cty.StringVal(s))
+	return expression(hclwrite.TokensForValue(cty.StringVal(s)).Bytes())
 }
 
-func reference(root string, attributes ...string) hclwrite.Tokens {
-	traversal := hcl.Traversal{hcl.TraverseRoot{Name: root}}
-	for _, name := range attributes {
-		traversal = append(traversal, hcl.TraverseAttr{Name: name})
-	}
-	return hclwrite.TokensForTraversal(traversal)
-}
+// constant is a number or a boolean, which HCL spells as Go does.
+func constant(value any) expression { return expression(fmt.Sprint(value)) }
 
 // packageFile reads another file of the package. Unlike templatefile, file leaves IAM's policy variables alone.
-func packageFile(name string) hclwrite.Tokens {
-	path := text("/../" + name)
-	path = slices.Insert(path, 1, &hclwrite.Token{Type: hclsyntax.TokenQuotedLit, Bytes: []byte("${path.module}")})
-	return hclwrite.TokensForFunctionCall("file", path)
+func packageFile(name string) expression {
+	return `file("${path.module}` + text("/../" + name)[1:] + ")"
 }
 
 // object quotes every key, since a bare one may be a keyword.
-func object[V any](values map[string]V, expression func(V) hclwrite.Tokens) hclwrite.Tokens {
+func object[V any](values map[string]V, convert func(V) expression) expression {
 	if len(values) == 0 {
-		return hclwrite.TokensForObject(nil)
+		return "{}"
 	}
-	// TokensForObject would lay out each level anew, and Module lays out the whole.
-	tokens := hclwrite.Tokens{token(hclsyntax.TokenOBrace), token(hclsyntax.TokenNewline)}
+	var entries body
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		tokens = slices.Concat(tokens, text(key), hclwrite.Tokens{token(hclsyntax.TokenEqual)}, expression(values[key]), hclwrite.Tokens{token(hclsyntax.TokenNewline)})
+		entries.set(string(text(key)), convert(values[key]))
 	}
-	return append(tokens, token(hclsyntax.TokenCBrace))
-}
-
-func token(t hclsyntax.TokenType) *hclwrite.Token {
-	return &hclwrite.Token{Type: t, Bytes: []byte(string(rune(t)))}
+	return entries.inBraces()
 }
 
 // list has an item on each line, unless there is only one.
-func list(items []hclwrite.Tokens) hclwrite.Tokens {
+func list(items []expression) expression {
 	if len(items) < 2 {
-		return hclwrite.TokensForTuple(items)
+		return tuple(items)
 	}
-	tokens := hclwrite.Tokens{token(hclsyntax.TokenOBrack), token(hclsyntax.TokenNewline)}
+	var lines expression
 	for _, item := range items {
-		tokens = append(append(tokens, item...), token(hclsyntax.TokenComma), token(hclsyntax.TokenNewline))
+		lines += "\n" + item + ","
 	}
-	return append(tokens, token(hclsyntax.TokenCBrack))
+	return "[" + indented(lines) + "\n]"
 }
 
-func jsonencode(document []byte) (hclwrite.Tokens, error) {
+// tuple starts each item on the line on which the one before it ends.
+func tuple(items []expression) expression {
+	parts := make([]string, len(items))
+	for i, item := range items {
+		// `terraform fmt` indents a line that closes one item and opens the next.
+		if last := strings.LastIndex(string(item), "\n"); last >= 0 && slices.ContainsFunc(items[i+1:], expression.spansLines) {
+			item = item[:last] + indented(item[last:])
+		}
+		parts[i] = string(item)
+	}
+	return expression("[" + strings.Join(parts, ", ") + "]")
+}
+
+func jsonencode(document []byte) (expression, error) {
 	decoder := json.NewDecoder(bytes.NewReader(document))
 	decoder.UseNumber()
 	var value any
 	if err := decoder.Decode(&value); err != nil {
-		return nil, err
+		return "", err
 	}
-	call := append(hclwrite.TokensForIdentifier("jsonencode"), token(hclsyntax.TokenOParen))
-	return append(append(call, jsonValue(value)...), token(hclsyntax.TokenCParen)), nil
+	return "jsonencode(" + jsonValue(value) + ")", nil
 }
 
-func jsonValue(value any) hclwrite.Tokens {
+func jsonValue(value any) expression {
 	switch value := value.(type) {
 	case map[string]any:
 		return object(value, jsonValue)
 	case []any:
-		items := make([]hclwrite.Tokens, len(value))
+		items := make([]expression, len(value))
 		for i, item := range value {
 			items[i] = jsonValue(item)
 		}
-		return hclwrite.TokensForTuple(items)
+		return tuple(items)
 	case string:
 		return text(value)
 	case nil:
-		return hclwrite.TokensForIdentifier("null")
-	default: // HCL spells numbers and booleans as JSON does.
-		return hclwrite.TokensForIdentifier(fmt.Sprint(value))
+		return "null"
+	default:
+		return constant(value)
 	}
 }

@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
-
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
 
@@ -31,49 +28,49 @@ func (m *module) addEvents(r *contents.Resources) {
 func (m *module) addQueue(q contents.Queue) {
 	tags := m.tags(q.Tags)
 	b := m.resource(addressOf(queueKind, q.Name))
-	b.SetAttributeRaw("name", text(q.Name))
-	b.SetAttributeValue("message_retention_seconds", cty.NumberIntVal(int64(q.RetentionSeconds)))
+	b.set("name", text(q.Name))
+	b.set("message_retention_seconds", constant(q.RetentionSeconds))
 	if q.KMSKeyARN == "" {
-		b.SetAttributeValue("sqs_managed_sse_enabled", cty.True)
+		b.set("sqs_managed_sse_enabled", constant(true))
 	} else {
-		b.SetAttributeRaw("kms_master_key_id", text(q.KMSKeyARN))
+		b.set("kms_master_key_id", text(q.KMSKeyARN))
 	}
-	b.SetAttributeRaw("tags", tags)
+	b.set("tags", tags)
 	m.setJSON(b, "policy", q.Policy, q.Name)
 }
 
 func (m *module) addRule(r contents.Rule) {
 	tags := m.tags(r.Tags)
 	b := m.resource(addressOf(ruleKind, r.Name))
-	b.SetAttributeRaw("name", text(r.Name))
-	b.SetAttributeRaw("description", text(r.Description))
-	b.SetAttributeRaw("state", text("ENABLED"))
-	b.SetAttributeRaw("tags", tags)
+	b.set("name", text(r.Name))
+	b.set("description", text(r.Description))
+	b.set("state", text("ENABLED"))
+	b.set("tags", tags)
 	m.setJSON(b, "event_pattern", r.Pattern, r.Name)
 }
 
 func (m *module) addTarget(t contents.Target) {
 	b := m.resource(addressOf("aws_cloudwatch_event_target", t.Rule+"-"+t.ID))
-	b.SetAttributeRaw("rule", m.attributeOr(addressOf(ruleKind, t.Rule), "name", t.Rule))
-	b.SetAttributeRaw("target_id", text(t.ID))
-	b.SetAttributeRaw("arn", m.queueARN(t.QueueARN))
+	b.set("rule", m.attributeOr(addressOf(ruleKind, t.Rule), "name", t.Rule))
+	b.set("target_id", text(t.ID))
+	b.set("arn", m.queueARN(t.QueueARN))
 	if t.DeadLetterARN != "" {
-		b.AppendNewBlock("dead_letter_config", nil).Body().SetAttributeRaw("arn", m.queueARN(t.DeadLetterARN))
+		b.addBlock("dead_letter_config").set("arn", m.queueARN(t.DeadLetterARN))
 	}
 }
 
-func (m *module) queueARN(arn string) hclwrite.Tokens {
+func (m *module) queueARN(arn string) expression {
 	name := arn[strings.LastIndex(arn, ":")+1:]
 	return m.attributeOr(addressOf(queueKind, name), "arn", arn)
 }
 
-func (m *module) setJSON(b *hclwrite.Body, attribute string, document []byte, owner string) {
-	tokens, err := jsonencode(document)
+func (m *module) setJSON(b *body, attribute string, document []byte, owner string) {
+	value, err := jsonencode(document)
 	if err != nil {
 		m.errs = append(m.errs, fmt.Errorf("the %s of %s: %w", attribute, owner, err))
 		return
 	}
-	b.SetAttributeRaw(attribute, tokens)
+	b.set(attribute, value)
 }
 
 // addIAM puts managed policies before inline ones, since a policy that grows spills from inline to managed.
@@ -81,7 +78,7 @@ func (m *module) addIAM(r *contents.Resources) {
 	for _, role := range r.Roles {
 		m.addRole(role)
 	}
-	var attachments, inline, policyNames []hclwrite.Tokens
+	var attachments, inline, policyNames []expression
 	for _, p := range r.Policies {
 		if p.Type == contents.Managed {
 			attachments = append(attachments, m.addManaged(p))
@@ -102,52 +99,46 @@ func (m *module) addIAM(r *contents.Resources) {
 func (m *module) addRole(r contents.Role) {
 	tags := m.tags(r.Tags)
 	b := m.resource(addressOf(roleKind, r.Name))
-	b.SetAttributeRaw("name", text(r.Name))
-	setOptional(b, "path", r.Path)
-	b.SetAttributeRaw("assume_role_policy", packageFile(r.TrustFile))
-	setOptional(b, "permissions_boundary", r.PermissionsBoundary)
-	b.SetAttributeRaw("tags", tags)
+	b.set("name", text(r.Name))
+	b.setOptional("path", r.Path)
+	b.set("assume_role_policy", packageFile(r.TrustFile))
+	b.setOptional("permissions_boundary", r.PermissionsBoundary)
+	b.set("tags", tags)
 }
 
-func (m *module) addManaged(p contents.Policy) hclwrite.Tokens {
+func (m *module) addManaged(p contents.Policy) expression {
 	tags := m.tags(p.Tags)
 	policy := addressOf("aws_iam_policy", p.Name)
 	b := m.resource(policy)
-	b.SetAttributeRaw("name", text(p.Name))
-	setOptional(b, "path", p.Path)
-	b.SetAttributeRaw("policy", packageFile(p.DocumentFile))
-	b.SetAttributeRaw("tags", tags)
+	b.set("name", text(p.Name))
+	b.setOptional("path", p.Path)
+	b.set("policy", packageFile(p.DocumentFile))
+	b.set("tags", tags)
 
 	attachment := addressOf("aws_iam_role_policy_attachment", p.Name)
 	b = m.resource(attachment)
-	b.SetAttributeRaw("role", m.attributeOr(addressOf(roleKind, p.Role), "name", p.Role))
-	b.SetAttributeRaw("policy_arn", reference(policy.kind, policy.label, "arn"))
-	return reference(attachment.kind, attachment.label)
+	b.set("role", m.attributeOr(addressOf(roleKind, p.Role), "name", p.Role))
+	b.set("policy_arn", policy.reference()+".arn")
+	return attachment.reference()
 }
 
-func (m *module) addInline(p contents.Policy, after []hclwrite.Tokens) hclwrite.Tokens {
+func (m *module) addInline(p contents.Policy, after []expression) expression {
 	policy := addressOf("aws_iam_role_policy", p.Name)
 	b := m.resource(policy)
-	b.SetAttributeRaw("name", text(p.Name))
-	b.SetAttributeRaw("role", m.attributeOr(addressOf(roleKind, p.Role), "name", p.Role))
-	b.SetAttributeRaw("policy", packageFile(p.DocumentFile))
+	b.set("name", text(p.Name))
+	b.set("role", m.attributeOr(addressOf(roleKind, p.Role), "name", p.Role))
+	b.set("policy", packageFile(p.DocumentFile))
 	if len(after) > 0 {
-		b.SetAttributeRaw("depends_on", list(after))
+		b.set("depends_on", list(after))
 	}
-	return reference(policy.kind, policy.label)
+	return policy.reference()
 }
 
 // addBarrier makes Terraform remove a policy only once all the others are written. The barrier is updated
 // whenever the set of policies changes, and hands create_before_destroy down to all that it depends on.
-func (m *module) addBarrier(grants, policyNames []hclwrite.Tokens) {
+func (m *module) addBarrier(grants, policyNames []expression) {
 	b := m.resource(address{"terraform_data", "grant_before_revoke"})
-	b.SetAttributeRaw("input", list(policyNames))
-	b.SetAttributeRaw("depends_on", list(grants))
-	b.AppendNewBlock("lifecycle", nil).Body().SetAttributeValue("create_before_destroy", cty.True)
-}
-
-func setOptional(b *hclwrite.Body, attribute, value string) {
-	if value != "" {
-		b.SetAttributeRaw(attribute, text(value))
-	}
+	b.set("input", list(policyNames))
+	b.set("depends_on", list(grants))
+	b.addBlock("lifecycle").set("create_before_destroy", constant(true))
 }

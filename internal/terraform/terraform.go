@@ -7,8 +7,6 @@ import (
 	"maps"
 	"regexp"
 
-	"github.com/hashicorp/hcl/v2/hclwrite"
-
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 )
@@ -28,18 +26,21 @@ terraform {
 // Module returns the files of the module by their path in the package, or none if there are no resources.
 // The module reads the IAM documents from the package's other files.
 func Module(r *contents.Resources) (map[string][]byte, error) {
-	file := hclwrite.NewEmptyFile()
-	m := &module{body: file.Body(), declared: map[address]bool{}}
+	m := &module{declared: map[address]bool{}}
 	m.addEvents(r)
 	m.addIAM(r)
 	if err := errors.Join(m.errs...); err != nil || len(m.declared) == 0 {
 		return nil, err
 	}
-	return map[string][]byte{mainFile: hclwrite.Format(append([]byte(header), file.BuildTokens(nil).Bytes()...))}, nil
+	file := []byte(header)
+	for _, block := range m.top.entries {
+		file = fmt.Appendf(file, "\n%s\n", block.layOut(0))
+	}
+	return map[string][]byte{mainFile: file}, nil
 }
 
 type module struct {
-	body       *hclwrite.Body
+	top        body
 	declared   map[address]bool
 	sharedTags map[string]string
 	errs       []error
@@ -58,32 +59,32 @@ func addressOf(kind, name string) address {
 	return address{kind, label}
 }
 
-func (m *module) resource(a address) *hclwrite.Body {
+func (a address) reference() expression { return expression(a.kind + "." + a.label) }
+
+func (m *module) resource(a address) *body {
 	if m.declared[a] {
-		m.errs = append(m.errs, fmt.Errorf("two resources have the Terraform address %s.%s", a.kind, a.label))
+		m.errs = append(m.errs, fmt.Errorf("two resources have the Terraform address %s", a.reference()))
 	}
 	m.declared[a] = true
-	m.body.AppendNewline()
-	return m.body.AppendNewBlock("resource", []string{a.kind, a.label}).Body()
+	return m.top.addBlock(fmt.Sprintf("resource %s %s", text(a.kind), text(a.label)))
 }
 
 // tags returns an expression for a resource's tags. The first set is written once, as a local.
-func (m *module) tags(tags map[string]string) hclwrite.Tokens {
+func (m *module) tags(tags map[string]string) expression {
 	if m.sharedTags == nil && len(tags) > 0 {
 		m.sharedTags = tags
-		m.body.AppendNewline()
-		m.body.AppendNewBlock("locals", nil).Body().SetAttributeRaw("tags", object(tags, text))
+		m.top.addBlock("locals").set("tags", object(tags, text))
 	}
 	if len(tags) > 0 && maps.Equal(tags, m.sharedTags) {
-		return reference("local", "tags")
+		return "local.tags"
 	}
 	return object(tags, text)
 }
 
 // attributeOr refers to an attribute of a resource if the module has it, and is the literal otherwise.
-func (m *module) attributeOr(a address, attribute, literal string) hclwrite.Tokens {
+func (m *module) attributeOr(a address, attribute expression, literal string) expression {
 	if m.declared[a] {
-		return reference(a.kind, a.label, attribute)
+		return a.reference() + "." + attribute
 	}
 	return text(literal)
 }

@@ -3,6 +3,7 @@ package terraform_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -78,6 +79,25 @@ func TestResourcesReferToEachOtherAndNameTheRest(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestLayoutIsThatOfTerraformFmt(t *testing.T) {
+	for _, document := range []string{
+		`{"a": 1, "longer": 2, "b": {"c": [], "dd": {}}, "éé": 3, "😀": 4}`,
+		`[{"a": 1}, {"b": [{"c": 1}, {"d": 2}]}, "text", {"e": 3}]`,
+		`["text", {"a": 1}, "text"]`,
+	} {
+		blocks := parse(t, &contents.Resources{Rules: []contents.Rule{{Name: "rule", Pattern: []byte(document)}}})
+		scope := &hcl.EvalContext{Functions: map[string]function.Function{"jsonencode": stdlib.JSONEncodeFunc}}
+		value, diagnostics := blocks[1].Body.Attributes["event_pattern"].Expr.Value(scope)
+		if diagnostics.HasErrors() {
+			t.Fatal(diagnostics)
+		}
+		var got, want any
+		if err := errors.Join(json.Unmarshal([]byte(value.AsString()), &got), json.Unmarshal([]byte(document), &want)); err != nil || !cmp.Equal(got, want) {
+			t.Errorf("%s became %s (%v)", document, value.AsString(), err)
+		}
 	}
 }
 
