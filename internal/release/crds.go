@@ -2,7 +2,6 @@ package release
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -11,7 +10,6 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
@@ -93,7 +91,7 @@ func (s *Schemas) Prepare(kinds ...string) {
 		go func() {
 			// Admit meets the same error, and reports it.
 			if compiled, err := s.byKind[kind](); err == nil {
-				compiled.rules()
+				compiled.rules.compileRequired()
 			}
 		}()
 	}
@@ -103,7 +101,7 @@ func (s *Schemas) Prepare(kinds ...string) {
 type schema struct {
 	structure *structural.Structural
 	openAPI   validation.SchemaValidator
-	rules     func() *cel.Validator
+	rules     *rules
 }
 
 // specSchema returns the OpenAPI schema of the spec in the version that a CRD stores.
@@ -129,7 +127,7 @@ func compile(crd *apiextensionsv1.CustomResourceDefinition) (*schema, error) {
 	if s.structure, err = structural.NewStructural(&props); err != nil {
 		return nil, err
 	}
-	s.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s.structure, false, celconfig.PerCallLimit) })
+	s.rules = newRules(s.structure)
 	s.openAPI, _, err = validation.NewSchemaValidator(&props)
 	return s, err
 }
@@ -155,7 +153,7 @@ func (s *Schemas) Admit(object *unstructured.Unstructured) (map[string]any, fiel
 	invalid := validation.ValidateCustomResource(nil, spec, compiled.openAPI)
 	invalid = append(invalid, listtype.ValidateListSetsAndMaps(nil, compiled.structure, spec)...)
 	if !blocksRules(invalid) {
-		broken, _ := compiled.rules().Validate(context.Background(), nil, compiled.structure, spec, nil, celconfig.RuntimeCELCostBudget)
+		broken, _ := compiled.rules.validate(nil, spec, celconfig.RuntimeCELCostBudget)
 		invalid = append(invalid, broken...)
 	}
 	return spec, append(errs, invalid...)
