@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	_ "github.com/kops-karpenter/kops-karpenter/cmd/kops-karpenter/internal/lategc" // for a faster start
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/plan"
