@@ -154,5 +154,24 @@ func (l *Lab) WaitUntilGone(claim *karpv1.NodeClaim) {
 	})
 }
 
+// Drifted reports whether Karpenter has marked a claim as drifted.
+func (l *Lab) Drifted(claim *karpv1.NodeClaim) bool {
+	l.t.Helper()
+	return slices.ContainsFunc(l.NodeClaims(), func(live karpv1.NodeClaim) bool {
+		return live.Name == claim.Name && live.StatusConditions().IsTrue(karpv1.ConditionTypeDrifted)
+	})
+}
+
+// WaitUntilDrifted waits until it has.
+func (l *Lab) WaitUntilDrifted(claim *karpv1.NodeClaim) {
+	l.t.Helper()
+	Eventually(l.t, "NodeClaim "+claim.Name+" to drift", func() error {
+		if !l.Drifted(claim) {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+}
+
 // InstanceID is the EC2 instance of a launched NodeClaim.
 func InstanceID(claim *karpv1.NodeClaim) string { return path.Base(claim.Status.ProviderID) }

@@ -51,6 +51,15 @@ func (l *Lab) spec(extend bool) string {
 // ConfigBase is the cluster's folder in the state store.
 func (l *Lab) ConfigBase() string { return StateStore + "/" + l.ClusterName }
 
+// ChannelURL is where kops-karpenter publishes the cluster's channel.
+func (l *Lab) ChannelURL() string { return l.ConfigBase() + "/addons/kops-karpenter/channel.yaml" }
+
+// WithChannel lists that channel under spec.addons of a spec.
+func (l *Lab) WithChannel(spec string) string {
+	l.t.Helper()
+	return l.Edited(spec, "\n  cloudProvider: aws\n", "\n  cloudProvider: aws\n  addons:\n  - manifest: "+l.ChannelURL()+"\n")
+}
+
 // Kops prepares a run of stock kops on the lab's cluster.
 func (l *Lab) Kops(version KopsVersion, args ...string) *Command {
 	l.t.Helper()

@@ -111,6 +111,12 @@ func (l *Lab) Kubectl(args ...string) *Command {
 	return l.Tool("kubectl", args...)
 }
 
+// Field reads a JSONPath of an object, such as deployment/karpenter, which is in kube-system or in no namespace.
+func (l *Lab) Field(object, jsonPath string) string {
+	l.t.Helper()
+	return l.Kubectl("get", "--namespace", "kube-system", object, "--show-managed-fields", "-o", "jsonpath="+jsonPath).MustRun().Stdout
+}
+
 // Apply applies YAML with kubectl.
 func (l *Lab) Apply(manifest string) {
 	l.t.Helper()

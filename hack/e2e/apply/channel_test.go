@@ -16,10 +16,10 @@ import (
 // TestChannel has a standalone cluster whose spec.addons lists our channel.
 func TestChannel(t *testing.T) {
 	s := newScene(t, lab.Kops137)
-	spec := s.edited(s.StandaloneSpec(), "  cloudProvider: aws\n", "  cloudProvider: aws\n  addons:\n  - manifest: "+channelURL+"\n")
+	spec := s.Edited(s.StandaloneSpec(), "  cloudProvider: aws\n", "  cloudProvider: aws\n  addons:\n  - manifest: "+s.ChannelURL()+"\n")
 	s.CreateCluster(s.kops, spec)
 	s.cli("update", "-f", "addon.yaml", "--interruption", "--yes").MustRun()
-	s.boot(channelURL)
+	s.boot(s.ChannelURL())
 
 	updateAndWait(s)
 	upgradeKubernetes(s, spec)
@@ -27,11 +27,11 @@ func TestChannel(t *testing.T) {
 
 func updateAndWait(s *scene) {
 	r := s.follow(s.cli("update", "--interruption=false", "--wait", "--yes"), 0, func(*run, moment) {
-		s.equal("whether the queue is there until Karpenter has rolled", true, s.hasOurQueue())
+		s.Equal("whether the queue is there until Karpenter has rolled", true, s.hasOurQueue())
 	})
-	s.equal("the steps", []moment{delivered, beforeRollout}, r.moments)
-	s.equal("the setting", "", s.queueSetting())
-	s.equal("whether the queue is there", false, s.hasOurQueue())
+	s.Equal("the steps", []moment{delivered, beforeRollout}, r.moments)
+	s.Equal("the setting", "", s.queueSetting())
+	s.Equal("whether the queue is there", false, s.hasOurQueue())
 	s.expectNothingLeft(r)
 }
 
@@ -43,9 +43,9 @@ func upgradeKubernetes(s *scene, spec string) {
 		Status:     corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{KubeletVersion: "v1.34.3"}},
 	}
 	_, err := nodes.Create(s.t.Context(), controlPlane, metav1.CreateOptions{})
-	s.check(err)
+	s.NoError(err)
 	_, first := s.join()
-	s.ReplaceSpec(s.kops, s.edited(spec, "kubernetesVersion: 1.34.3", "kubernetesVersion: 1.35.0"))
+	s.ReplaceSpec(s.kops, s.Edited(spec, "kubernetesVersion: 1.34.3", "kubernetesVersion: 1.35.0"))
 
 	// kops finds the kubeconfig only if apply passes it on.
 	withKubeconfig := func(flags ...string) *lab.Command {
@@ -54,24 +54,24 @@ func upgradeKubernetes(s *scene, spec string) {
 		return cmd
 	}
 	kubeconfig, err := os.ReadFile(s.Env["KUBECONFIG"])
-	s.check(err)
+	s.NoError(err)
 	s.follow(withKubeconfig("--kubeconfig", s.Env["KUBECONFIG"], "--yes"), 0, nil)
 	after, err := os.ReadFile(s.Env["KUBECONFIG"])
-	s.check(err)
-	s.equal("whether the kubeconfig is as it was", true, string(kubeconfig) == string(after))
+	s.NoError(err)
+	s.Equal("whether the kubeconfig is as it was", true, string(kubeconfig) == string(after))
 
 	refused := s.follow(withKubeconfig("--yes"), 1, nil)
-	s.contains(refused.Log(), "--ignore-kubelet-version-skew")
-	s.equal("the runs of kops", 0, len(refused.moments))
+	s.Contains(refused.Log(), "--ignore-kubelet-version-skew")
+	s.Equal("the runs of kops", 0, len(refused.moments))
 	node, claim := s.join()
-	s.equal("the kubelet until the control plane has rolled", "v1.34.3", node.KubernetesVersion)
-	s.contains(node.File("/etc/kubernetes/manifests/kube-proxy.manifest"), "kube-proxy:v1.35.0") // kops does not hold that back.
-	s.waitUntilDrifted(first)
+	s.Equal("the kubelet until the control plane has rolled", "v1.34.3", node.KubernetesVersion)
+	s.Contains(node.File("/etc/kubernetes/manifests/kube-proxy.manifest"), "kube-proxy:v1.35.0") // kops does not hold that back.
+	s.WaitUntilDrifted(first)
 
 	_, err = nodes.PatchStatus(s.t.Context(), controlPlane.Name, []byte(`{"status":{"nodeInfo":{"kubeletVersion":"v1.35.0"}}}`))
-	s.check(err)
+	s.NoError(err)
 	s.expectNothingLeft(s.follow(s.apply("--yes"), 0, nil))
 	node, _ = s.join()
-	s.equal("the kubelet", "v1.35.0", node.KubernetesVersion)
-	s.waitUntilDrifted(claim)
+	s.Equal("the kubelet", "v1.35.0", node.KubernetesVersion)
+	s.WaitUntilDrifted(claim)
 }

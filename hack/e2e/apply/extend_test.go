@@ -15,8 +15,8 @@ func TestExtend(t *testing.T) {
 	s.boot()
 	s.join()
 	expectPatches := func(queue string) {
-		s.equal("the setting", queue, s.queueSetting())
-		s.equal("the budget", "0", s.get("nodepool/workers", "{.spec.disruption.budgets[*].nodes}"))
+		s.Equal("the setting", queue, s.queueSetting())
+		s.Equal("the budget", "0", s.Field("nodepool/workers", "{.spec.disruption.budgets[*].nodes}"))
 	}
 
 	r := s.follow(s.apply("-f", "addon.yaml", "--interruption", "--yes"), 0, func(_ *run, m moment) {
@@ -25,20 +25,20 @@ func TestExtend(t *testing.T) {
 			s.join()
 		}
 	})
-	s.equal("the steps", withRollout, r.moments)
+	s.Equal("the steps", withRollout, r.moments)
 	s.expectNothingLeft(r)
 	_, claim := s.join()
 	s.expectInterruptionsHandled(claim)
 
 	s.kops = lab.Kops137
 	r = s.follow(s.apply("--yes"), 0, func(_ *run, m moment) {
-		s.equal("whether our queue is there "+string(m), true, s.hasOurQueue())
+		s.Equal("whether our queue is there "+string(m), true, s.hasOurQueue())
 	})
-	s.equal("the steps", withRollout, r.moments)
-	s.equal("whether our queue is there", false, s.hasOurQueue())
+	s.Equal("the steps", withRollout, r.moments)
+	s.Equal("whether our queue is there", false, s.hasOurQueue())
 	s.expectNothingLeft(r)
 	expectPatches(kopsQueue)
 	node, claim := s.join()
-	s.equal("the release of nodeup", lab.Kops137, node.Nodeup)
+	s.Equal("the release of nodeup", lab.Kops137, node.Nodeup)
 	s.expectInterruptionsHandled(claim)
 }

@@ -5,7 +5,6 @@ package apply_test
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -14,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/google/go-cmp/cmp"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
@@ -23,8 +21,6 @@ import (
 const (
 	ourQueue  = "lab-example-com-karpenter"
 	kopsQueue = "lab-example-com-nth"
-
-	channelURL = "s3://state/lab.example.com/addons/kops-karpenter/channel.yaml"
 )
 
 // config has a budget of zero, so that a node stays for as long as the test looks at it.
@@ -74,7 +70,7 @@ func newScene(t *testing.T, kops lab.KopsVersion) *scene {
 	s := &scene{Lab: lab.New(t), t: t, kops: kops}
 	s.StartAWS()
 	s.WriteFile("addon.yaml", config)
-	s.check(os.Chmod(s.WriteFile("kops", pausingKops), 0o700))
+	s.NoError(os.Chmod(s.WriteFile("kops", pausingKops), 0o700))
 	return s
 }
 
@@ -119,7 +115,7 @@ func (s *scene) follow(cmd *lab.Command, exitCode int, each func(*run, moment)) 
 			for _, m := range []moment{beforeKops, afterKops} {
 				if file := filepath.Join(s.Dir, string(m)); exists(file) {
 					reach(m)
-					s.check(os.Remove(file))
+					s.NoError(os.Remove(file))
 					return nil
 				}
 			}
@@ -141,7 +137,7 @@ func (s *scene) follow(cmd *lab.Command, exitCode int, each func(*run, moment)) 
 	}
 	s.t.Logf("%s:\n%s", cmd, r.Log())
 	got, _ := r.Wait(0)
-	s.equal("the exit status", exitCode, got)
+	s.Equal("the exit status", exitCode, got)
 	return r
 }
 
@@ -163,16 +159,6 @@ func (s *scene) join() (lab.Node, *karpv1.NodeClaim) {
 	return s.SetUpNode(claim), claim
 }
 
-func (s *scene) waitUntilDrifted(claim *karpv1.NodeClaim) {
-	s.t.Helper()
-	lab.Eventually(s.t, "NodeClaim "+claim.Name+" to drift", func() error {
-		if status := s.get("nodeclaim/"+claim.Name, `{.status.conditions[?(@.type=="Drifted")].status}`); status != "True" {
-			return fmt.Errorf("the condition is %q", status)
-		}
-		return nil
-	})
-}
-
 // expectInterruptionsHandled has AWS announce the end of an instance, which Karpenter must act on.
 func (s *scene) expectInterruptionsHandled(claim *karpv1.NodeClaim) {
 	s.t.Helper()
@@ -192,45 +178,11 @@ func (s *scene) expectNothingLeft(r *run) {
 func (s *scene) hasOurQueue() bool {
 	s.t.Helper()
 	queues, err := sqs.NewFromConfig(s.AWS).ListQueues(s.t.Context(), &sqs.ListQueuesInput{})
-	s.check(err)
+	s.NoError(err)
 	return slices.ContainsFunc(queues.QueueUrls, func(url string) bool { return path.Base(url) == ourQueue })
-}
-
-func (s *scene) get(object, jsonPath string) string {
-	s.t.Helper()
-	return s.Kubectl("get", "--namespace", "kube-system", object, "-o", "jsonpath="+jsonPath).MustRun().Stdout
 }
 
 func (s *scene) queueSetting() string {
 	s.t.Helper()
-	return s.get("deployment/karpenter", `{.spec.template.spec.containers[0].env[?(@.name=="INTERRUPTION_QUEUE")].value}`)
-}
-
-func (s *scene) check(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
-
-func (s *scene) equal(what string, want, got any) {
-	s.t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		s.t.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func (s *scene) contains(text string, parts ...string) {
-	s.t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			s.t.Fatalf("want %q in:\n%s", part, text)
-		}
-	}
-}
-
-func (s *scene) edited(text, old, replacement string) string {
-	s.t.Helper()
-	s.contains(text, old)
-	return strings.Replace(text, old, replacement, 1)
+	return s.Field("deployment/karpenter", `{.spec.template.spec.containers[0].env[?(@.name=="INTERRUPTION_QUEUE")].value}`)
 }

@@ -41,19 +41,19 @@ spec:
 // TestPoolOnKopsClass has a NodePool of ours on the EC2NodeClass that kops makes.
 func TestPoolOnKopsClass(t *testing.T) {
 	s := newScene(t, lab.Kops136)
-	s.CreateCluster(s.kops, s.edited(s.ExtendSpec(), "  cloudProvider: aws\n", "  cloudProvider: aws\n  addons:\n  - manifest: "+channelURL+"\n"))
+	s.CreateCluster(s.kops, s.Edited(s.ExtendSpec(), "  cloudProvider: aws\n", "  cloudProvider: aws\n  addons:\n  - manifest: "+s.ChannelURL()+"\n"))
 	s.WriteFile("addon.yaml", poolOnKopsClass)
 	s.cli("update", "-f", "addon.yaml", "--yes").MustRun()
-	s.boot(channelURL)
+	s.boot(s.ChannelURL())
 	s.WaitForClass("workers")
 	hashes := func() string {
-		return s.get("nodepool/workers", `{.metadata.annotations.karpenter\.sh/nodepool-hash}`) + " " +
-			s.get("ec2nodeclass/workers", `{.metadata.annotations.karpenter\.k8s\.aws/ec2nodeclass-hash}`)
+		return s.Field("nodepool/workers", `{.metadata.annotations.karpenter\.sh/nodepool-hash}`) + " " +
+			s.Field("ec2nodeclass/workers", `{.metadata.annotations.karpenter\.k8s\.aws/ec2nodeclass-hash}`)
 	}
 	unpatched := hashes()
 	s.follow(s.apply("--yes"), 0, nil)
-	s.equal("the limit that stops kops's pool", "0", s.get("nodepool/workers", "{.spec.limits.cpu}"))
-	s.equal("the overlay", "+25%", s.get("nodeoverlay/dearer", "{.spec.priceAdjustment}"))
+	s.Equal("the limit that stops kops's pool", "0", s.Field("nodepool/workers", "{.spec.limits.cpu}"))
+	s.Equal("the overlay", "+25%", s.Field("nodeoverlay/dearer", "{.spec.priceAdjustment}"))
 
 	// kops's pool is cheaper and would take the pod, if it launched.
 	taint := corev1.Taint{Key: "example.com/team", Value: "a", Effect: corev1.TaintEffectNoSchedule}
@@ -63,30 +63,30 @@ func TestPoolOnKopsClass(t *testing.T) {
 			pod.Spec.Tolerations = []corev1.Toleration{{Key: taint.Key, Operator: corev1.TolerationOpExists}}
 		})
 		node := s.SetUpNode(claim)
-		s.equal("the node", []string{"team-a", "workers", "m5.xlarge", "a", string(kops)}, []string{
+		s.Equal("the node", []string{"team-a", "workers", "m5.xlarge", "a", string(kops)}, []string{
 			node.Labels[karpv1.NodePoolLabelKey], claim.Spec.NodeClassRef.Name, node.Labels[corev1.LabelInstanceTypeStable], node.Labels[taint.Key], string(node.Nodeup),
 		})
-		s.equal("whether it keeps pods off until it has its taint", true, slices.ContainsFunc(node.Kubelet.RegisterWithTaints, func(t corev1.Taint) bool {
+		s.Equal("whether it keeps pods off until it has its taint", true, slices.ContainsFunc(node.Kubelet.RegisterWithTaints, func(t corev1.Taint) bool {
 			return t.MatchTaint(&karpv1.UnregisteredNoExecuteTaint)
 		}))
-		s.equal("whether it has the pool's taint", true, slices.Contains(node.Spec.Taints, taint))
+		s.Equal("whether it has the pool's taint", true, slices.Contains(node.Spec.Taints, taint))
 		return claim
 	}
 	first := join(lab.Kops136)
-	s.equal("the hashes of kops's pool and class", unpatched, hashes())
-	uid := s.get("nodepool/team-a", "{.metadata.uid}")
+	s.Equal("the hashes of kops's pool and class", unpatched, hashes())
+	uid := s.Field("nodepool/team-a", "{.metadata.uid}")
 
 	s.kops = lab.Kops137
 	s.expectNothingLeft(s.follow(s.apply("--yes"), 0, nil))
-	s.equal("the pool", uid, s.get("nodepool/team-a", "{.metadata.uid}"))
-	s.waitUntilDrifted(first) // kops has renewed the user data
+	s.Equal("the pool", uid, s.Field("nodepool/team-a", "{.metadata.uid}"))
+	s.WaitUntilDrifted(first) // kops has renewed the user data
 	join(lab.Kops137)
 
 	s.WriteFile("addon.yaml", stoppedPool)
-	s.contains(s.cli("update", "-f", "addon.yaml", "--yes").Run().Stderr, "--allow-pool-deletion")
+	s.Contains(s.cli("update", "-f", "addon.yaml", "--yes").Run().Stderr, "--allow-pool-deletion")
 	s.cli("update", "-f", "addon.yaml", "--allow-pool-deletion", "--yes").MustRun()
 	s.controlPlane.ApplyChannels()
-	s.equal("what is left", "nodepool.karpenter.sh/workers\nec2nodeclass.karpenter.k8s.aws/workers\n",
+	s.Equal("what is left", "nodepool.karpenter.sh/workers\nec2nodeclass.karpenter.k8s.aws/workers\n",
 		s.Kubectl("get", "nodepools,ec2nodeclasses,nodeoverlays", "-o", "name").MustRun().Stdout)
-	s.equal("our priority class", "", s.Kubectl("get", "priorityclass/spare", "--ignore-not-found", "-o", "name").MustRun().Stdout)
+	s.Equal("our priority class", "", s.Kubectl("get", "priorityclass/spare", "--ignore-not-found", "-o", "name").MustRun().Stdout)
 }

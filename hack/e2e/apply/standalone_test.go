@@ -23,7 +23,7 @@ func TestStandalone(t *testing.T) {
 	s := newScene(t, lab.Kops136)
 	s.Kops(s.kops, "create", "-f", s.WriteFile("cluster.yaml", s.StandaloneSpec())).MustRun()
 	created := s.follow(s.apply("-f", "addon.yaml", "--yes"), 0, nil) // There is no kubeconfig yet.
-	s.equal("whether it warns of facts that kops then supplies", false, strings.Contains(created.Log(), resolve.ReviewOnly))
+	s.Equal("whether it warns of facts that kops then supplies", false, strings.Contains(created.Log(), resolve.ReviewOnly))
 	s.boot()
 	s.join()
 
@@ -35,47 +35,47 @@ func TestStandalone(t *testing.T) {
 
 func turnInterruptionsOn(s *scene) {
 	r := s.follow(s.apply("--interruption", "--yes"), 0, func(*run, moment) { s.join() })
-	s.equal("the steps", withRollout, r.moments)
+	s.Equal("the steps", withRollout, r.moments)
 	s.expectNothingLeft(r)
 	_, claim := s.join()
 	s.expectInterruptionsHandled(claim)
 }
 
 func changeKubeletSetting(s *scene) {
-	s.ReplaceSpec(s.kops, s.edited(s.StandaloneSpec(), "MemoryQoS", "KubeletPSI"))
+	s.ReplaceSpec(s.kops, s.Edited(s.StandaloneSpec(), "MemoryQoS", "KubeletPSI"))
 	previewAndRefusal(s)
 	before, claim := s.join()
-	s.equal("the feature gate before", false, before.Kubelet.FeatureGates["KubeletPSI"])
+	s.Equal("the feature gate before", false, before.Kubelet.FeatureGates["KubeletPSI"])
 
 	expectGate := func(*run, moment) {
 		node, _ := s.join()
-		s.equal("the feature gate", true, node.Kubelet.FeatureGates["KubeletPSI"])
+		s.Equal("the feature gate", true, node.Kubelet.FeatureGates["KubeletPSI"])
 	}
 	r := s.follow(s.apply("--yes"), 0, expectGate)
-	s.equal("the steps", twoRunsOfKops, r.moments)
+	s.Equal("the steps", twoRunsOfKops, r.moments)
 	s.expectNothingLeft(r)
 	expectGate(r, "")
-	s.waitUntilDrifted(claim)
+	s.WaitUntilDrifted(claim)
 }
 
 // previewAndRefusal runs while an edit is pending for kops, and asks for a change of ours.
 func previewAndRefusal(s *scene) {
 	stored := func() (files []string) {
-		for _, url := range []string{channelURL, s.ConfigBase() + "/clusteraddons/default", s.ConfigBase() + "/igconfig/node/workers/nodeupconfig.yaml"} {
+		for _, url := range []string{s.ChannelURL(), s.ConfigBase() + "/clusteraddons/default", s.ConfigBase() + "/igconfig/node/workers/nodeupconfig.yaml"} {
 			data, found := s.ReadS3(url)
-			s.equal("whether there is "+url, true, found)
+			s.Equal("whether there is "+url, true, found)
 			files = append(files, string(data))
 		}
 		return files
 	}
 	before := stored()
 	preview := s.follow(s.apply("--interruption=false"), 0, nil)
-	s.contains(preview.Log(), "KubeletPSI", "delete queue "+ourQueue)
+	s.Contains(preview.Log(), "KubeletPSI", "delete queue "+ourQueue)
 	refused := s.follow(s.apply("--interruption=false", "--yes", "--", "--instance-group-roles=control-plane"), 1, nil)
-	s.contains(refused.Log(), "--instance-group-roles")
-	s.equal("the runs of kops --yes", 0, len(preview.moments)+len(refused.moments))
-	s.equal("the state store", before, stored())
-	s.equal("whether the queue is there", true, s.hasOurQueue())
+	s.Contains(refused.Log(), "--instance-group-roles")
+	s.Equal("the runs of kops --yes", 0, len(preview.moments)+len(refused.moments))
+	s.Equal("the state store", before, stored())
+	s.Equal("whether the queue is there", true, s.hasOurQueue())
 }
 
 func upgradeKops(s *scene) {
@@ -87,11 +87,11 @@ func upgradeKops(s *scene) {
 		releases = append(releases, node.Nodeup)
 	}
 	r := s.follow(s.apply("--yes"), 0, join)
-	s.equal("the steps", twoRunsOfKops, r.moments)
+	s.Equal("the steps", twoRunsOfKops, r.moments)
 	s.expectNothingLeft(r)
 	s.KopsControllerVersion = lab.Kops137
 	join(r, "")
-	s.equal("the releases of nodeup", []lab.KopsVersion{lab.Kops136, lab.Kops136, lab.Kops136, lab.Kops137, lab.Kops137}, releases)
+	s.Equal("the releases of nodeup", []lab.KopsVersion{lab.Kops136, lab.Kops136, lab.Kops136, lab.Kops137, lab.Kops137}, releases)
 }
 
 func stopAndRunAgain(s *scene) {
@@ -99,21 +99,21 @@ func stopAndRunAgain(s *scene) {
 		if m == beforeKops { // Our update has published, and kops has yet to ship that.
 			r.Signal(syscall.SIGTERM)
 			_, exited := r.Wait(lab.Patience)
-			s.equal("whether it has stopped", true, exited)
+			s.Equal("whether it has stopped", true, exited)
 		}
 	})
 	_, locked := s.ReadS3(s.ConfigBase() + "/addons/kops-karpenter/lock.yaml")
-	s.equal("whether the lock has stayed", false, locked)
+	s.Equal("whether the lock has stayed", false, locked)
 
 	r := s.follow(s.apply("--yes"), 0, func(_ *run, m moment) {
 		if m == beforeRollout {
 			s.join()
 		}
-		s.equal("whether the queue is there "+string(m), true, s.hasOurQueue())
+		s.Equal("whether the queue is there "+string(m), true, s.hasOurQueue())
 	})
-	s.equal("the steps", []moment{beforeKops, afterKops, delivered, beforeRollout}, r.moments)
-	s.equal("the setting", "", s.queueSetting())
-	s.equal("whether the queue is there", false, s.hasOurQueue())
+	s.Equal("the steps", []moment{beforeKops, afterKops, delivered, beforeRollout}, r.moments)
+	s.Equal("the setting", "", s.queueSetting())
+	s.Equal("whether the queue is there", false, s.hasOurQueue())
 	s.expectNothingLeft(r)
 	s.join()
 }

@@ -15,8 +15,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
 )
 
-const channelURL = "s3://state/lab.example.com/addons/kops-karpenter/channel.yaml"
-
 // A scene is a lab with the test that it serves.
 type scene struct {
 	*lab.Lab
@@ -34,10 +32,6 @@ func newScene(t *testing.T) scene {
 // withFields adds to the spec of the Cluster.
 func withFields(spec, fields string) string {
 	return strings.Replace(spec, "spec:\n", "spec:\n  "+fields+"\n", 1)
-}
-
-func withChannel(spec string) string {
-	return withFields(spec, "addons: [{manifest: '"+channelURL+"'}]")
 }
 
 // cli runs a command, and checks its exit status and that it prints each text, or does not if the text starts with "!".
@@ -62,15 +56,10 @@ func (s scene) update(fields string, flags ...string) []string {
 	return append([]string{"update", "--yes", "-f", s.WriteFile("addon.yaml", config)}, flags...)
 }
 
-func (s scene) get(object, jsonPath string) string {
-	s.t.Helper()
-	return s.Kubectl("get", "--namespace", "kube-system", object, "-o", "jsonpath="+jsonPath).MustRun().Stdout
-}
-
 func (s scene) expect(object, jsonPath, want string) {
 	s.t.Helper()
 	lab.Eventually(s.t, object+" to have "+want, func() error {
-		if got := s.get(object, jsonPath); !strings.Contains(got, want) {
+		if got := s.Field(object, jsonPath); !strings.Contains(got, want) {
 			return fmt.Errorf("%s is %q", jsonPath, got)
 		}
 		return nil

@@ -31,7 +31,7 @@ func (s scene) expectRoleSuffices() {
 func TestTheRoleOfTheControlPlane(t *testing.T) {
 	const policy = "arn:aws:iam::123456789012:policy/lab.example.com-karpenter-controller"
 	s := newScene(t)
-	spec := regexp.MustCompile(`(?s)  iam:\n.*enableAWSOIDCProvider: true\n`).ReplaceAllString(withChannel(s.StandaloneSpec()), "")
+	spec := regexp.MustCompile(`(?s)  iam:\n.*enableAWSOIDCProvider: true\n`).ReplaceAllString(s.WithChannel(s.StandaloneSpec()), "")
 	s.CreateCluster(lab.Kops137, spec)
 	s.StartKubernetes()
 	expectAttached := func(want int) {
@@ -53,7 +53,7 @@ func TestTheRoleOfTheControlPlane(t *testing.T) {
 	expectAttached(1)
 	s.cli(0, []string{"update", "--exit-code"}, "No changes", "!detaches")
 
-	s.ApplyChannel(channelURL)
+	s.ApplyChannel(s.ChannelURL())
 	s.expect("deployment/karpenter", "{.spec.template.spec.hostNetwork}", "true")
 	s.expectRoleSuffices()
 }
@@ -61,7 +61,7 @@ func TestTheRoleOfTheControlPlane(t *testing.T) {
 func TestARoleOfTheUsers(t *testing.T) {
 	const config = "interruption: {enabled: true}, iam: {role: 'arn:aws:iam::123456789012:role/mine'}"
 	s := newScene(t)
-	s.CreateCluster(lab.Kops137, withChannel(s.StandaloneSpec()))
+	s.CreateCluster(lab.Kops137, s.WithChannel(s.StandaloneSpec()))
 	s.StartKubernetes()
 	s.cli(1, s.update(config), "the role mine does not exist")
 
@@ -75,7 +75,7 @@ func TestARoleOfTheUsers(t *testing.T) {
 	cloudtest.Must(client.PutRolePolicy(t.Context(), &iam.PutRolePolicyInput{RoleName: new("mine"), PolicyName: new("karpenter"), PolicyDocument: file(addons.RolePolicyFile)}))
 	s.cli(0, []string{"update", "--exit-code"}, "No changes", "!allows less")
 
-	s.ApplyChannel(channelURL)
+	s.ApplyChannel(s.ChannelURL())
 	s.expectRoleSuffices()
 
 	s.StartControllers("garbagecollector")

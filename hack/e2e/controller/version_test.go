@@ -19,13 +19,13 @@ const (
 
 func TestAPinnedReleaseAndItsUpgrade(t *testing.T) {
 	s := newScene(t)
-	s.CreateCluster(lab.Kops137, withChannel(s.StandaloneSpec()))
+	s.CreateCluster(lab.Kops137, s.WithChannel(s.StandaloneSpec()))
 	s.StartKubernetes()
 	const pinned = "interruption: {enabled: true}, controller: {version: 1.13.0}"
 	s.cli(1, s.update(pinned), "helm template oci://public.ecr.aws/karpenter/karpenter-crd --version 1.13.0")
 	chart := filepath.Join(cloudtest.Must(cloudtest.Must(modcache.ReleaseOf("1.13.0")).Dir(modcache.Provider)), "charts/karpenter-crd")
 	s.cli(0, s.update(pinned, "-f", s.WriteFile("crds.yaml", s.Tool("helm", "template", chart).MustRun().Stdout)))
-	s.ApplyChannel(channelURL)
+	s.ApplyChannel(s.ChannelURL())
 	s.expect("deployment/karpenter", imagePath, ":1.13.0")
 
 	old := s.StartKarpenter113()
@@ -35,7 +35,7 @@ func TestAPinnedReleaseAndItsUpgrade(t *testing.T) {
 	s.cli(0, []string{"update", "--exit-code"}, "No changes") // with the stored CRDs
 
 	s.cli(0, s.update("interruption: {enabled: true}", "--fail-on", "replaces-nodes"), "this upgrade of Karpenter replaces no node")
-	s.ApplyChannel(channelURL)
+	s.ApplyChannel(s.ChannelURL())
 	s.expect("deployment/karpenter", imagePath, ":1.15.")
 	old.Stop()
 	s.StartKarpenter()
@@ -46,11 +46,11 @@ func TestAPinnedReleaseAndItsUpgrade(t *testing.T) {
 
 func TestTheKarpenterThatKops136Ships(t *testing.T) {
 	s := newScene(t)
-	s.CreateCluster(lab.Kops136, withChannel(s.ExtendSpec()))
+	s.CreateCluster(lab.Kops136, s.WithChannel(s.ExtendSpec()))
 	s.StartKubernetes()
 	s.ApplyBootstrap()
 	s.cli(0, s.update("interruption: {enabled: true}"))
-	s.ApplyChannel(channelURL)
+	s.ApplyChannel(s.ChannelURL())
 	s.CronJob(names.Namespace, names.Patcher).MustRun()
 	s.expect("deployment/karpenter", imagePath, ":1.13.")
 

@@ -4,6 +4,7 @@ package doctor
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
+	"github.com/kops-karpenter/kops-karpenter/internal/doctor"
 )
 
 const extendConfig = `
@@ -36,7 +38,7 @@ func TestExtend(t *testing.T) {
 	c.fault("the user's own queue", ownQueue)
 
 	c.update(extendConfig)
-	c.expect("queue-not-set karpenter", "not-shipped "+c.channel())
+	c.expect("queue-not-set karpenter", "not-shipped "+c.ChannelURL())
 	c.UpdateCluster(lab.Kops136)
 	c.expect("queue-not-set karpenter", "not-applied cluster-addons.kops.k8s.io")
 	c.ApplyBootstrap()
@@ -49,23 +51,21 @@ func TestExtend(t *testing.T) {
 	nodeFaults(c, busy)
 	sourceFaults(c)
 	c.fault("an entry in spec.addons", func(c *clinic) {
-		c.ReplaceSpec(lab.Kops136, strings.Replace(c.ExtendSpec(), "spec:\n", "spec:\n  addons:\n  - manifest: "+c.channel()+"\n", 1))
+		c.ReplaceSpec(lab.Kops136, c.WithChannel(c.ExtendSpec()))
 		c.UpdateCluster(lab.Kops136)
 		c.ApplyBootstrap()
-		c.expect("channel-not-picked-up " + c.channel())
-		c.ApplyChannel(c.channel())
+		c.expect("channel-not-picked-up " + c.ChannelURL())
+		c.ApplyChannel(c.ChannelURL())
 		c.expect()
 
 		c.update(strings.Replace(extendConfig, "100", "200", 1))
 		c.expect("not-applied patcher.kops-karpenter")
-		c.ApplyChannel(c.channel())
+		c.ApplyChannel(c.ChannelURL())
 		c.ApplyBootstrap()
 		c.runPatcher()
 		c.expect()
 	})
 }
-
-func (c *clinic) channel() string { return c.ConfigBase() + "/addons/kops-karpenter/channel.yaml" }
 
 // stoppedInstance runs beside the real controller, which leaves the claim alone and then obeys the fix.
 func stoppedInstance(c *clinic) {
@@ -157,6 +157,17 @@ func TestStandalone(t *testing.T) {
 		c.kubectl("patch", "ec2nodeclass", "workers", "--type=merge", "-p", `{"spec":{"instanceProfile":"other"}}`)
 		c.follow(c.expect("object-differs workers").Findings[0])
 		c.ApplyBootstrap()
+	})
+	c.fault("another queue is set", func(c *clinic) {
+		c.setQueue("other")
+		findings := c.examine().Findings
+		i := slices.IndexFunc(findings, func(f doctor.Finding) bool { return f.Code == "queue-differs" })
+		if i < 0 {
+			c.t.Fatalf("no finding says that the queue differs: %v", findings)
+		}
+		c.follow(findings[i])
+		c.ApplyBootstrap()
+		c.expect()
 	})
 	c.fault("outdated user data", func(c *clinic) {
 		c.ReplaceSpec(lab.Kops137, strings.Replace(c.StandaloneSpec(), `MemoryQoS: "true"`, `MemoryQoS: "false"`, 1))

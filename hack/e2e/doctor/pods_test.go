@@ -104,7 +104,7 @@ func TestPodsThatWait(t *testing.T) {
 	})
 	c.ApplyBootstrap()
 	c.update("  interruption: {enabled: true}\n")
-	c.ApplyChannel(c.channel())
+	c.ApplyChannel(c.ChannelURL())
 	c.NewControlPlane().RollOut()
 
 	c.fault("no pool", func(c *clinic) {
@@ -112,7 +112,7 @@ func TestPodsThatWait(t *testing.T) {
 		c.expectCause("first", "no-pool")
 		c.update(poolsConfig)
 		c.status(2)
-		c.ApplyChannel(c.channel())
+		c.ApplyChannel(c.ChannelURL())
 		c.kubectl("wait", "--for=condition=Ready", "--timeout=5m", "ec2nodeclasses,nodepools", "--all")
 		c.status(0)
 		c.expectNode("first", "workers")
@@ -123,7 +123,7 @@ func TestPodsThatWait(t *testing.T) {
 		c.expectCause("limited", "pool-at-limit", "cpu 0 of 1")
 		stored := c.CLI("status", "--config").MustRun().Stdout
 		c.CLI("update", "--yes", "-f", c.WriteFile("config.yaml", strings.Replace(stored, `cpu: "1"`, `cpu: "8"`, 1))).MustRun()
-		c.ApplyChannel(c.channel())
+		c.ApplyChannel(c.ChannelURL())
 		c.expectNode("limited", "small")
 	})
 	c.fault("a taint", func(c *clinic) {
@@ -136,7 +136,7 @@ func TestPodsThatWait(t *testing.T) {
 		c.kubectl("delete", "nodepool", "spare")
 		c.wait("orphan", "spare")
 		c.follow(c.expectCause("orphan", "no-pool", "NodePool spare should exist"))
-		c.ApplyChannel(c.channel())
+		c.ApplyChannel(c.ChannelURL())
 		c.expectNode("orphan", "spare")
 	})
 	c.fault("what no pool can give", noPoolCanGive)

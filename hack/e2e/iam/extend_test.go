@@ -15,13 +15,13 @@ import (
 func extend(t *testing.T, version lab.KopsVersion) *scene {
 	s := newScene(t)
 	key := s.newKey()
-	spec := s.edited(s.withVolumeKey(s.withChannel(s.ExtendSpec()), key), "  manager: Karpenter\n",
+	spec := s.Edited(s.withVolumeKey(s.WithChannel(s.ExtendSpec()), key), "  manager: Karpenter\n",
 		"  manager: Karpenter\n  mixedInstancesPolicy: {instances: [t3.large], onDemandAboveBase: 50}\n")
 	s.CreateCluster(version, spec)
 	s.StartKubernetes()
 	s.ApplyBootstrap()
 	s.update("  interruption: {enabled: true}\n  nodePools: {workers: {nodeClass: {" + s.reservedClass() + "}}}\n").MustRun()
-	s.ApplyChannel(s.channel())
+	s.ApplyChannel(s.ChannelURL())
 	s.CronJob("kube-system", "kops-karpenter-patcher").MustRun()
 	s.karpenter = s.StartRecordedKarpenter()
 

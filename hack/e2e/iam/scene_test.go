@@ -49,22 +49,8 @@ func (s *scene) update(spec string) *lab.Command {
 	return s.cli("update", "--yes", "-f", s.WriteFile("addon.yaml", "apiVersion: kops-karpenter/v1alpha1\nkind: KarpenterAddon\nspec:\n"+spec))
 }
 
-func (s *scene) edited(spec, old, replacement string) string {
-	s.t.Helper()
-	if !strings.Contains(spec, old) {
-		s.t.Fatalf("the spec has no %q", old)
-	}
-	return strings.Replace(spec, old, replacement, 1)
-}
-
-func (s *scene) channel() string { return s.ConfigBase() + "/addons/kops-karpenter/channel.yaml" }
-
-func (s *scene) withChannel(spec string) string {
-	return s.edited(spec, "\n  cloudProvider: aws\n", "\n  cloudProvider: aws\n  addons:\n  - manifest: "+s.channel()+"\n")
-}
-
 func (s *scene) withVolumeKey(spec, key string) string {
-	return s.edited(spec, "\n  role: Node\n", "\n  role: Node\n  rootVolumeEncryption: true\n  rootVolumeEncryptionKey: "+key+"\n")
+	return s.Edited(spec, "\n  role: Node\n", "\n  role: Node\n  rootVolumeEncryption: true\n  rootVolumeEncryptionKey: "+key+"\n")
 }
 
 func (s *scene) newKey() (arn string) {

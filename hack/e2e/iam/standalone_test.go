@@ -44,8 +44,8 @@ func TestStandalone(t *testing.T) {
 	snapshot := *cloudtest.Must(s.aws.EC2.CreateSnapshot(ctx, &ec2.CreateSnapshotInput{VolumeId: volume.VolumeId})).SnapshotId
 	config := fmt.Sprintf(standaloneConfig, queueKey, s.reservedClass(), snapshot)
 
-	spec := s.withChannel(s.StandaloneSpec())
-	batch := s.edited(spec[strings.LastIndex(spec, "---\n"):], "name: workers", "name: batch")
+	spec := s.WithChannel(s.StandaloneSpec())
+	batch := s.Edited(spec[strings.LastIndex(spec, "---\n"):], "name: workers", "name: batch")
 	s.CreateCluster(lab.Kops137, s.withVolumeKey(spec, volumeKey)+batch)
 	s.StartKubernetes()
 	operator := s.RecordCalls(operatorPolicies(s))
@@ -54,7 +54,7 @@ func TestStandalone(t *testing.T) {
 		return cmd
 	}
 	asOperator(s.update(config)).MustRun()
-	s.ApplyChannel(s.channel())
+	s.ApplyChannel(s.ChannelURL())
 	s.karpenter = s.StartRecordedKarpenter()
 
 	s.interrupt(s.launch("workers", karpv1.CapacityTypeSpot), lab.SpotWarning)

@@ -25,29 +25,29 @@ func TestPoolOfKops(t *testing.T) {
 	}
 
 	s.step("kops alone tells Karpenter a wrong capacity", func(s *scene) {
-		s.contains(strings.Join(wrongCapacity(s.join("workers")), "\n"), "pods: planned 35, actual 110")
+		s.Contains(strings.Join(wrongCapacity(s.join("workers")), "\n"), "pods: planned 35, actual 110")
 	})
 	s.step("with our patches it is the one that nodeup configures", func(s *scene) {
 		s.cli("update", "-f", s.config("workers"), "--yes").MustRun()
 		s.UpdateCluster(lab.Kops137)
 		deliver(s)
 		node, claim := s.join("workers")
-		s.equal("the release of nodeup", lab.Kops137, node.Nodeup)
+		s.Equal("the release of nodeup", lab.Kops137, node.Nodeup)
 		s.expectSwap(node)
 		s.expectTrueCapacity(node, claim)
 	})
 	s.step("its hash is checked until the new class arrives", func(s *scene) {
-		s.ReplaceSpec(lab.Kops137, s.edited(workers, "MemoryQoS", "KubeletPSI"))
+		s.ReplaceSpec(lab.Kops137, s.Edited(workers, "MemoryQoS", "KubeletPSI"))
 		s.UpdateCluster(lab.Kops137)
 		s.expectNoBoot("workers", "nodeup config hash mismatch")
 		s.expectUserDataFindings(map[string]string{"workers": "stale"})
 		deliver(s)
 		node, _ := s.join("workers")
-		s.equal("the new feature gate", true, node.Kubelet.FeatureGates["KubeletPSI"])
+		s.Equal("the new feature gate", true, node.Kubelet.FeatureGates["KubeletPSI"])
 	})
 	s.step("a warm pool of size 0 on the cluster stops nodeup", func(s *scene) {
-		s.ReplaceSpec(lab.Kops137, s.edited(cluster, "  cloudProvider: aws\n", "  cloudProvider: aws\n  warmPool: {maxSize: 0}\n"))
-		s.contains(s.cli("update").MustRun().Stderr, "spec.warmPool")
+		s.ReplaceSpec(lab.Kops137, s.Edited(cluster, "  cloudProvider: aws\n", "  cloudProvider: aws\n  warmPool: {maxSize: 0}\n"))
+		s.Contains(s.cli("update").MustRun().Stderr, "spec.warmPool")
 		s.UpdateCluster(lab.Kops137)
 		deliver(s)
 		s.expectNoBoot("workers", "target-lifecycle-state")

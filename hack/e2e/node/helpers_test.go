@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/yaml"
@@ -41,33 +40,6 @@ func (s *scene) step(name string, part func(s *scene)) {
 	}
 }
 
-func (s *scene) check(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
-
-func (s *scene) equal(what string, want, got any) {
-	s.t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		s.t.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func (s *scene) contains(text, part string) {
-	s.t.Helper()
-	if !strings.Contains(text, part) {
-		s.t.Fatalf("want %q in:\n%s", part, text)
-	}
-}
-
-func (s *scene) edited(text, old, replacement string) string {
-	s.t.Helper()
-	s.contains(text, old)
-	return strings.Replace(text, old, replacement, 1)
-}
-
 func (s *scene) cli(command string, flags ...string) *lab.Command {
 	return s.CLI(slices.Concat([]string{command, "--name", s.ClusterName, "--state", lab.StateStore}, flags)...)
 }
@@ -94,10 +66,10 @@ const kopsLabel = "example.com/from-kops"
 func (s *scene) withSwap(group, example string) string {
 	s.t.Helper()
 	data, err := os.ReadFile("../../../examples/swap/" + example + "/cluster.yaml")
-	s.check(err)
+	s.NoError(err)
 	_, exampleGroup := documents(string(data))
 	var from, to map[string]any
-	s.check(errors.Join(yaml.Unmarshal([]byte(exampleGroup), &from), yaml.Unmarshal([]byte(group), &to)))
+	s.NoError(errors.Join(yaml.Unmarshal([]byte(exampleGroup), &from), yaml.Unmarshal([]byte(group), &to)))
 	fromSpec, toSpec := from["spec"].(map[string]any), to["spec"].(map[string]any)
 
 	kubelet := fromSpec["kubelet"].(map[string]any)
@@ -107,19 +79,19 @@ func (s *scene) withSwap(group, example string) string {
 	toSpec["kubelet"], toSpec["hooks"] = kubelet, fromSpec["hooks"]
 	toSpec["cloudLabels"] = map[string]string{"k8s.io/cluster-autoscaler/node-template/label/" + kopsLabel: "yes"}
 	data, err = yaml.Marshal(to)
-	s.check(err)
+	s.NoError(err)
 	return "---\n" + string(data)
 }
 
 func (s *scene) expectSwap(node lab.Node) {
 	s.t.Helper()
-	s.equal("the feature gate", true, node.Kubelet.FeatureGates["MemoryQoS"])
-	s.equal("failSwapOn", new(false), node.Kubelet.FailSwapOn)
-	s.equal("the swap behaviour", "LimitedSwap", node.Kubelet.MemorySwap.SwapBehavior)
+	s.Equal("the feature gate", true, node.Kubelet.FeatureGates["MemoryQoS"])
+	s.Equal("failSwapOn", new(false), node.Kubelet.FailSwapOn)
+	s.Equal("the swap behaviour", "LimitedSwap", node.Kubelet.MemorySwap.SwapBehavior)
 	hook := node.File("/lib/systemd/system/make-swap.service")
-	s.contains(hook, "Before=kubelet.service")
-	s.contains(hook, "swapon /swapfile")
-	s.equal("the label from kops-controller", "yes", node.Labels[kopsLabel])
+	s.Contains(hook, "Before=kubelet.service")
+	s.Contains(hook, "swapon /swapfile")
+	s.Equal("the label from kops-controller", "yes", node.Labels[kopsLabel])
 }
 
 func (s *scene) launch(pool string) *karpv1.NodeClaim {
@@ -132,10 +104,10 @@ func (s *scene) join(pool string) (lab.Node, *karpv1.NodeClaim) {
 	s.t.Helper()
 	claim := s.launch(pool)
 	node := s.SetUpNode(claim)
-	s.equal("the node's name", lab.InstanceID(claim), node.Name)
-	s.equal("the kubelet's taints", []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}, node.Kubelet.RegisterWithTaints)
-	s.equal("the taints that are left", 0, len(node.Spec.Taints))
-	s.equal("the pool", pool, node.Labels[karpv1.NodePoolLabelKey])
+	s.Equal("the node's name", lab.InstanceID(claim), node.Name)
+	s.Equal("the kubelet's taints", []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}, node.Kubelet.RegisterWithTaints)
+	s.Equal("the taints that are left", 0, len(node.Spec.Taints))
+	s.Equal("the pool", pool, node.Labels[karpv1.NodePoolLabelKey])
 	return node, claim
 }
 
@@ -154,14 +126,14 @@ func wrongCapacity(node lab.Node, claim *karpv1.NodeClaim) (wrong []string) {
 
 func (s *scene) expectTrueCapacity(node lab.Node, claim *karpv1.NodeClaim) {
 	s.t.Helper()
-	s.equal("what Karpenter planned wrongly", []string(nil), wrongCapacity(node, claim))
+	s.Equal("what Karpenter planned wrongly", []string(nil), wrongCapacity(node, claim))
 }
 
 // expectNoBoot launches an instance, on which nodeup must fail for the reason.
 func (s *scene) expectNoBoot(pool, reason string) {
 	s.t.Helper()
 	_, err := s.RunNodeup(s.launch(pool))
-	s.contains(fmt.Sprint(err), reason)
+	s.Contains(fmt.Sprint(err), reason)
 }
 
 // expectUserDataFindings compares what doctor says about user data, by class.
@@ -184,22 +156,5 @@ func (s *scene) expectUserDataFindings(want map[string]string) {
 			got[finding.Object.Name] = kind
 		}
 	}
-	s.equal(fmt.Sprint("doctor's findings, with the gaps ", report.NotChecked), want, got)
-}
-
-// waitUntilDrifted waits until Karpenter wants to replace a node.
-func (s *scene) waitUntilDrifted(claim *karpv1.NodeClaim) {
-	s.t.Helper()
-	lab.Eventually(s.t, "NodeClaim "+claim.Name+" to drift", func() error {
-		if !s.drifted(claim) {
-			return errors.New("it has not")
-		}
-		return nil
-	})
-}
-
-func (s *scene) drifted(claim *karpv1.NodeClaim) bool {
-	return slices.ContainsFunc(s.NodeClaims(), func(live karpv1.NodeClaim) bool {
-		return live.Name == claim.Name && live.StatusConditions().IsTrue(karpv1.ConditionTypeDrifted)
-	})
+	s.Equal(fmt.Sprint("doctor's findings, with the gaps ", report.NotChecked), want, got)
 }

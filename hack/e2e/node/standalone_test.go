@@ -27,14 +27,10 @@ type standalone struct {
 	pools   []string
 }
 
-func (c *standalone) channel(s *scene) string {
-	return s.ConfigBase() + "/addons/kops-karpenter/channel.yaml"
-}
-
 func (c *standalone) create(s *scene, groups string) {
 	s.t.Helper()
 	c.cluster, _ = documents(s.StandaloneSpec())
-	c.cluster = s.edited(c.cluster, "  cloudProvider: aws\n", "  cloudProvider: aws\n  addons:\n  - manifest: "+c.channel(s)+"\n")
+	c.cluster = s.Edited(c.cluster, "  cloudProvider: aws\n", "  cloudProvider: aws\n  addons:\n  - manifest: "+s.ChannelURL()+"\n")
 	s.CreateCluster(c.kops, c.cluster+groups)
 	s.StartKubernetes()
 }
@@ -42,7 +38,7 @@ func (c *standalone) create(s *scene, groups string) {
 // edit changes the Cluster and has kops apply that, which leaves our copies of the user data stale.
 func (c *standalone) edit(s *scene, old, replacement string) {
 	s.t.Helper()
-	c.cluster = s.edited(c.cluster, old, replacement)
+	c.cluster = s.Edited(c.cluster, old, replacement)
 	s.ReplaceSpec(c.kops, c.cluster)
 	s.UpdateCluster(c.kops)
 }
@@ -51,7 +47,7 @@ func (c *standalone) edit(s *scene, old, replacement string) {
 func (c *standalone) update(s *scene, flags ...string) {
 	s.t.Helper()
 	s.cli("update", append(flags, "--yes", "-f", s.config(c.pools...))...).MustRun()
-	s.ApplyChannel(c.channel(s))
+	s.ApplyChannel(s.ChannelURL())
 	for _, pool := range c.pools {
 		s.WaitForClass(pool)
 	}
@@ -72,17 +68,17 @@ func TestOurPools(t *testing.T) {
 	_, managed := documents(s.ExtendSpec())
 	c := &standalone{kops: lab.Kops136, pools: []string{"workers", "packed", "managed"}}
 	c.create(s, s.withSwap(sizeZero, "standalone")+
-		s.edited(sizeZero, "name: workers", "name: packed")+otherUserData+
-		s.edited(managed, "name: workers", "name: managed")+otherUserData)
+		s.Edited(sizeZero, "name: workers", "name: packed")+otherUserData+
+		s.Edited(managed, "name: workers", "name: managed")+otherUserData)
 	s.cli("update", "--yes", "-f", s.config(c.pools...)).MustRun()
-	s.ApplyChannel(c.channel(s))
+	s.ApplyChannel(s.ChannelURL())
 	s.StartKarpenter()
 
 	var first []*karpv1.NodeClaim
 	s.step("each kind of group gives a node with the capacity that Karpenter planned", func(s *scene) {
 		for _, pool := range c.pools {
 			node, claim := s.join(pool)
-			s.equal("the release of nodeup", lab.Kops136, node.Nodeup)
+			s.Equal("the release of nodeup", lab.Kops136, node.Nodeup)
 			s.expectTrueCapacity(node, claim)
 			if first = append(first, claim); pool == "workers" {
 				s.expectSwap(node)
@@ -95,19 +91,19 @@ func TestOurPools(t *testing.T) {
 		s.expectUserDataFindings(c.findings("outdated"))
 		for i, pool := range c.pools {
 			node, _ := s.join(pool)
-			s.equal("maxPods from a stale copy", int64(60), node.Kubelet.MaxPods)
-			s.equal("whether the first node has drifted", false, s.drifted(first[i]))
+			s.Equal("maxPods from a stale copy", int64(60), node.Kubelet.MaxPods)
+			s.Equal("whether the first node has drifted", false, s.Drifted(first[i]))
 		}
 		c.update(s)
 		for _, claim := range first {
-			s.waitUntilDrifted(claim)
+			s.WaitUntilDrifted(claim)
 		}
 		s.expectTrueCapacity(s.join("workers"))
 	})
 	s.step("after a patch release of Kubernetes", func(s *scene) {
 		c.edit(s, "kubernetesVersion: 1.34.3", "kubernetesVersion: 1.34.4")
 		node, _ := s.join("workers")
-		s.equal("the kubelet from a stale copy", "v1.34.4", node.KubernetesVersion)
+		s.Equal("the kubelet from a stale copy", "v1.34.4", node.KubernetesVersion)
 	})
 	s.step("after an upgrade of kops", func(s *scene) {
 		s.Kops(c.kops, "delete", "ig", "managed", "--yes").MustRun() // kops 1.37 rejects it.
@@ -117,7 +113,7 @@ func TestOurPools(t *testing.T) {
 			// The control plane has the earlier kops-controller until it is rolled.
 			for _, s.KopsControllerVersion = range []lab.KopsVersion{lab.Kops136, lab.Kops137} {
 				node, _ := s.join("workers")
-				s.equal("the release of nodeup", nodeup, node.Nodeup)
+				s.Equal("the release of nodeup", nodeup, node.Nodeup)
 				s.expectSwap(node)
 			}
 		}
@@ -134,32 +130,32 @@ func TestAFreshCopy(t *testing.T) {
 	c := &standalone{kops: lab.Kops137, pools: []string{"workers"}}
 	c.create(s, workers)
 	publishFirstRevision(s)
-	s.ApplyChannel(c.channel(s))
+	s.ApplyChannel(s.ChannelURL())
 	s.StartKarpenter()
 
 	s.step("a published class keeps its user data and tags", func(s *scene) {
 		_, claim := s.join("workers")
-		s.contains(c.previewAfterLaunch(s), karpenterTemplate)
+		s.Contains(c.previewAfterLaunch(s), karpenterTemplate)
 		s.cli("update", "--exit-code").MustRun()
 
 		c.edit(s, "    anonymousAuth: false\n", "    anonymousAuth: false\n    maxPods: 60\n")
 		s.expectNoBoot("workers", "nodeup config hash mismatch")
 		s.expectUserDataFindings(c.findings("stale"))
-		s.equal("whether the node has drifted", false, s.drifted(claim))
+		s.Equal("whether the node has drifted", false, s.Drifted(claim))
 		c.update(s)
-		s.waitUntilDrifted(claim)
+		s.WaitUntilDrifted(claim)
 	})
 	s.step("once renewed, it leaves kops nothing to do after a launch", func(s *scene) {
 		s.UpdateCluster(c.kops) // This deletes the launch templates of the earlier class.
 		_, claim := s.join("workers")
-		s.contains(s.UserData(lab.InstanceID(claim)), "\n# NodeupConfigHash: ")
-		s.contains(c.previewAfterLaunch(s), "No changes need to be applied")
+		s.Contains(s.UserData(lab.InstanceID(claim)), "\n# NodeupConfigHash: ")
+		s.Contains(c.previewAfterLaunch(s), "No changes need to be applied")
 	})
 	s.step("new addresses", func(s *scene) {
 		joinAt := func(address string) {
 			c.update(s)
 			node, _ := s.join("workers")
-			s.contains(node.File("/etc/hosts"), address)
+			s.Contains(node.File("/etc/hosts"), address)
 		}
 		s.SetLoadBalancerAddress("10.40.0.200")
 		s.UpdateCluster(c.kops)
@@ -185,7 +181,7 @@ func TestAFreshCopy(t *testing.T) {
 		}
 		// The lab's API server keeps the earlier CA, so this node cannot register.
 		_, err := s.RunNodeup(s.launch("workers"))
-		s.check(err)
+		s.NoError(err)
 	})
 }
 
@@ -194,10 +190,10 @@ func publishFirstRevision(s *scene) {
 	s.cli("update", "--yes", "-f", s.config("workers")).MustRun()
 	s.cli("render", "--out", "out").MustRun()
 	facts, err := os.ReadFile(filepath.Join(s.Dir, "out", s.ClusterName, "facts.yaml"))
-	s.check(err)
-	earlier := s.edited(string(facts), "    classes:\n      workers:\n        revision: 2\n", "")
+	s.NoError(err)
+	earlier := s.Edited(string(facts), "    classes:\n      workers:\n        revision: 2\n", "")
 	s.cli("render", "--out", "out", "-f", s.WriteFile("facts.yaml", earlier)).MustRun()
-	s.contains(s.CLI("publish", filepath.Join("out", s.ClusterName), "--yes").MustRun().Stdout, "replaces nodes")
+	s.Contains(s.CLI("publish", filepath.Join("out", s.ClusterName), "--yes").MustRun().Stdout, "replaces nodes")
 }
 
 // karpenterTemplate begins the name of each launch template that Karpenter makes.
@@ -211,7 +207,7 @@ func (c *standalone) previewAfterLaunch(s *scene) (preview string) {
 		s.launch("workers")
 		preview = s.Kops(c.kops, "update", "cluster").MustRun().Stdout
 		out, err := ec2.NewFromConfig(s.AWS).DescribeLaunchTemplates(s.t.Context(), &ec2.DescribeLaunchTemplatesInput{})
-		s.check(err)
+		s.NoError(err)
 		for _, template := range out.LaunchTemplates {
 			if strings.HasPrefix(*template.LaunchTemplateName, karpenterTemplate) {
 				return nil

@@ -58,7 +58,7 @@ func TestFromHelm(t *testing.T) {
 	s.StartKarpenter()
 	s.expectTakenOver(hashes)
 	const chosen = `{.spec.template.metadata.labels.team} {.spec.template.spec.containers[0].env[?(@.name=="LOG_LEVEL")].value}`
-	if got := s.get("deployment/karpenter", chosen); got != "platform debug" {
+	if got := s.Field("deployment/karpenter", chosen); got != "platform debug" {
 		t.Errorf("the label and the log level are %q", got)
 	}
 	s.cli(0, []string{"update", "--exit-code"}, "No changes")

@@ -53,11 +53,6 @@ func (s scene) cli(exitCode int, args []string, texts ...string) lab.Result {
 	return result
 }
 
-func (s scene) get(object, jsonPath string) string {
-	s.t.Helper()
-	return s.Kubectl("get", "--namespace", "kube-system", object, "--show-managed-fields", "-o", "jsonpath="+jsonPath).MustRun().Stdout
-}
-
 // The budget keeps a drifted node where the test can see it.
 const poolText = `apiVersion: karpenter.sh/v1
 kind: NodePool
@@ -112,13 +107,13 @@ func (s scene) hashes() (all []string) {
 	s.t.Helper()
 	for _, object := range handWritten {
 		lab.Eventually(s.t, "Karpenter to take up "+object, func() error {
-			state := strings.Fields(s.get(object, `{.metadata.generation} {.status.conditions[?(@.type=="Ready")].observedGeneration} {.status.conditions[?(@.type=="Ready")].status}`))
+			state := strings.Fields(s.Field(object, `{.metadata.generation} {.status.conditions[?(@.type=="Ready")].observedGeneration} {.status.conditions[?(@.type=="Ready")].status}`))
 			if len(state) != 3 || state[0] != state[1] || state[2] != "True" {
 				return fmt.Errorf("its generation, the observed one and Ready are %v", state)
 			}
 			return nil
 		})
-		all = append(all, s.get(object, `{.metadata.annotations.karpenter\.sh/nodepool-hash}{.metadata.annotations.karpenter\.k8s\.aws/ec2nodeclass-hash}`))
+		all = append(all, s.Field(object, `{.metadata.annotations.karpenter\.sh/nodepool-hash}{.metadata.annotations.karpenter\.k8s\.aws/ec2nodeclass-hash}`))
 	}
 	if slices.Contains(all, "") {
 		s.t.Fatalf("the hashes are %q", all)
@@ -141,14 +136,14 @@ func (s scene) expectDrifted(want int) error {
 func (s scene) expectTakenOver(hashes []string) {
 	s.t.Helper()
 	for _, object := range handWritten {
-		if manager := s.get(object, `{.metadata.labels.app\.kubernetes\.io/managed-by}`); manager != "kops-karpenter" {
+		if manager := s.Field(object, `{.metadata.labels.app\.kubernetes\.io/managed-by}`); manager != "kops-karpenter" {
 			s.t.Fatalf("%s is managed by %q", object, manager)
 		}
 	}
 	if now := s.hashes(); !slices.Equal(hashes, now) {
 		s.t.Errorf("Karpenter's hashes were %v, and are %v", hashes, now)
 	}
-	if !strings.HasSuffix(s.get("ec2nodeclass/default", "{.spec.userData}"), "\n") {
+	if !strings.HasSuffix(s.Field("ec2nodeclass/default", "{.spec.userData}"), "\n") {
 		s.t.Error("the user data has lost its last newline")
 	}
 	// Karpenter looks for drift whenever a claim changes.

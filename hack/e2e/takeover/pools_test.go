@@ -9,22 +9,20 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
 )
 
-const channelURL = "s3://state/lab.example.com/addons/kops-karpenter/channel.yaml"
-
 func TestFromHandWrittenPools(t *testing.T) {
 	s := newScene(t)
-	spec := strings.Replace(s.StandaloneSpec(), "\n  cloudProvider: aws\n", "\n  cloudProvider: aws\n  addons:\n  - manifest: "+channelURL+"\n", 1)
+	spec := strings.Replace(s.StandaloneSpec(), "\n  cloudProvider: aws\n", "\n  cloudProvider: aws\n  addons:\n  - manifest: "+s.ChannelURL()+"\n", 1)
 	s.CreateCluster(lab.Kops137, spec)
 	s.StartKubernetes()
 	s.cli(0, []string{"update", "--interruption", "--yes"})
-	s.ApplyChannel(channelURL)
+	s.ApplyChannel(s.ChannelURL())
 	s.StartKarpenter()
 	s.writePoolsByHand()
 	hashes := s.hashes()
 
 	config := s.cli(0, []string{"import"}, "replaces no node of these pools: batch, general", "kubectl will still own fields of the NodePool batch", "interruption:").Stdout
 	s.cli(0, []string{"update", "-f", s.WriteFile("addon.yaml", config), "--fail-on", "replaces-nodes", "--yes"})
-	s.ApplyChannel(channelURL)
+	s.ApplyChannel(s.ChannelURL())
 
 	s.run("no node drifts", func(s scene) {
 		s.expectTakenOver(hashes)
@@ -42,8 +40,8 @@ func TestFromHandWrittenPools(t *testing.T) {
 
 		unlimited := strings.ReplaceAll(config, "        limits:\n          cpu: \"100\"\n", "")
 		s.cli(0, []string{"update", "-f", s.WriteFile("addon.yaml", unlimited), "--fail-on", "replaces-nodes", "--yes"})
-		s.ApplyChannel(channelURL)
-		if limits := s.get("nodepool/batch", "{.spec.limits.cpu}") + s.get("nodepool/general", "{.spec.limits.cpu}"); limits != "" {
+		s.ApplyChannel(s.ChannelURL())
+		if limits := s.Field("nodepool/batch", "{.spec.limits.cpu}") + s.Field("nodepool/general", "{.spec.limits.cpu}"); limits != "" {
 			s.t.Errorf("the pools still have the limits %s", limits)
 		}
 	})
@@ -51,8 +49,8 @@ func TestFromHandWrittenPools(t *testing.T) {
 		s.ReplaceSpec(lab.Kops137, strings.Replace(spec, "MemoryQoS", "KubeletPSI", 1))
 		s.UpdateCluster(lab.Kops137)
 		s.cli(0, []string{"update", "--yes"}, "replaces nodes", "imported has no effect now")
-		s.ApplyChannel(channelURL)
-		if class := s.get("ec2nodeclass/default", "{.spec.kubelet.maxPods} {.spec.userData}"); !strings.HasPrefix(class, "110 ") || !strings.Contains(class, "\n# NodeupConfigHash") {
+		s.ApplyChannel(s.ChannelURL())
+		if class := s.Field("ec2nodeclass/default", "{.spec.kubelet.maxPods} {.spec.userData}"); !strings.HasPrefix(class, "110 ") || !strings.Contains(class, "\n# NodeupConfigHash") {
 			s.t.Errorf("the class is not as the group gives it: %s", class)
 		}
 		lab.Eventually(s.t, "both nodes to drift", func() error { return s.expectDrifted(2) })

@@ -35,7 +35,7 @@ func channelCutShort(s *scene) {
 
 	refusal := s.logged(s.cli("update", "--yes"))
 	s.Channels(channelURL).Run() // the control plane's next pass, which may fail on the damage
-	s.equal("the pools", "workers", s.pools())
+	s.Equal("the pools", "workers", s.pools())
 	s.expectUnchanged(damaged)
 	s.repair(refusal, "--repair", whole, config)
 }
@@ -47,7 +47,7 @@ func configCutShort(s *scene) {
 
 	refusal := s.logged(s.cli("update", "--yes"))
 	s.ApplyChannel(channelURL)
-	s.equal("the pool's limit", "100", s.get("nodepool/workers", "{.spec.limits.cpu}"))
+	s.Equal("the pool's limit", "100", s.Field("nodepool/workers", "{.spec.limits.cpu}"))
 	s.expectUnchanged(damaged)
 	s.WriteFile("karpenter.yaml", string(cloudtest.Must(os.ReadFile(s.config(limitedPoolAndQueue)))))
 	s.repair(refusal, "karpenter.yaml", whole, config)
@@ -89,7 +89,7 @@ func (s *scene) repair(refusal lab.Result, ending string, whole map[string]strin
 	s.expect(paste(chosen+" --yes"), 0, "Published revision")
 
 	repaired, _ := s.ReadS3(s.inForce("config.yaml"))
-	s.equal("the config", whole[config], string(repaired))
+	s.Equal("the config", whole[config], string(repaired))
 	now := s.publishedFiles()
 	for url := range whole {
 		if _, found := now[url]; !found {

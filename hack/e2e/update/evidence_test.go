@@ -31,7 +31,7 @@ const (
 // Its cases share a lab. Each checks the harm first and the message after it, so that a failure names the harm.
 func TestMissingEvidence(t *testing.T) {
 	s := newScene(t)
-	s.CreateCluster(lab.Kops137, s.withChannel(s.StandaloneSpec()))
+	s.CreateCluster(lab.Kops137, s.WithChannel(s.StandaloneSpec()))
 	s.StartKubernetes()
 
 	s.try("without a kubeconfig the preview says what was not seen", clusterNotSeen)
@@ -125,7 +125,7 @@ func (s *scene) changedSince(before map[string]string) []string {
 
 func (s *scene) expectUnchanged(before map[string]string) {
 	s.t.Helper()
-	s.equal("the files that have changed", []string(nil), s.changedSince(before))
+	s.Equal("the files that have changed", []string(nil), s.changedSince(before))
 }
 
 // found returns the first group of a pattern in the file at a URL.

@@ -56,7 +56,7 @@ func withoutTheFlag(s *scene) {
 	s.expect(s.cli("update", "--yes"), 0, "kops update cluster")
 	s.ship(lab.Kops136)
 	s.runPatcher()
-	s.equal("the setting", "", s.setting("INTERRUPTION_QUEUE"))
+	s.Equal("the setting", "", s.setting("INTERRUPTION_QUEUE"))
 	s.StartKarpenter()
 	claim := s.Launch()
 	s.PutEvent(lab.SpotWarning(lab.InstanceID(claim)))
@@ -72,27 +72,27 @@ func withoutTheFlag(s *scene) {
 
 // poolState has the hashes by which Karpenter judges drift, and the generations, which count any change of a spec.
 func (s *scene) poolState() string {
-	state := s.get("nodepool/workers", `{.metadata.annotations.karpenter\.sh/nodepool-hash} {.metadata.generation} `) +
-		s.get("ec2nodeclass/workers", `{.metadata.annotations.karpenter\.k8s\.aws/ec2nodeclass-hash} {.metadata.generation}`)
-	s.equal("the number of hashes and generations", 4, len(strings.Fields(state)))
+	state := s.Field("nodepool/workers", `{.metadata.annotations.karpenter\.sh/nodepool-hash} {.metadata.generation} `) +
+		s.Field("ec2nodeclass/workers", `{.metadata.annotations.karpenter\.k8s\.aws/ec2nodeclass-hash} {.metadata.generation}`)
+	s.Equal("the number of hashes and generations", 4, len(strings.Fields(state)))
 	return state
 }
 
 func withTheFlag(s *scene) {
 	before := s.poolState()
 	s.expect(s.cli("update", "--interruption"), 0, "create queue "+ourQueue, "--yes")
-	s.equal("the queues after a preview", []string(nil), s.queues())
+	s.Equal("the queues after a preview", []string(nil), s.queues())
 
 	s.expect(s.cli("update", "--interruption", "--yes"), 0, "kops update cluster")
 	s.ship(lab.Kops136)
 	s.runPatcher()
-	s.equal("the setting", ourQueue, s.setting("INTERRUPTION_QUEUE"))
+	s.Equal("the setting", ourQueue, s.setting("INTERRUPTION_QUEUE"))
 
 	s.StartKarpenter()
 	s.interrupt(lab.SpotWarning)
 	s.interrupt(func(id string) lab.Event { return lab.StateChange(id, "stopped") })
 	s.interrupt(lab.ScheduledRetirement)
-	s.equal("the pool", before, s.poolState())
+	s.Equal("the pool", before, s.poolState())
 
 	if file, _ := s.ReadS3(additionalURL); !bytes.HasSuffix(file, []byte(theirObjects)) {
 		s.t.Fatalf("the other objects have changed:\n%s", file)
@@ -102,7 +102,7 @@ func withTheFlag(s *scene) {
 func secondUpdate(s *scene) {
 	proxy := s.startProxy()
 	result := s.expect(proxy.serve(s.cli("update", "--yes")), 0, "No changes")
-	s.equal("the writes", []string(nil), proxy.writes())
+	s.Equal("the writes", []string(nil), proxy.writes())
 	s.expectNoLock()
 	if strings.Contains(result.Stdout, "Next") {
 		s.t.Fatalf("there is nothing to do next, yet: %s", result)
@@ -129,7 +129,7 @@ func changesByHand(s *scene) {
 
 	s.expect(s.cli("update", "--exit-code"), 2, "update queue "+ourQueue, "update rule "+*spot, "create target "+*health)
 	s.expect(s.cli("update", "--yes"), 0)
-	s.equal("the queue, rule and target", before, state())
+	s.Equal("the queue, rule and target", before, state())
 	s.expectNoChanges()
 }
 
@@ -137,17 +137,17 @@ func flagTurnedOff(s *scene) {
 	s.expect(s.cli("update", "--interruption=false", "--yes"), 0, "shipped uses the queue "+ourQueue)
 	s.ship(lab.Kops136)
 	s.expect(s.cli("update", "--yes"), 0, "the cluster still uses the queue "+ourQueue)
-	s.equal("the queues", []string{ourQueue}, s.queues())
+	s.Equal("the queues", []string{ourQueue}, s.queues())
 
 	s.runPatcher()
 	s.expect(s.cli("update", "--yes"), 0, "delete queue "+ourQueue)
-	s.equal("our AWS resources", []string(nil), s.ourResources())
+	s.Equal("our AWS resources", []string(nil), s.ourResources())
 }
 
 func (s *scene) expectPatches(queue string) {
 	s.t.Helper()
-	s.equal("the setting", queue, s.setting("INTERRUPTION_QUEUE"))
-	s.equal("consolidateAfter", "7m", s.get("nodepool/workers", "{.spec.disruption.consolidateAfter}"))
+	s.Equal("the setting", queue, s.setting("INTERRUPTION_QUEUE"))
+	s.Equal("consolidateAfter", "7m", s.Field("nodepool/workers", "{.spec.disruption.consolidateAfter}"))
 }
 
 func addonChanges(s *scene) {
@@ -156,9 +156,9 @@ func addonChanges(s *scene) {
 	s.runPatcher()
 	s.expectPatches(ourQueue)
 
-	s.ReplaceSpec(lab.Kops136, s.edited(s.ExtendSpec(), "    enabled: true\n", "    enabled: true\n    logLevel: error\n"))
+	s.ReplaceSpec(lab.Kops136, s.Edited(s.ExtendSpec(), "    enabled: true\n", "    enabled: true\n    logLevel: error\n"))
 	s.ship(lab.Kops136)
-	s.equal("kops's own change", "error", s.setting("LOG_LEVEL"))
+	s.Equal("kops's own change", "error", s.setting("LOG_LEVEL"))
 	s.expectPatches(ourQueue)
 }
 
@@ -168,12 +168,12 @@ func upgradeKops(s *scene) {
 	before := s.kopsPreview()
 
 	s.expect(s.cli("update", "--yes"), 0, "delete queue "+ourQueue)
-	s.equal("the queues", []string{kopsQueue}, s.queues())
+	s.Equal("the queues", []string{kopsQueue}, s.queues())
 	s.ship(lab.Kops137)
 	s.runPatcher()
 	s.expectPatches(kopsQueue)
 	s.expectNoChanges()
-	s.equal("what kops would change", before, s.kopsPreview())
+	s.Equal("what kops would change", before, s.kopsPreview())
 
 	s.StartKarpenter()
 	s.interrupt(lab.SpotWarning)
@@ -202,15 +202,15 @@ func deleteExtend(s *scene) {
 	before := s.ourResources()
 	s.expect(s.cli("delete"), 0, "Remove our patches from ec2nodeclass/workers, nodepool/workers")
 	s.expect(s.cli("delete", "--yes"), 1, "kops update cluster")
-	s.equal("our AWS resources while kops still ships the patcher", before, s.ourResources())
+	s.Equal("our AWS resources while kops still ships the patcher", before, s.ourResources())
 
 	s.ship(lab.Kops137)
 	s.expect(s.cli("delete", "--yes"), 0, "Removed")
 	s.expectNothingOfOurs()
 	s.expectUnpatched("deployment/karpenter", "nodepool/workers", "ec2nodeclass/workers")
-	s.equal("consolidateAfter", "0s", s.get("nodepool/workers", "{.spec.disruption.consolidateAfter}"))
-	s.equal("kops's setting", kopsQueue, s.setting("INTERRUPTION_QUEUE"))
+	s.Equal("consolidateAfter", "0s", s.Field("nodepool/workers", "{.spec.disruption.consolidateAfter}"))
+	s.Equal("kops's setting", kopsQueue, s.setting("INTERRUPTION_QUEUE"))
 	file, _ := s.ReadS3(additionalURL)
-	s.equal("the additional objects", theirObjects, string(file))
+	s.Equal("the additional objects", theirObjects, string(file))
 	s.expect(s.cli("delete", "--yes"), 0, "Nothing to delete")
 }

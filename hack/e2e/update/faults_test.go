@@ -51,14 +51,14 @@ func TestFaults(t *testing.T) {
 		s.expectNoLock()
 		hashes := s.servedHashes()
 		if served[hashes] = true; hashes != before {
-			s.equal("the number of our resources, once the new package is served", 7, len(s.ourResources()))
+			s.Equal("the number of our resources, once the new package is served", 7, len(s.ourResources()))
 		}
 		writes := proxy.writes()
 		if len(writes) > 0 && writes[0] == last {
 			writes = writes[1:]
 		}
 		if len(writes) == 0 {
-			s.equal("the exit status without a fault", 0, result.ExitCode)
+			s.Equal("the exit status without a fault", 0, result.ExitCode)
 			break
 		}
 		last = writes[0]
@@ -72,8 +72,8 @@ func TestFaults(t *testing.T) {
 			t.Errorf("no fault hit %s", write)
 		}
 	}
-	s.equal("the number of packages that were ever served", 2, len(served))
-	s.equal("the newest revision in the history", s.revision(), s.found(folderURL+"history.yaml", `revisions:\s+- "?(\w+)`))
+	s.Equal("the number of packages that were ever served", 2, len(served))
+	s.Equal("the newest revision in the history", s.revision(), s.found(folderURL+"history.yaml", `revisions:\s+- "?(\w+)`))
 	s.expectNoChanges()
 }
 
@@ -87,7 +87,7 @@ func TestTerraformTarget(t *testing.T) {
 
 	s.expect(terraform(), 0, "Apply the Terraform configuration", "It publishes nothing until")
 	s.expect(s.CLI("publish", "out/"+s.ClusterName, "--yes"), 1, "AWS lacks what this package needs")
-	s.equal("our AWS resources", []string(nil), s.ourResources())
+	s.Equal("our AWS resources", []string(nil), s.ourResources())
 	if _, found := s.ReadS3(channelURL); found {
 		t.Fatal("the package was published before AWS had its resources")
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/google/go-cmp/cmp"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
@@ -113,33 +112,9 @@ func (s *scene) config(spec string) string {
 	return s.WriteFile("addon.yaml", "apiVersion: kops-karpenter/v1alpha1\nkind: KarpenterAddon\nspec:\n"+spec)
 }
 
-func (s *scene) equal(what string, want, got any) {
-	s.t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		s.t.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func (s *scene) edited(spec, old, replacement string) string {
-	s.t.Helper()
-	if !strings.Contains(spec, old) {
-		s.t.Fatalf("the spec has no %q", old)
-	}
-	return strings.Replace(spec, old, replacement, 1)
-}
-
-func (s *scene) withChannel(spec string) string {
-	return s.edited(spec, "\n  cloudProvider: aws\n", "\n  cloudProvider: aws\n  addons:\n  - manifest: "+channelURL+"\n")
-}
-
-func (s *scene) get(object, jsonPath string) string {
-	s.t.Helper()
-	return s.Kubectl("get", "--namespace", "kube-system", object, "--show-managed-fields", "-o", "jsonpath="+jsonPath).MustRun().Stdout
-}
-
 func (s *scene) setting(name string) string {
 	s.t.Helper()
-	return s.get("deployment/karpenter", fmt.Sprintf(`{.spec.template.spec.containers[0].env[?(@.name==%q)].value}`, name))
+	return s.Field("deployment/karpenter", fmt.Sprintf(`{.spec.template.spec.containers[0].env[?(@.name==%q)].value}`, name))
 }
 
 // runPatcher is one run of the CronJob.
@@ -166,7 +141,7 @@ func (s *scene) interrupt(event func(instanceID string) lab.Event) {
 func (s *scene) expectTerminated(claim *karpv1.NodeClaim) {
 	s.t.Helper()
 	s.WaitUntilGone(claim)
-	s.equal("the instance's state", "terminated", string(s.Instance(lab.InstanceID(claim)).State.Name))
+	s.Equal("the instance's state", "terminated", string(s.Instance(lab.InstanceID(claim)).State.Name))
 }
 
 func (s *scene) queues() []string {
@@ -210,15 +185,15 @@ func (s *scene) ourResources() []string {
 
 func (s *scene) expectNothingOfOurs() {
 	s.t.Helper()
-	s.equal("our AWS resources", []string(nil), s.ourResources())
+	s.Equal("our AWS resources", []string(nil), s.ourResources())
 	const kinds = "deployments,cronjobs,configmaps,services,poddisruptionbudgets,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings,nodepools,ec2nodeclasses"
-	s.equal("our objects", "", s.Kubectl("get", kinds, "-A", "-l", "app.kubernetes.io/managed-by=kops-karpenter", "-o", "name").MustRun().Stdout)
+	s.Equal("our objects", "", s.Kubectl("get", kinds, "-A", "-l", "app.kubernetes.io/managed-by=kops-karpenter", "-o", "name").MustRun().Stdout)
 }
 
 func (s *scene) expectUnpatched(objects ...string) {
 	s.t.Helper()
 	for _, object := range objects {
-		if managers := s.get(object, "{.metadata.managedFields[*].manager}"); slices.Contains(strings.Fields(managers), "kops-karpenter") {
+		if managers := s.Field(object, "{.metadata.managedFields[*].manager}"); slices.Contains(strings.Fields(managers), "kops-karpenter") {
 			s.t.Fatalf("%s still has fields of our patch; its managers are %s", object, managers)
 		}
 	}

@@ -38,7 +38,7 @@ contexts: [{name: %[1]s, context: {cluster: %[1]s}}]
 
 	s.run("extend mode", func(s *scene) {
 		s = startScene(s.t)
-		s.CreateCluster(lab.Kops136, s.withChannel(s.ExtendSpec()))
+		s.CreateCluster(lab.Kops136, s.WithChannel(s.ExtendSpec()))
 		s.StartKubernetes()
 		s.ApplyBootstrap()
 		s.install(poolPatch)
@@ -54,13 +54,13 @@ contexts: [{name: %[1]s, context: {cluster: %[1]s}}]
 }
 
 func (s *scene) wrongContexts() {
-	s.equal("the setting", ourQueue, s.setting("INTERRUPTION_QUEUE"))
+	s.Equal("the setting", ourQueue, s.setting("INTERRUPTION_QUEUE"))
 	resources := s.ourResources()
 	attempt := func(s *scene, command, context string) lab.Result {
 		s.t.Helper()
 		words := strings.Fields(command)
 		result := s.logged(s.cli(words[0], append(words[1:], "--context", context, "--yes")...))
-		s.equal("our AWS resources", resources, s.ourResources())
+		s.Equal("our AWS resources", resources, s.ourResources())
 		return result
 	}
 	refused := func(command, context, text string) func(*scene) {
@@ -87,6 +87,6 @@ func otherClustersPools(s *scene, other *lab.Lab) {
 	other.Apply(string(pools))
 
 	result := s.logged(s.cli("delete", "--context", otherCluster, "--allow-pool-deletion", "--yes"))
-	s.equal("the other cluster's pools", "workers", other.Kubectl("get", "nodepools", "-o", "jsonpath={.items[*].metadata.name}").MustRun().Stdout)
+	s.Equal("the other cluster's pools", "workers", other.Kubectl("get", "nodepools", "-o", "jsonpath={.items[*].metadata.name}").MustRun().Stdout)
 	s.expectResult(result, 1, "leads to "+otherCluster)
 }

@@ -102,9 +102,9 @@ func handAppliedPool(s *scene) {
 
 func handRaisedLimit(s *scene) {
 	s.Kubectl("patch", "nodepool", "workers", "--type=merge", "-p", `{"spec":{"limits":{"cpu":"200"}}}`).MustRun()
-	result := s.expect(s.cli("update", "-f", s.config(s.edited(limitedPoolAndQueue, "7m", "9m")), "--yes"), 0)
+	result := s.expect(s.cli("update", "-f", s.config(s.Edited(limitedPoolAndQueue, "7m", "9m")), "--yes"), 0)
 	s.ApplyChannel(channelURL)
-	s.equal("the limit", "100", s.get("nodepool/workers", "{.spec.limits.cpu}"))
+	s.Equal("the limit", "100", s.Field("nodepool/workers", "{.spec.limits.cpu}"))
 	if !regexp.MustCompile(`workers.*spec\.limits\.cpu.*200.*100`).MatchString(result.Stdout) {
 		s.t.Fatal("the limit went from 200 back to 100, and the output does not say so")
 	}

@@ -59,7 +59,7 @@ func killedRun(s *scene) {
 
 	s.expect(s.turnQueueOn(), 0, "Published revision")
 	s.expectQueuePublished()
-	s.equal("whether the killed run had left its lock", true, locked)
+	s.Equal("whether the killed run had left its lock", true, locked)
 }
 
 // channelChangedMeanwhile has a writer that takes no lock, as an earlier release takes none.
@@ -95,7 +95,7 @@ func conditionalWrites(s *scene) {
 		}
 	}
 	content, _ := s.ReadS3("s3://discovery/conditional")
-	s.equal("the content", "second", string(content))
+	s.Equal("the content", "second", string(content))
 }
 
 // startUnansweredRuns returns the function that checks how the runs have ended. They write nothing.

@@ -13,7 +13,7 @@ import (
 func (s *scene) poolIdentity() string {
 	s.t.Helper()
 	const identity = "{.metadata.uid} {.metadata.deletionTimestamp}"
-	return s.get("nodepool/workers", identity) + s.get("ec2nodeclass/workers", identity)
+	return s.Field("nodepool/workers", identity) + s.Field("ec2nodeclass/workers", identity)
 }
 
 // poseAsKops135 leaves the state store as kops 1.35 would: without pools in the addon.
@@ -50,20 +50,20 @@ func TestPoolsPassToKops(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
-			s.CreateCluster(lab.Kops136, s.withChannel(s.ExtendSpec()))
+			s.CreateCluster(lab.Kops136, s.WithChannel(s.ExtendSpec()))
 			s.poseAsKops135()
 			s.StartKubernetes()
 			s.ApplyBootstrap()
 			s.expect(s.cli("update", "-f", s.config(poolPatch), "--yes"), 0)
 			s.ApplyChannel(channelURL)
 			const owner = `{.metadata.labels.app\.kubernetes\.io/managed-by}`
-			s.equal("the pool's owner", "kops-karpenter", s.get("nodepool/workers", owner))
+			s.Equal("the pool's owner", "kops-karpenter", s.Field("nodepool/workers", owner))
 			before := s.poolIdentity()
 
 			upgrade(s)
 			s.runPatcher()
-			s.equal("the pool", before, s.poolIdentity())
-			s.equal("the pool's owner", "kops", s.get("nodepool/workers", owner))
+			s.Equal("the pool", before, s.poolIdentity())
+			s.Equal("the pool's owner", "kops", s.Field("nodepool/workers", owner))
 			s.expectPatches(ourQueue)
 		})
 	}
@@ -78,7 +78,7 @@ func TestExtendToStandalone(t *testing.T) {
 	s.ship(lab.Kops136)
 	s.runPatcher()
 	pool := s.poolIdentity()
-	spec := s.edited(s.ExtendSpec(), "  karpenter:\n    enabled: true\n", "")
+	spec := s.Edited(s.ExtendSpec(), "  karpenter:\n    enabled: true\n", "")
 
 	s.step("the controller and the pool are taken over in place", func(s *scene) {
 		s.ReplaceSpec(lab.Kops136, spec)
@@ -89,19 +89,19 @@ func TestExtendToStandalone(t *testing.T) {
 
 		s.expectUnpatched("deployment/karpenter", "nodepool/workers", "ec2nodeclass/workers")
 		s.expectPatches(ourQueue)
-		s.equal("the CronJobs", "", s.get("cronjobs", "{.items[*].metadata.name}"))
-		s.equal("the role", "arn:aws:iam::"+lab.Account+":role/"+ourRole, s.setting("AWS_ROLE_ARN"))
-		s.equal("the pool", pool, s.poolIdentity())
+		s.Equal("the CronJobs", "", s.Field("cronjobs", "{.items[*].metadata.name}"))
+		s.Equal("the role", "arn:aws:iam::"+lab.Account+":role/"+ourRole, s.setting("AWS_ROLE_ARN"))
+		s.Equal("the pool", pool, s.poolIdentity())
 		s.expectNoChanges()
 	})
 
 	// A change to a spec, if only of a final newline in the user data, would replace every node.
 	generations := func(s *scene) string {
-		return s.get("nodepool/workers", "{.metadata.generation} ") + s.get("ec2nodeclass/workers", "{.metadata.generation}")
+		return s.Field("nodepool/workers", "{.metadata.generation} ") + s.Field("ec2nodeclass/workers", "{.metadata.generation}")
 	}
 	before := generations(s)
 	s.step("from additional objects to the channel", func(s *scene) {
-		s.ReplaceSpec(lab.Kops136, s.withChannel(spec))
+		s.ReplaceSpec(lab.Kops136, s.WithChannel(spec))
 		s.expect(s.cli("update", "--yes"), 0, "stop shipping our additional objects", "kops rolling-update cluster")
 		if file, found := s.ReadS3(additionalURL); found {
 			s.t.Fatalf("the objects are delivered in both ways:\n%s", file)
@@ -109,15 +109,15 @@ func TestExtendToStandalone(t *testing.T) {
 		s.ship(lab.Kops136)
 		s.ApplyChannel(channelURL)
 		s.expectNoChanges()
-		s.equal("the generations", before, generations(s))
+		s.Equal("the generations", before, generations(s))
 	})
 	s.step("and back", func(s *scene) {
 		s.ReplaceSpec(lab.Kops136, spec)
 		s.expect(s.cli("update", "-f", s.config(poolPatch+"  controller: {replicas: 3}\n"), "--yes"), 0, "ship our additional objects")
 		s.ship(lab.Kops136)
-		s.equal("the replicas", "3", s.get("deployment/karpenter", "{.spec.replicas}"))
-		s.equal("the generations", before, generations(s))
-		s.equal("the pool", pool, s.poolIdentity())
+		s.Equal("the replicas", "3", s.Field("deployment/karpenter", "{.spec.replicas}"))
+		s.Equal("the generations", before, generations(s))
+		s.Equal("the pool", pool, s.poolIdentity())
 	})
 	s.step("kops gets its controller back through delete", func(s *scene) {
 		s.ReplaceSpec(lab.Kops136, s.ExtendSpec())
@@ -130,12 +130,12 @@ func TestExtendToStandalone(t *testing.T) {
 		s.ApplyBootstrap()
 		s.expect(s.cli("delete", "--yes"), 0)
 		s.expectNothingOfOurs()
-		s.equal("the role", "arn:aws:iam::"+lab.Account+":role/"+kopsRole, s.setting("AWS_ROLE_ARN"))
+		s.Equal("the role", "arn:aws:iam::"+lab.Account+":role/"+kopsRole, s.setting("AWS_ROLE_ARN"))
 
 		s.expect(s.cli("update", "-f", s.config(poolPatch), "--yes"), 0)
 		s.ship(lab.Kops136)
 		s.runPatcher()
 		s.expectPatches(ourQueue)
-		s.equal("the pool", pool, s.poolIdentity())
+		s.Equal("the pool", pool, s.poolIdentity())
 	})
 }

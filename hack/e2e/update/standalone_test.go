@@ -27,7 +27,7 @@ const onePool = `
 // TestStandalone runs our own addon on kops 1.37, with delivery through spec.addons.
 func TestStandalone(t *testing.T) {
 	s := newScene(t)
-	s.CreateCluster(lab.Kops137, s.withChannel(s.StandaloneSpec()))
+	s.CreateCluster(lab.Kops137, s.WithChannel(s.StandaloneSpec()))
 	s.StartKubernetes()
 	handlerQueue := s.queueAttributes(kopsQueue)
 
@@ -42,10 +42,10 @@ func TestStandalone(t *testing.T) {
 		s.expectNoChanges()
 		s.expectFreshUserData("MemoryQoS")
 		claim := s.Launch()
-		s.equal("the pool", "workers", claim.Labels["karpenter.sh/nodepool"])
+		s.Equal("the pool", "workers", claim.Labels["karpenter.sh/nodepool"])
 		s.PutEvent(lab.SpotWarning(lab.InstanceID(claim)))
 		s.expectTerminated(claim)
-		s.equal("the queue of the node termination handler", handlerQueue, s.queueAttributes(kopsQueue))
+		s.Equal("the queue of the node termination handler", handlerQueue, s.queueAttributes(kopsQueue))
 	})
 	s.step("stale user data is found and replaced", staleUserData)
 	s.step("no command drops a pool unasked", dropPool)
@@ -53,7 +53,7 @@ func TestStandalone(t *testing.T) {
 	s.step("the same package can be installed again", func(s *scene) {
 		s.expect(s.cli("update", "-f", s.config(onePool), "--yes"), 0)
 		s.ApplyChannel(channelURL)
-		s.equal("the setting", ourQueue, s.setting("INTERRUPTION_QUEUE"))
+		s.Equal("the setting", ourQueue, s.setting("INTERRUPTION_QUEUE"))
 	})
 }
 
@@ -72,7 +72,7 @@ func (s *scene) expectFreshUserData(gate string) {
 		s.t.Fatalf("the node config lacks the gate %s:\n%s", gate, config)
 	}
 	sum := sha256.Sum256(config)
-	userData := s.get("ec2nodeclass/workers", "{.spec.userData}")
+	userData := s.Field("ec2nodeclass/workers", "{.spec.userData}")
 	if !strings.Contains(userData, "NodeupConfigHash: "+base64.StdEncoding.EncodeToString(sum[:])) {
 		s.t.Fatalf("the class's user data is not for the published node config:\n%s", userData)
 	}
@@ -80,12 +80,12 @@ func (s *scene) expectFreshUserData(gate string) {
 		LaunchTemplateName: new("workers." + s.ClusterName), Versions: []string{"$Latest"},
 	})).LaunchTemplateVersions[0].LaunchTemplateData
 	ofKops := strings.TrimSpace(string(cloudtest.Must(base64.StdEncoding.DecodeString(*template.UserData))))
-	s.equal("the user data", s.edited(ofKops, "\nNodeupConfigHash", "\n# NodeupConfigHash"), userData)
+	s.Equal("the user data", s.Edited(ofKops, "\nNodeupConfigHash", "\n# NodeupConfigHash"), userData)
 }
 
 func staleUserData(s *scene) {
-	s.ReplaceSpec(lab.Kops137, s.edited(s.withChannel(s.StandaloneSpec()), "MemoryQoS", "KubeletPSI"))
-	s.expect(s.cli("update"), 0, "kops has yet to apply", "InstanceGroup workers", "run this command again")
+	s.ReplaceSpec(lab.Kops137, s.Edited(s.WithChannel(s.StandaloneSpec()), "MemoryQoS", "KubeletPSI"))
+	s.expect(s.cli("update"), 0, "kops has not applied the edits", "InstanceGroup workers", "run this command again")
 
 	s.UpdateCluster(lab.Kops137)
 	s.expect(s.cli("update", "--exit-code"), 2, "kops has changed the node config of workers")
@@ -102,7 +102,7 @@ func dropPool(s *scene) {
 	s.expect(s.CLI("publish", "out/"+s.ClusterName, "--yes"), 1, "NodePool workers", "--allow-pool-deletion")
 	s.expect(s.cli("delete", "--yes"), 1, "NodePool workers", "--allow-pool-deletion")
 	after, _ := s.ReadS3(channelURL)
-	s.equal("the channel", string(before), string(after))
+	s.Equal("the channel", string(before), string(after))
 }
 
 func deleteStandalone(s *scene) {
@@ -112,15 +112,15 @@ func deleteStandalone(s *scene) {
 	// With no garbage collector the NodeClaim stays, as one does behind a blocked drain.
 	before := s.ourResources()
 	s.expect(s.cli("delete", "--allow-pool-deletion", "--yes", "--timeout", "1s"), 1, "still waiting for nodeclaim/"+claim.Name)
-	s.equal("our AWS resources while a node is left", before, s.ourResources())
-	s.equal("the setting", ourQueue, s.setting("INTERRUPTION_QUEUE"))
+	s.Equal("our AWS resources while a node is left", before, s.ourResources())
+	s.Equal("the setting", ourQueue, s.setting("INTERRUPTION_QUEUE"))
 
 	s.StartControllers("garbagecollector")
 	s.expect(s.cli("delete", "--yes"), 0, "Removed")
 	s.expectTerminated(claim)
 	s.ApplyChannel(channelURL) // it must still load, or kops would fail validation
 	s.expectNothingOfOurs()
-	s.equal("the queues", []string{kopsQueue}, s.queues())
+	s.Equal("the queues", []string{kopsQueue}, s.queues())
 }
 
 func TestKopsDeleteCluster(t *testing.T) {
@@ -129,7 +129,7 @@ func TestKopsDeleteCluster(t *testing.T) {
 	s.expect(s.cli("update", "-f", s.config(onePool), "--yes"), 0)
 	before := s.ourResources()
 	leaked := slices.DeleteFunc(slices.Clone(before), func(name string) bool { return !strings.HasPrefix(name, "managed ") })
-	s.equal("the number of queues, rules and roles", 7, len(before)-len(leaked))
+	s.Equal("the number of queues, rules and roles", 7, len(before)-len(leaked))
 
 	// A wrong state store must not pass for a deleted cluster.
 	afterKops := func() *lab.Command {
@@ -139,9 +139,9 @@ func TestKopsDeleteCluster(t *testing.T) {
 
 	// kops refuses to finish if it finds a file that it does not know.
 	s.Kops(lab.Kops137, "delete", "cluster", "--yes").MustRun()
-	s.equal("what kops leaves of ours", leaked, s.ourResources())
+	s.Equal("what kops leaves of ours", leaked, s.ourResources())
 	afterKops().MustRun()
-	s.equal("our AWS resources", []string(nil), s.ourResources())
+	s.Equal("our AWS resources", []string(nil), s.ourResources())
 	if _, found := s.ReadS3(channelURL); found {
 		t.Fatal("kops has left our channel")
 	}

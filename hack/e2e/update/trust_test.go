@@ -34,12 +34,12 @@ func newBoundary(s *scene) {
 	})).Policy.Arn
 
 	result := s.logged(s.cli("update", "-f", s.config("  iam: {permissionsBoundary: '"+boundary+"'}\n"+limitedPool), "--yes"))
-	s.equal("the boundary while the controller uses the queue", "", s.boundary())
+	s.Equal("the boundary while the controller uses the queue", "", s.boundary())
 	s.expectResult(result, 0, "the cluster still uses the queue "+ourQueue)
 
 	s.ApplyChannel(channelURL)
 	s.expect(s.cli("update", "--yes"), 0)
-	s.equal("the boundary", boundary, s.boundary())
+	s.Equal("the boundary", boundary, s.boundary())
 	s.expectNoChanges()
 }
 
@@ -64,14 +64,14 @@ func newIssuer(s *scene) {
 	old := s.issuer()
 	s.runPod("old-apiserver", apiServer, "--service-account-issuer="+old)
 	s.runPod("karpenter", "app.kubernetes.io/name=karpenter")
-	s.ReplaceSpec(lab.Kops137, s.edited(s.withChannel(s.StandaloneSpec()), "s3://discovery/"+s.ClusterName, "s3://discovery/moved"))
+	s.ReplaceSpec(lab.Kops137, s.Edited(s.WithChannel(s.StandaloneSpec()), "s3://discovery/"+s.ClusterName, "s3://discovery/moved"))
 	s.UpdateCluster(lab.Kops137)
 	moved := s.issuer()
 	update := func(when string, trustsOld bool, texts ...string) {
 		s.t.Helper()
 		result := s.logged(s.cli("update", "--yes"))
-		s.equal("whether the role trusts the old issuer "+when, trustsOld, s.trusts(old))
-		s.equal("whether the role trusts the new issuer "+when, true, s.trusts(moved))
+		s.Equal("whether the role trusts the old issuer "+when, trustsOld, s.trusts(old))
+		s.Equal("whether the role trusts the new issuer "+when, true, s.trusts(moved))
 		s.expectResult(result, 0, texts...)
 	}
 	update("before the control plane has rolled", true, "roll the control plane")
