@@ -55,7 +55,7 @@ func (p *Package) Objects() ([]*unstructured.Unstructured, error) {
 }
 
 // Patches returns the partial objects that extend mode applies over those of kops.
-// One that has only a name gives back the fields of an earlier patch.
+// One that has only a name removes the fields of an earlier patch.
 func (p *Package) Patches() ([]*unstructured.Unstructured, error) {
 	return p.parse(PatchesDir)
 }

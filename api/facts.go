@@ -45,7 +45,7 @@ type GroupFacts struct {
 // History is what must be known of earlier packages. Each render writes it anew.
 type History struct {
 	// PatchedGroups are the groups whose pools we have patched. One that leaves the config
-	// gets empty patches, which give our fields back.
+	// gets empty patches, which remove the fields that we had set.
 	PatchedGroups []string `json:"patchedGroups,omitempty"`
 	// PoolsBesideKops is set once a package has shipped pools beside those of kops, so that the last of them can be pruned.
 	PoolsBesideKops bool `json:"poolsBesideKops,omitempty"`

@@ -61,8 +61,8 @@ func (d *draft) addTasks() (err error) {
 	if d.files[addons.TasksFile], err = kube.Marshal(d.tasks...); err != nil {
 		return err
 	}
-	// The Terraform module is made from the same file that `update` reads, so that the two make the same resources.
-	resources, err := contents.ParseResources(d.files)
+	// The Terraform module is made from the same tasks that `update` reads, so that the two make the same resources.
+	resources, err := contents.ResourcesOf(d.tasks, d.files)
 	if err != nil {
 		return err
 	}

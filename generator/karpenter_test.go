@@ -91,7 +91,7 @@ func (s setup) outcome(t *testing.T) string {
 
 func TestEachReleaseRendersWithItsImageAndThePoolsOfAnyOther(t *testing.T) {
 	// A disruption without consolidateAfter is refused by the CRDs before 1.15.
-	base := setup{config: pool(`nodePool: {disruption: {budgets: [{nodes: "1"}]}}`), flags: withInterruption}
+	base := setup{config: pool(`nodePool: {template: {spec: {expireAfter: Never}}, disruption: {budgets: [{nodes: "1"}]}}`), flags: withInterruption}
 	want := base.render(t)
 	forEachRelease(t, func(t *testing.T, of modcache.Release, _ release.Karpenter) {
 		r := onRelease(t, of, base, "").render(t)

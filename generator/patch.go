@@ -2,6 +2,7 @@ package generator
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -36,7 +37,7 @@ func (d *draft) labelAndRemap() error {
 		images[name] = assets.NormalizeImage(assets.NewAssetBuilder(nil, location, false), name)
 	}
 	for addon, objects := range d.objects {
-		if err := kube.Decorate(objects, contents.AddonLabels(addon), images); err != nil {
+		if err := errors.Join(kube.AddLabels(objects, contents.AddonLabels(addon)), kube.RenameImages(objects, images)); err != nil {
 			return err
 		}
 	}

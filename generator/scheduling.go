@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/kops/pkg/nodelabels"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -206,7 +205,7 @@ func (d *draft) poolsThatTake(pod corev1.PodSpec) []string {
 	var takers []string
 	for _, object := range kube.OfKind(d.objects[names.Pools], kube.NodePool) {
 		var pool karpv1.NodePool
-		if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &pool) != nil {
+		if kube.Convert(object.Object, &pool) != nil {
 			continue // checkPools has reported it
 		}
 		template := pool.Spec.Template

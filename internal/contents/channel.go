@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
 
@@ -45,7 +46,7 @@ func marshalChannel(specs []*channels.AddonSpec) ([]byte, error) {
 	index := channels.Addons{Spec: channels.AddonsSpec{Addons: specs}}
 	index.Kind = "Addons"
 	index.ObjectMeta.Name = names.Manager
-	return yaml.Marshal(index)
+	return kube.MarshalValue(index)
 }
 
 // ParseChannel returns the addons of an index.

@@ -93,9 +93,22 @@ func ParseResources(files map[string][]byte) (*Resources, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", addons.TasksFile, err)
 	}
-	r := &Resources{}
-	for i, doc := range docs {
-		if err := r.add(doc); err != nil {
+	return resourcesOf(docs, yaml.YAMLToJSONStrict, files)
+}
+
+// ResourcesOf is ParseResources for a package in the making, whose tasks are at hand as objects.
+func ResourcesOf(tasks []*kube.Object, files map[string][]byte) (*Resources, error) {
+	return resourcesOf(tasks, func(task *kube.Object) ([]byte, error) { return json.Marshal(task.Object) }, files)
+}
+
+func resourcesOf[T any](tasks []T, toJSON func(T) ([]byte, error), files map[string][]byte) (r *Resources, err error) {
+	r = &Resources{}
+	for i, task := range tasks {
+		data, err := toJSON(task)
+		if err == nil {
+			err = r.add(data)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s: document %d: %w", addons.TasksFile, i+1, err)
 		}
 	}
@@ -115,11 +128,7 @@ func ParseResources(files map[string][]byte) (*Resources, error) {
 	return r, nil
 }
 
-func (r *Resources) add(doc []byte) error {
-	data, err := yaml.YAMLToJSONStrict(doc)
-	if err != nil {
-		return err
-	}
+func (r *Resources) add(data []byte) error {
 	var meta *metav1.TypeMeta
 	if err := json.Unmarshal(data, &meta); err != nil || meta == nil {
 		return err

@@ -26,7 +26,7 @@ func afterApply(live, ours *kube.Object, patch bool) *object {
 	switch {
 	case patch:
 		managers = []string{names.Manager}
-	case isPoolOrClass(kube.IDOf(live)):
+	case kube.IsPoolOrClass(live):
 		// Of other kinds we do not know the defaults, so kops's fields are left in to stand for them.
 		managers = append([]string{names.KopsManager}, managers...)
 	}
@@ -34,8 +34,6 @@ func afterApply(live, ours *kube.Object, patch bool) *object {
 	remaining, _ := withoutReleased(live.Object, released, kept)
 	return newObject(&kube.Object{Object: asMap(overlay(remaining, ours.Object, "", schemas()[live.GetKind()]))}, false)
 }
-
-func isPoolOrClass(id kube.ID) bool { return id == nodePoolID(id.Name) || id == nodeClassID(id.Name) }
 
 // An ownership is the parts of managedFields that are about one field: one tree for each manager that has it.
 type ownership []map[string]any

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	linediff "github.com/rogpeppe/go-internal/diff"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 )
 
 // maxDiffLines keeps the line diff of one text short.
@@ -113,7 +115,7 @@ func compareLines(before, after string) []string {
 		lines[i] = asString(withoutLogins(line))
 	}
 	if len(lines) > maxDiffLines {
-		lines = append(lines[:maxDiffLines:maxDiffLines], fmt.Sprintf("... %s more", count(len(lines)-maxDiffLines, "line")))
+		lines = append(lines[:maxDiffLines:maxDiffLines], fmt.Sprintf("... %s more", display.Count(len(lines)-maxDiffLines, "line")))
 	}
 	return lines
 }
@@ -125,11 +127,4 @@ func paths(fields []Field) []string {
 		all[i] = strings.TrimSuffix(field.Path, "[]")
 	}
 	return unique(all)
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -76,7 +76,7 @@ func (r Rollout) Forecast() Forecast {
 		case ours != nil && (r.AllAnew || r.reapplies(ours)):
 			after[id] = afterApply(live, ours, false)
 			forecast.HandEdits = append(forecast.HandEdits, r.handEdits(live, before[id], after[id])...)
-		case patch != nil && isPoolOrClass(id):
+		case patch != nil && kube.IsPoolOrClass(patch):
 			// The patcher does not force, so it undoes no edit. It is refused instead.
 			var fields []string
 			for _, conflict := range conflictsOf(live, patch) {

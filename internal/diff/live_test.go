@@ -42,7 +42,7 @@ var crdTypes = func() managedfields.TypeConverter {
 // write stores an object as a manager does: by a forced apply, or else by an update.
 func (c *fakeCluster) write(manager string, apply bool, object *kube.Object) {
 	types := crdTypes
-	if !isPoolOrClass(kube.IDOf(object)) {
+	if !kube.IsPoolOrClass(object) {
 		types = applyconfigurations.NewTypeConverter(scheme.Scheme)
 	}
 	fields := managedfieldstest.NewFakeFieldManager(types, object.GroupVersionKind())
@@ -89,7 +89,7 @@ func labelled(p *addons.Package) *contents.Package {
 	parsed := must(contents.Parse(p))
 	for _, object := range parsed.Objects {
 		addon := names.ControllerAddon
-		if isPoolOrClass(kube.IDOf(object)) {
+		if kube.IsPoolOrClass(object) {
 			addon = names.Pools
 		}
 		object.SetLabels(map[string]string{names.ManagedByLabel: names.Manager, names.AddonLabel: addon.Name()})

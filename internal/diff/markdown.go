@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 )
 
 const (
@@ -34,7 +36,7 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 		m.section(section)
 	}
 	if m.omitted > 0 {
-		m.WriteString("\n**" + count(m.omitted, "item") + " did not fit.** Run the same diff with `-o text` or `-o json` to see all.\n")
+		m.WriteString("\n**" + display.Count(m.omitted, "item") + " did not fit.** Run the same diff with `-o text` or `-o json` to see all.\n")
 	}
 	_, err := io.WriteString(w, m.String())
 	return err
@@ -94,7 +96,7 @@ func (m *markdownWriter) effects() {
 }
 
 func (m *markdownWriter) section(s section) {
-	head := fmt.Sprintf("\n<details><summary>%s in %s</summary>\n\n", count(len(s.changes), "change"), count(len(s.clusters), "cluster")) +
+	head := fmt.Sprintf("\n<details><summary>%s in %s</summary>\n\n", display.Count(len(s.changes), "change"), display.Count(len(s.clusters), "cluster")) +
 		m.in("In ", s.clusters, "\n\n")
 	const tail = "\n</details>\n"
 	// A fence is longer than the longest run of backticks in it, which may be a whole line.
@@ -127,7 +129,7 @@ func fit(lines []string, room int) []string {
 	for i, line := range lines {
 		line = clip(printable(line), maxLine)
 		if room -= len(line) + 1; room < 0 {
-			return append(kept, "  ... "+count(len(lines)-i, "line")+" more")
+			return append(kept, "  ... "+display.Count(len(lines)-i, "line")+" more")
 		}
 		kept = append(kept, line)
 	}

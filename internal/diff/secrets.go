@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
 )
 
@@ -29,7 +30,7 @@ func compareUserData(before, after string) []string {
 	total := len(changed)
 	shown := slices.DeleteFunc(changed, func(line string) bool { return !harmlessLine.MatchString(line) })
 	if len(shown) < total {
-		shown = append(shown, "... "+count(total-len(shown), "changed line")+" not shown, since user data can hold secrets")
+		shown = append(shown, "... "+display.Count(total-len(shown), "changed line")+" not shown, since user data can hold secrets")
 	}
 	return shown
 }

@@ -104,7 +104,7 @@ func sortedIDs(all ...map[kube.ID]*object) []kube.ID {
 func (s *side) pools() []string {
 	var pools []string
 	for id, o := range s.objects {
-		// A patch may outlive its pool, to give back fields.
+		// A patch may outlive its pool, to remove the fields that it had set.
 		if id == nodePoolID(id.Name) && (!o.patch || slices.Contains(s.KopsPools, id.Name)) {
 			pools = append(pools, id.Name)
 		}

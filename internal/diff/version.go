@@ -86,7 +86,7 @@ func (c *comparison) noteVersionChange() {
 
 // unsupported returns the effect of a downgrade on a live pool or class that the package does not replace.
 func (r Rollout) unsupported(live *kube.Object) []Effect {
-	if !r.Next.ShipsController() || !isPoolOrClass(kube.IDOf(live)) || kube.Find(r.Next.Objects, live) != nil {
+	if !r.Next.ShipsController() || !kube.IsPoolOrClass(live) || kube.Find(r.Next.Objects, live) != nil {
 		return nil
 	}
 	karpenter := karpenterOf(r.Next)

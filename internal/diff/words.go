@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"github.com/mitchellh/go-wordwrap"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 )
 
 // This file has the wording that the text and the Markdown share.
@@ -57,7 +59,7 @@ func (r *Report) headline(quote func(string) string) string {
 	case total == 1:
 		return "Changes in " + quote(r.Compared[0])
 	case len(r.Changed) == 0:
-		return "No changes in " + count(total, "cluster")
+		return "No changes in " + display.Count(total, "cluster")
 	}
 	text := fmt.Sprintf("Changes in %d of %d clusters", len(r.Changed), total)
 	if len(r.Failures) > 0 {
@@ -73,7 +75,7 @@ func (r *Report) where(clusters []string, limit int, quote func(string) string) 
 	case len(r.Compared) == 1:
 		return ""
 	case len(clusters) == len(r.Compared) && len(clusters) > fewEnoughToName:
-		return "all " + count(len(clusters), "cluster")
+		return "all " + display.Count(len(clusters), "cluster")
 	default:
 		return list(clusters, limit, quote)
 	}
@@ -81,15 +83,11 @@ func (r *Report) where(clusters []string, limit int, quote func(string) string) 
 
 // list joins the first few items.
 func list(items []string, limit int, quote func(string) string) string {
-	shown := make([]string, min(len(items), limit))
-	for i := range shown {
-		shown[i] = quote(items[i])
+	quoted := make([]string, len(items))
+	for i, item := range items {
+		quoted[i] = quote(item)
 	}
-	text := strings.Join(shown, ", ")
-	if len(items) > limit {
-		text += fmt.Sprintf(" and %d more", len(items)-limit)
-	}
-	return text
+	return display.List(quoted, limit)
 }
 
 // A section is the changes that the same clusters have.

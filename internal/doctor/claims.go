@@ -7,6 +7,8 @@ import (
 	"time"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 )
 
 func (c *checker) claims() error {
@@ -105,7 +107,7 @@ func (c *checker) waitingPods(m *machine) string {
 	}
 	text := "Karpenter still counts the claim as room for pods, and starts no node for those that would fit on it."
 	if n := c.Pods.Value.Unschedulable; n > 0 {
-		text += fmt.Sprintf(" The cluster has %s waiting for a node.", count(n, "pod"))
+		text += fmt.Sprintf(" The cluster has %s waiting for a node.", display.Count(n, "pod"))
 	}
 	return text
 }

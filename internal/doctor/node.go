@@ -6,6 +6,7 @@ import (
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -59,7 +60,7 @@ func (c *checker) explain(m *machine) error {
 		return nil
 	case c.static(m):
 		e.Summary = fmt.Sprintf("%s%s stays because its pool is static: it keeps %s, used or not.",
-			m.object(), ofPool(m), count(int(*c.poolByName[m.poolName()].Spec.Replicas), "node"))
+			m.object(), ofPool(m), display.Count(int(*c.poolByName[m.poolName()].Spec.Replicas), "node"))
 		return errors.Join(errs...)
 	default:
 		e.Summary = m.object().String() + ofPool(m) + " is in use: it is not empty, expired, drifted or being deleted."

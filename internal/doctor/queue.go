@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -82,7 +83,7 @@ func (c *checker) backlog(queue *state.Queue) error {
 			Code: queueBacklog, Object: queueObject(queue.Name), Summary: fmt.Sprintf("Messages are piling up in queue %s", queue.Name),
 			Evidence: []string{
 				fmt.Sprintf("It has %s waiting and %d taken but not deleted, and in %d looks a second apart they did not get fewer.",
-					count(last.Waiting, "message"), last.InFlight, len(queue.Depths)),
+					display.Count(last.Waiting, "message"), last.InFlight, len(queue.Depths)),
 				"A working Karpenter takes each message at once.", c.controllerTrouble(),
 			},
 			Fixes: []Fix{c.readLog()},
@@ -100,7 +101,7 @@ func (c *checker) backlog(queue *state.Queue) error {
 				f.Fixes = []Fix{c.update("Make it again.")}
 			}
 		case dead.Depths[0] != state.Depth{}:
-			f.Summary = fmt.Sprintf("The dead-letter queue %s holds %s", name, count(dead.Depths[0].Waiting+dead.Depths[0].InFlight, "event"))
+			f.Summary = fmt.Sprintf("The dead-letter queue %s holds %s", name, display.Count(dead.Depths[0].Waiting+dead.Depths[0].InFlight, "event"))
 			f.Evidence = []string{"Karpenter never handled them."}
 			f.Fixes = []Fix{
 				{"See why:", c.aws("sqs", "receive-message", "--queue-url", dead.URL, "--message-attribute-names", "All")},

@@ -1,9 +1,10 @@
 package doctor
 
 import (
-	"encoding/json"
 	"io"
 	"time"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 )
 
 // A Report is the outcome of one run. Its JSON form is versioned, and docs/doctor.md describes it.
@@ -101,8 +102,5 @@ type Explanation struct {
 
 // WriteJSON writes the report for a program to read.
 func (r *Report) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(r)
+	return display.WriteJSON(w, r)
 }

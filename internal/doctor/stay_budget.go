@@ -8,6 +8,8 @@ import (
 
 	"github.com/robfig/cron/v3"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 )
 
 // usage is the two numbers that Karpenter holds against a pool's budgets.
@@ -98,9 +100,9 @@ func covers(budget karpv1.Budget, reason karpv1.DisruptionReason) bool {
 }
 
 func arithmetic(name string, budget karpv1.Budget, allowed int, u *usage) string {
-	limit := count(allowed, "node")
+	limit := display.Count(allowed, "node")
 	if strings.HasSuffix(budget.Nodes, "%") {
-		limit = fmt.Sprintf("%s of %s, rounded up: %d", budget.Nodes, count(u.nodes, "node"), allowed)
+		limit = fmt.Sprintf("%s of %s, rounded up: %d", budget.Nodes, display.Count(u.nodes, "node"), allowed)
 	}
 	if budget.Reasons != nil {
 		name += fmt.Sprintf(" (for %s)", strings.Trim(fmt.Sprint(budget.Reasons), "[]"))

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 )
 
 // podBlockers returns what keeps some of a machine's pods from being evicted. Even a DaemonSet's pod can block in these ways.
@@ -89,7 +91,7 @@ func (c *checker) closedPDB(pdb *policyv1.PodDisruptionBudget, pods []*corev1.Po
 		rule = "maxUnavailable: " + pdb.Spec.MaxUnavailable.String()
 	}
 	b.evidence = []string{fmt.Sprintf("%s forbids evicting %s. It says %s, so it needs %s; with %d it has none to spare.",
-		object, podNames(pods), rule, count(int(status.DesiredHealthy), "healthy pod"), status.CurrentHealthy)}
+		object, podNames(pods), rule, display.Count(int(status.DesiredHealthy), "healthy pod"), status.CurrentHealthy)}
 	if status.CurrentHealthy < status.ExpectedPods && status.DesiredHealthy < status.ExpectedPods {
 		b.fixes = []Fix{{"Repair the budget's pods that are not healthy:", c.kubectlOn("describe", object)}}
 		return b
@@ -128,12 +130,12 @@ func podCensus(m *machine) string {
 	var others []string
 	for i, n := range counts {
 		if n > 0 {
-			others = append(others, count(n, kinds[i]))
+			others = append(others, display.Count(n, kinds[i]))
 		}
 	}
 	text := "It runs no workload pod."
 	if len(m.workload) > 0 {
-		text = fmt.Sprintf("It runs %s: %s.", count(len(m.workload), "workload pod"), podNames(m.workload))
+		text = fmt.Sprintf("It runs %s: %s.", display.Count(len(m.workload), "workload pod"), podNames(m.workload))
 	}
 	if len(others) > 0 {
 		text += fmt.Sprintf(" Karpenter does not count its %s.", listed(others))

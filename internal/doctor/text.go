@@ -7,9 +7,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/mitchellh/go-wordwrap"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 )
 
 const (
@@ -52,7 +53,7 @@ func (r *Report) WriteText(w io.Writer) error {
 func (r *Report) verdict() string {
 	verdict := "No problems found"
 	if len(r.Findings) > 0 {
-		verdict = count(len(r.Findings), "problem") + " found"
+		verdict = display.Count(len(r.Findings), "problem") + " found"
 	}
 	var leftOut []string
 	if r.Ignored > 0 {
@@ -108,7 +109,7 @@ func (t *text) finding(f Finding) {
 	for _, fix := range f.Fixes {
 		t.paragraph("  Fix: ", fix.Text)
 		if fix.Command != "" {
-			t.WriteString("         " + printable(fix.Command) + "\n")
+			t.WriteString("         " + display.OneLine(fix.Command) + "\n")
 		}
 	}
 }
@@ -119,7 +120,7 @@ func (t *text) otherPods(others []OtherPods) {
 		t.paragraph("NOT KARPENTER'S: ", "some pods wait for reasons that no new node would remove")
 	}
 	for _, other := range others {
-		t.bullets([]string{count(other.Count, "pod") + ": " + other.Reason + "."})
+		t.bullets([]string{display.Count(other.Count, "pod") + ": " + other.Reason + "."})
 	}
 }
 
@@ -160,9 +161,9 @@ func (t *text) areas(r *Report) {
 		state := "ok"
 		switch {
 		case problems > 0 && !complete:
-			state = count(problems, "problem") + ", and not fully checked"
+			state = display.Count(problems, "problem") + ", and not fully checked"
 		case problems > 0:
-			state = count(problems, "problem")
+			state = display.Count(problems, "problem")
 		case !complete:
 			state = "not fully checked"
 		}
@@ -177,16 +178,6 @@ func (t *text) bullets(lines []string) {
 }
 
 func (t *text) paragraph(lead, body string) {
-	wrapped := wordwrap.WrapString(printable(body), uint(textWidth-len(lead)))
+	wrapped := wordwrap.WrapString(display.OneLine(body), uint(textWidth-len(lead)))
 	t.WriteString(lead + strings.ReplaceAll(wrapped, "\n", "\n"+strings.Repeat(" ", len(lead))) + "\n")
-}
-
-// printable keeps a message from the cluster from steering the terminal, or passing for a line of ours.
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, s)
 }

@@ -24,7 +24,7 @@ func (c *checker) userData() error {
 			f.Code, f.Summary = staleUserData, "New nodes of "+object.String()+" cannot join the cluster"
 			f.Evidence = append(f.Evidence, "The copy is read only at boot, so it does nothing to the nodes that are running.")
 		case nodepool.Outdated:
-			f.Code, f.Summary = outdatedUserData, "The nodes of "+object.String()+" are yet to be replaced after a change by kops"
+			f.Code, f.Summary = outdatedUserData, "The nodes of "+object.String()+" still have the settings from before a change by kops"
 			f.Evidence = append(f.Evidence, "New nodes boot, with the current node config. Karpenter replaces the old ones once the class has the new user data.")
 		default:
 			unknown = append(unknown, fmt.Errorf("the user data of %s: %s", object, stale.Reason))

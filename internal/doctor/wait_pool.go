@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -87,7 +88,7 @@ func (w *waitingRoom) closed(pool *candidate, g *podGroup) (_ obstacle, closed b
 		o.evidence, o.fixes, o.since = append([]string{fault.Summary + "."}, fault.Evidence...), fault.Fixes, fault.Since
 	case pool.Spec.Replicas != nil:
 		o.code, o.cause, o.lasting = poolAtLimit, object.String()+" is static", g.refused()
-		o.why = fmt.Sprintf("%s matches, and is static: it keeps %s, whatever pods wait.", object, count(int(*pool.Spec.Replicas), "node"))
+		o.why = fmt.Sprintf("%s matches, and is static: it keeps %s, whatever pods wait.", object, display.Count(int(*pool.Spec.Replicas), "node"))
 		o.fixes = []Fix{w.changePool(pool, "Give the pool more nodes", poolField{"replicas", "minSize"})}
 	default:
 		return o, false

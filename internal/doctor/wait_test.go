@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
@@ -334,6 +335,22 @@ func TestMissingPools(t *testing.T) {
 		{"kops's is on its way", func(w *world) { ofKops(w); w.Bootstrap.Value.Hashes = map[string]string{store.KarpenterAddon: "new"} }, "not-applied", ""},
 		{"a partial update of kops 1.36", func(w *world) { ofKops(w); w.Bootstrap.Value.KopsAddon = nil; w.waiting(selects("team", "web")) }, "kops-pool-missing no-pool", "an update of all groups"},
 	})
+}
+
+func TestAMissingPoolIsRestoredByItsOwnAddon(t *testing.T) {
+	for _, addon := range []names.Addon{names.Pools, names.AddedPools} {
+		w := newPublishedWorld()
+		pool := parse(`{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: web}, spec: {template: {metadata: {labels: {team: web}}}}}`)
+		pool.SetLabels(contents.AddonLabels(addon))
+		w.Published.Value.Objects = append(w.Published.Value.Objects, pool)
+		w.waiting(selects("team", "web"))
+		findings := Examine(w.State, w.options).Findings
+		if !slices.ContainsFunc(findings, func(f Finding) bool {
+			return f.Code == noPool && strings.HasSuffix(f.Fixes[0].Command, " addons.k8s.io/"+addon.Name()+"-")
+		}) {
+			t.Errorf("the waiting pod's fix does not apply %s again: %+v", addon, findings)
+		}
+	}
 }
 
 func TestOnePod(t *testing.T) {

@@ -2,12 +2,12 @@ package doctor
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
 )
@@ -17,36 +17,26 @@ func span(d time.Duration) string {
 	const day = 24 * time.Hour
 	switch {
 	case d >= 2*day:
-		return count(int(d/day), "day")
+		return display.Count(int(d/day), "day")
 	case d >= 2*time.Hour:
-		return count(int(d/time.Hour), "hour")
+		return display.Count(int(d/time.Hour), "hour")
 	case d >= 2*time.Minute:
-		return count(int(d/time.Minute), "minute")
+		return display.Count(int(d/time.Minute), "minute")
 	}
-	return count(int(max(d, 0)/time.Second), "second")
+	return display.Count(int(max(d, 0)/time.Second), "second")
 }
 
 func (c *checker) age(since time.Time) string { return span(c.Now.Sub(since)) }
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // listed joins names into a phrase, and only counts those after the first few.
 func listed(names []string) string {
 	const most = 5
-	switch n := len(names); {
-	case n > most:
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), n-most)
-	case n > 1:
+	if n := len(names); n > 1 && n <= most {
 		return strings.Join(names[:n-1], ", ") + " and " + names[n-1]
 	}
-	return strings.Join(names, "")
+	return display.List(names, most)
 }
 
 // quoted gives a condition's reason and message.

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
 )
@@ -67,8 +67,5 @@ func PrintJSON(w io.Writer, packages []*addons.Package) error {
 			items[i].Files[name] = string(content)
 		}
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(map[string]any{"apiVersion": api.Version, "kind": "PackageList", "items": items})
+	return display.WriteJSON(w, map[string]any{"apiVersion": api.Version, "kind": "PackageList", "items": items})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 )
 
 // Report writes the warnings, notes and errors of all the clusters. It says each warning and note once, with the places
@@ -39,12 +40,12 @@ func Report(w io.Writer, outcomes []Outcome) ([]*addons.Package, error) {
 		places := warnings.places[message]
 		fmt.Fprintf(&text, "warning: %s", strings.TrimPrefix(places[0]+": "+message, ": "))
 		if len(places) > 1 {
-			fmt.Fprintf(&text, " (also at %s)", firstOf(places[1:], 3))
+			fmt.Fprintf(&text, " (also at %s)", display.List(places[1:], 3))
 		}
 		text.WriteString("\n")
 	}
 	for _, note := range notes.inOrder {
-		fmt.Fprintf(&text, "note: %s: %s\n", firstOf(notes.places[note], namedClusters), note)
+		fmt.Fprintf(&text, "note: %s: %s\n", display.List(notes.places[note], namedClusters), note)
 	}
 	// Errors come last, where they are seen.
 	for _, line := range errs.inOrder {
@@ -56,7 +57,7 @@ func Report(w io.Writer, outcomes []Outcome) ([]*addons.Package, error) {
 	case len(outcomes) == 1:
 		return packages, fmt.Errorf("the cluster %q was not rendered", failed[0])
 	}
-	return packages, fmt.Errorf("%d of %d clusters were not rendered: %s", len(failed), len(outcomes), firstOf(failed, namedClusters))
+	return packages, fmt.Errorf("%d of %d clusters were not rendered: %s", len(failed), len(outcomes), display.List(failed, namedClusters))
 }
 
 const namedClusters = 10
@@ -77,11 +78,4 @@ func (m *messages) add(message, place string) {
 	if !slices.Contains(m.places[message], place) {
 		m.places[message] = append(m.places[message], place)
 	}
-}
-
-func firstOf(items []string, most int) string {
-	if len(items) <= most {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
 }

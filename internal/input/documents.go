@@ -64,7 +64,7 @@ func (l *Loader) addDocument(doc Place) {
 		l.Report.Errorf(at, "a second object starts here; put a line with --- before it")
 	case kind == "" && (strings.HasPrefix(group, "kops") || doc.Key("spec").Written()):
 		l.Report.Errorf(doc.Key("kind"), "this object has no kind; add one, or remove a stray --- that cuts it off")
-	case strings.HasSuffix(kind, "List") && doc.Key("items").Written():
+	case isListObject(doc):
 		l.addAll(doc.Key("items"))
 	case isMeantAsOurs(doc, group, kind):
 		l.addOwn(doc, kind)
@@ -77,14 +77,19 @@ func (l *Loader) addDocument(doc Place) {
 	}
 }
 
+var withoutSeparators = strings.NewReplacer("-", "", "_", "", " ", "")
+
 // isMeantAsOurs allows for misspellings, since a config that is passed over costs a cluster its pools.
 func isMeantAsOurs(doc Place, group, kind string) bool {
-	letters := func(text string) string {
-		return strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(text))
-	}
+	letters := func(text string) string { return withoutSeparators.Replace(strings.ToLower(text)) }
 	return strings.Contains(letters(group), "kopskarpenter") || strings.HasPrefix(letters(kind), letters(api.ConfigKind)) ||
 		strings.Contains(letters(kind), "karpenter") && (doc.Path("spec.nodePools").IsMap() || doc.Path("spec.interruption").IsMap()) ||
 		strings.EqualFold(kind, api.FactsKind) && (group == "" || strings.Contains(group, "karpenter") || strings.Contains(group, "kops"))
+}
+
+// isListObject reports whether a document is a List, a NodePoolList or the like, as kubectl prints them.
+func isListObject(doc Place) bool {
+	return strings.HasSuffix(doc.Key("kind").Text(), "List") && doc.Key("items").Written()
 }
 
 func (l *Loader) addAll(list Place) {

@@ -27,7 +27,7 @@ func (p Piece) Data() []byte {
 // Pieces cuts a file into its documents. One that it cannot read goes to the report.
 func Pieces(file string, data []byte, report *Report) []Piece {
 	var pieces []Piece
-	eachChunk(file, data, report, func(c chunk, docs []Place) {
+	(&builder{file: file, report: report}).eachChunk(data, func(c chunk, docs []Place) {
 		if objects := withoutLists(docs); len(docs) > 0 {
 			pieces = append(pieces, Piece{objects, c})
 		}
@@ -41,7 +41,7 @@ func withoutLists(docs []Place) []Place {
 		switch {
 		case doc.IsList():
 			objects = append(objects, withoutLists(doc.Documents())...)
-		case strings.HasSuffix(doc.Key("kind").Text(), "List") && doc.Key("items").Written():
+		case isListObject(doc):
 			objects = append(objects, withoutLists(doc.Key("items").Documents())...)
 		default:
 			objects = append(objects, doc)

@@ -24,32 +24,31 @@ const (
 // ParseYAML returns the documents of a file that are not empty. One that it cannot read goes to the report.
 func ParseYAML(file string, data []byte, report *Report) []Place {
 	var all []Place
-	if !eachChunk(file, data, report, func(_ chunk, docs []Place) { all = append(all, docs...) }) {
+	b := &builder{file: file, report: report}
+	if b.eachChunk(data, func(_ chunk, docs []Place) { all = append(all, docs...) }); b.overLimit {
 		return nil
 	}
 	return all
 }
 
-// eachChunk visits the documents of a file, and reports whether the file is within the limits.
-func eachChunk(file string, data []byte, report *Report, visit func(chunk, []Place)) bool {
+// eachChunk visits the documents of a file, until the file is over a limit.
+func (b *builder) eachChunk(data []byte, visit func(chunk, []Place)) {
 	if len(data) > MaxFileSize {
-		report.Errorf(Location{File: file}, "the file is over the limit of %d MiB; split it", MaxFileSize>>20)
-		return false
+		b.exceed(0, "the file is over the limit of %d MiB; split it", MaxFileSize>>20)
+		return
 	}
-	chunks := split(toText(file, data, report))
+	chunks := split(toText(b.file, data, b.report))
 	if len(chunks) > MaxDocuments {
-		report.Errorf(Location{File: file}, "the file is over the limit of %d documents; split it", MaxDocuments)
-		return false
+		b.exceed(0, "the file is over the limit of %d documents; split it", MaxDocuments)
+		return
 	}
-	b := &builder{file: file, report: report}
 	for _, c := range chunks {
 		docs := b.parse(c)
 		if b.overLimit {
-			return false
+			return
 		}
 		visit(c, docs)
 	}
-	return true
 }
 
 // A chunk is the text of one document. Each is parsed alone, so that one syntax error does not hide the next.
@@ -156,12 +155,7 @@ func parseText(text string) ([]*yaml.Node, error) {
 
 // CheckLimits returns an error if a text is past one of the limits. It is for YAML that another parser will read, and so ignores any other fault.
 func CheckLimits(data []byte) error {
-	var report Report
-	ParseYAML("", data, &report)
-	for _, problem := range report.Errors {
-		if strings.Contains(problem.Message, " the limit of ") {
-			return errors.New(problem.Message)
-		}
-	}
-	return nil
+	b := &builder{report: &Report{}}
+	b.eachChunk(data, func(chunk, []Place) {})
+	return b.firstLimit
 }

@@ -1,6 +1,8 @@
 package input
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -59,6 +61,7 @@ type builder struct {
 	values, aliased, aliasedSize int
 	broken                       bool // this document
 	overLimit                    bool // the file
+	firstLimit                   error
 }
 
 func (b *builder) fail(line int, format string, args ...any) {
@@ -66,9 +69,16 @@ func (b *builder) fail(line int, format string, args ...any) {
 	b.report.Errorf(Location{File: b.file, Line: b.linesBefore + line}, format, args...)
 }
 
+// failLimit reports a limit that ends only this document.
+func (b *builder) failLimit(line int, format string, args ...any) {
+	b.firstLimit = cmp.Or(b.firstLimit, fmt.Errorf(format, args...))
+	b.fail(line, format, args...)
+}
+
+// exceed reports a limit that ends the whole file.
 func (b *builder) exceed(line int, format string, args ...any) {
 	b.overLimit = true
-	b.fail(line, format, args...)
+	b.failLimit(line, format, args...)
 }
 
 func (b *builder) withinLimits(y *yaml.Node, depth int, aliased bool) bool {
@@ -142,7 +152,7 @@ func (b *builder) entries(y *yaml.Node, depth int, aliased bool) []child {
 		case key.text == "<<":
 			b.fail(pair[0].Line, "YAML takes the key << for a merge, and kops would once the quotes are lost; rename it")
 		case len(strconv.Quote(key.text)) > MaxKey:
-			b.fail(pair[0].Line, "this key is over the limit of %d bytes; shorten it", MaxKey)
+			b.failLimit(pair[0].Line, "this key is over the limit of %d bytes; shorten it", MaxKey)
 		default:
 			entry := child{key: key.text, line: b.linesBefore + pair[0].Line, node: value}
 			if key.kind == null {

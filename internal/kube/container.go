@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
@@ -20,7 +19,7 @@ func ControllerContainer(deployment *Object) corev1.Container {
 		return corev1.Container{}
 	}
 	value, _, _ := unstructured.NestedFieldNoCopy(deployment.Object, "spec", "template", "spec")
-	if fields, ok := value.(map[string]any); !ok || runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &pod) != nil {
+	if fields, ok := value.(map[string]any); !ok || Convert(fields, &pod) != nil {
 		return corev1.Container{}
 	}
 	return ControllerContainerOf(pod)

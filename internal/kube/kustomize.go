@@ -12,11 +12,9 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/filters/imagetag"
-	"sigs.k8s.io/kustomize/api/filters/labels"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
-	"sigs.k8s.io/kustomize/kyaml/kio"
 	"sigs.k8s.io/kustomize/kyaml/resid"
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 	"sigs.k8s.io/yaml"
@@ -24,22 +22,18 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/api"
 )
 
-// Decorate labels objects, and renames their images from the keys of images to its values.
-// It runs kustomize's filters directly, at a fraction of the cost of a build.
-func Decorate(objects []*unstructured.Unstructured, withLabels, images map[string]string) error {
-	// Not selectors and not pod templates: a change to those restarts or orphans pods.
-	filters := []kio.Filter{labels.Filter{Labels: withLabels, FsSlice: types.FsSlice{{Path: "metadata/labels", CreateIfNotPresent: true}}}}
+// RenameImages renames the images of objects from the keys of images to its values.
+// It runs kustomize's filter directly, at a fraction of the cost of a build.
+func RenameImages(objects []*Object, images map[string]string) error {
 	for name, newName := range images {
-		filters = append(filters, imagetag.LegacyFilter{ImageTag: types.Image{Name: name, NewName: newName}})
-	}
-	for _, object := range objects {
-		nodes := []*kyaml.RNode{kyaml.NewRNode(toNode(object.Object))}
-		for _, filter := range filters {
-			if _, err := filter.Filter(nodes); err != nil {
+		filter := imagetag.LegacyFilter{ImageTag: types.Image{Name: name, NewName: newName}}
+		for _, object := range objects {
+			node := kyaml.NewRNode(toNode(object.Object))
+			if _, err := filter.Filter([]*kyaml.RNode{node}); err != nil {
 				return fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
 			}
+			object.Object = fromNode(node.YNode()).(map[string]any)
 		}
-		object.Object = fromNode(nodes[0].YNode()).(map[string]any)
 	}
 	return nil
 }

@@ -4,11 +4,14 @@ package kube
 
 import (
 	"encoding/json"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 )
@@ -92,6 +95,37 @@ func Equal(a, b *Object) bool {
 	textA, errA := json.Marshal(a.Object)
 	textB, errB := json.Marshal(b.Object)
 	return errA == nil && errB == nil && slices.Equal(textA, textB)
+}
+
+// AddLabels labels objects, but not their selectors or pod templates: a change to those restarts or orphans pods.
+func AddLabels(objects []*Object, labels map[string]string) error {
+	for _, object := range objects {
+		object.Object = object.DeepCopy().Object // parts of it may be the config's own
+		all := map[string]any{}
+		maps.Copy(all, Entries(object.Object, "metadata", "labels"))
+		for key, value := range labels {
+			all[key] = value
+		}
+		if err := unstructured.SetNestedField(object.Object, all, "metadata", "labels"); err != nil {
+			return fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	return nil
+}
+
+// Convert fills in a Go value from an object's fields, or the reverse. It goes by way of JSON, since apimachinery's
+// own converter copies its whole cache for each field that it meets first, and so is slow in a short run.
+func Convert(from, into any) error {
+	data, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return utiljson.Unmarshal(data, into)
+}
+
+// IsPoolOrClass reports whether an object is a NodePool or an EC2NodeClass.
+func IsPoolOrClass(object *Object) bool {
+	return object.GetKind() == NodePool || object.GetKind() == NodeClass
 }
 
 // ClassOf names the EC2NodeClass of a NodePool.

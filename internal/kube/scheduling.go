@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -25,7 +24,7 @@ func PodTemplate(workload *Object) (template corev1.PodTemplateSpec, ok bool) {
 	}
 	value, _, _ := unstructured.NestedFieldNoCopy(workload.Object, path...)
 	fields, ok := value.(map[string]any)
-	return template, ok && runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &template) == nil
+	return template, ok && Convert(fields, &template) == nil
 }
 
 // A FutureNode is a node as far as it is known before it runs.

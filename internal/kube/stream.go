@@ -3,7 +3,6 @@ package kube
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	goyaml "go.yaml.in/yaml/v2"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/utils/lru"
 )
@@ -90,12 +88,8 @@ func Join(docs ...[]byte) []byte {
 
 // MarshalValue writes a value by its JSON tags. Unlike sigs.k8s.io/yaml, it takes any character in a string.
 func MarshalValue(value any) ([]byte, error) {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
 	object := &unstructured.Unstructured{}
-	if err := utiljson.Unmarshal(data, &object.Object); err != nil {
+	if err := Convert(value, &object.Object); err != nil {
 		return nil, err
 	}
 	return Marshal(object)

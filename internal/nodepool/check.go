@@ -81,7 +81,7 @@ func (c checker) blame(o *Object, f finding) (at input.Locator, subject string) 
 	case o.configAt.Follow(f.path).Written() && f.warning, !reflect.DeepEqual(kube.SpecOf(o.Configured), kube.SpecOf(o.fromGroup)) && !has(o.fromGroup):
 		return narrow(o.configAt.Follow(f.path), f.message), ""
 	default:
-		return c.groupPlace(f.path), subject
+		return c.groupPlace(f), subject
 	}
 }
 
@@ -126,13 +126,17 @@ var groupFields = map[string]string{
 	"userData":                   "additionalUserData",
 }
 
-func (c checker) groupPlace(path string) input.Locator {
+func (c checker) groupPlace(f finding) input.Locator {
 	group := c.pool.Group.At
 	// Backward, so that the longer of two prefixes comes first.
 	for _, prefix := range slices.Backward(slices.Sorted(maps.Keys(groupFields))) {
-		if at := group.Spec(groupFields[prefix]); strings.HasPrefix(path, prefix) && at.Written() {
+		if at := group.Spec(groupFields[prefix]); strings.HasPrefix(f.path, prefix) && at.Written() {
 			return at
 		}
+	}
+	// No field of the group is the cause, so the fix goes in the pool's entry of the config.
+	if entry := c.pool.wanted.At; f.warning && entry.Written() {
+		return entry
 	}
 	location := group.Path("metadata.name").Locate()
 	location.Field = ""

@@ -11,6 +11,7 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/utils/ptr"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
@@ -39,16 +40,8 @@ func CheckGroups(decided *resolve.Decisions, report *input.Report) {
 		}
 	}
 	for _, lacks := range slices.Sorted(maps.Keys(lacking)) {
-		decided.Notes = append(decided.Notes, fmt.Sprintf("the config does not list %s, so kops's own pool %s", firstFew(lacking[lacks]), lacks))
+		decided.Notes = append(decided.Notes, fmt.Sprintf("the config does not list %s, so kops's own pool %s", display.List(lacking[lacks], 6), lacks))
 	}
-}
-
-func firstFew(names []string) string {
-	const few = 5
-	if len(names) > few+1 {
-		return fmt.Sprintf("%s and %d more groups", strings.Join(names[:few], ", "), len(names)-few)
-	}
-	return strings.Join(names, ", ")
 }
 
 // checkMachineTypes follows kops, which asks EC2 about each type of a group and compares it with the image.

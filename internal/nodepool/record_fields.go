@@ -18,7 +18,9 @@ const Hidden = "(hidden)"
 const present = "{}"
 
 // plainValue leaves out URLs and logins, which can hold a password, and whatever looks like a template.
-var plainValue = regexp.MustCompile(`^[\w .,:=/<>%+*-]{0,300}$`)
+var plainValue = regexp.MustCompile(`^[\w .,:=/<>%+*-]*$`)
+
+const maxPlainValue = 300
 
 // fields maps the paths of a spec, such as kubelet.maxPods, to their values as text.
 type fields map[string]string
@@ -64,7 +66,7 @@ func (f fields) addJSON(path string, value any) {
 		}
 	default:
 		text := fmt.Sprint(value)
-		if !isUnder(path, publicFields) || !plainValue.MatchString(text) || strings.Contains(text, "://") {
+		if !isUnder(path, publicFields) || len(text) > maxPlainValue || !plainValue.MatchString(text) || strings.Contains(text, "://") {
 			text = fingerprint(text)
 		}
 		f[path] = text

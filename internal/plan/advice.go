@@ -2,13 +2,13 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/store"
@@ -214,9 +214,5 @@ func (c commands) String() string { return "`" + strings.Join(c, "` and then `")
 // list shows the first few of any number of names, sorted and each once.
 func list(all []string) string {
 	const most = 8
-	all = slices.Compact(slices.Sorted(slices.Values(all)))
-	if len(all) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(all[:most], ", "), len(all)-most)
-	}
-	return strings.Join(all, ", ")
+	return display.List(slices.Compact(slices.Sorted(slices.Values(all))), most)
 }

@@ -123,7 +123,7 @@ func (p *planner) warnAboutUserData() {
 		}
 	}
 	if edited := p.unappliedEdits(); len(edited) > 0 && !p.RunsKops {
-		p.warn("kops has yet to apply the edits to %s, which can make the user data in this package stale; run this command again after %s", list(edited), p.kopsUpdate())
+		p.warn("kops has not applied the edits to %s yet, and they can make the user data in this package stale; run this command again after %s", list(edited), p.kopsUpdate())
 	}
 }
 

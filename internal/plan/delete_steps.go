@@ -43,15 +43,11 @@ func (p *planner) oursToDelete(objects []*kube.Object) []*kube.Object {
 	ofKops := p.Bootstrap.Value.KopsAddon
 	kopsPools := slices.Concat(p.last.KopsPools, kube.NamesOfKind(ofKops, kube.NodePool))
 	return kube.Filter(objects, func(object *kube.Object) bool {
-		if isPoolOrClass(object) {
+		if kube.IsPoolOrClass(object) {
 			return kube.IsOurs(object) && !slices.Contains(kopsPools, object.GetName())
 		}
 		return kube.IsOurs(object) && kube.Find(ofKops, object) == nil
 	})
-}
-
-func isPoolOrClass(object *kube.Object) bool {
-	return object.GetKind() == kube.NodePool || object.GetKind() == kube.NodeClass
 }
 
 // liveToDelete is empty with --cloudonly.
@@ -181,7 +177,7 @@ func (p *planner) removeObjects() {
 	}
 	live, _ := p.LiveObjects() // requireCluster has looked
 	ours := p.liveToDelete()
-	objects := kube.Filter(ours, func(o *kube.Object) bool { return !isPoolOrClass(o) })
+	objects := kube.Filter(ours, func(o *kube.Object) bool { return !kube.IsPoolOrClass(o) })
 	if len(objects) > 0 {
 		p.add(Step{Action: DeleteObjects, Objects: objects, Text: "Delete " + list(kube.Names(objects))})
 	}
@@ -189,7 +185,7 @@ func (p *planner) removeObjects() {
 	// The patcher runs until it is deleted, and may patch what it has not patched yet.
 	if len(patched) > 0 || len(kube.OfAddon(objects, names.PatcherAddon)) > 0 {
 		text := "Remove our patches from " + cmp.Or(list(kube.Names(patched)), "any object that has them by then")
-		if slices.ContainsFunc(patched, isPoolOrClass) {
+		if slices.ContainsFunc(patched, kube.IsPoolOrClass) {
 			text += ". Karpenter replaces the nodes that no longer match their pool"
 		}
 		p.add(Step{Action: RemovePatches, Text: text})

@@ -143,7 +143,7 @@ func (p *planner) requireOthersGone() bool {
 		return true
 	}
 	var commands []string
-	rest := kube.Filter(live, func(object *kube.Object) bool { return !isPoolOrClass(object) })
+	rest := kube.Filter(live, func(object *kube.Object) bool { return !kube.IsPoolOrClass(object) })
 	for _, objects := range [][]*kube.Object{kube.OfKind(live, kube.NodePool), kube.OfKind(live, kube.NodeClass), rest} {
 		if len(objects) > 0 {
 			commands = append(commands, "  "+p.kubectl(append([]string{"delete", "--cascade=foreground"}, kube.Names(objects)...)...))

@@ -165,6 +165,8 @@ type Plan struct {
 	delivery state.Delivery
 	// needsPublish is set if the folder does not serve the next package.
 	needsPublish bool
+	// isFirst is set if the folder has never had a package, or `delete` has removed it.
+	isFirst bool
 	// hold is the reason for which nothing may be revoked yet, if there is one.
 	hold string
 	// leftovers are the objects that have left the package, and that nothing prunes.
@@ -230,6 +232,7 @@ func (p *planner) readFolder() bool {
 	if err == nil && !p.next.Empty() {
 		p.revision, err = store.RevisionOf(p.next.Public())
 		p.needsPublish = folder.Damage != nil || !folder.Serving || folder.Revision != p.revision
+		p.isFirst = folder.Damage == nil && p.last.Empty()
 	}
 	return p.require(err)
 }

@@ -19,6 +19,9 @@ func (p *Plan) preview(out *printer) {
 		out.section("To remove kops-karpenter from "+string(p.state.Cluster), lines...)
 		return
 	}
+	if p.isFirst && !p.isCopy() {
+		out.line("%s\n", p.describeFirstPackage())
+	}
 	if p.Consequences != nil && p.needsPublish {
 		out.section("Publish at "+p.state.Folder.Value.ChannelURL, p.describeConsequences())
 	} else if p.Consequences != nil && len(p.Consequences.Effects) > 0 {
@@ -60,6 +63,14 @@ func (p *Plan) preview(out *printer) {
 
 // isCopy reports whether the plan comes from MakeCopy, which knows no cluster.
 func (p *Plan) isCopy() bool { return p.state.Cluster == "" }
+
+// describeFirstPackage gives the mode, which nobody chose with a flag and which decides all the rest.
+func (p *Plan) describeFirstPackage() string {
+	if p.next.ShipsController() {
+		return fmt.Sprintf("This installs Karpenter %s (standalone mode), since the Cluster does not have spec.karpenter.enabled: true.", p.next.KarpenterVersion)
+	}
+	return fmt.Sprintf("This adds to the Karpenter %s that kops installs (extend mode).", p.next.KarpenterVersion)
+}
 
 func (p *Plan) describeConsequences() string {
 	// "No changes" is kept for when there are none at all.

@@ -71,7 +71,7 @@ func (p *planner) publish() {
 
 func (p *planner) stage() {
 	bootstrap, want := p.Bootstrap.Value, p.delivery.Additional
-	text := fmt.Sprintf("write our %d objects to %s, since spec.addons does not list the channel", len(want), bootstrap.AdditionalURL)
+	text := fmt.Sprintf("write our %d objects to %s, from where `kops update cluster` takes them to the cluster", len(want), bootstrap.AdditionalURL)
 	if p.delivery.ByChannel {
 		text = fmt.Sprintf("remove our %d objects from %s, since spec.addons lists the channel; they stay in the cluster", len(bootstrap.Staged), bootstrap.AdditionalURL)
 	}

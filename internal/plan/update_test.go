@@ -119,7 +119,7 @@ func TestStaleUserData(t *testing.T) {
 
 	w.Groups["workers"] = 50
 	w.Save()
-	w.update(stored, "kops has yet to apply", "InstanceGroup workers", "copy the user data")
+	w.update(stored, "kops has not applied the edits", "InstanceGroup workers", "copy the user data")
 
 	w.UpdateCluster("1.35.2")
 	w.refuses(old, "no node could boot from the EC2NodeClass workers")
@@ -150,7 +150,7 @@ func TestTheTerraformTargetNeverHasKopsApplyDirectly(t *testing.T) {
 	w.Groups["workers"] = 50
 	w.Save()
 	kops := w.Open().Command("kops update cluster")
-	w.update(stored, "yet to apply", kops+" --target terraform\n", "terraform apply\n", "!"+kops+" --yes", "!cluster --yes")
+	w.update(stored, "has not applied the edits", kops+" --target terraform\n", "terraform apply\n", "!"+kops+" --yes", "!cluster --yes")
 }
 
 func TestAdditionalObjectsAreKeptInOrder(t *testing.T) {

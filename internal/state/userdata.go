@@ -53,7 +53,7 @@ func (c *Cluster) kopsUserData(ctx context.Context, name string) (string, error)
 	}
 	facts, err := c.bootFacts(ctx, lookup{c.AWS}, c.Groups[i])
 	if err == nil && facts.UserData == "" {
-		err = fmt.Errorf("kops has yet to write its user data; run `%s`", c.Command("kops update cluster"))
+		err = fmt.Errorf("kops has not written its user data yet; run `%s`", c.Command("kops update cluster"))
 	}
 	return facts.UserData, err
 }

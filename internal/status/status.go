@@ -3,7 +3,6 @@ package status
 
 import (
 	"cmp"
-	"encoding/json"
 	"io"
 	"slices"
 	"time"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -160,8 +160,5 @@ func queueOf(s *state.State) Queue {
 
 // WriteJSON writes the report for a program to read.
 func (r *Report) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(r)
+	return display.WriteJSON(w, r)
 }

@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/mitchellh/go-wordwrap"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -29,7 +29,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	var t text
 	t.WriteString("Cluster " + r.Cluster)
 	if r.Context != "" {
-		t.WriteString(", through the context " + printable(r.Context))
+		t.WriteString(", through the context " + display.OneLine(r.Context))
 	}
 	t.WriteString("\n\n")
 	t.line("Mode", words(r.Package, Package.mode))
@@ -146,7 +146,7 @@ func (t *text) pools(pools []Pool) {
 			idle = append(idle, pool.Name)
 			continue
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable(pool.Name), printable(cmp.Or(pool.Class, "-")), pool.State, pool.counts(), printable(pool.use()))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", display.OneLine(pool.Name), display.OneLine(cmp.Or(pool.Class, "-")), pool.State, pool.counts(), display.OneLine(pool.use()))
 	}
 	_ = table.Flush() // a Builder does not fail
 	if len(idle) > 0 {
@@ -186,14 +186,9 @@ func (p Pool) use() string {
 // line writes each value beside or under a label. It writes nothing if there is none.
 func (t *text) line(label string, values ...string) {
 	for _, value := range values {
-		for line := range strings.SplitSeq(wordwrap.WrapString(printable(value), textWidth-labelWidth), "\n") {
+		for line := range strings.SplitSeq(wordwrap.WrapString(display.OneLine(value), textWidth-labelWidth), "\n") {
 			fmt.Fprintf(t, "%-*s%s\n", labelWidth, label, line)
 			label = ""
 		}
 	}
-}
-
-// printable keeps a text from the cluster from steering the terminal, or passing for a line of ours.
-func printable(s string) string {
-	return strings.Join(strings.FieldsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }), " ")
 }
