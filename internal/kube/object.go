@@ -100,7 +100,7 @@ func Equal(a, b *Object) bool {
 // AddLabels labels objects, but not their selectors or pod templates: a change to those restarts or orphans pods.
 func AddLabels(objects []*Object, labels map[string]string) error {
 	for _, object := range objects {
-		object.Object = object.DeepCopy().Object // parts of it may be the config's own
+		object.Object = object.DeepCopy().Object // later stages change it, and it may share maps with the config
 		all := map[string]any{}
 		maps.Copy(all, Entries(object.Object, "metadata", "labels"))
 		for key, value := range labels {

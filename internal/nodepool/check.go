@@ -80,8 +80,10 @@ func (c checker) blame(o *Object, f finding) (at input.Locator, subject string) 
 		return c.decided.Cluster.ConfigAt.Key("patches"), subject
 	case o.configAt.Follow(f.path).Written() && f.warning, !reflect.DeepEqual(kube.SpecOf(o.Configured), kube.SpecOf(o.fromGroup)) && !has(o.fromGroup):
 		return narrow(o.configAt.Follow(f.path), f.message), ""
+	case f.path == expiryField && c.pool.wanted.At.Written():
+		return c.pool.wanted.At, subject // Karpenter's default is the cause, and only the config can change that
 	default:
-		return c.groupPlace(f), subject
+		return c.groupPlace(f.path), subject
 	}
 }
 
@@ -126,17 +128,13 @@ var groupFields = map[string]string{
 	"userData":                   "additionalUserData",
 }
 
-func (c checker) groupPlace(f finding) input.Locator {
+func (c checker) groupPlace(path string) input.Locator {
 	group := c.pool.Group.At
 	// Backward, so that the longer of two prefixes comes first.
 	for _, prefix := range slices.Backward(slices.Sorted(maps.Keys(groupFields))) {
-		if at := group.Spec(groupFields[prefix]); strings.HasPrefix(f.path, prefix) && at.Written() {
+		if at := group.Spec(groupFields[prefix]); strings.HasPrefix(path, prefix) && at.Written() {
 			return at
 		}
-	}
-	// No field of the group is the cause, so the fix goes in the pool's entry of the config.
-	if entry := c.pool.wanted.At; f.warning && entry.Written() {
-		return entry
 	}
 	location := group.Path("metadata.name").Locate()
 	location.Field = ""

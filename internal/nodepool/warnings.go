@@ -17,12 +17,14 @@ func warning(path, format string, args ...any) finding {
 	return finding{path: path, message: fmt.Sprintf(format, args...), warning: true}
 }
 
+const expiryField = "template.spec.expireAfter"
+
 // poolWarnings finds the settings under which nodes never go away, or go when no one expects it.
 func (c checker) poolWarnings(spec map[string]any) []finding {
 	var found []finding
 	template := kube.Entries(spec, "template", "spec")
 	if expiry := kube.Text(template, "expireAfter"); expiry != karpv1.Never && template["terminationGracePeriod"] == nil {
-		found = append(found, warning("template.spec.expireAfter",
+		found = append(found, warning(expiryField,
 			"nodes expire after %s, and one pod that cannot be evicted then holds a node for ever; set nodePool.template.spec.terminationGracePeriod, or expireAfter: Never", expiry))
 	}
 	if kube.Text(spec, "disruption", "consolidateAfter") == karpv1.Never && spec["replicas"] == nil {

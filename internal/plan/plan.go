@@ -165,7 +165,7 @@ type Plan struct {
 	delivery state.Delivery
 	// needsPublish is set if the folder does not serve the next package.
 	needsPublish bool
-	// isFirst is set if the folder has never had a package, or `delete` has removed it.
+	// isFirst is set if the folder has no package, and no trace of one.
 	isFirst bool
 	// hold is the reason for which nothing may be revoked yet, if there is one.
 	hold string

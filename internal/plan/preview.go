@@ -19,7 +19,7 @@ func (p *Plan) preview(out *printer) {
 		out.section("To remove kops-karpenter from "+string(p.state.Cluster), lines...)
 		return
 	}
-	if p.isFirst && !p.isCopy() {
+	if p.isFirst && len(p.Refusals) == 0 && !p.isCopy() {
 		out.line("%s\n", p.describeFirstPackage())
 	}
 	if p.Consequences != nil && p.needsPublish {
@@ -64,12 +64,12 @@ func (p *Plan) preview(out *printer) {
 // isCopy reports whether the plan comes from MakeCopy, which knows no cluster.
 func (p *Plan) isCopy() bool { return p.state.Cluster == "" }
 
-// describeFirstPackage gives the mode, which nobody chose with a flag and which decides all the rest.
+// describeFirstPackage says which mode the Cluster's spec implies, since no flag chooses it.
 func (p *Plan) describeFirstPackage() string {
 	if p.next.ShipsController() {
-		return fmt.Sprintf("This installs Karpenter %s (standalone mode), since the Cluster does not have spec.karpenter.enabled: true.", p.next.KarpenterVersion)
+		return fmt.Sprintf("Nothing is published yet. The package installs Karpenter %s (standalone mode), since spec.karpenter.enabled is not true.", p.next.KarpenterVersion)
 	}
-	return fmt.Sprintf("This adds to the Karpenter %s that kops installs (extend mode).", p.next.KarpenterVersion)
+	return fmt.Sprintf("Nothing is published yet. The package adds to the Karpenter %s that kops installs (extend mode).", p.next.KarpenterVersion)
 }
 
 func (p *Plan) describeConsequences() string {

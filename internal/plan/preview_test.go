@@ -33,7 +33,7 @@ func TestAdviceFitsTheStateStore(t *testing.T) {
 }
 
 func TestOnlyTheFirstPreviewGivesTheMode(t *testing.T) {
-	for says, extend := range map[string]bool{"This installs Karpenter 1.15.3 (standalone mode)": false, "the Karpenter 1.13.0 that kops installs (extend mode)": true} {
+	for says, extend := range map[string]bool{"The package installs Karpenter 1.15.3 (standalone mode)": false, "the Karpenter 1.13.0 that kops installs (extend mode)": true} {
 		w := newSerialWorld(t, "1.36.2", true, extend)
 		w.update(off, says)
 		w.update("{interruption: {enabled: true}}", "Publish at", "!"+says)

@@ -78,7 +78,8 @@ func width(name string) int {
 	if utf8.RuneCountInString(name) == len(name) {
 		return len(name) // Columns takes a buffer for each call
 	}
-	return hclwrite.Tokens{{Bytes: []byte(name)}}.Columns()
+	// Only a quoted key gets here. Its quotes count apart, even before a combining mark.
+	return hclwrite.Tokens{{Bytes: []byte(name[1 : len(name)-1])}}.Columns() + len(`""`)
 }
 
 // indented moves every line but the first. A literal has no line break of its own, since text escapes them.

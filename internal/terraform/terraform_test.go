@@ -84,7 +84,7 @@ func TestResourcesReferToEachOtherAndNameTheRest(t *testing.T) {
 
 func TestLayoutIsThatOfTerraformFmt(t *testing.T) {
 	for _, document := range []string{
-		`{"a": 1, "longer": 2, "b": {"c": [], "dd": {}}, "éé": 3, "😀": 4}`,
+		`{"a": 1, "longer": 2, "b": {"c": [], "dd": {}}, "éé": 3, "😀": 4, "\u0301a": 5}`,
 		`[{"a": 1}, {"b": [{"c": 1}, {"d": 2}]}, "text", {"e": 3}]`,
 		`["text", {"a": 1}, "text"]`,
 	} {
