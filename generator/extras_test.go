@@ -72,6 +72,24 @@ func TestFaultsOfObjects(t *testing.T) {
 	contains(t, setup{extend: true, config: listing(buffer)}.refusal(t), "without the CRD of CapacityBuffer")
 }
 
+func TestAnOverlayMayUseOnlyWhatTheClustersKarpenterHas(t *testing.T) {
+	const generation = "karpenter.k8s.aws/instance-generation, operator: Lt"
+	for requirement, want := range map[string]string{
+		generation + "e": "operator: Forbidden: Lte came with Karpenter 1.9, and kops 1.35 has 1.8.1",
+		"karpenter.k8s.aws/placement-group-partition, operator: In": "key: Forbidden: the use of karpenter.k8s.aws/placement-group-partition came with Karpenter 1.11",
+		"node-role.kubernetes.io/ci, operator: In":                  "key: Forbidden: the use of node-role.kubernetes.io/ci came with Karpenter 1.9",
+	} {
+		t.Run(requirement, func(t *testing.T) {
+			config := listing(strings.Replace(nodeOverlay, generation, requirement, 1))
+			contains(t, setup{extend: true, kops: "1.35", config: config}.refusal(t), "spec.objects[0].spec.requirements[0]."+want)
+			upgraded := setup{extend: true, kops: "1.36", config: config}.render(t)
+			equal(t, kube.Names(kube.OfAddon(upgraded.objects(), names.Objects)), []string{"nodeoverlay/old-types"})
+		})
+	}
+	old := setup{extend: true, kops: "1.35", config: listing(nodeOverlay)}.render(t)
+	equal(t, kube.Names(kube.OfAddon(old.objects(), names.Objects)), []string{"nodeoverlay/old-types"})
+}
+
 func TestAnOverlayThatHasNoEffectIsNamed(t *testing.T) {
 	const off = "while its feature gate is off"
 	contains(t, setup{config: listing(nodeOverlay)}.render(t).warnings(), off)

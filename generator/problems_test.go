@@ -138,6 +138,7 @@ func TestPoolsThatAreRefused(t *testing.T) {
 		"new operator":             {on("1.34", "nodePool: {template: {spec: {requirements: [{key: a, operator: Gte, values: [1]}]}}}"), "config.yaml:6: " + at + "nodePool.template.spec.requirements[0].operator: ", "1.9"},
 		"label on kops's pool":     {on("1.37", "nodePool: {template: {metadata: {labels: {team: a}}}}"), "config.yaml:6: " + at + "nodePool.template.metadata.labels: ", "set nodeLabels"},
 		"new label":                {on("1.35", "nodePool: {template: {metadata: {labels: {node-role.kubernetes.io/ci: ''}}}}"), "config.yaml:6: " + at + `nodePool.template.metadata.labels["node-role.kubernetes.io/ci"]: `, "1.9"},
+		"new label of Karpenter's": {on("1.35", "nodePool: {template: {metadata: {labels: {karpenter.k8s.aws/instance-tenancy: default}}}}"), "config.yaml:6: " + at + `nodePool.template.metadata.labels["karpenter.k8s.aws/instance-tenancy"]: `, "came with Karpenter 1.9"},
 		"misspelt limit":           {config(pool("nodePool: {limits: {cpus: 8, nvidia.com/gpu: 0}}")), "config.yaml:6: " + at + "nodePool.limits.cpus: ", `did you mean "cpu"?`},
 		"no user data":             {config(pool("nodeClass: {userData: null}")), "config.yaml:6: " + at + "nodeClass.userData: ", "no node joins"},
 		"other profile":            {config(pool("nodeClass: {instanceProfile: other}")), "config.yaml:6: " + at + "nodeClass.instanceProfile: ", "spec.iam.profile"},

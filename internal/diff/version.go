@@ -2,6 +2,7 @@ package diff
 
 import (
 	"bytes"
+	"slices"
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 
@@ -91,8 +92,10 @@ func (r Rollout) unsupported(live *kube.Object) []Effect {
 	}
 	karpenter := karpenterOf(r.Next)
 	var lacking []string
-	for _, feature := range karpenter.Lacks(live) {
-		lacking = append(lacking, feature.String())
+	for _, use := range karpenter.Lacks(live) {
+		if feature := use.String(); !slices.Contains(lacking, feature) {
+			lacking = append(lacking, feature)
+		}
 	}
 	if len(lacking) == 0 {
 		return nil

@@ -14,7 +14,6 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
 )
 
@@ -41,50 +40,12 @@ func schemaFindings(errs field.ErrorList) []finding {
 	return found
 }
 
-// tooNew finds what the cluster's Karpenter lacks, which the CRDs that we have would let through.
 func (c checker) tooNew(object *unstructured.Unstructured) []finding {
 	var found []finding
-	for _, feature := range release.Features {
-		if feature.Kind != object.GetKind() || c.decided.PoolAPI.Version.AtLeast(feature.Since) {
-			continue
-		}
-		visit(kube.SpecOf(object), strings.Split(feature.Path, "."), "", func(path string, value any) {
-			if feature.Value == "" {
-				found = append(found, fault(path, "%s", c.decided.TooNew("this field", feature.Since)))
-			} else if value == feature.Value {
-				found = append(found, fault(path, "%s", c.decided.TooNew(feature.Value, feature.Since)))
-			}
-		})
-	}
-	if !c.decided.PoolAPI.TakesKubernetesLabels() {
-		refuse := func(path, key string) {
-			if isKubernetesLabel(key) {
-				found = append(found, fault(path, "%s", c.decided.TooNew("the use of "+key, release.KubernetesLabelsSince)))
-			}
-		}
-		for key := range kube.Entries(kube.SpecOf(object), "template", "metadata", "labels") {
-			refuse(fmt.Sprintf("template.metadata.labels[%q]", key), key)
-		}
-		for i, requirement := range kube.Items(kube.SpecOf(object), "template", "spec", "requirements") {
-			refuse(fmt.Sprintf("template.spec.requirements[%d].key", i), kube.Text(requirement, "key"))
-		}
+	for _, use := range c.decided.PoolAPI.Lacks(object) {
+		found = append(found, fault(use.At, "%s", c.decided.TooNew(use.Subject(), use.Since)))
 	}
 	return found
-}
-
-// visit calls see for each value that pattern leads to. A * in it stands for each item of a list.
-func visit(value any, pattern []string, path string, see func(path string, value any)) {
-	switch {
-	case value == nil:
-	case len(pattern) == 0:
-		see(strings.TrimPrefix(path, "."), value)
-	case pattern[0] == "*":
-		for i, item := range kube.Items(value) {
-			visit(item, pattern[1:], fmt.Sprintf("%s[%d]", path, i), see)
-		}
-	default:
-		visit(kube.Lookup(value, pattern[0]), pattern[1:], path+"."+pattern[0], see)
-	}
 }
 
 // poolFaults finds what the API server takes and Karpenter then marks as not Ready, which fails the channel too.

@@ -67,7 +67,7 @@ func (b *builder) poolLabels(all map[string]string) map[string]string {
 	for key := range all {
 		domain, _, _ := strings.Cut(key, "/")
 		ofKarpenter := key != karpv1.CapacityTypeLabelKey && (strings.HasSuffix(domain, "karpenter.sh") || strings.HasSuffix(domain, "karpenter.k8s.aws"))
-		if !ofKarpenter && key != corev1.LabelHostname && (b.decided.PoolAPI.TakesKubernetesLabels() || !isKubernetesLabel(key)) {
+		if !ofKarpenter && key != corev1.LabelHostname && b.decided.PoolAPI.HasLabel(key) {
 			continue
 		}
 		delete(labels, key)
@@ -76,17 +76,6 @@ func (b *builder) poolLabels(all map[string]string) map[string]string {
 		}
 	}
 	return labels
-}
-
-// isKubernetesLabel reports whether a label is among those that Karpenter before 1.9 kept from pools.
-func isKubernetesLabel(key string) bool {
-	domain, _, _ := strings.Cut(key, "/")
-	inAny := func(domains ...string) bool {
-		return slices.ContainsFunc(domains, func(suffix string) bool { return strings.HasSuffix(domain, suffix) })
-	}
-	_, isOldName := karpv1.NormalizedLabels[key]
-	return inAny("kubernetes.io", "k8s.io") && !inAny("node.kubernetes.io", "node-restriction.kubernetes.io", "kops.k8s.io") &&
-		!karpv1.WellKnownLabels.Has(key) && !isOldName
 }
 
 // taints returns those that the kubelet registers with, less the one that Karpenter removes at registration.
