@@ -139,12 +139,16 @@ func (d *draft) faultsOfExtra(object *unstructured.Unstructured) field.ErrorList
 
 // faultsOfSpec asks the CRD, and then Karpenter, which would leave the object not Ready and so fail the channel.
 func (d *draft) faultsOfSpec(object *unstructured.Unstructured) field.ErrorList {
-	if faults := d.tooNew(object); len(faults) > 0 {
-		return faults
-	}
 	_, faults := d.schemas.Admit(object)
 	for _, fault := range faults {
 		fault.Field = strings.TrimSuffix("spec."+strings.TrimPrefix(fault.Field, "<nil>"), ".")
+	}
+	for _, use := range d.decided.PoolAPI.Lacks(object) {
+		// An overlay's CRD takes fewer labels than a pool's. Where it refuses one, advice to upgrade would not help.
+		at := field.NewPath("spec", use.At)
+		if !slices.ContainsFunc(faults, func(fault *field.Error) bool { return fault.Field == at.String() }) {
+			faults = append(faults, field.Forbidden(at, d.decided.TooNew(use.Subject(), use.Since)))
+		}
 	}
 	if len(faults) > 0 || object.GetKind() != kube.NodeOverlay {
 		return faults
@@ -156,14 +160,6 @@ func (d *draft) faultsOfSpec(object *unstructured.Unstructured) field.ErrorList 
 	}
 	for _, err := range multierr.Errors(err) {
 		faults = append(faults, field.Forbidden(field.NewPath("spec"), "Karpenter rejects this: "+err.Error()))
-	}
-	return faults
-}
-
-func (d *draft) tooNew(object *unstructured.Unstructured) field.ErrorList {
-	var faults field.ErrorList
-	for _, use := range d.decided.PoolAPI.Lacks(object) {
-		faults = append(faults, field.Forbidden(field.NewPath("spec", use.At), d.decided.TooNew(use.Subject(), use.Since)))
 	}
 	return faults
 }

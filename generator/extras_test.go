@@ -76,8 +76,7 @@ func TestAnOverlayMayUseOnlyWhatTheClustersKarpenterHas(t *testing.T) {
 	const generation = "karpenter.k8s.aws/instance-generation, operator: Lt"
 	for requirement, want := range map[string]string{
 		generation + "e": "operator: Forbidden: Lte came with Karpenter 1.9, and kops 1.35 has 1.8.1",
-		"karpenter.k8s.aws/placement-group-partition, operator: In": "key: Forbidden: the use of karpenter.k8s.aws/placement-group-partition came with Karpenter 1.11",
-		"node-role.kubernetes.io/ci, operator: In":                  "key: Forbidden: the use of node-role.kubernetes.io/ci came with Karpenter 1.9",
+		"node-role.kubernetes.io/ci, operator: In": "key: Forbidden: the use of node-role.kubernetes.io/ci came with Karpenter 1.9",
 	} {
 		t.Run(requirement, func(t *testing.T) {
 			config := listing(strings.Replace(nodeOverlay, generation, requirement, 1))
@@ -88,6 +87,15 @@ func TestAnOverlayMayUseOnlyWhatTheClustersKarpenterHas(t *testing.T) {
 	}
 	old := setup{extend: true, kops: "1.35", config: listing(nodeOverlay)}.render(t)
 	equal(t, kube.Names(kube.OfAddon(old.objects(), names.Objects)), []string{"nodeoverlay/old-types"})
+
+	// Pools got this label with Karpenter 1.11, and overlays never did.
+	forPools := listing(strings.Replace(nodeOverlay, "instance-generation", "placement-group-partition", 1))
+	for _, kops := range []string{"1.35", "1.37"} {
+		refusal := setup{extend: true, kops: kops, config: forPools}.refusal(t)
+		if contains(t, refusal, `label domain "karpenter.k8s.aws" is restricted`); strings.Contains(refusal, "came with") {
+			t.Errorf("kops %s: the message advises an upgrade, which would not help: %s", kops, refusal)
+		}
+	}
 }
 
 func TestAnOverlayThatHasNoEffectIsNamed(t *testing.T) {
