@@ -12,9 +12,9 @@ import (
 	"k8s.io/kops/upup/pkg/fi"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 )
 
 // ModelBuilder adds the tasks that make AWS match a package. They use the credentials of the engine's

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
 
 func seeds() []string {

@@ -7,8 +7,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
 // This file has the checks for a controller that uses the control plane's instance role.

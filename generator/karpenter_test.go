@@ -11,9 +11,9 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
-	"github.com/kops-karpenter/kops-karpenter/internal/diff"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
 const crdsFile = "manifests/crds.yaml"

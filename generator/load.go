@@ -2,8 +2,8 @@ package generator
 
 import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/input"
-	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
 // A Source is a YAML or JSON file with any of: kops Clusters and InstanceGroups, KarpenterAddon configs, Facts, and Karpenter's CRDs.

@@ -10,8 +10,8 @@ import (
 	"k8s.io/kops/pkg/kopscodecs"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/input"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
 // Objects are the documents of one cluster, as Go values.

@@ -1,10 +1,10 @@
 package generator
 
 import (
-	"github.com/kops-karpenter/kops-karpenter/internal/input"
-	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
-	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 )
 
 // chooseSchemas takes the CRDs that the cluster has, if they are at hand, and else those that we ship.

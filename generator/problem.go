@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
 // A Problem is an error or a warning about one place in the input. File, Line and Field are zero where they do not apply.

@@ -12,7 +12,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 )
 
 // withoutUserData makes a setup one for review.

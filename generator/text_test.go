@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"k8s.io/kops/pkg/kubemanifest"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 )
 
 // Each of these can be a label's value, and is written below with no quotes.

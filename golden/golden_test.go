@@ -17,11 +17,11 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/diff"
-	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/fleet"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 

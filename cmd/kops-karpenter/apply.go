@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 )
 
 type applyFlags struct {

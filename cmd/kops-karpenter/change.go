@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 )
 
 // changeFlags are those of the commands that change a cluster.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/store"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 type deleteFlags struct {

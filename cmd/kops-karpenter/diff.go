@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/diff"
-	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/fleet"
 )
 
 type diffOptions struct {

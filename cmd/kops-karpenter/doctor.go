@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor"
 )
 
 func newDoctorCommand() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
-	"github.com/kops-karpenter/kops-karpenter/internal/importer"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/fleet"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/importer"
 )
 
 type importFlags struct {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
-	"github.com/kops-karpenter/kops-karpenter/internal/plan"
-	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/fleet"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 

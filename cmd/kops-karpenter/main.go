@@ -14,8 +14,8 @@ import (
 
 	_ "github.com/kops-karpenter/kops-karpenter/cmd/kops-karpenter/internal/lategc" // for a faster start
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
-	"github.com/kops-karpenter/kops-karpenter/internal/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 )
 
 // errFound ends a command that did its work and has reported differences or problems.

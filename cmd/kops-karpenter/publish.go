@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/plan"
-	"github.com/kops-karpenter/kops-karpenter/internal/store"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 type publishFlags struct {

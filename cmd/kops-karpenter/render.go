@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/fleet"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/fleet"
 )
 
 type renderOptions struct {

@@ -9,9 +9,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/status"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
-	"github.com/kops-karpenter/kops-karpenter/internal/status"
-	"github.com/kops-karpenter/kops-karpenter/internal/store"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 func newStatusCommand() *cobra.Command {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/diff"
-	"github.com/kops-karpenter/kops-karpenter/internal/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 )
 
 type updateFlags struct {

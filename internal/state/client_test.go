@@ -11,12 +11,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
-	"github.com/kops-karpenter/kops-karpenter/internal/store"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 const ourPool = "{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: a, managedFields: [{manager: kops-karpenter, operation: Apply}]}}"

@@ -7,8 +7,8 @@ import (
 	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/store"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 // A Cluster is a cluster in a state store, with the way to its AWS account.

@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/store"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 // ListsChannel reports whether spec.addons lists our channel, or a copy. If not, a package travels as additional objects.

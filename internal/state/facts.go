@@ -12,8 +12,8 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 )
 
 var architectures = map[ec2types.ArchitectureValues]string{

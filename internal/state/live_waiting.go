@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 )
 
 // An Event is one of Karpenter's, about a pod, a NodeClaim or a NodePool.

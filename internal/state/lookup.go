@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"k8s.io/kops/upup/pkg/fi/cloudup/awsup"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 )
 
 // lookup asks AWS for facts.

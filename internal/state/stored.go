@@ -6,13 +6,13 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/nodepool"
-	"github.com/kops-karpenter/kops-karpenter/internal/parallel"
-	"github.com/kops-karpenter/kops-karpenter/internal/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
-	"github.com/kops-karpenter/kops-karpenter/internal/store"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 const storeSource = "state store"

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/resolve"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
 // twoRunsOfKops is the course of a change to additional objects. Our update comes between the runs.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
 
 func TestASecondRunFinishesAfterAFaultAtAnyWrite(t *testing.T) {

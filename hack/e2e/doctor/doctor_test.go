@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor"
 )
 
 const extendConfig = `

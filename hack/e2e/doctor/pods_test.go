@@ -14,8 +14,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/doctor"
-	"github.com/kops-karpenter/kops-karpenter/internal/status"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/status"
 )
 
 // Karpenter shuns an instance type for all pools once EC2 has refused it, so the pools that fail have types of their own.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 // Users copy policies and configs from the docs, so the tests try those very ones.

@@ -16,7 +16,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 // standaloneConfig turns on every statement that we have.

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 // A proxy stands before moto. It notes the writes of a command, and can refuse all but one.

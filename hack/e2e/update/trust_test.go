@@ -10,7 +10,7 @@ import (
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 // These cases of TestMissingEvidence narrow the controller's role.

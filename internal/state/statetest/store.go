@@ -16,12 +16,12 @@ import (
 	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/cloud/cloudtest"
-	"github.com/kops-karpenter/kops-karpenter/internal/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
-	"github.com/kops-karpenter/kops-karpenter/internal/store"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 // Name is the cluster's.

@@ -1,0 +1,147 @@
+// Package kube handles Kubernetes objects in memory: their identity, YAML streams, templates and patches.
+// It talks to no cluster.
+package kube
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+)
+
+// An Object is any Kubernetes object.
+type Object = unstructured.Unstructured
+
+// An ID is what the API server tells objects apart by.
+type ID struct{ Kind, Group, Namespace, Name string }
+
+// IDOf returns the identity of an object.
+func IDOf(object *Object) ID {
+	return ID{object.GetKind(), object.GroupVersionKind().Group, object.GetNamespace(), object.GetName()}
+}
+
+// Path is "namespace/name", or the name alone if the kind has no namespace.
+func (id ID) Path() string { return strings.TrimPrefix(id.Namespace+"/"+id.Name, "/") }
+
+// String reads "Deployment kube-system/karpenter".
+func (id ID) String() string { return id.Kind + " " + id.Path() }
+
+// Name returns an object's kind and name, as kubectl takes them.
+func Name(object *Object) string { return strings.ToLower(object.GetKind()) + "/" + object.GetName() }
+
+// Names applies Name to each object.
+func Names(objects []*Object) []string {
+	list := make([]string, len(objects))
+	for i, object := range objects {
+		list[i] = Name(object)
+	}
+	return list
+}
+
+// NamesOfKind returns the bare names of the objects of one kind, sorted and each once.
+func NamesOfKind(objects []*Object, kind string) []string {
+	var list []string
+	for _, object := range OfKind(objects, kind) {
+		list = append(list, object.GetName())
+	}
+	slices.Sort(list)
+	return slices.Compact(list)
+}
+
+// Filter returns the objects that keep accepts.
+func Filter(objects []*Object, keep func(*Object) bool) []*Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(object *Object) bool { return !keep(object) })
+}
+
+// OfKind returns the objects of some kinds.
+func OfKind(objects []*Object, kinds ...string) []*Object {
+	return Filter(objects, func(object *Object) bool { return slices.Contains(kinds, object.GetKind()) })
+}
+
+// OfAddon returns the objects of one of our addons.
+func OfAddon(objects []*Object, addon names.Addon) []*Object {
+	return Filter(objects, func(object *Object) bool { return AddonOf(object) == addon })
+}
+
+// AddonOf returns the addon of ours that ships an object. It is empty if there is none.
+func AddonOf(object *Object) names.Addon {
+	addon, ours := strings.CutSuffix(object.GetLabels()[names.AddonLabel], "."+names.Manager)
+	if !ours {
+		return ""
+	}
+	return names.Addon(addon)
+}
+
+// Find returns the one of objects that has the identity of like, or nil.
+func Find(objects []*Object, like *Object) *Object {
+	id := IDOf(like)
+	for _, object := range objects {
+		if object.GetName() == id.Name && IDOf(object) == id {
+			return object
+		}
+	}
+	return nil
+}
+
+// Equal compares as JSON, in which a number is the same however it was parsed.
+func Equal(a, b *Object) bool {
+	textA, errA := json.Marshal(a.Object)
+	textB, errB := json.Marshal(b.Object)
+	return errA == nil && errB == nil && slices.Equal(textA, textB)
+}
+
+// AddLabels labels objects, but not their selectors or pod templates: a change to those restarts or orphans pods.
+func AddLabels(objects []*Object, labels map[string]string) error {
+	for _, object := range objects {
+		object.Object = object.DeepCopy().Object // later stages change it, and it may share maps with the config
+		all := map[string]any{}
+		maps.Copy(all, Entries(object.Object, "metadata", "labels"))
+		for key, value := range labels {
+			all[key] = value
+		}
+		if err := unstructured.SetNestedField(object.Object, all, "metadata", "labels"); err != nil {
+			return fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	return nil
+}
+
+// Convert fills in a Go value from an object's fields, or the reverse. It goes by way of JSON, since apimachinery's
+// own converter copies its whole cache for each field that it meets first, and so is slow in a short run.
+func Convert(from, into any) error {
+	data, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return utiljson.Unmarshal(data, into)
+}
+
+// IsPoolOrClass reports whether an object is a NodePool or an EC2NodeClass.
+func IsPoolOrClass(object *Object) bool {
+	return object.GetKind() == NodePool || object.GetKind() == NodeClass
+}
+
+// ClassOf names the EC2NodeClass of a NodePool.
+func ClassOf(pool *Object) string {
+	name, _, _ := unstructured.NestedString(pool.Object, "spec", "template", "spec", "nodeClassRef", "name")
+	return name
+}
+
+// IsOurs reports whether an object comes from one of our packages.
+func IsOurs(object *Object) bool { return object.GetLabels()[names.ManagedByLabel] == names.Manager }
+
+// IsPatched reports whether one of our patches owns a field of a live object.
+func IsPatched(object *Object) bool {
+	return slices.ContainsFunc(object.GetManagedFields(), isOurPatch)
+}
+
+func isOurPatch(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == names.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
+}

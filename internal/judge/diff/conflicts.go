@@ -1,0 +1,111 @@
+package diff
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+)
+
+// A Conflict is a field to which one of our patches gives another value than its manager did.
+// The patcher never forces, so the API server refuses the whole patch of that object.
+type Conflict struct {
+	Object        kube.ID
+	Path, Manager string
+	Live, Ours    any
+	// file is the patch's key in the patcher's ConfigMap. It is empty if forcing that file would take a field from kops.
+	file string
+}
+
+// ConflictReason is that of the Effect which a Conflict has on a pool.
+const ConflictReason = "our patch sets fields that someone else has set"
+
+// PatchConflicts returns the conflicts between a package's patches and the live objects.
+func PatchConflicts(p *contents.Package, live []*kube.Object) []Conflict {
+	var found []Conflict
+	for _, patch := range p.Patches {
+		// An object of ours that is patched is about to pass to kops, which will set it anew.
+		if object := kube.Find(live, patch); object != nil && !kube.IsOurs(object) {
+			found = append(found, conflictsOf(object, patch)...)
+		}
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	for name, data := range p.Files {
+		file, isPatch := strings.CutPrefix(name, addons.PatchesDir)
+		if !isPatch {
+			continue
+		}
+		patches, _ := kube.Parse(data) // p.Patches came from these
+		inFile := func(c Conflict) bool {
+			return slices.ContainsFunc(patches, func(patch *kube.Object) bool { return kube.IDOf(patch) == c.Object })
+		}
+		for i, conflict := range found {
+			if inFile(conflict) && !slices.ContainsFunc(found, func(c Conflict) bool { return c.WithKops() && inFile(c) }) {
+				found[i].file = file
+			}
+		}
+	}
+	return found
+}
+
+// WithKops reports whether the field is kops's, and so must leave our patch.
+func (c Conflict) WithKops() bool { return c.Manager == names.KopsManager }
+
+// String reads "spec.limits.cpu is 7, set by the manager kubectl-patch, and our patch says 100".
+func (c Conflict) String() string {
+	return printable(fmt.Sprintf("%s is %s, set by the manager %s, and our patch says %s", c.Path, show(c.Live), c.Manager, show(c.Ours)))
+}
+
+// TakeBack returns the command that frees the field, or "" if that would fight kops. kubectl writes a command in our namespace.
+// To set the field by hand would leave it with the other manager, and to remove it would leave a pool without its limit for a while.
+func (c Conflict) TakeBack(kubectl func(args ...string) string) string {
+	if c.file == "" {
+		return ""
+	}
+	return kubectl("get", "configmap", names.Patcher, "-o", "jsonpath={.data."+strings.ReplaceAll(c.file, ".", `\.`)+"}") + " | " +
+		kubectl("apply", "--server-side", "--force-conflicts", "--field-manager="+names.Manager, "-f", "-")
+}
+
+func conflictsOf(live, patch *kube.Object) []Conflict {
+	var found []Conflict
+	for _, entry := range live.GetManagedFields() {
+		if entry.Manager == names.Manager {
+			continue
+		}
+		theirs := ownership{fieldsOf(entry)}
+		for _, conflict := range conflicts("spec", live.Object["spec"], patch.Object["spec"], theirs.field("spec")) {
+			conflict.Object, conflict.Manager = kube.IDOf(live), entry.Manager
+			found = append(found, conflict)
+		}
+	}
+	return found
+}
+
+// conflicts descends through the fields that a patch sets and that one other manager has.
+func conflicts(path string, live, ours any, theirs ownership) []Conflict {
+	if len(theirs) == 0 || compact(live) == compact(ours) {
+		return nil
+	}
+	// Whoever made a map keeps an empty entry for it after losing all its keys, and that holds nothing.
+	if asMap(ours) == nil && len(theirs[0]) == 0 {
+		return []Conflict{{Path: path, Live: live, Ours: ours}}
+	}
+	var found []Conflict
+	for _, name := range keys(asMap(ours)) {
+		found = append(found, conflicts(path+"."+name, kube.Lookup(live, name), kube.Lookup(ours, name), theirs.field(name))...)
+	}
+	// The lists that our patches merge, of containers and of variables, go by name.
+	for _, item := range asList(ours) {
+		name := asString(kube.Lookup(item, "name"))
+		if i := slices.IndexFunc(asList(live), func(other any) bool { return asString(kube.Lookup(other, "name")) == name }); i >= 0 {
+			found = append(found, conflicts(path+"["+name+"]", asList(live)[i], item, theirs.item(item))...)
+		}
+	}
+	return found
+}

@@ -1,0 +1,116 @@
+package diff
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+)
+
+var controllerID = idOf(kube.Deployment, names.Controller)
+
+const caBundleSetting = "CLUSTER_CA_BUNDLE"
+
+// controllerDrift returns the effects that a change in the controller has on every pool.
+func (c *comparison) controllerDrift() []Effect {
+	is := karpenterOf(c.after.Package)
+	if effects := versionDrift(karpenterOf(c.before.Package), is); len(effects) > 0 {
+		return effects
+	}
+	before, after := c.before.setting(caBundleSetting), c.after.setting(caBundleSetting)
+	if !is.Version.AtLeast(release.HashesCABundleSince) || reflect.DeepEqual(before, after) {
+		return nil
+	}
+	// Unless both are written out, they may be the same bundle.
+	may := before.value == "" || after.value == ""
+	return []Effect{{Consequence: ReplacesNodes, May: may, Reason: "the CA bundle is part of the hash of every class", Subjects: []string{caBundleSetting}}}
+}
+
+func containerOf(p *contents.Package) corev1.Container {
+	return kube.ControllerContainer(kube.Find(slices.Concat(p.Objects, p.Patches), kube.KindNamed(kube.Deployment).Object(names.Controller)))
+}
+
+// A setting is the value of one of the controller's variables or, if that is not in the package, where it comes from.
+type setting struct {
+	value   string
+	sources []any
+}
+
+func (s *side) setting(name string) setting {
+	container := containerOf(s.Package)
+	if value, err := kube.Setting(container, name, nil); err == nil {
+		return setting{value: value}
+	}
+	return setting{sources: []any{container.EnvFrom, slices.DeleteFunc(container.Env, func(env corev1.EnvVar) bool { return env.Name != name })}}
+}
+
+func (c *comparison) compareController() {
+	first := len(c.effects)
+	before, after := c.versions(controllerID)
+	restart := Effect{Consequence: RestartsController}
+	switch {
+	case c.before.Mode != c.after.Mode:
+		restart.Reason, restart.Subjects = "the mode changes", []string{transition(c.before.Mode, c.after.Mode)}
+	case c.after.Mode == addons.Extend && c.before.KarpenterVersion != c.after.KarpenterVersion:
+		restart.Reason, restart.Subjects = "kops runs another Karpenter", []string{transition(c.before.KarpenterVersion, c.after.KarpenterVersion)}
+	case before != nil && after != nil:
+		if restart.Subjects = podChanges(before, after); len(restart.Subjects) > 0 {
+			restart.Reason = "its pod template changes"
+		}
+	}
+	if restart.Reason != "" {
+		c.effect(restart)
+	}
+	c.effect(immutableChanges(before, after)...)
+	c.noteVersionChange()
+	c.checkControllerReadsQueue(before, after)
+	c.recordObject(controllerID, len(c.effects) > first)
+}
+
+// podChanges returns the paths that differ in the pod template.
+func podChanges(before, after *object) []string {
+	was, is := podTemplate(before), podTemplate(after)
+	fields := compareFields(was, is)
+	if len(fields) == 0 {
+		// A Deployment rolls even when a list only changes its order. Quantities are stored in one spelling.
+		fields = slices.DeleteFunc(compareLiterally(was, is), func(f Field) bool { return quantityPath.MatchString(f.Path) })
+	}
+	changed := paths(fields)
+	for i, path := range changed {
+		changed[i] = strings.TrimPrefix(strings.TrimPrefix(path, "spec."), "containers["+names.ControllerContainer+"].")
+	}
+	return changed
+}
+
+func podTemplate(deployment *object) map[string]any {
+	if template := asMap(deployment.get("spec", "template")); template != nil {
+		return template
+	}
+	return map[string]any{}
+}
+
+// checkControllerReadsQueue catches a controller that stops reading a queue which the package still has.
+func (c *comparison) checkControllerReadsQueue(before, after *object) {
+	if before == nil || c.before.InterruptionQueue == "" || c.after.InterruptionQueue == "" {
+		return
+	}
+	stopped := func(o *object) bool { return o == nil || o.get("spec", "replicas") == int64(0) }
+	if stopped(after) && !stopped(before) {
+		c.effect(Effect{Consequence: LosesInterruptions, Reason: "no controller runs"})
+		return
+	}
+	listens := func(s *side) bool { return s.setting(names.QueueSetting).value == s.InterruptionQueue }
+	if listens(c.before) && !listens(c.after) && !readsKopsQueue(c.after.Metadata) {
+		c.effect(Effect{
+			Consequence: LosesInterruptions, May: c.after.setting(names.QueueSetting).sources != nil,
+			Reason: "the controller's setting no longer names the queue", Subjects: []string{names.QueueSetting},
+		})
+	}
+}

@@ -1,0 +1,145 @@
+package diff
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+)
+
+// crdCache compares each pair of CRD files once. They are large, and a fleet has the same ones throughout.
+type crdCache struct {
+	mutex   sync.Mutex
+	entries []crdEntry
+}
+
+type crdEntry struct {
+	before, after []byte
+	changes       []Change
+	err           error
+}
+
+func (c *comparison) compareCRDs() error {
+	before, after := c.before.Files[contents.ManifestFile(names.CRDs)], c.after.Files[contents.ManifestFile(names.CRDs)]
+	if bytes.Equal(before, after) {
+		return nil
+	}
+	entry := c.crds.compare(before, after)
+	for _, change := range entry.changes {
+		c.change(change, false)
+	}
+	return entry.err
+}
+
+func (cache *crdCache) compare(before, after []byte) crdEntry {
+	cache.mutex.Lock()
+	defer cache.mutex.Unlock()
+	for _, entry := range cache.entries {
+		if bytes.Equal(entry.before, before) && bytes.Equal(entry.after, after) {
+			return entry
+		}
+	}
+	entry := crdEntry{before: before, after: after}
+	entry.changes, entry.err = crdChanges(before, after)
+	cache.entries = append(cache.entries, entry)
+	return entry
+}
+
+func crdChanges(oldFile, newFile []byte) ([]Change, error) {
+	before, err := readCRDs(oldFile)
+	if err != nil {
+		return nil, fmt.Errorf("old: %w", err)
+	}
+	after, err := readCRDs(newFile)
+	if err != nil {
+		return nil, fmt.Errorf("new: %w", err)
+	}
+	var changes []Change
+	for _, id := range sortedIDs(before, after) {
+		was, is := before[id], after[id]
+		switch {
+		case was == nil:
+			changes = append(changes, Change{Action: Added, Kind: id.Kind, Name: id.Name})
+		case is == nil:
+			changes = append(changes, Change{Action: Removed, Kind: id.Kind, Name: id.Name, Summary: "never pruned: it stays in the cluster"})
+		case !reflect.DeepEqual(was.fields, is.fields):
+			changes = append(changes, Change{Action: Changed, Kind: id.Kind, Name: id.Name, Summary: summarizeCRD(was, is)})
+		}
+	}
+	return changes, nil
+}
+
+func readCRDs(file []byte) (map[kube.ID]*object, error) {
+	parsed, err := kube.Parse(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", contents.ManifestFile(names.CRDs), err)
+	}
+	crds := map[kube.ID]*object{}
+	for _, u := range parsed {
+		crds[kube.IDOf(u)] = &object{fields: u.Object}
+	}
+	return crds, nil
+}
+
+func summarizeCRD(before, after *object) string {
+	was, is := schemaFields(before), schemaFields(after)
+	found := map[string][]string{}
+	for _, path := range keys(was, is) {
+		switch {
+		case was[path] == nil:
+			found["adds"] = append(found["adds"], path)
+		case is[path] == nil:
+			found["removes"] = append(found["removes"], path)
+		case !reflect.DeepEqual(was[path]["default"], is[path]["default"]):
+			found["changes the default of"] = append(found["changes the default of"], path)
+		case !reflect.DeepEqual(was[path], is[path]):
+			found["changes the rules of"] = append(found["changes the rules of"], path)
+		}
+	}
+	var parts []string
+	for _, verb := range keys(found) {
+		parts = append(parts, verb+" "+list(outermost(found[verb]), 4, func(s string) string { return s }))
+	}
+	if len(parts) == 0 {
+		// This is also all that a CRD reduced to its digest can say.
+		return "changes " + list(paths(compareFields(before.fields, after.fields)), 2, func(s string) string { return s })
+	}
+	return strings.Join(parts, "; ")
+}
+
+// schemaFields returns the schema of each field of each version, without its children and its description.
+func schemaFields(crd *object) map[string]map[string]any {
+	fields := map[string]map[string]any{}
+	var walk func(path string, schema map[string]any)
+	walk = func(path string, schema map[string]any) {
+		if schema == nil {
+			return
+		}
+		fields[path] = maps.Clone(schema)
+		for _, key := range []string{"properties", "items", "description"} {
+			delete(fields[path], key)
+		}
+		for name, child := range asMap(schema["properties"]) {
+			walk(path+"."+name, asMap(child))
+		}
+		walk(path+".*", asMap(schema["items"]))
+	}
+	for _, version := range asList(crd.get("spec", "versions")) {
+		walk(asString(kube.Lookup(version, "name")), asMap(kube.Lookup(version, "schema", "openAPIV3Schema")))
+	}
+	return fields
+}
+
+// outermost drops each path that lies under another.
+func outermost(paths []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		return slices.ContainsFunc(paths, func(parent string) bool { return strings.HasPrefix(path, parent+".") })
+	})
+}

@@ -1,0 +1,130 @@
+package diff
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/google/go-cmp/cmp"
+	linediff "github.com/rogpeppe/go-internal/diff"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+)
+
+// maxDiffLines keeps the line diff of one text short.
+const maxDiffLines = 24
+
+// compareFields returns the fields in which two values differ by more than order and spelling.
+func compareFields(before, after any) []Field { return treeBuilder{}.compare(before, after) }
+
+// compareLiterally returns the fields in which two values differ at all.
+func compareLiterally(before, after any) []Field {
+	return treeBuilder{literal: true}.compare(before, after)
+}
+
+func (s treeBuilder) compare(before, after any) []Field {
+	if reflect.DeepEqual(before, after) {
+		return nil
+	}
+	var collector fieldCollector
+	cmp.Equal(s.tree("", before), s.tree("", after), cmp.Reporter(&collector))
+	return collector.fields
+}
+
+// fieldCollector is a go-cmp reporter that keeps each difference as a Field.
+type fieldCollector struct {
+	path   cmp.Path
+	fields []Field
+}
+
+func (f *fieldCollector) PushStep(step cmp.PathStep) { f.path = append(f.path, step) }
+func (f *fieldCollector) PopStep()                   { f.path = f.path[:len(f.path)-1] }
+
+func (f *fieldCollector) Report(result cmp.Result) {
+	if result.Equal() {
+		return
+	}
+	path := ""
+	for _, pathStep := range f.path {
+		if index, ok := pathStep.(cmp.MapIndex); ok {
+			path += index.Key().Interface().(step).Text
+		}
+	}
+	x, y := f.path.Last().Values()
+	before, after := treeIn(x), treeIn(y)
+	oldLeaf, wasLeaf := before.(leaf)
+	newLeaf, isLeaf := after.(leaf)
+	if wasLeaf && isLeaf {
+		f.add(path, oldLeaf.value, newLeaf.value)
+		return
+	}
+	eachLeaf(path, before, func(path string, value any) { f.add(path, value, nil) })
+	eachLeaf(path, after, func(path string, value any) { f.add(path, nil, value) })
+}
+
+func (f *fieldCollector) add(path string, before, after any) {
+	field := Field{Path: strings.TrimPrefix(path, "."), Old: withoutLogins(before), New: withoutLogins(after)}
+	if field.Path == "spec.userData" {
+		field = Field{Path: field.Path, Lines: compareUserData(asString(before), asString(after))}
+	} else if (isText(before) || isText(after)) && isStringOrNil(before) && isStringOrNil(after) {
+		field = Field{Path: field.Path, Lines: compareLines(asString(before), asString(after))}
+	}
+	f.fields = append(f.fields, field)
+}
+
+func isStringOrNil(value any) bool {
+	_, ok := value.(string)
+	return ok || value == nil
+}
+
+func treeIn(value reflect.Value) any {
+	if !value.IsValid() {
+		return nil
+	}
+	return value.Interface()
+}
+
+func eachLeaf(path string, tree any, visit func(path string, value any)) {
+	switch tree := tree.(type) {
+	case leaf:
+		visit(path, tree.value)
+	case branch:
+		if len(tree) == 0 {
+			visit(path, map[string]any{})
+		}
+		byText := func(a, b step) int { return strings.Compare(a.Text+a.Member, b.Text+b.Member) }
+		for _, step := range slices.SortedFunc(maps.Keys(tree), byText) {
+			eachLeaf(path+step.Text, tree[step], visit)
+		}
+	}
+}
+
+func unifiedDiff(before, after string) []string {
+	const headerLines = 3
+	unified := string(linediff.Diff("old", []byte(before), "new", []byte(after)))
+	lines := strings.Split(strings.TrimSuffix(unified, "\n"), "\n")
+	return lines[min(headerLines, len(lines)):]
+}
+
+// compareLines returns the start of a unified diff.
+func compareLines(before, after string) []string {
+	lines := unifiedDiff(before, after)
+	for i, line := range lines {
+		lines[i] = asString(withoutLogins(line))
+	}
+	if len(lines) > maxDiffLines {
+		lines = append(lines[:maxDiffLines:maxDiffLines], fmt.Sprintf("... %s more", display.Count(len(lines)-maxDiffLines, "line")))
+	}
+	return lines
+}
+
+// paths returns the paths of the fields, each once.
+func paths(fields []Field) []string {
+	all := make([]string, len(fields))
+	for i, field := range fields {
+		all[i] = strings.TrimSuffix(field.Path, "[]")
+	}
+	return unique(all)
+}

@@ -1,0 +1,118 @@
+package diff
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+)
+
+const fileKind = "File"
+
+func (c *comparison) differingFiles() []string {
+	return slices.DeleteFunc(keys(c.before.Files, c.after.Files), func(name string) bool {
+		before, had := c.before.Files[name]
+		after, has := c.after.Files[name]
+		return had == has && bytes.Equal(before, after)
+	})
+}
+
+// compareFiles compares the files that no other stage has read, so that no difference goes unseen.
+func (c *comparison) compareFiles() {
+	if c.before.Empty() || c.after.Empty() {
+		return
+	}
+	// The config and the facts are inputs: whatever they do shows in the other files.
+	read := slices.Concat([]string{addons.ConfigFile, addons.FactsFile, addons.TasksFile}, documentFiles(&c.before.Resources), documentFiles(&c.after.Resources))
+	for _, name := range c.differingFiles() {
+		switch {
+		case strings.HasPrefix(name, addons.ManifestsDir) || strings.HasPrefix(name, addons.PatchesDir) || slices.Contains(read, name):
+		case name == addons.KustomizationFile && bytes.Equal(c.before.kustomization(), c.after.kustomization()):
+		case name == addons.ChannelFile && c.compareChannel():
+		case strings.HasPrefix(name, addons.TerraformDir) && c.terraformChangeIsRedundant(name):
+		default:
+			c.compareFile(name)
+		}
+	}
+}
+
+// kustomization returns that file less the digest of the manifests, whose changes show in their objects.
+func (s *side) kustomization() []byte {
+	return bytes.ReplaceAll(s.Files[addons.KustomizationFile], []byte(contents.ManifestsDigest(s.Files)), nil)
+}
+
+func documentFiles(r *contents.Resources) []string {
+	var files []string
+	for _, role := range r.Roles {
+		files = append(files, role.TrustFile)
+	}
+	for _, policy := range r.Policies {
+		files = append(files, policy.DocumentFile)
+	}
+	return files
+}
+
+func (c *comparison) compareFile(name string) {
+	before, had := c.before.Files[name]
+	after, has := c.after.Files[name]
+	change := Change{Action: Changed, Kind: fileKind, Name: name}
+	switch {
+	case !has:
+		change.Action = Removed
+	case sameJSON(before, after):
+		return
+	default:
+		change.Fields = []Field{{Path: "content", Lines: compareLines(string(before), string(after))}}
+	}
+	if !had {
+		change.Action = Added
+	}
+	c.change(change, false)
+}
+
+func sameJSON(a, b []byte) bool {
+	var x, y any
+	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
+}
+
+// compareChannel compares what the index adds to the manifests, such as what it prunes. It returns false if it cannot.
+func (c *comparison) compareChannel() bool {
+	if c.before.External() != c.after.External() {
+		c.change(Change{Action: Changed, Kind: "Channel", Name: addons.ChannelFile, Summary: "it lists the addons only while kops delivers them"}, false)
+		return true
+	}
+	before, after := c.channelEntries(c.before), c.channelEntries(c.after)
+	if before == nil || after == nil {
+		return false
+	}
+	if fields := compareFields(before, after); len(fields) > 0 {
+		c.change(Change{Action: Changed, Kind: "Channel", Name: addons.ChannelFile, Fields: fields}, false)
+	}
+	return true
+}
+
+func (c *comparison) channelEntries(s *side) map[string]any {
+	var entries map[string]any
+	if yaml.Unmarshal(s.Files[addons.ChannelFile], &entries) != nil {
+		return nil
+	}
+	delete(entries, "spec") // it holds only the addons, which go in by name
+	for _, spec := range s.Channel {
+		_, had := c.before.Files[*spec.Manifest]
+		_, has := c.after.Files[*spec.Manifest]
+		if had != has {
+			entries[*spec.Name] = *spec.Manifest // the addon comes or goes, and its objects say the rest
+			continue
+		}
+		entry := asMap(generic(spec))
+		delete(entry, "manifestHash")
+		entries[*spec.Name] = entry
+	}
+	return entries
+}

@@ -1,0 +1,222 @@
+package diff
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+)
+
+// This file foresees what kops will do and no manifest of ours shows, from the record of its spec in each package.
+
+const specKind = "kops's spec"
+
+// records returns the record of a group on both sides, with the Cluster's fields in it, if they can be compared.
+func records(before, after api.History, group string) (was, is api.GroupRecord, ok bool) {
+	if before.KopsSpec == nil || after.KopsSpec == nil || before.KopsSpec.Version != after.KopsSpec.Version {
+		return was, is, false
+	}
+	of := func(spec *api.SpecRecord) (api.GroupRecord, bool) {
+		record, found := spec.Groups[group]
+		own := record.MayReplace
+		record.MayReplace = map[string]string{}
+		maps.Copy(record.MayReplace, spec.Cluster)
+		maps.Copy(record.MayReplace, own)
+		return record, found
+	}
+	was, had := of(before.KopsSpec)
+	is, has := of(after.KopsSpec)
+	return was, is, had && has
+}
+
+// standInDigest is the line by which earlier releases made their stand-in for user data change with kops's spec.
+var standInDigest = regexp.MustCompile(`(?m)^# Digest of the node's configuration: [0-9a-f]+\n`)
+
+// dropStandInDigest makes the stand-ins of all releases the same.
+func (o *object) dropStandInDigest() {
+	if userData := asString(o.get("spec", "userData")); nodepool.IsStandIn(userData) {
+		asMap(o.get("spec"))["userData"] = standInDigest.ReplaceAllString(userData, "")
+	}
+}
+
+// matchRevisions undoes the one difference that a new release makes in a class for review. Such a package is rendered without
+// knowing what is published, and `update` keeps the Name tag of a published class so that no node is replaced.
+func (c *comparison) matchRevisions() {
+	for id, after := range c.after.objects {
+		before := c.before.objects[id]
+		if !nodepool.IsStandIn(asString(after.get("spec", "userData"))) || c.before.Facts.History.Classes[id.Name].Revision > 1 {
+			continue
+		}
+		was, tags := asString(before.get("spec", "tags", "Name")), asMap(after.get("spec", "tags"))
+		if nodepool.IsRevisedName(was, asString(tags["Name"]), groupOf(after), c.after.Cluster) {
+			tags["Name"] = was
+		}
+	}
+}
+
+// groupOf names the group from which a class is made. kops names its classes for their groups.
+func groupOf(class *object) string {
+	return cmp.Or(asString(class.get("spec", "tags", nodepool.GroupTag)), class.id.Name)
+}
+
+// compareKopsSpec finds the effects of edits to kops's spec on a pool that has the same class on both sides.
+func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
+	before, after := c.versions(classID)
+	if before == nil || after == nil || before.patch != after.patch {
+		return
+	}
+	group := groupOf(after)
+	was, is, ok := records(c.before.Facts.History, c.after.Facts.History, group)
+	if !ok {
+		c.compareWithoutRecords(group, after.patch)
+		return
+	}
+	replacing, unsure, narrowed := editsIn(was.Replaces, is.Replaces), editsIn(was.MayReplace, is.MayReplace), narrowedLists(was.Allows, is.Allows)
+	if pool != group {
+		// The requirements of a pool of ours are in the package. Only the subnets come with kops's class.
+		narrowed = slices.DeleteFunc(narrowed, func(list Field) bool { return list.Path != "subnets" || !after.patch })
+	}
+	userData := asString(after.get("spec", "userData"))
+	switch {
+	case len(replacing) == 0:
+	case after.patch:
+		c.effect(Effect{Consequence: ReplacesNodes, Reason: "kops renders the pool anew for these edits", Subjects: nameEdits(replacing)})
+	case !nodepool.IsStandIn(userData) && userData == asString(before.get("spec", "userData")):
+		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "all nodes are replaced once kops writes these edits into the user data", Subjects: nameEdits(replacing)})
+	default:
+		c.effect(Effect{Consequence: ReplacesNodes, Reason: "kops writes other user data for these edits", Subjects: nameEdits(replacing)})
+	}
+	if len(unsure) > 0 {
+		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "all nodes are replaced if these edits to kops's spec change the pool, its class or its user data", Subjects: nameEdits(unsure)})
+	}
+	if len(narrowed) > 0 {
+		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "the nodes that kops's pool no longer allows are replaced", Subjects: nameEdits(narrowed)})
+	}
+	if pool == group && after.patch {
+		c.effect(replicaEffects("minSize", replicas(was.MinSize), replicas(is.MinSize))...)
+	}
+
+	sizesAndLists := func(r api.GroupRecord) any {
+		return merged(asMap(generic(r.Allows)), asMap(generic(api.GroupRecord{MinSize: r.MinSize, MaxSize: r.MaxSize})))
+	}
+	fields := slices.Concat(replacing, unsure, compareFields(sizesAndLists(was), sizesAndLists(is)))
+	if len(fields) > 0 {
+		c.specEdits[pool] = Change{Action: Changed, Kind: specKind, Name: "for the group " + group, Fields: fields}
+	}
+}
+
+// compareWithoutRecords says what little can be told when a package has no record of kops's spec.
+func (c *comparison) compareWithoutRecords(group string, ofKops bool) {
+	was, is := c.before.Facts.History.NodeConfigs[group], c.after.Facts.History.NodeConfigs[group]
+	known := func(digest string) bool { return digest != "" && digest != nodepool.Hidden }
+	switch {
+	case c.before.KopsVersion != c.after.KopsVersion && (ofKops || is != ""):
+		c.effect(Effect{
+			Consequence: ReplacesNodes, May: true, Reason: "another kops writes other user data",
+			Subjects: []string{transition(c.before.KopsVersion, c.after.KopsVersion)},
+		})
+	case known(was) && known(is) && was != is:
+		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "kops's spec has changed, and a package of an earlier release does not say how"})
+	}
+}
+
+// UnrecordedSpec is the text of the note about groups for which an edit to kops's spec would pass unseen.
+const UnrecordedSpec = "The packages do not both record kops's spec, so what an edit to it does is unknown until `kops update cluster` previews it, for these groups"
+
+// noteUnrecordedGroups names the groups for which an edit to kops's spec would pass unseen, even between identical packages.
+func (c *comparison) noteUnrecordedGroups(pair Pair) {
+	if pair.Old == nil || pair.New == nil {
+		return
+	}
+	var before, after api.History
+	if c.before != nil {
+		before, after = c.before.Facts.History, c.after.Facts.History
+	} else {
+		var facts api.Facts
+		_ = yaml.Unmarshal(pair.New.Files[addons.FactsFile], &facts) // facts that cannot be read record nothing
+		before, after = facts.Spec.History, facts.Spec.History
+	}
+	had := slices.Concat(pair.Old.KopsPools, keys(before.NodeConfigs))
+	unrecorded := slices.DeleteFunc(unique(slices.Concat(pair.New.KopsPools, keys(after.NodeConfigs))), func(group string) bool {
+		_, _, ok := records(before, after, group)
+		return ok || !slices.Contains(had, group)
+	})
+	if len(unrecorded) > 0 {
+		c.notes = append(c.notes, Note{Text: UnrecordedSpec, Subjects: unrecorded})
+	}
+}
+
+// editsIn returns the recorded fields that differ. No fingerprint gets into a report, which more people read than a package.
+func editsIn(before, after map[string]string) []Field {
+	value := func(fields map[string]string, path string) any {
+		switch text, set := fields[path]; {
+		case !set:
+			return nil
+		case strings.HasPrefix(text, nodepool.Hidden):
+			return nodepool.Hidden
+		default:
+			return text
+		}
+	}
+	var edits []Field
+	for _, path := range keys(before, after) {
+		was, had := before[path]
+		if is, has := after[path]; was != is || had != has {
+			edits = append(edits, Field{Path: path, Old: value(before, path), New: value(after, path)})
+		}
+	}
+	return edits
+}
+
+// narrowedLists returns the lists that no longer allow all that they did. One that is left out allows anything.
+func narrowedLists(before, after map[string][]string) []Field {
+	var narrowed []Field
+	for _, name := range keys(after) {
+		was, limited := before[name]
+		if !limited || slices.ContainsFunc(was, func(item string) bool { return !slices.Contains(after[name], item) }) {
+			narrowed = append(narrowed, Field{Path: name, Old: cmp.Or(strings.Join(was, ","), "any"), New: strings.Join(after[name], ",")})
+		}
+	}
+	return narrowed
+}
+
+// nameEdits puts each edit in words, as in "kubernetesVersion 1.34.3 to 1.34.4". Those within a list go by the list's name.
+func nameEdits(edits []Field) []string {
+	names := make([]string, len(edits))
+	for i, edit := range edits {
+		switch list, _, inList := strings.Cut(edit.Path, "["); {
+		case inList || edit.Old == nodepool.Hidden || edit.New == nodepool.Hidden:
+			names[i] = list
+		case edit.Old == nil:
+			names[i] = edit.Path + " set to " + cmp.Or(asString(edit.New), `""`)
+		case edit.New == nil:
+			names[i] = edit.Path + " removed"
+		default:
+			names[i] = edit.Path + " " + transition(edit.Old, edit.New)
+		}
+	}
+	return slices.Compact(names)
+}
+
+func replicas(minSize int32) any {
+	if minSize == 0 {
+		return nil
+	}
+	return int64(minSize)
+}
+
+func merged(all ...map[string]any) map[string]any {
+	sum := map[string]any{}
+	for _, fields := range all {
+		maps.Copy(sum, fields)
+	}
+	return sum
+}

@@ -1,0 +1,172 @@
+package diff
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+)
+
+const packageKind = "Package"
+
+// immutable lists, by kind, the fields that the API server will not change on an object that exists.
+var immutable = map[string][]string{
+	kube.NodePool:        {"spec.template.spec.nodeClassRef.group", "spec.template.spec.nodeClassRef.kind"},
+	kube.Deployment:      {"spec.selector"},
+	kube.PriorityClass:   {"value", "preemptionPolicy"},
+	"RoleBinding":        {"roleRef"},
+	"ClusterRoleBinding": {"roleRef"},
+}
+
+var patcherConfigID = idOf(kube.ConfigMap, names.Patcher)
+
+func (c *comparison) compareMetadata() {
+	before, after := c.before.Metadata, c.after.Metadata
+	before.AssumedFacts, after.AssumedFacts = nil, nil
+	if before.Cluster != after.Cluster {
+		c.notes = append(c.notes, Note{Text: "The two packages are for different clusters", Subjects: []string{before.Cluster, after.Cluster}})
+	}
+	change := Change{Action: Changed, Kind: packageKind, Name: after.Cluster}
+	switch {
+	case c.before.Empty():
+		change.Action = Added
+	case c.after.Empty():
+		change.Action, change.Summary = Removed, "the cluster keeps all of it until you run delete"
+	default:
+		if change.Fields = compareFields(generic(before), generic(after)); len(change.Fields) == 0 {
+			return
+		}
+	}
+	c.change(change, true)
+}
+
+// compareObjects compares the objects that no earlier stage has dealt with.
+func (c *comparison) compareObjects() {
+	if c.before.patcherHoldsOnlyThePatches() && c.after.patcherHoldsOnlyThePatches() {
+		for _, s := range []*side{c.before, c.after} {
+			if config := s.objects[patcherConfigID]; config != nil {
+				delete(config.fields, "data")
+			}
+		}
+	}
+	for _, id := range sortedIDs(c.before.objects, c.after.objects) {
+		rejections := immutableChanges(c.versions(id))
+		c.effect(rejections...)
+		c.recordObject(id, len(rejections) > 0)
+	}
+}
+
+// patcherHoldsOnlyThePatches reports whether the patcher's ConfigMap holds the files in patches/ and nothing else.
+func (s *side) patcherHoldsOnlyThePatches() bool {
+	config := s.objects[patcherConfigID]
+	if config == nil {
+		return true
+	}
+	for name := range asMap(config.get("data")) {
+		if !strings.HasSuffix(name, ".yaml") {
+			return false // kubectl may pass over it
+		}
+	}
+	held, err := contents.PatchesIn(s.Objects)
+	return err == nil && len(held) == len(s.Patches) && !slices.ContainsFunc(s.Patches, func(patch *kube.Object) bool {
+		twin := kube.Find(held, patch)
+		return twin == nil || !kube.Equal(twin, patch)
+	})
+}
+
+// versions returns an object's two states. Where one side has a patch and the other nothing, that has an empty patch.
+func (c *comparison) versions(id kube.ID) (before, after *object) {
+	before, after = c.before.objects[id], c.after.objects[id]
+	switch {
+	case before == nil && after != nil && after.patch:
+		c.before.addEmptyPatch(id)
+	case after == nil && before != nil && before.patch:
+		c.after.addEmptyPatch(id)
+	}
+	return c.before.objects[id], c.after.objects[id]
+}
+
+// recordObject records the change in an object, if any, and leaves the object out of later stages.
+func (c *comparison) recordObject(id kube.ID, explained bool) {
+	if change, differs := c.objectChange(id, explained); differs {
+		c.change(change, explained)
+	}
+	c.forget(id)
+}
+
+// forget leaves an object out of later stages.
+func (c *comparison) forget(id kube.ID) {
+	delete(c.before.objects, id)
+	delete(c.after.objects, id)
+}
+
+// objectChange compares one object. Order and spelling count only if they are all that can have caused a consequence.
+func (c *comparison) objectChange(id kube.ID, hasConsequence bool) (change Change, differs bool) {
+	before, after := c.versions(id)
+	switch {
+	case before == nil && after == nil:
+		return Change{}, false
+	case after == nil:
+		return Change{Action: Removed, Kind: id.Kind, Name: id.Path()}, true
+	case before == nil:
+		return c.addition(id.Kind, id.Path(), after.content()), true
+	}
+	change = Change{Action: Changed, Kind: id.Kind, Name: id.Path()}
+	switch {
+	case before.patch && !after.patch:
+		change.Summary, change.Fields = "was kops's, and is now ours", compareFields(before.content(), after.content())
+		return change, true
+	case after.patch && !before.patch:
+		change.Summary, change.Fields = "was ours, and is now kops's", compareFields(map[string]any{}, after.content())
+		return change, true
+	case after.patch:
+		change.Summary = "a patch to kops's object"
+	}
+	if change.Fields = compareFields(before.fields, after.fields); len(change.Fields) == 0 && hasConsequence {
+		change.Fields = compareLiterally(before.fields, after.fields)
+	}
+	return change, len(change.Fields) > 0
+}
+
+// addition lists the fields of a new object. In a new package it only names it, or the report would be the package.
+func (c *comparison) addition(kind, name string, content map[string]any) Change {
+	change := Change{Action: Added, Kind: kind, Name: name}
+	if !c.before.Empty() {
+		change.Fields = compareFields(map[string]any{}, content)
+	}
+	return change
+}
+
+// content returns the fields of the object, less its kind, name and namespace.
+func (o *object) content() map[string]any {
+	content, metadata := maps.Clone(o.fields), maps.Clone(asMap(o.fields["metadata"]))
+	delete(content, "apiVersion")
+	delete(content, "kind")
+	delete(metadata, "name")
+	delete(metadata, "namespace")
+	if content["metadata"] = metadata; len(metadata) == 0 {
+		delete(content, "metadata")
+	}
+	return content
+}
+
+// immutableChanges says whether the API server will reject the change in an object. Either may be nil.
+func immutableChanges(before, after *object) []Effect {
+	if before == nil || after == nil || before.patch != after.patch {
+		return nil
+	}
+	var subjects []string
+	for _, field := range immutable[after.id.Kind] {
+		if path := strings.Split(field, "."); !reflect.DeepEqual(before.get(path...), after.get(path...)) {
+			subjects = append(subjects, after.id.String()+" "+field)
+		}
+	}
+	if len(subjects) == 0 {
+		return nil
+	}
+	return []Effect{{Consequence: Rejected, Reason: "the API server does not let these fields change", Subjects: subjects}}
+}

@@ -1,0 +1,104 @@
+package diff
+
+import (
+	"bytes"
+	"slices"
+
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+)
+
+// karpenterOf prefers the tag of the image, which a user's patch can change.
+func karpenterOf(p *contents.Package) release.Karpenter {
+	version, tagged := release.VersionOfImage(containerOf(p).Image)
+	if !tagged || version.Major != 1 {
+		version, _ = release.Parse(p.KarpenterVersion) // an unknown version counts as the oldest
+	}
+	return release.KarpenterFor(version)
+}
+
+// versionDrift returns the effect that another release of Karpenter has on every pool, if it has one.
+func versionDrift(was, is release.Karpenter) []Effect {
+	effect, since := Effect{Consequence: ReplacesNodes, Subjects: []string{transition(was.Version, is.Version)}}, release.HashesCABundleSince
+	switch {
+	case was.Version.AtLeast(since) != is.Version.AtLeast(since):
+		effect.May, effect.Reason = was.Version.AtLeast(is.Version), "Karpenter "+since.Short()+" changed how a class is hashed"
+	case was.Version.Line() != is.Version.Line() && (was.NewerThanKnown() || is.NewerThanKnown()):
+		effect.May, effect.Reason = true, "what a Karpenter after "+release.Standalone.Version.Short()+" does to existing nodes is not known; see its upgrade guide"
+	default:
+		return nil
+	}
+	return []Effect{effect}
+}
+
+// liveVersionDrift is versionDrift for a Karpenter that no package shows, such as kops's or Helm's.
+// It goes by what that has noted on a class, since it may have been uninstalled already.
+func (r Rollout) liveVersionDrift(class *object) []Effect {
+	noted := asString(class.get("metadata", "annotations", awsv1.AnnotationEC2NodeClassHashVersion))
+	was, known := release.KarpenterWithClassHash(noted)
+	if !known || !r.Next.ShipsController() {
+		return nil
+	}
+	is, since := karpenterOf(r.Next), release.HashesCABundleSince
+	if was.Version.AtLeast(since) == is.Version.AtLeast(since) {
+		return nil
+	}
+	effects := versionDrift(was, is)
+	effects[0].Subjects = []string{"its class has the hash version " + noted + ", and Karpenter " + is.Version.Short() + " uses " + is.ClassHash}
+	return effects
+}
+
+// noteVersionChange says what else to know of an upgrade or a downgrade.
+func (c *comparison) noteVersionChange() {
+	was, is := karpenterOf(c.before.Package), karpenterOf(c.after.Package)
+	if was.Version == is.Version {
+		return
+	}
+	note := func(text string, subjects ...string) { c.notes = append(c.notes, Note{Text: text, Subjects: subjects}) }
+	upgrade, change := is.Version.AtLeast(was.Version), transition(was.Version, is.Version)
+	switch {
+	case len(versionDrift(was, is)) > 0:
+	case upgrade:
+		note("By itself, this upgrade of Karpenter replaces no node", change)
+	default:
+		note("By itself, this downgrade of Karpenter replaces no node", change)
+	}
+	if was.ClassHash != is.ClassHash {
+		note("The new controller hashes each class anew, so it may miss a change that a class gets at the same time, and keep the old nodes; make that change separately", change)
+	}
+	crds := contents.ManifestFile(names.CRDs)
+	if upgrade || !c.after.ShipsController() || bytes.Equal(c.before.Files[crds], c.after.Files[crds]) {
+		return
+	}
+	var lost []string
+	for _, feature := range release.Features {
+		if was.Version.AtLeast(feature.Since) && !is.Version.AtLeast(feature.Since) {
+			lost = append(lost, feature.Kind+": "+feature.String())
+		}
+	}
+	if len(lost) > 0 {
+		note("The older CRDs drop these fields from every object, and refuse these values; look for them in the pools and classes that are not in the package", lost...)
+	}
+}
+
+// unsupported returns the effect of a downgrade on a live pool or class that the package does not replace.
+func (r Rollout) unsupported(live *kube.Object) []Effect {
+	if !r.Next.ShipsController() || !kube.IsPoolOrClass(live) || kube.Find(r.Next.Objects, live) != nil {
+		return nil
+	}
+	karpenter := karpenterOf(r.Next)
+	var lacking []string
+	for _, use := range karpenter.Lacks(live) {
+		if feature := use.String(); !slices.Contains(lacking, feature) {
+			lacking = append(lacking, feature)
+		}
+	}
+	if len(lacking) == 0 {
+		return nil
+	}
+	return []Effect{{Consequence: Rejected, Subjects: lacking, Reason: "its " + live.GetKind() + " uses what Karpenter " + karpenter.Version.Short() + " lacks"}}
+}

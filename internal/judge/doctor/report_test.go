@@ -1,0 +1,121 @@
+package doctor
+
+import (
+	"errors"
+	"flag"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+)
+
+var update = flag.Bool("update", false, "rewrite the files in testdata")
+
+func pinned(t *testing.T, name, got string) {
+	t.Helper()
+	if *update {
+		if err := os.WriteFile("testdata/"+name, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if diff := cmp.Diff(readFile(t, "testdata/"+name), got); diff != "" {
+		t.Errorf("%s differs; if that is meant, run with -update (-want +got):\n%s", name, diff)
+	}
+}
+
+func readFile(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+const manual = "../../../docs/doctor.md"
+
+func TestExamplesInTheManual(t *testing.T) {
+	stopped := newWorld()
+	stopped.Controller.Value.Queue.Value, stopped.Queue.Value = "", nil
+	stopped.setInstance("stopped", 23*day)
+	stopped.loseNode()
+
+	idle := newWorld().empty()
+	idle.guard(idle.addPod("ci/runner-0", requests("cpu", "100m"))).Name = "runners"
+
+	full := newWorld()
+	full.limit("cpu", "64", "64")
+	full.addPool("gpu").Spec.Template.Spec.Taints = []corev1.Taint{{Key: "nvidia.com/gpu", Effect: corev1.TaintEffectNoSchedule}}
+	for _, name := range []string{"ci/build-4f2kx", "ci/build-9zq7m", "ci/build-t6w8c"} {
+		full.refuse(full.addWaiting(name, requests("cpu", "4")), overLimit)
+	}
+	full.addWaiting("ci/deploy", gated)
+
+	for name, w := range map[string]*world{"pool-at-limit.txt": full, "stopped-instance.txt": stopped, "idle-node.txt": idle} {
+		text := textOf(t, Examine(w.State, w.options))
+		pinned(t, name, text)
+		if !strings.Contains(readFile(t, manual), text) {
+			t.Errorf("%s does not show testdata/%s", manual, name)
+		}
+	}
+
+	idle.Rules.Err = errors.New("AWS: denied")
+	var data strings.Builder
+	if err := Examine(idle.State, idle.options).WriteJSON(&data); err != nil {
+		t.Fatal(err)
+	}
+	pinned(t, "report.json", data.String())
+}
+
+func TestManualListsEveryCode(t *testing.T) {
+	text := readFile(t, manual)
+	for _, code := range Codes {
+		if !strings.Contains(text, "| `"+string(code)+"` |") {
+			t.Errorf("%s has no row for %s", manual, code)
+		}
+	}
+}
+
+// Whichever part of a healthy State is unread, the report must say so, and invent nothing.
+func TestUnreadIsNeverHealthy(t *testing.T) {
+	// Read passes an error in the account or the folder on to each part that rests on it, and Karpenter's events are only evidence.
+	indirect := map[string]bool{"Account": true, "Folder": true, "DisruptionBlockers": true}
+	for _, ofOtherCommands := range []string{"CopyRevision", "Unapplied", "StalePublished", "StaleNext", "Running", "Remains", "ShippedRevision", "LiveRevision", "UsersRole"} {
+		indirect[ofOtherCommands] = true
+	}
+	for field := range reflect.TypeFor[state.State]().Fields() {
+		if field.Type.Kind() != reflect.Struct || indirect[field.Name] {
+			continue
+		}
+		t.Run(field.Name, func(t *testing.T) {
+			w := newPublishedWorld()
+			part := reflect.ValueOf(w.State).Elem().FieldByName(field.Name)
+			part.SetZero()
+			part.FieldByName("Err").Set(reflect.ValueOf(errors.New("no " + field.Name)))
+			if field.Name == "Spec" {
+				w.Published = state.Part[*contents.Package]{Err: w.Spec.Err}
+			}
+			scenario{codes: "?", says: "no " + field.Name}.verify(t, Examine(w.State, w.options))
+		})
+	}
+}
+
+func TestReport(t *testing.T) {
+	runScenarios(t, newWorld, []scenario{
+		{"ignored", func(w *world) { w.empty().options.Ignore = []Code{unexplained} }, "", "No problems found (1 ignored)."},
+		{"many of a kind", func(w *world) {
+			for range 6 {
+				w.addNode()
+			}
+			w.Nodes.Value = nil
+		}, strings.TrimSpace(strings.Repeat("node-gone ", 7)), "and 2 more [node-gone], on ci-x7k26 and ci-x7k27."},
+		{"commands reach the same cluster", func(w *world) { w.loseNode(); w.options.Kube.Context = "it's prod" }, "node-gone", `kubectl --context 'it'\''s prod' delete`},
+		{"messages stay text", func(w *world) { w.drift().DisruptionBlockers.Value = map[string]string{w.claim.Name: "a\x1b[2Jb\nc"} }, "unexplained", "a [2Jb c"},
+	})
+}

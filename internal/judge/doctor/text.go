@@ -1,0 +1,183 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mitchellh/go-wordwrap"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+)
+
+const (
+	textWidth = 100
+	// shownPerCode keeps a fault that hits a thousand nodes from burying the others.
+	shownPerCode = 5
+)
+
+// WriteText writes the report for a person to read.
+func (r *Report) WriteText(w io.Writer) error {
+	var t text
+	title := "Cluster " + r.Cluster
+	if r.Context != "" {
+		title += ", through the context " + r.Context
+	}
+	t.paragraph("", title)
+	if e := cmp.Or(r.Node, r.Pod); e != nil {
+		t.WriteString("\n")
+		t.paragraph("", e.Summary)
+		t.bullets(e.Details)
+		t.said = e.Details
+	}
+	t.findings(r.Findings)
+	t.otherPods(r.OtherPods)
+	for _, gap := range r.NotChecked {
+		t.WriteString("\n")
+		t.paragraph("NOT CHECKED: ", strings.Join(gap.Checks, ", "))
+		t.bullets([]string{gap.Reason})
+	}
+	t.heldBack(r)
+	t.WriteString("\n")
+	if r.Node == nil && r.Pod == nil {
+		t.areas(r)
+	}
+	t.paragraph("", r.verdict())
+	_, err := io.WriteString(w, t.String())
+	return err
+}
+
+func (r *Report) verdict() string {
+	verdict := "No problems found"
+	if len(r.Findings) > 0 {
+		verdict = display.Count(len(r.Findings), "problem") + " found"
+	}
+	var leftOut []string
+	if r.Ignored > 0 {
+		leftOut = append(leftOut, fmt.Sprintf("%d ignored", r.Ignored))
+	}
+	young := 0
+	for _, n := range r.HeldBack {
+		young += n
+	}
+	if young > 0 {
+		leftOut = append(leftOut, fmt.Sprintf("%d too young to report", young))
+	}
+	if len(leftOut) > 0 {
+		verdict += " (" + strings.Join(leftOut, ", ") + ")"
+	}
+	if len(r.NotChecked) > 0 {
+		return verdict + ", but not everything was checked."
+	}
+	return verdict + "."
+}
+
+type text struct {
+	strings.Builder
+	said []string // what no finding need repeat
+}
+
+func (t *text) findings(findings []Finding) {
+	for len(findings) > 0 {
+		n := slices.IndexFunc(findings, func(f Finding) bool { return f.Code != findings[0].Code })
+		if n < 0 {
+			n = len(findings)
+		}
+		var rest []string
+		for i, f := range findings[:n] {
+			if i < shownPerCode {
+				t.finding(f)
+			} else {
+				rest = append(rest, f.Object.Name)
+			}
+		}
+		if len(rest) > 0 {
+			t.WriteString("\n")
+			t.paragraph("", fmt.Sprintf("... and %d more [%s], on %s. `-o json` has them all.", len(rest), findings[0].Code, listed(rest)))
+		}
+		findings = findings[n:]
+	}
+}
+
+func (t *text) finding(f Finding) {
+	t.WriteString("\n")
+	t.paragraph("PROBLEM: ", fmt.Sprintf("%s [%s]", f.Summary, f.Code))
+	t.bullets(filter(f.Evidence, func(line string) bool { return !slices.Contains(t.said, line) }))
+	for _, fix := range f.Fixes {
+		t.paragraph("  Fix: ", fix.Text)
+		if fix.Command != "" {
+			t.WriteString("         " + display.OneLine(fix.Command) + "\n")
+		}
+	}
+}
+
+func (t *text) otherPods(others []OtherPods) {
+	if len(others) > 0 {
+		t.WriteString("\n")
+		t.paragraph("NOT KARPENTER'S: ", "some pods wait for reasons that no new node would remove")
+	}
+	for _, other := range others {
+		t.bullets([]string{display.Count(other.Count, "pod") + ": " + other.Reason + "."})
+	}
+}
+
+func (t *text) heldBack(r *Report) {
+	if len(r.HeldBack) == 0 {
+		return
+	}
+	var counts []string
+	for _, code := range slices.Sorted(maps.Keys(r.HeldBack)) {
+		counts = append(counts, fmt.Sprintf("%d [%s]", r.HeldBack[code], code))
+	}
+	flags := "--min-age=0"
+	if r.Node == nil && r.Pod == nil {
+		flags += " --idle-age=0"
+	}
+	t.WriteString("\n")
+	t.paragraph("TOO YOUNG: ", strings.Join(counts, ", ")+". Such a state may pass by itself. To see it now, add "+flags+".")
+}
+
+func (t *text) areas(r *Report) {
+	var areas []string
+	for _, check := range r.Checks {
+		areas = append(areas, check.Area)
+	}
+	for _, area := range slices.Compact(areas) {
+		problems, complete := 0, true
+		for _, check := range r.Checks {
+			if check.Area != area {
+				continue
+			}
+			for _, f := range r.Findings {
+				if f.Check == check.Name {
+					problems++
+				}
+			}
+			complete = complete && !slices.ContainsFunc(r.NotChecked, func(g Gap) bool { return slices.Contains(g.Checks, check.Name) })
+		}
+		state := "ok"
+		switch {
+		case problems > 0 && !complete:
+			state = display.Count(problems, "problem") + ", and not fully checked"
+		case problems > 0:
+			state = display.Count(problems, "problem")
+		case !complete:
+			state = "not fully checked"
+		}
+		t.paragraph(fmt.Sprintf("%-15s", area), state)
+	}
+}
+
+func (t *text) bullets(lines []string) {
+	for _, line := range lines {
+		t.paragraph("  - ", line)
+	}
+}
+
+func (t *text) paragraph(lead, body string) {
+	wrapped := wordwrap.WrapString(display.OneLine(body), uint(textWidth-len(lead)))
+	t.WriteString(lead + strings.ReplaceAll(wrapped, "\n", "\n"+strings.Repeat(" ", len(lead))) + "\n")
+}

@@ -1,0 +1,87 @@
+package resolve
+
+import (
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+)
+
+// Facts hands out facts, and keeps account of those that were used and those that had to be assumed.
+type Facts struct {
+	// Known holds the facts that were given and used, and the history for the next render.
+	Known api.FactsSpec
+	// Assumed names the others.
+	Assumed []string
+
+	given   api.FactsSpec
+	cluster *input.Cluster
+	report  *input.Report
+	// lookedUp is set if the state store and AWS have been asked, so that what is missing does not exist yet.
+	lookedUp bool
+}
+
+func newFacts(c *input.Cluster, lookedUp bool, report *input.Report) *Facts {
+	known := api.FactsSpec{InstanceGroups: map[string]api.GroupFacts{}}
+	return &Facts{Known: known, given: c.Facts, cluster: c, report: report, lookedUp: lookedUp}
+}
+
+// Group returns the given facts of a group, and records them as used.
+func (f *Facts) Group(name string) api.GroupFacts {
+	facts, given := f.given.InstanceGroups[name]
+	if given {
+		f.Known.InstanceGroups[name] = facts
+	}
+	return facts
+}
+
+// RecordNodeConfig puts the digest of a group's node configuration in the history.
+func (f *Facts) RecordNodeConfig(group, digest string) {
+	if f.Known.History.NodeConfigs == nil {
+		f.Known.History.NodeConfigs = map[string]string{}
+	}
+	f.Known.History.NodeConfigs[group] = digest
+}
+
+// RecordClass puts in the history how a class is written.
+func (f *Facts) RecordClass(name string, class api.ClassHistory) {
+	if f.Known.History.Classes == nil {
+		f.Known.History.Classes = map[string]api.ClassHistory{}
+	}
+	f.Known.History.Classes[name] = class
+}
+
+// RecordStartupTaints puts in the history that the taints of drivers are startup taints in a group's pool.
+func (f *Facts) RecordStartupTaints(group string) {
+	if history := &f.Known.History; !slices.Contains(history.StartupTaints, group) {
+		history.StartupTaints = append(history.StartupTaints, group)
+	}
+}
+
+// AssumeForGroup records a fact of a group that is missing, and what stands in for it.
+func (f *Facts) AssumeForGroup(g *input.Group, fact, standIn string) {
+	f.record(g.At.Path("metadata.name"), "instanceGroups."+g.Name+"."+fact, "the group's "+fact+" is assumed to be "+standIn, passFacts)
+}
+
+func (f *Facts) assume(fact, value, fix string) string {
+	f.record(f.cluster.At.Path("metadata.name"), fact, fact+" is assumed to be "+value, fix)
+	return value
+}
+
+const passFacts = "pass a facts.yaml (see docs/input.md)"
+
+// ReviewOnly is in each warning of an assumed fact.
+const ReviewOnly = "the package is for review only"
+
+func (f *Facts) record(at input.Locator, fact, assumption, fix string) {
+	if slices.Contains(f.Assumed, fact) {
+		return // several pools can need one fact
+	}
+	f.Assumed = append(f.Assumed, fact)
+	location := at.Locate()
+	location.Field = ""
+	if fix += ", or use --name and --state"; f.lookedUp {
+		fix = "run `kops update cluster --yes` first, or use `kops-karpenter apply`, which does"
+	}
+	f.report.Warnf(location, "%s, so %s; %s", assumption, ReviewOnly, fix)
+}

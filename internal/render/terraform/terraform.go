@@ -1,0 +1,90 @@
+// Package terraform writes a package's AWS resources as a Terraform module.
+package terraform
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+)
+
+const mainFile = addons.TerraformDir + "main.tf"
+
+// The module configures no provider, so it takes the one in kops's output.
+const header = `# Written by kops-karpenter. Changes made here are lost.
+terraform {
+  required_version = ">= 1.4"
+  required_providers {
+    aws = { source = "hashicorp/aws", version = ">= 5.30" }
+  }
+}
+`
+
+// Module returns the files of the module by their path in the package, or none if there are no resources.
+// The module reads the IAM documents from the package's other files.
+func Module(r *contents.Resources) (map[string][]byte, error) {
+	m := &module{declared: map[address]bool{}}
+	m.addEvents(r)
+	m.addIAM(r)
+	if err := errors.Join(m.errs...); err != nil || len(m.declared) == 0 {
+		return nil, err
+	}
+	file := []byte(header)
+	for _, block := range m.top.entries {
+		file = fmt.Appendf(file, "\n%s\n", block.layOut(0))
+	}
+	return map[string][]byte{mainFile: file}, nil
+}
+
+type module struct {
+	top        body
+	declared   map[address]bool
+	sharedTags map[string]string
+	errs       []error
+}
+
+// An address identifies a resource in Terraform's state. Users' state holds these, so they may not change.
+type address struct{ kind, label string }
+
+var notInLabel = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+func addressOf(kind, name string) address {
+	label := notInLabel.ReplaceAllString(name, "-")
+	if label == "" || label[0] == '-' || label[0] >= '0' && label[0] <= '9' {
+		label = "_" + label
+	}
+	return address{kind, label}
+}
+
+func (a address) reference() expression { return expression(a.kind + "." + a.label) }
+
+func (m *module) resource(a address) *body {
+	if m.declared[a] {
+		m.errs = append(m.errs, fmt.Errorf("two resources have the Terraform address %s", a.reference()))
+	}
+	m.declared[a] = true
+	return m.top.addBlock(fmt.Sprintf("resource %s %s", text(a.kind), text(a.label)))
+}
+
+// tags returns an expression for a resource's tags. The first set is written once, as a local.
+func (m *module) tags(tags map[string]string) expression {
+	if m.sharedTags == nil && len(tags) > 0 {
+		m.sharedTags = tags
+		m.top.addBlock("locals").set("tags", object(tags, text))
+	}
+	if len(tags) > 0 && maps.Equal(tags, m.sharedTags) {
+		return "local.tags"
+	}
+	return object(tags, text)
+}
+
+// attributeOr refers to an attribute of a resource if the module has it, and is the literal otherwise.
+func (m *module) attributeOr(a address, attribute expression, literal string) expression {
+	if m.declared[a] {
+		return a.reference() + "." + attribute
+	}
+	return text(literal)
+}

@@ -1,0 +1,71 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+)
+
+// Write stores each package in dir/<cluster>, and none unless all can be.
+func Write(dir string, packages []*addons.Package) error {
+	for _, step := range []func(*addons.Package, string) error{(*addons.Package).CheckWrite, checkHoldsNoInput, (*addons.Package).Write} {
+		errs := parallel.Map(packages, func(p *addons.Package) error { return step(p, filepath.Join(dir, p.Cluster)) })
+		if err := errors.Join(errs...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkHoldsNoInput keeps a package out of a folder that has the user's own specs or configs in it.
+func checkHoldsNoInput(p *addons.Package, folder string) error {
+	var errs []error
+	files, _ := InputFiles(os.DirFS(folder)) // CheckWrite reports a folder that cannot be used
+	for _, name := range files {
+		if source, err := readSource(filepath.Join(folder, name), nil); err == nil && holdsInput.Match(source.Data) {
+			errs = append(errs, fmt.Errorf("%s is input, and the package of %s would be written around it; give --out a folder of its own, such as packages", source.Name, p.Cluster))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// holdsInput finds the documents that a render reads, in YAML or JSON.
+var holdsInput = regexp.MustCompile(`\bkind"?:\s*["']?(Cluster|InstanceGroup|` + api.ConfigKind + `|` + api.FactsKind + `)\b`)
+
+// PrintManifests writes the manifests of each package as one YAML stream.
+func PrintManifests(w io.Writer, packages []*addons.Package) error {
+	var docs [][]byte
+	for _, p := range packages {
+		for _, name := range contents.Manifests(p.Files) {
+			docs = append(docs, append(fmt.Appendf(nil, "# %s/%s\n", p.Cluster, name), p.Files[name]...))
+		}
+	}
+	_, err := w.Write(kube.Join(docs...))
+	return err
+}
+
+// PrintJSON writes the whole of each package.
+func PrintJSON(w io.Writer, packages []*addons.Package) error {
+	type item struct {
+		addons.Metadata
+		Files map[string]string `json:"files"`
+	}
+	items := make([]item, len(packages))
+	for i, p := range packages {
+		items[i] = item{p.Metadata, map[string]string{}}
+		for name, content := range p.Files {
+			items[i].Files[name] = string(content)
+		}
+	}
+	return display.WriteJSON(w, map[string]any{"apiVersion": api.Version, "kind": "PackageList", "items": items})
+}

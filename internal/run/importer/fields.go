@@ -1,0 +1,108 @@
+package importer
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+)
+
+// A target is an object that the config should render to.
+type target struct {
+	*object
+	class *class
+	// entry is that of the pool under which the config changes the object.
+	entry map[string]any
+}
+
+func (im *importer) targets() []target {
+	var all []target
+	for _, c := range im.classes {
+		for _, pool := range c.pools {
+			all = append(all, target{pool, c, im.entry(pool)})
+		}
+		if c.object != nil {
+			all = append(all, target{c.object, c, im.entry(c.pools[0])})
+		}
+	}
+	return all
+}
+
+// gaps compares both sides with their defaults, so that the config need not repeat what the API server filled in.
+func (t target) gaps(r *rendering) []gap {
+	rendered := r.find(t.GetKind(), t.GetName())
+	if rendered == nil {
+		return nil // a patch of the user's deletes it, which verify reports
+	}
+	want, have := kube.SpecOf(diff.WithDefaults(t.Object)), kube.SpecOf(diff.WithDefaults(rendered))
+	if t.GetKind() == kube.NodePool {
+		return gapsBetween(path{{key: "nodePool"}}, want, have)
+	}
+	for _, field := range t.class.fromGroup {
+		delete(want, field)
+		delete(have, field)
+	}
+	return gapsBetween(path{{key: "nodeClass"}}, want, have)
+}
+
+// takeFields adds to the config until it renders to the objects. That takes several rounds, since one field can bring
+// or drop another: a role drops the instance profile. So what the objects have goes in before anything is taken out.
+func (im *importer) takeFields(ctx context.Context) error {
+	// Each round writes a field that the config did not have, so there are few. The limit is for patches that undo them.
+	const rounds = 10
+	for range rounds {
+		if len(im.classes) == 0 || !im.closeGaps(target.add) && !im.closeGaps(target.takeOut) {
+			break
+		}
+		if err := im.render(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (im *importer) closeGaps(closeOne func(target, gap) bool) (changed bool) {
+	for _, t := range im.targets() {
+		for _, g := range t.gaps(im.rendered) {
+			changed = closeOne(t, g) || changed
+		}
+	}
+	return changed
+}
+
+// add writes what the object has, or a null for a decision.
+func (t target) add(g gap) bool {
+	isDecision := slices.ContainsFunc(decisions, func(prefix string) bool { return strings.HasPrefix(g.path.String(), prefix) })
+	return (g.want != nil || isDecision) && set(t.entry, g.path, runtime.DeepCopyJSONValue(g.want))
+}
+
+// decisions are the fields whose absence says something, which must hold for good: that the pool scales, has no cap,
+// or leaves the public address to the subnet. The group's other fields only make a pool truer to its nodes.
+var decisions = []string{
+	"nodePool.replicas", "nodePool.limits", "nodePool.weight", "nodeClass.associatePublicIPAddress", "nodeClass.amiFamily",
+}
+
+// takeOut handles a field that the group, or nodePoolDefaults, gives and that the object lacks.
+func (t target) takeOut(g gap) bool {
+	name, without := g.path.String(), kube.Items(t.entry, "imported", "without")
+	switch {
+	case g.want != nil:
+		return false
+	case strings.HasPrefix(name, "nodePool.template.spec.requirements"):
+		return set(t.entry, g.path, anyValue(g.path.last().key))
+	case t.class.until == "" || strings.HasPrefix(name, "nodeClass.tags") && nodepool.JoinsBy(g.path.last().key):
+		return false
+	case !slices.Contains(without, any(name)):
+		mapAt(t.entry, "imported")["without"] = append(without, name)
+		mapAt(t.entry, "imported")["until"] = t.class.until
+		return true
+	default:
+		// It is still there, so it does not come from the group.
+		return !g.path.last().isItem && set(t.entry, g.path, nil)
+	}
+}

@@ -1,0 +1,139 @@
+package importer
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+)
+
+// This file compares an object with what the config renders to, in the units in which the config can change it.
+
+// A gap is a field in which the rendered object differs.
+type gap struct {
+	path path
+	// want is the object's value, or nil if only the rendered one has the field.
+	// For an item of a list it is a list of the items with that key, of which a pool can have several.
+	want any
+}
+
+type path []step
+
+// A step leads to an entry of a map, or to the items of a list that have a key.
+type step struct {
+	key    string
+	isItem bool
+}
+
+func (p path) then(key string, isItem bool) path { return append(slices.Clip(p), step{key, isItem}) }
+
+func (p path) last() step { return p[len(p)-1] }
+
+// String is the form that input.Steps reads.
+func (p path) String() string {
+	var text strings.Builder
+	for _, step := range p {
+		if step.isItem || strings.ContainsAny(step.key, "./[] ") {
+			text.WriteString(`["` + step.key + `"]`)
+		} else {
+			text.WriteString("." + step.key)
+		}
+	}
+	return strings.TrimPrefix(text.String(), ".")
+}
+
+func gapsBetween(at path, want, have any) []gap {
+	wantFields, wantsMap := want.(map[string]any)
+	haveFields, hasMap := have.(map[string]any)
+	var gaps []gap
+	switch {
+	case reflect.DeepEqual(want, have):
+	// Some of the tags cannot be left out, and the requirements cannot, so these are never taken whole.
+	case hasMap && (wantsMap || want == nil && at.last().key == "tags"):
+		for _, key := range keysOf(wantFields, haveFields) {
+			gaps = append(gaps, gapsBetween(at.then(key, false), wantFields[key], haveFields[key])...)
+		}
+	case isKeyed(at, have) && (want != nil || at.last().key == "requirements"):
+		gaps = gapsInList(at, byKey(at, want), byKey(at, have))
+	default:
+		gaps = []gap{{at, want}}
+	}
+	return gaps
+}
+
+func gapsInList(at path, want, have map[string][]any) []gap {
+	var gaps []gap
+	for _, key := range keysOf(want, have) {
+		item := at.then(key, true)
+		switch {
+		case reflect.DeepEqual(want[key], have[key]):
+		case want[key] == nil && reflect.DeepEqual(have[key], anyValue(key)):
+		case want[key] == nil:
+			gaps = append(gaps, gap{item, nil})
+		case at.last().key == "blockDeviceMappings" && len(want[key]) == 1 && len(have[key]) == 1:
+			gaps = append(gaps, gapsBetween(item, want[key][0], have[key][0])...)
+		default:
+			gaps = append(gaps, gap{item, want[key]})
+		}
+	}
+	return gaps
+}
+
+// anyValue is the requirement that lifts one of the group's.
+func anyValue(key string) []any { return []any{map[string]any{"key": key, "operator": "Exists"}} }
+
+func isKeyed(at path, list any) bool {
+	if len(kube.Items(list)) == 0 {
+		return false
+	}
+	_, keyed := nodepool.ItemKey(at.last().key, kube.Items(list)[0])
+	return keyed
+}
+
+func byKey(at path, list any) map[string][]any {
+	index := map[string][]any{}
+	for _, item := range kube.Items(list) {
+		key, _ := nodepool.ItemKey(at.last().key, item)
+		index[key] = append(index[key], item)
+	}
+	return index
+}
+
+func keysOf[V any](a, b map[string]V) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// set writes a value into a pool's entry, and reports whether that has changed it.
+func set(fields map[string]any, at path, value any) bool {
+	name := at[0].key
+	if len(at) == 1 {
+		old, written := fields[name]
+		fields[name] = value
+		return !written || !reflect.DeepEqual(old, value)
+	}
+	if !at[1].isItem {
+		return set(mapAt(fields, name), at[1:], value)
+	}
+	list := kube.Items(fields, name)
+	hasKey := func(item any) bool { key, _ := nodepool.ItemKey(name, item); return key == at[1].key }
+	if len(at) == 2 {
+		if reflect.DeepEqual(byKey(at[:1], list)[at[1].key], value) {
+			return false
+		}
+		fields[name] = append(slices.DeleteFunc(slices.Clone(list), hasKey), kube.Items(value)...)
+		return true
+	}
+	// Only block devices are changed field by field.
+	i := slices.IndexFunc(list, hasKey)
+	if i < 0 {
+		i, list = len(list), append(list, map[string]any{"deviceName": at[1].key})
+		fields[name] = list
+	}
+	item, _ := list[i].(map[string]any)
+	return set(item, at[2:], value)
+}

@@ -1,0 +1,63 @@
+package importer
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+)
+
+// A rendering is what the generator makes of the config's text.
+type rendering struct {
+	*contents.Package
+	warnings []generator.Problem
+}
+
+func (r *rendering) find(kind, name string) *kube.Object {
+	return kube.Find(r.Objects, kube.KindNamed(kind).Object(name))
+}
+
+// render renders the config as it now is. It returns the generator's problems at their places in the input.
+func (im *importer) render(ctx context.Context) error {
+	result, err := im.generate(ctx)
+	if refused, ok := errors.AsType[generator.Problems](err); ok {
+		for _, p := range refused {
+			im.report.Errors = append(im.report.Errors, im.config.locate(p))
+		}
+		return problems(im.report.Errors)
+	}
+	if err != nil {
+		return err
+	}
+	parsed, err := contents.Parse(result.Package)
+	im.rendered = &rendering{parsed, result.Warnings}
+	return err
+}
+
+func (im *importer) generate(ctx context.Context) (*generator.Result, error) {
+	text, err := im.config.textToRender()
+	if err != nil {
+		return nil, err
+	}
+	sources := slices.Concat(im.found.rest, im.config.inheritsFrom, []generator.Source{{Name: fileName, Data: text}})
+	var inputs []*generator.Input
+	if im.Stored != nil {
+		inputs, err = state.Query{Files: state.Scan(sources), Options: im.Options}.Inputs(ctx, im.Stored)
+	} else {
+		inputs, err = generator.Load(sources...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, in := range inputs {
+		if in.ClusterName() == im.Name {
+			im.Options(in)
+			return generator.Generate(in)
+		}
+	}
+	return nil, errNoCluster
+}

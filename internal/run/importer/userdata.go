@@ -1,0 +1,102 @@
+package importer
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+)
+
+// takeUserData decides, for each class, whether its nodes can be kept, and writes what its user data needs for that.
+func (im *importer) takeUserData(ctx context.Context) error {
+	if len(im.classes) == 0 {
+		return nil
+	}
+	if err := im.render(ctx); err != nil {
+		return err
+	}
+	for _, c := range im.classes {
+		ofKops := im.rendered.Facts.InstanceGroups[c.group].UserData
+		switch {
+		case c.object == nil:
+			c.until = nodepool.UserDataDigest(ofKops)
+		case groupNamedIn(c.object.spec()) == "" || strings.TrimSpace(kube.Text(c.object.spec(), "userData")) == "":
+			im.dropWhatJoinsAnotherCluster(c)
+		default:
+			im.report.Add(&c.object.faults)
+			im.keepUserData(c, ofKops)
+		}
+	}
+	return nil
+}
+
+// joining lists the fields by which a node finds its cluster and joins it.
+var joining = []string{"amiFamily", "amiSelectorTerms", "associatePublicIPAddress", "instanceProfile", "role", "securityGroupSelectorTerms", "subnetSelectorTerms", "userData"}
+
+// dropWhatJoinsAnotherCluster handles a class such as one for EKS, of which a kops cluster can use only disks, tags and the like.
+func (im *importer) dropWhatJoinsAnotherCluster(c *class) {
+	at := c.object.at.Key("spec")
+	dropped := slices.DeleteFunc(slices.Clone(joining), func(field string) bool { return !at.Key(field).Written() })
+	im.notKept(at, "the %s has no script of kops's, so its nodes cannot join a kops cluster. It takes these from the group %s, which replaces any node that it has: %s",
+		c.object, c.group, strings.Join(dropped, ", "))
+	for _, fault := range c.object.faults.Errors {
+		if path := input.Steps(fault.Field); len(path) < 2 || !slices.ContainsFunc(joining, func(field string) bool { return field == path[1] }) {
+			im.report.Errors = append(im.report.Errors, fault)
+		}
+	}
+	c.fromGroup = joining
+}
+
+func (im *importer) keepUserData(c *class, ofKops string) {
+	own, at := kube.Text(c.object.spec(), "userData"), c.object.at.Path("spec.userData")
+	entry := im.entry(c.pools[0])
+	im.config.comesFrom(at, "spec", "nodePools", c.pools[0].GetName(), "userDataTemplate")
+	c.fromGroup = []string{"userData"}
+
+	before, script, after := nodepool.CutScript(own, ofKops)
+	if ofKops == "" {
+		// The generator has warned that the fact is missing, and update will not take a wrong guess for a right one.
+		ofKops = script
+	}
+	c.until = nodepool.UserDataDigest(ofKops)
+	wrapped := strings.TrimSpace(before+after) != ""
+	switch {
+	case script == "":
+		entry["userDataTemplate"] = own
+		im.report.Warnf(at, "this holds no script of kops's in plain text, so it is kept whole, and will not follow kops; "+
+			"to have it follow, write %s in the userDataTemplate where the script belongs", nodepool.ScriptMarker)
+		return
+	case wrapped && nodepool.IsMultipart(ofKops):
+		before, script, after = "", own, ""
+	case wrapped:
+		entry["userDataTemplate"] = before + nodepool.ScriptMarker + after
+		before, after = "", ""
+	}
+
+	if state, reason := nodepool.ReadBootConfig(script).CompareWithUserData(ofKops); state != nodepool.Current {
+		c.until = ""
+		im.notKept(at, "this copy of kops's script is stale: %s. The class gets the current one, which replaces its nodes", reason)
+		im.warnOfLostParts(at, script, ofKops)
+		return
+	}
+	if own != kube.Text(kube.SpecOf(im.rendered.find(kube.NodeClass, c.name)), "userData") {
+		if script == nodepool.BareScript(ofKops) {
+			script = nodepool.ScriptMarker
+		} else {
+			im.Notes = append(im.Notes, "the config holds the user data of the "+c.object.String()+", since that is not kops's to the byte; look for secrets in it before you commit it")
+			im.warnOfLostParts(at, script, ofKops)
+		}
+		entry["imported"] = map[string]any{"until": c.until, "userData": before + script + after}
+	}
+}
+
+// warnOfLostParts counts the lines that only the class has, and does not show them, since user data can hold secrets.
+func (im *importer) warnOfLostParts(at input.Place, own, ofKops string) {
+	if lines := nodepool.OwnLines(own, ofKops); lines > 0 {
+		im.notKept(at, "kops's user data for the group lacks %d of these lines, and they go when the class takes it up; "+
+			"if the nodes need them, move them to hooks or additionalUserData of the InstanceGroup", lines)
+	}
+}

@@ -1,0 +1,132 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+)
+
+// A Plan holds the writes that make AWS match a package.
+type Plan struct {
+	// Changes is empty if AWS matches already.
+	Changes []Change
+	// Warnings name what has one of our names but is left in place, and the queues that could not be seen.
+	Warnings []string
+	// BeforeWrite, if it is set, is asked before each single write of Grant and Revoke. An error stops them there.
+	BeforeWrite func(context.Context) error
+
+	clients *Clients
+	cluster names.Cluster
+	want    *contents.Resources
+	grants  map[string][]step // by the name of their task
+	revokes []step
+
+	revokedIssuers []string
+}
+
+// NewPlan reads the account and changes nothing. If nothing is wanted, the plan removes all that is ours.
+// It returns a ConflictError if the plan would change something that is not ours, or cannot work.
+func NewPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *contents.Resources) (*Plan, error) {
+	return newPlan(ctx, c, cluster, want, nil)
+}
+
+// Grant creates and widens, so that both the running controller and the next one have what they need.
+func (p *Plan) Grant(ctx context.Context, progress io.Writer) error {
+	return p.run(ctx, progress, false)
+}
+
+// Revoke narrows and deletes. It first finishes whatever Grant has not done.
+func (p *Plan) Revoke(ctx context.Context, progress io.Writer) error {
+	return p.run(ctx, progress, true)
+}
+
+// Grants reports whether the plan creates or widens anything.
+func (p *Plan) Grants() bool { return len(p.grants) > 0 }
+
+// Revokes reports whether the plan narrows or deletes anything.
+func (p *Plan) Revokes() bool { return len(p.revokes) > 0 }
+
+// RevokedIssuers returns the URLs of the OIDC issuers that our role trusts now, and will not after Revoke.
+// It is empty if Revoke deletes the role.
+func (p *Plan) RevokedIssuers() []string { return p.revokedIssuers }
+
+type planner struct {
+	*Plan
+	conflicts []string
+	// plannedByKops names the role and queue that kops is about to make, in a dry run of its own tasks.
+	plannedByKops []string
+}
+
+func newPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *contents.Resources, plannedByKops []string) (*Plan, error) {
+	if want == nil {
+		want = &contents.Resources{}
+	}
+	if err := validate(cluster, want); err != nil {
+		return nil, err
+	}
+	p := &planner{Plan: &Plan{clients: c, cluster: cluster, want: want, grants: map[string][]step{}}, plannedByKops: plannedByKops}
+	// This is the order of removal: events stop before their queue goes, and the queue before the right to read it.
+	for _, stage := range []func(context.Context) error{p.planRules, p.planQueues, p.planIAM} {
+		if err := stage(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.conflicts) > 0 {
+		return nil, &ConflictError{p.conflicts}
+	}
+	order := []Action{Create, Update, Delete}
+	slices.SortStableFunc(p.Changes, func(a, b Change) int { return slices.Index(order, a.Action) - slices.Index(order, b.Action) })
+	return p.Plan, nil
+}
+
+func (p *planner) conflict(format string, args ...any) {
+	p.conflicts = append(p.conflicts, fmt.Sprintf(format, args...))
+}
+
+// owns reports whether a resource with one of our names is ours. If not, and we want it, that is a conflict.
+func (p *planner) owns(kind, name string, t tags, wanted bool) bool {
+	owner, tagged := t[names.OwnerTag]
+	switch {
+	case owner == string(p.cluster):
+		return true
+	case wanted && tagged:
+		p.conflict("%s %s belongs to the cluster %q, says its tag %s", kind, name, owner, names.OwnerTag)
+	case wanted:
+		p.conflict("%s %s exists and is not tagged as ours; delete it, or hand it over with the tag %s=%s", kind, name, names.OwnerTag, p.cluster)
+	case !tagged:
+		p.Warnings = append(p.Warnings, fmt.Sprintf("%s %s has no tag %s, so it is left in place", kind, name, names.OwnerTag))
+	}
+	return false
+}
+
+func (p *planner) record(action Action, kind, name string) {
+	p.Changes = append(p.Changes, Change{Action: action, Kind: kind, Name: name, Deferred: action == Delete})
+}
+
+// recordUpdate records the fields that differ, and reports whether there are any.
+func (p *planner) recordUpdate(kind, name string, have, want settings) bool {
+	fields := changedFields(have, want)
+	if len(fields) > 0 {
+		p.Changes = append(p.Changes, Change{Action: Update, Kind: kind, Name: name, Fields: fields})
+	}
+	return len(fields) > 0
+}
+
+func (p *planner) grant(task string, steps ...step) {
+	if len(steps) > 0 {
+		p.grants[task] = append(p.grants[task], steps...)
+	}
+}
+
+func (p *planner) revoke(steps ...step) { p.revokes = append(p.revokes, steps...) }
+
+func find[T any](list []T, match func(T) bool) (item T, found bool) {
+	if i := slices.IndexFunc(list, match); i >= 0 {
+		return list[i], true
+	}
+	return item, false
+}

@@ -1,0 +1,159 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
+)
+
+// planIAM looks at each role that a package can use, so that a change of role leaves nothing behind.
+func (p *planner) planIAM(ctx context.Context) error {
+	own, err := p.findRole(ctx, p.cluster.Role())
+	if err != nil {
+		return err
+	}
+	var roles []string // those whose policies we may change
+	want, wanted := first(p.want.Roles), len(p.want.Roles) > 0
+	owned := own != nil && p.owns(KindRole, p.cluster.Role(), tagsFromIAM(own.Tags), wanted)
+	if owned {
+		roles = append(roles, p.cluster.Role())
+	}
+	for _, name := range p.cluster.RolesOfKops() {
+		if name == p.cluster.ControlPlaneRole() && !p.wantsPolicyOn(name) {
+			continue // Most users' credentials need no access to it. findPolicies notices a policy of ours that is left there.
+		}
+		if usable, err := p.checkKopsRole(ctx, name); err != nil {
+			return err
+		} else if usable {
+			roles = append(roles, name)
+		}
+	}
+	switch {
+	case wanted && own == nil:
+		p.createRole(want)
+	case wanted && owned:
+		if err := p.updateRole(ctx, own, want); err != nil {
+			return err
+		}
+	}
+
+	held, err := p.findPolicies(ctx, roles)
+	if err != nil {
+		return fmt.Errorf("reading IAM policies: %w", err)
+	}
+	if err := p.planPolicies(ctx, held); err != nil {
+		return err
+	}
+	if owned && !wanted {
+		return p.deleteRole(ctx, held.others[p.cluster.Role()])
+	}
+	return nil
+}
+
+// findRole returns nil if there is no such role.
+func (p *planner) findRole(ctx context.Context, name string) (*types.Role, error) {
+	out, err := p.clients.IAM.GetRole(ctx, &awsiam.GetRoleInput{RoleName: &name})
+	if IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading role %s: %w", name, err)
+	}
+	return out.Role, nil
+}
+
+func (p *planner) wantsPolicyOn(role string) bool {
+	return slices.ContainsFunc(p.want.Policies, func(policy contents.Policy) bool { return policy.Role == role })
+}
+
+// checkKopsRole reports whether a role of kops's exists and is this cluster's.
+func (p *planner) checkKopsRole(ctx context.Context, name string) (bool, error) {
+	needed := p.wantsPolicyOn(name)
+	role, err := p.findRole(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	switch {
+	case role != nil && tagsFromIAM(role.Tags)[p.cluster.OwnershipTag()] == "owned":
+		return true, nil
+	case needed && role != nil:
+		p.conflict("role %s lacks kops's tag %s=owned, so it may not be this cluster's; `kops update cluster` restores the tag", name, p.cluster.OwnershipTag())
+	case needed && !slices.Contains(p.plannedByKops, name):
+		p.conflict("kops's role for Karpenter, %s, does not exist yet; run `kops update cluster` first", name)
+	}
+	return false, nil
+}
+
+func pathOrRoot(path string) string { return cmp.Or(path, "/") }
+
+func (p *planner) createRole(want contents.Role) {
+	p.record(Create, KindRole, want.Name)
+	p.grant(taskName(KindRole, want.Name), step{what: "creating role " + want.Name, write: call(p.clients.IAM.CreateRole, &awsiam.CreateRoleInput{
+		RoleName:                 &want.Name,
+		Path:                     aws.String(pathOrRoot(want.Path)),
+		AssumeRolePolicyDocument: aws.String(compactJSON(want.Trust)),
+		PermissionsBoundary:      optional(want.PermissionsBoundary),
+		Tags:                     tags(want.Tags).forIAM(),
+	})})
+}
+
+func (p *planner) updateRole(ctx context.Context, have *types.Role, want contents.Role) error {
+	api, name, task := p.clients.IAM, &want.Name, taskName(KindRole, want.Name)
+	if path := aws.ToString(have.Path); path != pathOrRoot(want.Path) {
+		p.conflict("role %s has the path %s, and IAM cannot move it to %s; set spec.iam.path to %s, or delete the role and run again, "+
+			"which cuts Karpenter off from AWS until it restarts with the new role", want.Name, path, pathOrRoot(want.Path), path)
+	}
+	const trust, boundary = "trust", "permissionsBoundary"
+	old := settings{trust: policyText(iam.Unescape(have.AssumeRolePolicyDocument))}
+	if have.PermissionsBoundary != nil {
+		old[boundary] = aws.ToString(have.PermissionsBoundary.PermissionsBoundaryArn)
+	}
+	wanted := settings{trust: policyText(string(want.Trust)), boundary: want.PermissionsBoundary}
+	changed := p.recordUpdate(KindRole, want.Name, old.withTags(tagsFromIAM(have.Tags)), wanted.withTags(want.Tags))
+
+	if err := p.planTrust(ctx, want.Name, iam.Unescape(have.AssumeRolePolicyDocument), string(want.Trust)); err != nil {
+		return err
+	}
+	p.planBoundary(want.Name, old[boundary], want.PermissionsBoundary)
+	p.grant(task, retag("role "+want.Name, tagsFromIAM(have.Tags), want.Tags,
+		func(keys []string) write {
+			return call(api.UntagRole, &awsiam.UntagRoleInput{RoleName: name, TagKeys: keys})
+		},
+		func(t tags) write { return call(api.TagRole, &awsiam.TagRoleInput{RoleName: name, Tags: t.forIAM()}) })...)
+	if changed {
+		p.Changes[len(p.Changes)-1].Deferred = len(p.grants[task]) == 0
+	}
+	return nil
+}
+
+func (p *planner) deleteRole(ctx context.Context, others otherPolicies) error {
+	api, name := p.clients.IAM, p.cluster.Role()
+	pages := awsiam.NewListInstanceProfilesForRolePaginator(api, &awsiam.ListInstanceProfilesForRoleInput{RoleName: &name})
+	profiles, err := collect(ctx, pages, func(page *awsiam.ListInstanceProfilesForRoleOutput) []types.InstanceProfile {
+		return page.InstanceProfiles
+	})
+	if ignoreNotFound(err) != nil {
+		return fmt.Errorf("reading role %s: %w", name, err)
+	}
+	for _, profile := range profiles {
+		p.conflict("role %s has to go, but is in the instance profile %s; take it out first", name, aws.ToString(profile.InstanceProfileName))
+	}
+	if len(others.names) > 0 {
+		p.conflict("role %s has to go, but has policies that are not ours; remove them first: %s", name, strings.Join(others.names, ", "))
+	}
+	p.record(Delete, KindRole, name)
+	p.revoke(step{
+		what:    "deleting role " + name,
+		write:   call(api.DeleteRole, &awsiam.DeleteRoleInput{RoleName: &name}).unlessGone(),
+		retryOn: []string{codeDeleteConflict},
+	})
+	return nil
+}

@@ -1,0 +1,133 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+)
+
+type liveRule struct {
+	types.Rule
+	tags         tags
+	target       *types.Target // ours
+	otherTargets []string
+}
+
+func (p *planner) planRules(ctx context.Context) error {
+	rules, err := p.findRules(ctx)
+	if err != nil {
+		return fmt.Errorf("reading the rules %s*: %w", p.cluster.RulePrefix(), err)
+	}
+	for _, want := range p.want.Rules {
+		have := rules[want.Name]
+		delete(rules, want.Name)
+		if have == nil {
+			p.record(Create, KindRule, want.Name)
+			p.grant(taskName(KindRule, want.Name), p.putRule("creating", want))
+			p.planTarget(want.Name, &liveRule{})
+		} else if p.owns(KindRule, want.Name, have.tags, true) {
+			p.updateRule(have, want)
+			p.planTarget(want.Name, have)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(rules)) {
+		if p.owns(KindRule, name, rules[name].tags, false) {
+			p.deleteRule(name, rules[name])
+		}
+	}
+	return nil
+}
+
+func (p *planner) findRules(ctx context.Context) (map[string]*liveRule, error) {
+	rules := map[string]*liveRule{}
+	in := &eventbridge.ListRulesInput{NamePrefix: aws.String(p.cluster.RulePrefix())}
+	for {
+		page, err := p.clients.EventBridge.ListRules(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		for _, listed := range page.Rules {
+			rule, err := p.readRule(ctx, listed)
+			if err == nil {
+				rules[aws.ToString(listed.Name)] = rule
+			} else if !IsNotFound(err) { // A deleted rule stays in the list for a moment.
+				return nil, err
+			}
+		}
+		if in.NextToken = page.NextToken; aws.ToString(in.NextToken) == "" {
+			return rules, nil
+		}
+	}
+}
+
+func (p *planner) readRule(ctx context.Context, listed types.Rule) (*liveRule, error) {
+	tagged, err := p.clients.EventBridge.ListTagsForResource(ctx, &eventbridge.ListTagsForResourceInput{ResourceARN: listed.Arn})
+	if err != nil {
+		return nil, err
+	}
+	rule := &liveRule{Rule: listed, tags: tagsFromEventBridge(tagged.Tags)}
+	return rule, p.readTargets(ctx, rule)
+}
+
+// putRule replaces the whole rule. EventBridge reads the tags only when the rule is new.
+func (p *planner) putRule(verb string, want contents.Rule) step {
+	return step{what: verb + " rule " + want.Name, write: call(p.clients.EventBridge.PutRule, &eventbridge.PutRuleInput{
+		Name:         &want.Name,
+		Description:  optional(want.Description),
+		EventPattern: aws.String(compactJSON(want.Pattern)),
+		State:        types.RuleStateEnabled,
+		Tags:         tags(want.Tags).forEventBridge(),
+	})}
+}
+
+func (p *planner) updateRule(have *liveRule, want contents.Rule) {
+	api, task := p.clients.EventBridge, taskName(KindRule, want.Name)
+	old := settings{
+		"description": aws.ToString(have.Description),
+		"pattern":     patternText(aws.ToString(have.EventPattern)),
+		"role":        aws.ToString(have.RoleArn),
+		"schedule":    aws.ToString(have.ScheduleExpression),
+		"state":       string(have.State),
+	}
+	wanted := settings{
+		"description": want.Description,
+		"pattern":     patternText(string(want.Pattern)),
+		"state":       string(types.RuleStateEnabled),
+	}
+	p.recordUpdate(KindRule, want.Name, old.withTags(have.tags), wanted.withTags(want.Tags))
+	if len(changedFields(old, wanted)) > 0 {
+		p.grant(task, p.putRule("updating", want))
+	}
+	p.grant(task, retag("rule "+want.Name, have.tags, want.Tags,
+		func(keys []string) write {
+			return call(api.UntagResource, &eventbridge.UntagResourceInput{ResourceARN: have.Arn, TagKeys: keys})
+		},
+		func(t tags) write {
+			return call(api.TagResource, &eventbridge.TagResourceInput{ResourceARN: have.Arn, Tags: t.forEventBridge()})
+		})...)
+}
+
+func (p *planner) deleteRule(name string, have *liveRule) {
+	if len(have.otherTargets) > 0 {
+		others := strings.Join(have.otherTargets, " ")
+		p.conflict("rule %s has to go, but has targets that are not ours; move them, or run `aws events remove-targets --rule %s --ids %s`", name, name, others)
+		return
+	}
+	if have.target != nil {
+		p.removeTarget(name)
+	}
+	p.record(Delete, KindRule, name)
+	p.revoke(step{
+		what:    "deleting rule " + name,
+		write:   call(p.clients.EventBridge.DeleteRule, &eventbridge.DeleteRuleInput{Name: &name}).unlessGone(),
+		retryOn: []string{codeRuleHasTargets},
+	})
+}

@@ -1,0 +1,34 @@
+package cloud
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
+)
+
+// policyText is the same for two spellings of one policy, since AWS does not return what it was given.
+func policyText(text string) string {
+	if policy, err := iam.Parse(text); err == nil {
+		return policy.Canonical()
+	}
+	return text
+}
+
+// patternText is the same for two event patterns that differ only in layout.
+func patternText(text string) string {
+	var pattern any
+	if json.Unmarshal([]byte(text), &pattern) != nil {
+		return text
+	}
+	return strings.TrimSuffix(string(iam.JSON(pattern)), "\n")
+}
+
+// compactJSON is given plain data or JSON that has been checked, and so cannot fail.
+func compactJSON(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return strings.TrimSuffix(text.String(), "\n")
+}

@@ -1,0 +1,53 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+)
+
+// The addons of kops's bootstrap channel that concern us.
+const (
+	// KarpenterAddon is kops's own Karpenter.
+	KarpenterAddon = "karpenter.sh"
+	// AdditionalAddon carries the additional objects.
+	AdditionalAddon = "cluster-addons.kops.k8s.io"
+)
+
+// OursIn returns our objects in the manifest of AdditionalAddon.
+func OursIn(manifest []byte) ([]*unstructured.Unstructured, error) {
+	shipped, err := parseAdditional(manifest)
+	if err != nil {
+		return nil, fmt.Errorf("addon %s: %w", AdditionalAddon, err)
+	}
+	return shipped.Ours, nil
+}
+
+// BootstrapAddon returns the manifest of one of kops's addons, or nil.
+// It goes by the channel, since kops leaves behind the manifest of an addon that it drops.
+func (c *Cluster) BootstrapAddon(ctx context.Context, name string) ([]byte, error) {
+	dir := c.ConfigBase.Join("addons")
+	index := dir.Join("bootstrap-channel.yaml")
+	data, err := ReadIfExists(ctx, index)
+	if err != nil || data == nil {
+		return nil, err
+	}
+	specs, err := contents.ParseChannel(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", index.Path(), err)
+	}
+	for _, spec := range specs {
+		if *spec.Name != name {
+			continue
+		}
+		manifest, err := ReadIfExists(ctx, dir.Join(*spec.Manifest))
+		if err == nil && manifest == nil {
+			err = fmt.Errorf("%s lists %s, which is missing; have kops update the cluster", index.Path(), *spec.Manifest)
+		}
+		return manifest, err
+	}
+	return nil, nil
+}
