@@ -118,7 +118,12 @@ func (a *Additional) Store(ctx context.Context, objects []*unstructured.Unstruct
 	if bytes.Equal(data, a.raw) {
 		return nil
 	}
-	if err := replace(ctx, a.path, a.raw, data); err != nil {
+	err := replace(ctx, a.path, a.raw, data)
+	if errors.Is(err, errMayNotDelete) {
+		data = []byte{} // To kops, an empty file is as good as none.
+		err = replace(ctx, a.path, a.raw, data)
+	}
+	if err != nil {
 		return err
 	}
 	a.raw, a.Ours = data, objects

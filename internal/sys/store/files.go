@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"strings"
 	"time"
 
 	"k8s.io/kops/util/pkg/vfs"
@@ -31,6 +32,13 @@ var sdkNoise = regexp.MustCompile(`(?s)^.*?operation error S3: \w+, |exceeded ma
 	`https response error StatusCode: \d+, |(RequestID|HostID): [^,]*, |request send failed, \w+ "[^"]*": |api error |` +
 	`get identity: get credentials: |, operation error ec2imds: .*`)
 
+// An s3Error is shown without sdkNoise.
+type s3Error struct{ cause error }
+
+func (e s3Error) Error() string { return sdkNoise.ReplaceAllString(e.cause.Error(), "") }
+
+func (e s3Error) Unwrap() error { return e.cause }
+
 // call does something to a file within the timeout. The verb goes into the error.
 func call[T any](ctx context.Context, verb, location string, do func(context.Context) (T, error)) (T, error) {
 	timeout, _ := ctx.Value(timeoutKey{}).(time.Duration)
@@ -38,8 +46,8 @@ func call[T any](ctx context.Context, verb, location string, do func(context.Con
 	switch {
 	case err == nil, errors.Is(err, fs.ErrNotExist), errors.Is(err, ErrChanged), ctx.Err() != nil:
 		return value, err
-	case sdkNoise.MatchString(err.Error()):
-		return value, fmt.Errorf("cannot %s %s: %s\nCheck the address, your AWS credentials and the network", verb, location, sdkNoise.ReplaceAllString(err.Error(), ""))
+	case strings.HasPrefix(location, "s3://") && !errors.Is(err, errMayNotDelete):
+		return value, fmt.Errorf("cannot %s %s: %w\nCheck the address, your AWS credentials and the network", verb, location, s3Error{err})
 	default:
 		return value, fmt.Errorf("cannot %s %s: %w", verb, location, err)
 	}
@@ -78,16 +86,27 @@ func sameContent(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Eq
 
 // put writes a file, or removes it if data is nil. It does not ask for the lock.
 func put(ctx context.Context, file vfs.Path, data []byte) error {
-	_, err := call(ctx, "write", file.Path(), func(ctx context.Context) (any, error) {
-		if data == nil {
-			return nil, file.Remove(ctx)
+	_, err := call(ctx, verbFor(data), file.Path(), func(ctx context.Context) (any, error) {
+		if data != nil {
+			return nil, file.WriteFile(ctx, bytes.NewReader(data), nil)
 		}
-		return nil, file.WriteFile(ctx, bytes.NewReader(data), nil)
+		if object, ok := onS3(file); ok {
+			return nil, deleteOnS3(ctx, object, nil)
+		}
+		return nil, file.Remove(ctx)
 	})
 	if data == nil && errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
+}
+
+// verbFor says what it is to give a file the content data.
+func verbFor(data []byte) string {
+	if data == nil {
+		return "delete"
+	}
+	return "write"
 }
 
 // ensure gives a file the content data, or removes it if data is nil. It writes only if it has to.

@@ -27,8 +27,6 @@ const (
 	// The holder stops before its lease is over, so that a write on its way cannot land under the next holder.
 	lockUsableFor  = 20 * time.Second
 	lockRenewEvery = 5 * time.Second
-	// clockSkew is how far two machines' clocks may differ. A lock that expired before that is taken without a wait.
-	clockSkew = 5 * time.Minute
 	// releaseTimeout is short, since the user may have pressed Ctrl-C. A lock that stays behind expires.
 	releaseTimeout = 3 * time.Second
 )
@@ -43,9 +41,10 @@ var ErrLockLost = errors.New("this command has lost its lock, and has stopped so
 type lockRecord struct {
 	metav1.TypeMeta
 	// ID tells this run from every other.
-	ID      string    `json:"id"`
-	Holder  string    `json:"holder"`
-	Since   time.Time `json:"since"`
+	ID     string    `json:"id"`
+	Holder string    `json:"holder"`
+	Since  time.Time `json:"since"`
+	// Expires is by the holder's clock. It serves to make each renewal differ from the last.
 	Expires time.Time `json:"expires"`
 }
 
@@ -65,9 +64,10 @@ func (r lockRecord) String() string {
 }
 
 type lock struct {
-	file   vfs.Path
-	record lockRecord
-	lose   context.CancelCauseFunc
+	file     vfs.Path
+	record   lockRecord
+	lose     context.CancelCauseFunc
+	progress io.Writer
 }
 
 type lockKey struct{}
@@ -77,10 +77,10 @@ type lockKey struct{}
 //
 // If a killed run has left its lock, this waits for that to expire. If its holder is alive, the error is ErrLocked.
 func Lock(ctx context.Context, dir vfs.Path, command string, progress io.Writer) (locked context.Context, unlock func(), err error) {
-	l := &lock{file: dir.Join(lockFile), record: lockRecord{
+	l := &lock{file: dir.Join(lockFile), progress: progress, record: lockRecord{
 		TypeMeta: metav1.TypeMeta{APIVersion: api.Version, Kind: "Lock"}, ID: rand.Text(), Holder: holder(command),
 	}}
-	abandoned, err := l.awaitFree(ctx, progress)
+	abandoned, err := l.awaitFree(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -133,15 +133,14 @@ func (l *lock) heldBy(record lockRecord) error {
 	return fmt.Errorf("%w: %s is held by %s\nWait for it to end, and run this again. Nothing was changed", ErrLocked, l.file.Path(), record)
 }
 
-// awaitFree returns the content of an abandoned lock, or nil if there is no lock.
-// It judges by whether the lock is renewed, which needs no agreement between clocks.
-func (l *lock) awaitFree(ctx context.Context, progress io.Writer) ([]byte, error) {
+// awaitFree returns what a lock that nobody holds has left in the file, or nil if there is no file.
+// It judges only by whether the lock is renewed, since the holder's clock may be wrong by any amount.
+func (l *lock) awaitFree(ctx context.Context) ([]byte, error) {
 	first, err := ReadIfExists(ctx, l.file)
-	record := parseLock(first)
-	if err != nil || first == nil || !record.Expires.IsZero() && time.Since(record.Expires) > clockSkew {
+	if err != nil || isRemoved(first) {
 		return first, err
 	}
-	fmt.Fprintf(progress, "Waiting up to %s for the lock of %s, in case that run was killed\n", LockLease, record)
+	fmt.Fprintf(l.progress, "Waiting up to %s for the lock of %s, in case that run was killed\n", LockLease, parseLock(first))
 	for end := time.Now().Add(LockLease); time.Now().Before(end); {
 		select {
 		case <-ctx.Done():
@@ -149,8 +148,8 @@ func (l *lock) awaitFree(ctx context.Context, progress io.Writer) ([]byte, error
 		case <-time.After(time.Second):
 		}
 		switch current, err := ReadIfExists(ctx, l.file); {
-		case err != nil || current == nil:
-			return nil, err
+		case err != nil || isRemoved(current):
+			return current, err
 		case !sameContent(current, first):
 			return nil, l.heldBy(parseLock(current))
 		}
@@ -174,7 +173,7 @@ func (l *lock) readOurs(ctx context.Context) ([]byte, error) {
 	switch record := parseLock(current); {
 	case err != nil:
 		return nil, err
-	case current == nil:
+	case isRemoved(current):
 		return nil, fmt.Errorf("%w: %s was removed", ErrLockLost, l.file.Path())
 	case record.ID != l.record.ID:
 		return nil, fmt.Errorf("%w: %s is now held by %s", ErrLockLost, l.file.Path(), record)
@@ -207,10 +206,19 @@ func (l *lock) keep(ctx context.Context, taken time.Time) {
 	}
 }
 
+// release gives up the lock, if this run still holds it.
 func (l *lock) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
-	if current, err := l.readOurs(ctx); err == nil {
-		_ = swap(ctx, l.file, current, nil) // if this fails, the lock expires
+	current, err := l.readOurs(ctx)
+	if err != nil {
+		return // It is another run's, or the store is out of reach, which the command reports itself.
+	}
+	if err = swap(ctx, l.file, current, nil); errors.Is(err, errMayNotDelete) {
+		fmt.Fprintf(l.progress, "warning: %v, so old revisions stay beside %s\n", errMayNotDelete, l.file.Path())
+		err = swap(ctx, l.file, current, []byte(removedNote))
+	}
+	if err != nil {
+		fmt.Fprintf(l.progress, "warning: the lock stays, and the next command will wait %s for it: %v\n", LockLease, err)
 	}
 }

@@ -46,7 +46,7 @@ func TestTheLockOfAKilledRunExpires(t *testing.T) {
 		wait    time.Duration
 	}{
 		"just now":                       {"holder: a\nexpires: 2000-01-01T00:00:20Z", store.LockLease},
-		"long ago":                       {"holder: a\nexpires: 1999-12-31T00:00:00Z", 0},
+		"long ago":                       {"holder: a\nexpires: 1999-12-31T00:00:00Z", store.LockLease},
 		"with a clock that is far ahead": {"holder: a\nexpires: 2050-01-01T00:00:00Z", store.LockLease},
 		"in the middle of the write":     {"{hold", store.LockLease},
 	} {
@@ -60,6 +60,25 @@ func TestTheLockOfAKilledRunExpires(t *testing.T) {
 			unlock()
 		})
 	}
+}
+
+func TestALockIsNotTakenFromAHolderWhoseClockIsSlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := vfs.NewFSPath(t.TempDir())
+		renew := func() {
+			record := "id: other\nholder: a\nexpires: " + time.Now().Add(-time.Hour).Format(time.RFC3339)
+			cloudtest.Must(0, os.WriteFile(dir.Join("lock.yaml").Path(), []byte(record), 0o600))
+		}
+		renew()
+		defer time.AfterFunc(4500*time.Millisecond, renew).Stop()
+		_, unlock, err := store.Lock(t.Context(), dir, "update", io.Discard)
+		if err == nil {
+			unlock()
+		}
+		if !errors.Is(err, store.ErrLocked) {
+			t.Errorf("got %v", err)
+		}
+	})
 }
 
 func TestARunThatHasLostTheLockWritesNoMore(t *testing.T) {
@@ -82,7 +101,8 @@ func TestARunThatHasLostTheLockWritesNoMore(t *testing.T) {
 // A bucket is as much of S3 as the store uses, with its conditional writes.
 type bucket struct {
 	sync.Mutex
-	objects map[string]string
+	objects    map[string]string
+	denyDelete bool
 	// beforePut lets a test get in between a read and the write that rests on it.
 	beforePut func(key string, r *http.Request) (status int)
 }
@@ -102,7 +122,15 @@ func (b *bucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	etag := fmt.Sprintf(`"%x"`, md5.Sum([]byte(content)))
 	switch match := r.Header.Get("If-Match"); {
 	case r.URL.Query().Has("list-type"):
-		fmt.Fprint(w, "<ListBucketResult></ListBucketResult>")
+		fmt.Fprint(w, "<ListBucketResult>")
+		for key := range b.objects {
+			if strings.HasPrefix(key, r.FormValue("prefix")) {
+				fmt.Fprintf(w, "<Contents><Key>%s</Key></Contents>", key)
+			}
+		}
+		fmt.Fprint(w, "</ListBucketResult>")
+	case r.Method == http.MethodDelete && b.denyDelete:
+		fail(http.StatusForbidden, "AccessDenied")
 	case match != "" && match != etag, r.Header.Get("If-None-Match") == "*" && exists:
 		fail(http.StatusPreconditionFailed, "PreconditionFailed")
 	case r.Method == http.MethodPut:
@@ -160,6 +188,38 @@ func TestAStoreWithoutConditionalWritesStillWorks(t *testing.T) {
 	err = open(t, dir).Publish(ctx, version(1))
 	if unlock(); err != nil || inForce(t, dir) == nil || b.objects["ours/lock.yaml"] != "" {
 		t.Errorf("got %v, and the bucket has %v", err, b.objects)
+	}
+}
+
+func TestCredentialsThatMayNotDeleteCanMakeEveryChange(t *testing.T) {
+	b, dir := newBucket(t)
+	b.denyDelete = true
+	for n := range 7 { // More revisions than are kept.
+		var progress strings.Builder
+		ctx, unlock, err := store.Lock(t.Context(), dir, "update", &progress)
+		if err != nil || progress.Len() > 0 {
+			t.Fatalf("run %d did not get the lock at once: %v\n%s", n, err, &progress)
+		}
+		folder := open(t, dir)
+		err = errors.Join(folder.SetRetirement(ctx, store.Retirement{Incomplete: true}), folder.BeginHandover(ctx), folder.Publish(ctx, version(n)),
+			folder.SetRetirement(ctx, store.Retirement{}), folder.EndHandover(ctx), folder.Sweep(ctx))
+		if unlock(); err != nil || !strings.Contains(progress.String(), "s3:DeleteObject") {
+			t.Fatalf("run %d ended with %v, and said: %s", n, err, &progress)
+		}
+	}
+	folder := open(t, dir)
+	if !cloudtest.Must(folder.Retirement(t.Context())).Empty() || cloudtest.Must(folder.HandingOver(t.Context())) {
+		t.Error("the retirement or the handover has not ended")
+	}
+
+	// To remove the package is to delete its files, so that cannot pass for done.
+	cloudtest.Must(0, folder.Clear(t.Context()))
+	if err := folder.Sweep(t.Context()); err == nil || !strings.Contains(err.Error(), "s3:DeleteObject") {
+		t.Errorf("got %v", err)
+	}
+	b.denyDelete = false
+	if err := folder.Sweep(t.Context()); err != nil || len(cloudtest.Must(folder.Unused(t.Context()))) > 0 {
+		t.Errorf("with the permission, got %v", err)
 	}
 }
 

@@ -44,7 +44,7 @@ type retirementDocument struct {
 func (f *Folder) Retirement(ctx context.Context) (Retirement, error) {
 	file := f.dir.Join(retirementFile)
 	data, err := ReadIfExists(ctx, file)
-	if err != nil || data == nil {
+	if err != nil || isRemoved(data) {
 		return Retirement{}, err
 	}
 	r, err := parseRetirement(data)
@@ -113,7 +113,7 @@ func parseFirstRetirement(data []byte) (Retirement, error) {
 // SetRetirement stores r, or ends the one under way if r is empty.
 func (f *Folder) SetRetirement(ctx context.Context, r Retirement) error {
 	if r.Empty() {
-		return ensure(ctx, f.dir.Join(retirementFile), nil)
+		return remove(ctx, f.dir.Join(retirementFile))
 	}
 	data, err := yaml.Marshal(retirementDocument{metav1.TypeMeta{APIVersion: retirementVersion, Kind: "Retirement"}, r})
 	if err != nil {

@@ -64,10 +64,10 @@ func readRevision(ctx context.Context, dir vfs.Path) (*addons.Package, error) {
 	switch p, err := addons.Read(files); {
 	case files.unreachable != nil:
 		return nil, files.unreachable
-	case files.index == nil:
-		return nil, damaged(fmt.Sprintf("revision %s has no %s", dir.Base(), addons.IndexFile))
+	case files.missing != "":
+		return nil, damaged(fmt.Sprintf("revision %s has no %s", dir.Base(), files.missing))
 	case err != nil:
-		return nil, damaged(fmt.Sprintf("revision %s cannot be read (%s)", dir.Base(), strings.TrimSuffix(err.Error(), "; render the package again")))
+		return nil, damaged(fmt.Sprintf("revision %s cannot be read (%v)", dir.Base(), err))
 	case digest(files.index, p.Files) != dir.Base():
 		return nil, damaged(fmt.Sprintf("a file of revision %s is cut short or was edited, since the files no longer have that digest", dir.Base()))
 	default:
@@ -81,16 +81,20 @@ type wholeFiles struct {
 	dir vfs.Path
 	// index is package.yaml as it is stored. Another release might write the same values differently.
 	index []byte
+	// missing names a file that was asked for, and does not exist.
+	missing string
 	// unreachable is an error of the store, which says nothing about the files.
 	unreachable error
 }
 
 func (w *wholeFiles) ReadFile(name string) ([]byte, error) {
 	data, err := Read(w.ctx, w.dir.Join(name))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		w.missing = name
+	case err != nil:
 		w.unreachable = err
-	}
-	if err == nil && name == addons.IndexFile {
+	case name == addons.IndexFile:
 		w.index = append([]byte{}, data...)
 	}
 	return data, err
@@ -208,7 +212,9 @@ func (f *Folder) Sweep(ctx context.Context) error {
 		if err := CheckLock(ctx); err != nil {
 			return err
 		}
-		if err := put(ctx, file, nil); err != nil {
+		if err := put(ctx, file, nil); errors.Is(err, errMayNotDelete) && f.Revision() != "" {
+			return nil // Old revisions do no harm, and the release of the lock tells the user of them.
+		} else if err != nil {
 			return err
 		}
 	}

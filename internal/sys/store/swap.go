@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
 	"k8s.io/kops/util/pkg/vfs"
 )
 
@@ -25,8 +26,8 @@ var ErrChanged = errors.New("something else changed it while this command ran")
 // On S3 this is one atomic step. Other stores are compared just before the write, which misses only a simultaneous one.
 func swap(ctx context.Context, file vfs.Path, old, data []byte) error {
 	err := errors.ErrUnsupported
-	if object, ok := file.(*vfs.S3Path); ok && strings.HasPrefix(file.Path(), "s3://") {
-		_, err = call(ctx, "write", file.Path(), func(ctx context.Context) (any, error) { return nil, swapOnS3(ctx, object, old, data) })
+	if object, ok := onS3(file); ok {
+		_, err = call(ctx, verbFor(data), file.Path(), func(ctx context.Context) (any, error) { return nil, swapOnS3(ctx, object, old, data) })
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
 		err = compareAndPut(ctx, file, old, data)
@@ -52,6 +53,25 @@ func compareAndPut(ctx context.Context, file vfs.Path, old, data []byte) error {
 	return put(ctx, file, data)
 }
 
+// onS3 returns a file as an object of S3, if it is one. kops has the same type for the stores of other clouds.
+func onS3(file vfs.Path) (*vfs.S3Path, bool) {
+	object, ok := file.(*vfs.S3Path)
+	return object, ok && strings.HasPrefix(file.Path(), "s3://")
+}
+
+// deleteOnS3 tells a denial from other failures, which kops's VFS does not.
+func deleteOnS3(ctx context.Context, object *vfs.S3Path, ifMatch *string) error {
+	b, err := openBucket(ctx, object)
+	if err != nil {
+		return err
+	}
+	_, err = b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: new(object.Bucket()), Key: new(object.Key()), IfMatch: ifMatch})
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok && refusal.ErrorCode() == "AccessDenied" {
+		return errMayNotDelete
+	}
+	return err
+}
+
 // swapOnS3 uses S3's conditional writes, which kops's VFS does not offer.
 func swapOnS3(ctx context.Context, object *vfs.S3Path, old, data []byte) error {
 	b, err := openBucket(ctx, object)
@@ -66,8 +86,7 @@ func swapOnS3(ctx context.Context, object *vfs.S3Path, old, data []byte) error {
 		return conditionError(err)
 	}
 	if data == nil {
-		_, err = b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: bucket, Key: key, IfMatch: ifMatch})
-		return conditionError(err)
+		return conditionError(deleteOnS3(ctx, object, ifMatch))
 	}
 	_, err = b.client.PutObject(ctx, &s3.PutObjectInput{
 		Bucket: bucket, Key: key, Body: bytes.NewReader(data), IfMatch: ifMatch, IfNoneMatch: ifNoneMatch,
