@@ -6,8 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/smithy-go/middleware"
+	"k8s.io/kops/upup/pkg/fi/cloudup/awsup"
 )
 
 const (
@@ -63,23 +65,52 @@ func (c *Clients) withinTimeout(ctx context.Context, send func(context.Context) 
 
 	err := send(limited)
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
-		// The SDK has no type for this failure.
-		return &NoAnswerError{callName(ctx), c.Timeout, strings.Contains(err.Error(), "get credentials")}
+		return &NoAnswerError{callName(ctx), c.Timeout, !c.hasCredentials(limited)}
 	}
 	return err
 }
 
+// hasCredentials is given a context that has ended, under which the SDK's cache returns only credentials that it has already.
+func (c *Clients) hasCredentials(ended context.Context) bool {
+	if c.Config.Credentials == nil {
+		return true
+	}
+	_, err := c.Config.Credentials.Retrieve(ended)
+	return err == nil
+}
+
+// outlastThrottling sends a throttled call again, until it has had as many attempts as kops gives one. To raise the
+// SDK's own number would not do: the deadline would cut it short, and an endpoint that is down would be tried as often.
+func (c *Clients) outlastThrottling(ctx context.Context, send func(context.Context) error) error {
+	backoff := retry.NewExponentialJitterBackoff(retry.DefaultMaxBackoff)
+	for attempts := retry.DefaultMaxAttempts; ; attempts += retry.DefaultMaxAttempts {
+		err := send(ctx)
+		if !retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool() || attempts >= awsup.ClientMaxRetries {
+			return err
+		}
+		c.report("AWS throttles %s; trying again", callName(ctx))
+		delay, _ := backoff.BackoffDelay(attempts, err) // Without random numbers, there is no pause.
+		if err := c.Sleep(ctx, delay); err != nil {
+			return err
+		}
+	}
+}
+
+// report tells Progress, if that is set, what a call is waiting for.
+func (c *Clients) report(format string, args ...any) {
+	c.progressLock.Lock()
+	defer c.progressLock.Unlock()
+	if c.Progress != nil {
+		_, _ = fmt.Fprintf(c.Progress, "  "+format+"\n", args...)
+	}
+}
+
 // reportIfSlow returns the function to call when the answer is there. Nothing is written once that has returned.
 func (c *Clients) reportIfSlow(call string) (answered func()) {
-	if c.Progress == nil {
-		return func() {}
-	}
 	written := make(chan struct{})
 	timer := time.AfterFunc(slowCall, func() {
 		defer close(written)
-		c.progressLock.Lock()
-		defer c.progressLock.Unlock()
-		_, _ = fmt.Fprintf(c.Progress, "  waiting for AWS to answer %s, for up to %v\n", call, c.Timeout)
+		c.report("waiting for AWS to answer %s, for up to %v", call, c.Timeout)
 	})
 	return func() {
 		if !timer.Stop() {

@@ -3,7 +3,10 @@ package cloud_test
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -11,6 +14,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"k8s.io/kops/upup/pkg/fi/cloudup/awsup"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
@@ -60,6 +64,77 @@ func TestTheCallersTimeoutCoversTheCredentials(t *testing.T) {
 			t.Errorf("after %v: %v", time.Since(start), err)
 		}
 	})
+}
+
+// scripted is an AWS that gives each request the status and the body that the function returns.
+type scripted func(*http.Request) (status int, body string)
+
+func (answer scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	status, body := answer(r)
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, body)
+}
+
+func (answer scripted) Do(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	answer.ServeHTTP(w, r)
+	return w.Result(), nil
+}
+
+func callerIn(account string) string {
+	return "<Response><GetCallerIdentityResult><Account>" + account + "</Account></GetCallerIdentityResult></Response>"
+}
+
+func TestAThrottledCallGetsAsManyAttemptsAsKopsGives(t *testing.T) {
+	for _, test := range []struct {
+		code             string
+		status, failures int
+		succeeds         bool
+	}{
+		{"Throttling", http.StatusBadRequest, awsup.ClientMaxRetries - 1, true},
+		{"Throttling", http.StatusBadRequest, 20, false},
+		{"InternalFailure", http.StatusInternalServerError, 3, false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			attempts := 0
+			c := cloud.FromConfig(aws.Config{Region: cloudtest.Place.Region, Credentials: madeUp, HTTPClient: scripted(func(*http.Request) (int, string) {
+				if attempts++; attempts > test.failures {
+					return http.StatusOK, callerIn(cloudtest.Place.ID)
+				}
+				return test.status, "<ErrorResponse><Error><Code>" + test.code + "</Code></Error></ErrorResponse>"
+			})})
+			if _, err := c.AccountID(t.Context()); (err == nil) != test.succeeds || err != nil && awsup.AWSErrorCode(err) != test.code {
+				t.Errorf("%+v: after %d attempts, got %v", test, attempts, err)
+			}
+		})
+	}
+}
+
+func TestTheRoleThatKopsAssumesIsAssumed(t *testing.T) {
+	const role, roleKey = "arn:aws:iam::210987654321:role/kops", "KEYOFTHEROLE"
+	server := httptest.NewServer(scripted(func(r *http.Request) (int, string) {
+		switch {
+		case r.FormValue("RoleArn") == role:
+			return http.StatusOK, "<Response><AssumeRoleResult><Credentials><AccessKeyId>" + roleKey + "</AccessKeyId><SecretAccessKey>test</SecretAccessKey>" +
+				"<SessionToken>test</SessionToken><Expiration>2100-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></Response>"
+		case strings.Contains(r.Header.Get("Authorization"), roleKey):
+			return http.StatusOK, callerIn("210987654321")
+		}
+		return http.StatusOK, callerIn(cloudtest.Place.ID)
+	}))
+	defer server.Close()
+	for name, value := range map[string]string{
+		"AWS_ENDPOINT_URL": server.URL, "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_EC2_METADATA_DISABLED": "true",
+		"AWS_CONFIG_FILE": os.DevNull, "AWS_PROFILE": "",
+	} {
+		t.Setenv(name, value)
+	}
+	for setting, want := range map[string]string{"": cloudtest.Place.ID, role: "210987654321"} {
+		t.Setenv("KOPS_AWS_ROLE_ARN", setting)
+		if got, err := cloudtest.Must(cloud.New(t.Context(), cloudtest.Place.Region)).AccountID(t.Context()); got != want {
+			t.Errorf("with the role %q: got account %s and %v, want %s", setting, got, err, want)
+		}
+	}
 }
 
 func TestEveryWaitEndsWithTheContext(t *testing.T) {

@@ -9,12 +9,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -40,6 +42,7 @@ type Clients struct {
 	STS         *sts.Client
 
 	// Timeout is the longest that one call may take, with its retries and the loading of its credentials.
+	// It starts anew while AWS answers that the call is throttled.
 	Timeout time.Duration
 	// Progress, if it is set, is told of a call that is taking long.
 	Progress io.Writer
@@ -49,7 +52,8 @@ type Clients struct {
 	progressLock sync.Mutex
 }
 
-// New returns clients with the standard AWS configuration: environment, profile, then instance role.
+// New returns clients with the credentials that kops has for the cloud: those of the environment, the profile or the instance,
+// or those of the role in KOPS_AWS_ROLE_ARN if that is set.
 func New(ctx context.Context, region string) (*Clients, error) {
 	// Credentials are loaded by the first call, but some settings make the SDK ask the instance's metadata service here.
 	ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
@@ -57,6 +61,9 @@ func New(ctx context.Context, region string) (*Clients, error) {
 	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region))
 	if err != nil {
 		return nil, fmt.Errorf("loading the AWS configuration: %w", err)
+	}
+	if role := os.Getenv("KOPS_AWS_ROLE_ARN"); role != "" {
+		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), role))
 	}
 	return FromConfig(cfg), nil
 }
@@ -67,7 +74,8 @@ func FromConfig(cfg aws.Config) *Clients {
 	cfg.APIOptions = append(slices.Clone(cfg.APIOptions),
 		aroundCall("NameDeniedPermission", nameDeniedPermission),
 		aroundCall("WithinTimeout", c.withinTimeout),
-		aroundCall("AskBeforeWrite", askBeforeWrite))
+		aroundCall("AskBeforeWrite", askBeforeWrite),
+		aroundCall("OutlastThrottling", c.outlastThrottling))
 	c.EC2 = ec2.NewFromConfig(cfg)
 	c.EventBridge = eventbridge.NewFromConfig(cfg)
 	c.IAM = iam.NewFromConfig(cfg)
