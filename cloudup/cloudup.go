@@ -20,13 +20,7 @@ import (
 // ModelBuilder adds the tasks that make AWS match a package. They use the credentials of the engine's
 // cloud, which must be an awsup.AWSCloud, and wait for kops's Karpenter role and queue if the model has those.
 //
-// The tasks create and widen. Whatever narrows or deletes is a deferred deletion, which the engine runs
-// only under fi.DeletionProcessingModeDeleteIncludingDeferred.
-//
-// In that mode the tasks revoke without waiting for the cluster, which they never look at. They delete a queue that the
-// running controller still reads, take away permissions that it still uses, stop trusting an old OIDC issuer, and set a
-// permissions boundary. So use that mode only once the controller runs with the package and, after a change of
-// issuer, once the control plane has rolled and the controller has restarted. `kops-karpenter update` checks that for you.
+// The tasks only create and widen, also in an engine that prunes, unless Revoke is set.
 //
 // A conflict or a denied read stops the engine before any task runs. Each call to AWS has a deadline of one minute.
 // After a denied write, or once the context is cancelled, the tasks fail without calling AWS again. kops's engine
@@ -35,6 +29,11 @@ type ModelBuilder struct {
 	Package *addons.Package
 	// Lifecycle is that of every task. The default is fi.LifecycleSync.
 	Lifecycle fi.Lifecycle
+	// Revoke adds whatever narrows or deletes, as deferred deletions, which the engine runs under
+	// fi.DeletionProcessingModeDeleteIncludingDeferred. The tasks never look at the cluster, so set it only once the
+	// controller runs with the package and, after a change of OIDC issuer, has a token from the new one.
+	// The package publish sees to that by itself.
+	Revoke bool
 }
 
 var _ fi.CloudupModelBuilder = (*ModelBuilder)(nil)
@@ -51,7 +50,7 @@ func (b *ModelBuilder) Build(c *fi.CloudupModelBuilderContext) error {
 	if err != nil {
 		return err
 	}
-	return cloud.AddTasks(c, names.Cluster(b.Package.Cluster), want, cmp.Or(b.Lifecycle, fi.LifecycleSync), b.connect)
+	return cloud.AddTasks(c, names.Cluster(b.Package.Cluster), want, cmp.Or(b.Lifecycle, fi.LifecycleSync), b.Revoke, b.connect)
 }
 
 func (b *ModelBuilder) connect(c *fi.CloudupContext) (*cloud.Clients, error) {

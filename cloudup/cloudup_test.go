@@ -85,6 +85,7 @@ type engine struct {
 	target    fi.CloudupTarget
 	lifecycle fi.Lifecycle
 	prune     bool
+	revoke    bool
 	others    []fi.CloudupTask
 }
 
@@ -93,7 +94,7 @@ func (e engine) run(t *testing.T, p *addons.Package) error {
 	for _, task := range e.others {
 		model.AddTask(task)
 	}
-	if err := (&cloudup.ModelBuilder{Package: p, Lifecycle: e.lifecycle}).Build(model); err != nil {
+	if err := (&cloudup.ModelBuilder{Package: p, Lifecycle: e.lifecycle, Revoke: e.revoke}).Build(model); err != nil {
 		return err
 	}
 	kopsCloud, deletions := awsCloud{config: e.clients.Config}, fi.DeletionProcessingModeDeleteIfNotDeferrred
@@ -157,12 +158,22 @@ func TestKopsEnginePreviewsCreatesUpdatesAndPrunes(t *testing.T) {
 	e.mustRun(t, second)
 	h.Expect(resourcesOf(second))
 
+	e.revoke = true
 	expectText(t, e.preview(t, empty), "only when the --prune flag", "deleting rule test.example.com-KarpenterSpot")
 	e.mustRun(t, empty)
 	h.Expect(resourcesOf(second))
 	e.prune = true
 	e.mustRun(t, empty)
 	h.Expect(resourcesOf(empty))
+}
+
+func TestAnEngineThatPrunesRevokesNothingUnlessAsked(t *testing.T) {
+	e, h := setUp(t)
+	first, empty := newPackage("first"), newPackage("")
+	empty.Files, e.prune = nil, true
+	e.mustRun(t, first)
+	e.mustRun(t, empty)
+	h.Expect(resourcesOf(first))
 }
 
 func TestTasksWaitForKopsToMakeItsRole(t *testing.T) {
@@ -185,7 +196,7 @@ func TestALifecycleThatOnlyChecksWritesNothing(t *testing.T) {
 	first, second := newPackage("first"), newPackage("second")
 	e.mustRun(t, first)
 	second.Files["iam/inline.json"] = cloudtest.Document("b")
-	e.prune = true
+	e.prune, e.revoke = true, true
 	for _, e.lifecycle = range []fi.Lifecycle{fi.LifecycleIgnore, fi.LifecycleExistsAndWarnIfChanges} {
 		e.mustRun(t, second)
 		h.Expect(resourcesOf(first))

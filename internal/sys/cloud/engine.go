@@ -19,6 +19,8 @@ type run struct {
 	want     *contents.Resources
 	progress io.Writer
 	plan     *Plan
+	// revokes is set if the tasks also narrow and delete.
+	revokes bool
 
 	// connect is set when the engine is somebody else's, and the plan is made as it runs.
 	connect func(*fi.CloudupContext) (*Clients, error)
@@ -28,12 +30,13 @@ type run struct {
 }
 
 // AddTasks adds the tasks for the wanted resources to a model. They call connect when the engine starts.
+// They narrow and delete only if revoke is set.
 func AddTasks(model *fi.CloudupModelBuilderContext, cluster names.Cluster, want *contents.Resources,
-	lifecycle fi.Lifecycle, connect func(*fi.CloudupContext) (*Clients, error)) error {
+	lifecycle fi.Lifecycle, revoke bool, connect func(*fi.CloudupContext) (*Clients, error)) error {
 	if err := validate(cluster, want); err != nil {
 		return err
 	}
-	r := &run{cluster: cluster, want: want, progress: io.Discard, connect: connect}
+	r := &run{cluster: cluster, want: want, progress: io.Discard, revokes: revoke, connect: connect}
 	r.addTasks(model, lifecycle)
 	return nil
 }
@@ -51,18 +54,14 @@ func (p *Plan) run(ctx context.Context, progress io.Writer, revoke bool) error {
 	if progress == nil {
 		progress = io.Discard
 	}
-	r := &run{cluster: p.cluster, want: p.want, progress: progress, plan: p}
+	r := &run{cluster: p.cluster, want: p.want, progress: progress, plan: p, revokes: revoke}
 	if p.BeforeWrite != nil {
 		ctx = context.WithValue(ctx, beforeWriteKey{}, r.permitWrite(ctx))
 	}
 	model := &fi.CloudupModelBuilderContext{Tasks: map[string]fi.CloudupTask{}}
 	r.addTasks(model, fi.LifecycleSync)
 
-	deletions := fi.DeletionProcessingModeIgnore
-	if revoke {
-		deletions = fi.DeletionProcessingModeDeleteIncludingDeferred
-	}
-	engine, err := fi.NewCloudupContext(ctx, deletions, directTarget{}, nil, nil, nil, nil, nil, model.Tasks)
+	engine, err := fi.NewCloudupContext(ctx, fi.DeletionProcessingModeDeleteIncludingDeferred, directTarget{}, nil, nil, nil, nil, nil, model.Tasks)
 	if err != nil {
 		return err
 	}

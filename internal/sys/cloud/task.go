@@ -143,7 +143,7 @@ func (t *KarpenterResource) Render(c *fi.CloudupContext, _, _, _ *KarpenterResou
 func (t *KarpenterResource) FindDeletions(c *fi.CloudupContext) ([]fi.CloudupDeletion, error) {
 	// Under any other lifecycle the grants were only checked, so it is not safe to revoke.
 	writes := t.Lifecycle == fi.LifecycleSync || t.Lifecycle == fi.LifecycleWarnIfInsufficientAccess
-	if *t.Name != cleanupTask || t.run.plan == nil || !writes {
+	if *t.Name != cleanupTask || t.run.plan == nil || !t.run.revokes || !writes {
 		return nil, nil
 	}
 	var deletions []fi.CloudupDeletion
