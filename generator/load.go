@@ -3,6 +3,7 @@ package generator
 import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
@@ -66,7 +67,7 @@ func load(files []*input.File) ([]*Input, error) {
 		for _, c := range clusters {
 			loader.Report.Add(&c.Report)
 		}
-		return nil, export(loader.Report.Errors)
+		return nil, problem.Sorted(loader.Report.Errors)
 	}
 	inputs := make([]*Input, len(clusters))
 	for i, c := range clusters {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
@@ -68,7 +69,7 @@ func LoadObjects(objects Objects) (*Input, error) {
 		files = append(files, input.Parse("Objects.CRDs", []byte(objects.CRDs)))
 	}
 	if report.Failed() {
-		return nil, export(report.Errors)
+		return nil, problem.Sorted(report.Errors)
 	}
 
 	inputs, err := load(files)

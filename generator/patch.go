@@ -19,9 +19,9 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 )
 
@@ -72,7 +72,7 @@ func (d *draft) applyUserPatches() error {
 }
 
 func applyPatch(objects []*unstructured.Unstructured, patch api.Patch) ([]*unstructured.Unstructured, error) {
-	if err := input.CheckLimits([]byte(patch.Patch)); err != nil {
+	if err := yamldoc.CheckLimits([]byte(patch.Patch)); err != nil {
 		return nil, err
 	}
 	patched, err := kube.Patch(objects, patch)
@@ -133,7 +133,7 @@ func checkSize(object *unstructured.Unstructured) error {
 	if err != nil {
 		return err
 	}
-	return input.CheckLimits(data)
+	return yamldoc.CheckLimits(data)
 }
 
 // checkFields decodes an object strictly. Of a kind that has no Go type here, it passes over the spec.

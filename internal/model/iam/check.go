@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
 var (
@@ -19,7 +20,7 @@ var (
 )
 
 // Check reports what IAM would reject if the user's statements were in a role's own policy.
-func Check(statements []Statement, at input.Place, report *input.Report) {
+func Check(statements []Statement, at yamldoc.Place, report *problem.Report) {
 	firstWithSid, firstWithText := map[string]int{}, map[string]int{}
 	for i, s := range statements {
 		for _, f := range s.faultsInRolePolicy() {
@@ -27,15 +28,15 @@ func Check(statements []Statement, at input.Place, report *input.Report) {
 			for _, key := range f.path {
 				place = place.Key(key)
 			}
-			report.Errorf(place, "%s", f.message)
+			report.Error("bad-statement", place, "%s", f.message)
 		}
 		text := encode(s.elements, "")
 		if first, seen := firstWithText[text]; seen {
-			report.Errorf(at.Index(i), "the same as statement %d; remove one", first)
+			report.Error("repeated-statement", at.Index(i), "the same as statement %d; remove one", first)
 			continue
 		}
 		if first, used := firstWithSid[s.sid]; used && s.sid != "" {
-			report.Errorf(at.Index(i).Key("Sid"), "statement %d has this Sid too; IAM needs each to be unique", first)
+			report.Error("repeated-statement", at.Index(i).Key("Sid"), "statement %d has this Sid too; IAM needs each to be unique", first)
 		}
 		firstWithText[text], firstWithSid[s.sid] = i, i
 	}

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
 const (
@@ -63,7 +63,7 @@ func NewStatement(elements map[string]any) Statement {
 	s := Statement{elements: elements, key: encode(normalize(withoutSid(elements)), "")}
 	for _, key := range slices.Sorted(maps.Keys(elements)) {
 		if !slices.Contains(identityElements, key) && !slices.Contains(principalElements, key) {
-			s.fail("not an element of an IAM statement; "+input.Suggest(key, identityElements), key)
+			s.fail("not an element of an IAM statement; "+problem.Suggest(key, identityElements), key)
 		}
 	}
 	s.sid, _ = elements["Sid"].(string)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
 // A File is a parsed file. Parsing is the slow part, and may run in parallel.
@@ -14,9 +16,9 @@ type File struct{ found Loader }
 // Parse reads the documents of one file.
 func Parse(name string, data []byte) *File {
 	var l Loader
-	docs := ParseYAML(name, data, &l.Report)
+	docs := yamldoc.Parse(name, data, &l.Report)
 	if len(docs) == 0 && !l.Report.Failed() {
-		l.Report.Errorf(Location{File: name}, "the file is empty, or holds only comments; did the command that wrote it fail?")
+		l.Report.Error("empty-file", problem.Location{File: name}, "the file is empty, or holds only comments; did the command that wrote it fail?")
 	}
 	for _, doc := range docs {
 		l.addDocument(doc)
@@ -27,13 +29,8 @@ func Parse(name string, data []byte) *File {
 // ParseEncoded is Parse for a Go value that was written out as YAML. Nobody has seen that text, so its problems name no line.
 func ParseEncoded(name string, data []byte) *File {
 	var l Loader
-	for _, doc := range ParseYAML(name, data, &l.Report) {
-		doc.line = 0
-		doc.node.forgetLines()
+	if doc := yamldoc.ParseEncoded(name, data, &l.Report); doc.Written() {
 		l.addDocument(doc)
-	}
-	for i := range l.Report.Errors {
-		l.Report.Errors[i].Line = 0
 	}
 	return &File{l}
 }
@@ -48,22 +45,22 @@ func (l *Loader) Add(f *File) {
 	l.crds = append(l.crds, f.found.crds...)
 }
 
-func (l *Loader) addDocument(doc Place) {
+func (l *Loader) addDocument(doc yamldoc.Place) {
 	kind := doc.Key("kind").Text()
 	group, _, _ := strings.Cut(doc.Key("apiVersion").Text(), "/")
 	switch {
 	case doc.IsList():
 		l.addAll(doc)
 	case !doc.IsMap():
-		l.Report.Errorf(doc, "this is text, not an object; kops and kubectl print objects with `-o yaml`")
+		l.Report.Error("not-an-object", doc, "this is text, not an object; kops and kubectl print objects with `-o yaml`")
 	case doc.Repeated("kind") || doc.Repeated("apiVersion"):
 		at := doc.Key("kind")
 		if doc.Repeated("apiVersion") {
 			at = doc.Key("apiVersion")
 		}
-		l.Report.Errorf(at, "a second object starts here; put a line with --- before it")
+		l.Report.Error("fused-documents", at, "a second object starts here; put a line with --- before it")
 	case kind == "" && (strings.HasPrefix(group, "kops") || doc.Key("spec").Written()):
-		l.Report.Errorf(doc.Key("kind"), "this object has no kind; add one, or remove a stray --- that cuts it off")
+		l.Report.Error("no-kind", doc.Key("kind"), "this object has no kind; add one, or remove a stray --- that cuts it off")
 	case isListObject(doc):
 		l.addAll(doc.Key("items"))
 	case isMeantAsOurs(doc, group, kind):
@@ -80,7 +77,7 @@ func (l *Loader) addDocument(doc Place) {
 var withoutSeparators = strings.NewReplacer("-", "", "_", "", " ", "")
 
 // isMeantAsOurs allows for misspellings, since a config that is passed over costs a cluster its pools.
-func isMeantAsOurs(doc Place, group, kind string) bool {
+func isMeantAsOurs(doc yamldoc.Place, group, kind string) bool {
 	letters := func(text string) string { return withoutSeparators.Replace(strings.ToLower(text)) }
 	return strings.Contains(letters(group), "kopskarpenter") || strings.HasPrefix(letters(kind), letters(api.ConfigKind)) ||
 		strings.Contains(letters(kind), "karpenter") && (doc.Path("spec.nodePools").IsMap() || doc.Path("spec.interruption").IsMap()) ||
@@ -88,28 +85,28 @@ func isMeantAsOurs(doc Place, group, kind string) bool {
 }
 
 // isListObject reports whether a document is a List, a NodePoolList or the like, as kubectl prints them.
-func isListObject(doc Place) bool {
+func isListObject(doc yamldoc.Place) bool {
 	return strings.HasSuffix(doc.Key("kind").Text(), "List") && doc.Key("items").Written()
 }
 
-func (l *Loader) addAll(list Place) {
+func (l *Loader) addAll(list yamldoc.Place) {
 	for _, item := range list.Documents() {
 		l.addDocument(item)
 	}
 }
 
 // passOver lets other kinds of object by, but for those that the user surely meant us to read.
-func (l *Loader) passOver(doc Place, group, kind string) {
+func (l *Loader) passOver(doc yamldoc.Place, group, kind string) {
 	switch {
 	case strings.HasPrefix(group, "karpenter.") && slices.Contains([]string{"Provisioner", "AWSNodeTemplate", "Machine"}, kind):
-		l.Report.Errorf(doc.Key("kind"), "%s is from Karpenter v0, and Karpenter v1 has no such kind; describe the nodes with an InstanceGroup, and tune its pool under spec.nodePools of a %s", kind, api.ConfigKind)
+		l.Report.Error("karpenter-v0", doc.Key("kind"), "%s is from Karpenter v0, and Karpenter v1 has no such kind; describe the nodes with an InstanceGroup, and tune its pool under spec.nodePools of a %s", kind, api.ConfigKind)
 	case kind == "NodePool" || kind == "EC2NodeClass":
-		l.Report.Warnf(doc.Key("kind"), "this %s is not read; to ship it, put it under spec.nodePools of a %s, which `kops-karpenter import` can write for you", kind, api.ConfigKind)
+		l.Report.Warn("not-read", doc.Key("kind"), "this %s is not read; to ship it, put it under spec.nodePools of a %s, which `kops-karpenter import` can write for you", kind, api.ConfigKind)
 	case kind == kube.NodeOverlay || kind == kube.CapacityBuffer:
-		l.Report.Warnf(doc.Key("kind"), "this %s is not read; to ship it, list it under spec.objects of a %s", kind, api.ConfigKind)
+		l.Report.Warn("not-read", doc.Key("kind"), "this %s is not read; to ship it, list it under spec.objects of a %s", kind, api.ConfigKind)
 	case strings.EqualFold(kind, "InstanceGroup") || (strings.EqualFold(kind, "Cluster") && (group == "" || strings.Contains(group, "kops"))):
-		l.Report.Errorf(doc.Key("apiVersion"), "%q is not kops's; write kops.k8s.io/v1alpha2", doc.Key("apiVersion").Text())
+		l.Report.Error("wrong-api-version", doc.Key("apiVersion"), "%q is not kops's; write kops.k8s.io/v1alpha2", doc.Key("apiVersion").Text())
 	case kind == "":
-		l.Report.Warnf(doc, "this document has no kind, and is not read")
+		l.Report.Warn("not-read", doc, "this document has no kind, and is not read")
 	}
 }

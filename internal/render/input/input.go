@@ -11,6 +11,8 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
 // A Cluster is all that the input says about one cluster. Later stages only read it.
@@ -22,9 +24,9 @@ type Cluster struct {
 	Groups       []*Group // by name
 
 	Config   api.ConfigSpec
-	ConfigAt Place // its spec
+	ConfigAt yamldoc.Place // its spec
 	Facts    api.FactsSpec
-	FactsAt  Place // its spec
+	FactsAt  yamldoc.Place // its spec
 	// CRDs are all of Karpenter's in the input. They name no cluster, so each takes those that fit its version.
 	CRDs []*CRD
 
@@ -32,7 +34,7 @@ type Cluster struct {
 	Fleet []*Cluster
 
 	// Report has the problems of the cluster's own documents.
-	Report Report
+	Report problem.Report
 	// Notes say how they were read, where that could surprise.
 	Notes []string
 }
@@ -42,21 +44,21 @@ type Group struct {
 	*kops.InstanceGroup
 	At KopsPlace
 
-	report Report
+	report problem.Report
 }
 
 // An ownDocument is a config or facts, which may be for one cluster or for all.
 type ownDocument[Spec any] struct {
 	cluster string
 	spec    Spec
-	at      Place
-	report  Report
+	at      yamldoc.Place
+	report  problem.Report
 }
 
 // A Loader gathers files, in any order.
 type Loader struct {
 	// Report has the problems that belong to no one cluster.
-	Report Report
+	Report problem.Report
 
 	clusters []*Cluster
 	groups   []*Group
@@ -70,14 +72,14 @@ func (l *Loader) Clusters() []*Cluster {
 	byName := map[string]*Cluster{}
 	for _, c := range l.clusters {
 		if first, ok := byName[c.Name]; ok {
-			first.Report.Errorf(c.At.Path("metadata.name"), "the cluster %q is also at %s; keep one", c.Name, first.At)
+			first.Report.Error("repeated-object", c.At.Path("metadata.name"), "the cluster %q is also at %s; keep one", c.Name, first.At)
 			continue
 		}
 		byName[c.Name], c.CRDs = c, l.crds
 	}
 	if len(byName) == 0 {
 		if !l.Report.Failed() {
-			l.Report.Errorf(Location{}, "the input holds no kops Cluster; pass the output of `kops get all -o yaml`, or use --name and --state")
+			l.Report.Error("no-cluster", problem.Location{}, "the input holds no kops Cluster; pass the output of `kops get all -o yaml`, or use --name and --state")
 		}
 		return nil
 	}
@@ -103,11 +105,11 @@ func (l *Loader) assignGroups(clusters map[string]*Cluster) {
 		case !found && g.report.Failed():
 			l.Report.Add(&g.report)
 		case !found && label == "":
-			l.Report.Errorf(at, "the input has %d clusters, so the group %q needs this label to name its own", len(clusters), g.Name)
+			l.Report.Error("whose-group", at, "the input has %d clusters, so the group %q needs this label to name its own", len(clusters), g.Name)
 		case !found:
 			l.unknownCluster(at, label, clusters)
 		case len(c.Groups) > 0 && c.Groups[len(c.Groups)-1].Name == g.Name:
-			c.Report.Errorf(g.At.Path("metadata.name"), "the group %q is also at %s; keep one", g.Name, c.Groups[len(c.Groups)-1].At)
+			c.Report.Error("repeated-object", g.At.Path("metadata.name"), "the group %q is also at %s; keep one", g.Name, c.Groups[len(c.Groups)-1].At)
 		default:
 			c.Groups = append(c.Groups, g)
 			c.Report.Add(&g.report)
@@ -129,7 +131,7 @@ func assign[Spec any](l *Loader, clusters map[string]*Cluster, kind string, docs
 	for _, doc := range docs {
 		switch first := byCluster[doc.cluster]; {
 		case first != nil:
-			first.report.Errorf(doc.at.Key("kind"), "the %s at %s is for the same clusters; merge the two, or name the cluster of each in metadata.name", kind, first.at)
+			first.report.Error("repeated-object", doc.at.Key("kind"), "the %s at %s is for the same clusters; merge the two, or name the cluster of each in metadata.name", kind, first.at)
 		case doc.cluster != "" && clusters[doc.cluster] == nil:
 			l.Report.Add(&doc.report)
 			l.unknownCluster(doc.at.Path("metadata.name"), doc.cluster, clusters)
@@ -147,10 +149,10 @@ func assign[Spec any](l *Loader, clusters map[string]*Cluster, kind string, docs
 		if kind == api.ConfigKind {
 			fix = "set spec.inherit: true in those that should be laid over it"
 		}
-		l.Report.Warnf(shared.at.Key("kind"), "not used: every cluster has a %s of its own; %s", kind, fix)
+		l.Report.Warn("not-used", shared.at.Key("kind"), "not used: every cluster has a %s of its own; %s", kind, fix)
 	}
 }
 
-func (l *Loader) unknownCluster(at Locator, name string, clusters map[string]*Cluster) {
-	l.Report.Errorf(at, "the input has no cluster %q; %s", name, Suggest(name, slices.Collect(maps.Keys(clusters))))
+func (l *Loader) unknownCluster(at problem.Locator, name string, clusters map[string]*Cluster) {
+	l.Report.Error("unknown-cluster", at, "the input has no cluster %q; %s", name, problem.Suggest(name, slices.Collect(maps.Keys(clusters))))
 }

@@ -11,11 +11,14 @@ import (
 	"k8s.io/kops/pkg/apis/kops/v1alpha3"
 	"k8s.io/kops/pkg/kopscodecs"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
 // A KopsPlace is a kops document, whose fields have moved between API versions.
 type KopsPlace struct {
-	Place
+	yamldoc.Place
 	version string
 }
 
@@ -37,14 +40,14 @@ var v1alpha2Paths = map[string]string{
 func (p KopsPlace) IsV1alpha2() bool { return p.version == v1alpha2.SchemeGroupVersion.Version }
 
 // Spec returns a field of spec, given by its path in v1alpha3, as this document spells it.
-func (p KopsPlace) Spec(path string) Place {
+func (p KopsPlace) Spec(path string) yamldoc.Place {
 	if old, moved := v1alpha2Paths[path]; moved && p.IsV1alpha2() {
 		path = old
 	}
 	return p.Key("spec").Path(path)
 }
 
-var kopsDecoder = Decoder{
+var kopsDecoder = yamldoc.Decoder{
 	Skip: skipped(map[string][]any{
 		"interruption": {v1alpha2.KarpenterConfig{}, v1alpha3.KarpenterConfig{}},
 		"status":       {v1alpha2.Cluster{}, v1alpha3.Cluster{}, v1alpha2.InstanceGroup{}, v1alpha3.InstanceGroup{}},
@@ -70,25 +73,25 @@ var usedOfCluster = []string{
 	"networking", "nonMasqueradeCIDR", "serviceAccountIssuerDiscovery", "serviceClusterIPRange", "subnets", "topology",
 }
 
-func skipped(parents map[string][]any) map[Field]bool {
-	fields := map[Field]bool{}
+func skipped(parents map[string][]any) map[yamldoc.Field]bool {
+	fields := map[yamldoc.Field]bool{}
 	for key, values := range parents {
 		for _, value := range values {
-			fields[Field{Parent: reflect.TypeOf(value), Key: key}] = true
+			fields[yamldoc.Field{Parent: reflect.TypeOf(value), Key: key}] = true
 		}
 	}
 	return fields
 }
 
-func (l *Loader) addKops(doc Place, kind string) {
+func (l *Loader) addKops(doc yamldoc.Place, kind string) {
 	_, version, _ := strings.Cut(doc.Key("apiVersion").Text(), "/")
 	at := KopsPlace{doc, version}
 	gvk := schema.GroupVersionKind{Group: kops.GroupName, Version: version, Kind: kind}
 	switch {
 	case version != v1alpha2.SchemeGroupVersion.Version && version != v1alpha3.SchemeGroupVersion.Version:
-		l.Report.Errorf(doc.Key("apiVersion"), "kops reads v1alpha2 and v1alpha3, not %q; print the object again with `kops get -o yaml`", version)
+		l.Report.Error("wrong-api-version", doc.Key("apiVersion"), "kops reads v1alpha2 and v1alpha3, not %q; print the object again with `kops get -o yaml`", version)
 	case !kopscodecs.Scheme.Recognizes(gvk):
-		l.Report.Errorf(doc.Key("kind"), "kops has no kind %q; %s", kind, Suggest(kind, []string{"Cluster", "InstanceGroup", "SSHCredential"}))
+		l.Report.Error("unknown-kind", doc.Key("kind"), "kops has no kind %q; %s", kind, problem.Suggest(kind, []string{"Cluster", "InstanceGroup", "SSHCredential"}))
 	case kind == "Cluster":
 		c := &Cluster{Cluster: &kops.Cluster{}, At: at}
 		decodeKops(at, gvk, c.Cluster, &c.Report)
@@ -105,10 +108,10 @@ func (l *Loader) addKops(doc Place, kind string) {
 }
 
 // decodeKops does what kops's codec does, with kops's scheme: decode, default and convert.
-func decodeKops(at KopsPlace, gvk schema.GroupVersionKind, into runtime.Object, report *Report) {
+func decodeKops(at KopsPlace, gvk schema.GroupVersionKind, into runtime.Object, report *problem.Report) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			report.Errorf(at.Key("spec"), "kops cannot read this %s (%v); check it with `kops create -f`", gvk.Kind, cause)
+			report.Error("kops-cannot-read", at.Key("spec"), "kops cannot read this %s (%v); check it with `kops create -f`", gvk.Kind, cause)
 		}
 	}()
 	versioned, err := kopscodecs.Scheme.New(gvk)
@@ -120,16 +123,16 @@ func decodeKops(at KopsPlace, gvk schema.GroupVersionKind, into runtime.Object, 
 		err = kopscodecs.Scheme.Convert(versioned, into, nil)
 	}
 	if err != nil && !report.Failed() {
-		report.Errorf(at.Key("spec"), "kops cannot read this %s: %v", gvk.Kind, err)
+		report.Error("kops-cannot-read", at.Key("spec"), "kops cannot read this %s: %v", gvk.Kind, err)
 	}
 }
 
 func (c *Cluster) readInterruption() {
 	at := c.At.Spec("karpenter.interruption")
-	if value, ok := ParseBool(at.Text()); ok {
+	if value, ok := yamldoc.ParseBool(at.Text()); ok {
 		c.Interruption = &value
 	} else if at.Text() != "" || at.IsMap() || at.IsList() {
-		c.Report.Errorf(at, "this should be true or false; the queue's options go in a KarpenterAddon")
+		c.Report.Error("wrong-type", at, "this should be true or false; the queue's options go in a KarpenterAddon")
 	}
 }
 
@@ -140,9 +143,9 @@ func (g *Group) readRole() {
 	if role, ok := kops.ParseInstanceGroupRole(string(g.Spec.Role), true); ok {
 		g.Spec.Role = role
 	} else {
-		g.report.Errorf(g.At.Spec("role"), "%q is not a role; %s", g.Spec.Role, Suggest(string(g.Spec.Role), []string{"Node", "ControlPlane", "Master", "APIServer", "Bastion"}))
+		g.report.Error("unknown-value", g.At.Spec("role"), "%q is not a role; %s", g.Spec.Role, problem.Suggest(string(g.Spec.Role), []string{"Node", "ControlPlane", "Master", "APIServer", "Bastion"}))
 	}
 	if manager := g.Spec.Manager; manager != "" && manager != kops.InstanceManagerCloudGroup && manager != kops.InstanceManagerKarpenter {
-		g.report.Errorf(g.At.Spec("manager"), "%q is not a manager; %s", manager, Suggest(string(manager), []string{"CloudGroup", "Karpenter"}))
+		g.report.Error("unknown-value", g.At.Spec("manager"), "%q is not a manager; %s", manager, problem.Suggest(string(manager), []string{"CloudGroup", "Karpenter"}))
 	}
 }

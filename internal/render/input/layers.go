@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
 // This file lays a config over the shared one, and a pool over the defaults.
@@ -35,9 +36,9 @@ func (c *Cluster) setConfig(own, shared *ownDocument[api.ConfigSpec]) (usesShare
 	c.Report.Add(&config.report)
 	switch {
 	case c.Config.Inherit && config.cluster == "":
-		c.Report.Errorf(c.ConfigAt.Key("inherit"), "this config has no metadata.name, so it is the one that others inherit from; name its cluster, or remove this")
+		c.Report.Error("nothing-to-inherit", c.ConfigAt.Key("inherit"), "this config has no metadata.name, so it is the one that others inherit from; name its cluster, or remove this")
 	case c.Config.Inherit:
-		c.Report.Errorf(c.ConfigAt.Key("inherit"), "the input has no %s without a metadata.name to inherit from; pass that file with -f too, or remove this", api.ConfigKind)
+		c.Report.Error("nothing-to-inherit", c.ConfigAt.Key("inherit"), "the input has no %s without a metadata.name to inherit from; pass that file with -f too, or remove this", api.ConfigKind)
 	case config == own && shared != nil && !own.at.Path("spec.inherit").Written():
 		c.Notes = append(c.Notes, fmt.Sprintf("the shared config at %s was set aside for the cluster's own at %s; "+
 			"set spec.inherit: true in that one to use both, or false to silence this note", shared.at, own.at))
@@ -46,7 +47,7 @@ func (c *Cluster) setConfig(own, shared *ownDocument[api.ConfigSpec]) (usesShare
 }
 
 // Pool returns the config of a pool with nodePoolDefaults under it, and its place. The config need not list the pool.
-func (c *Cluster) Pool(name string) (api.Pool, Place) {
+func (c *Cluster) Pool(name string) (api.Pool, yamldoc.Place) {
 	own, at := c.Config.NodePools[name], c.PoolAt(name)
 	if defaults := c.ConfigAt.Key("nodePoolDefaults"); defaults.IsMap() {
 		var merged api.Pool
@@ -58,4 +59,4 @@ func (c *Cluster) Pool(name string) (api.Pool, Place) {
 }
 
 // PoolAt is the place of a pool's own entry.
-func (c *Cluster) PoolAt(name string) Place { return c.ConfigAt.Key("nodePools").Key(name) }
+func (c *Cluster) PoolAt(name string) yamldoc.Place { return c.ConfigAt.Key("nodePools").Key(name) }

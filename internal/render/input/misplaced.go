@@ -2,6 +2,7 @@ package input
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
@@ -63,7 +65,7 @@ func explainMisplaced(parent reflect.Type, key string) string {
 		return ""
 	}
 	inPool := cmp.Or(formerNames[key], pathTo(key, reflect.TypeFor[karpv1.NodePoolSpec](), "nodePool"), pathTo(key, reflect.TypeFor[awsv1.EC2NodeClassSpec](), "nodeClass"))
-	if _, ofKubelet := jsonFields(reflect.TypeFor[awsv1.ParsedKubeletConfig]())[key]; ofKubelet && inPool == "" {
+	if _, ofKubelet := yamldoc.FieldsOf(reflect.TypeFor[awsv1.ParsedKubeletConfig]())[key]; ofKubelet && inPool == "" {
 		inPool = "nodeClass.kubelet." + key
 	}
 	inSpec := pathTo(key, reflect.TypeFor[api.ConfigSpec](), "spec")
@@ -98,14 +100,14 @@ func pathTo(key string, root reflect.Type, rootName string) string {
 	for level := map[string]reflect.Type{rootName: root}; len(level) > 0; {
 		next := map[string]reflect.Type{}
 		for _, path := range slices.Sorted(maps.Keys(level)) {
-			for name, t := range jsonFields(level[path]) {
+			for name, t := range yamldoc.FieldsOf(level[path]) {
 				if name == key {
 					return path + "." + name
 				}
 				if t.Kind() == reflect.Pointer {
 					t = t.Elem()
 				}
-				if t.Kind() == reflect.Struct && !reflect.PointerTo(t).Implements(unmarshalerType) {
+				if t.Kind() == reflect.Struct && !reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
 					next[path+"."+name] = t
 				}
 			}

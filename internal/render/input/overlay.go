@@ -1,6 +1,10 @@
 package input
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
+)
 
 // ListKeys gives the fields by which the items of a list are matched when one is laid over another.
 // Any other list is replaced whole, and so is any list by an empty one.
@@ -22,38 +26,29 @@ var (
 )
 
 // overlay lays one part of a config over another. Each field of the result has the place where it was written.
-func overlay(under, over Place) Place { return overlayField("", under, over, false) }
+func overlay(under, over yamldoc.Place) yamldoc.Place { return overlayField("", under, over, false) }
 
-func overlayField(name string, under, over Place, inKarpenterSpec bool) Place {
-	var children []child
+func overlayField(name string, under, over yamldoc.Place, inKarpenterSpec bool) yamldoc.Place {
 	switch {
 	case !over.Written() && under.Written():
 		return under
-	case over.is(null) && under.IsMap() && !inKarpenterSpec:
+	case over.IsNull() && under.IsMap() && !inKarpenterSpec:
 		// A key with nothing after it, such as a pool's name, changes nothing.
 		return under
 	case under.IsMap() && over.IsMap():
-		for _, key := range over.Keys() {
-			inside := inKarpenterSpec || slices.Contains(karpenterSpecs, name)
-			children = append(children, overlayField(key, under.Key(key), over.Key(key), inside).asChild(key))
+		keys := append(over.Keys(), slices.DeleteFunc(under.Keys(), func(key string) bool { return over.Key(key).Written() })...)
+		values := make([]yamldoc.Place, len(keys))
+		for i, key := range keys {
+			values[i] = overlayField(key, under.Key(key), over.Key(key), inKarpenterSpec || slices.Contains(karpenterSpecs, name))
 		}
-		for _, key := range under.Keys() {
-			if !over.Key(key).Written() {
-				children = append(children, under.Key(key).asChild(key))
-			}
-		}
-	case under.IsList() && over.IsList() && len(over.node.children) > 0:
-		for _, item := range overlayItems(name, under.items(), over.items()) {
-			children = append(children, item.asChild(""))
-		}
-	default:
-		return over
+		return over.Holding(keys, values)
+	case under.IsList() && len(over.Items()) > 0:
+		return over.Holding(nil, overlayItems(name, under.Items(), over.Items()))
 	}
-	over.node = &node{kind: over.node.kind, line: over.node.line, children: children}
 	return over
 }
 
-func overlayItems(name string, under, over []Place) []Place {
+func overlayItems(name string, under, over []yamldoc.Place) []yamldoc.Place {
 	keys := ListKeys[name]
 	switch {
 	case slices.Contains(addedUpLists, name):
@@ -63,7 +58,7 @@ func overlayItems(name string, under, over []Place) []Place {
 	}
 	merged := slices.Clone(over)
 	for _, item := range under {
-		i := slices.IndexFunc(over, func(other Place) bool {
+		i := slices.IndexFunc(over, func(other yamldoc.Place) bool {
 			return !slices.ContainsFunc(keys, func(key string) bool { return item.Path(key).Text() != other.Path(key).Text() })
 		})
 		switch {
@@ -74,16 +69,4 @@ func overlayItems(name string, under, over []Place) []Place {
 		}
 	}
 	return merged
-}
-
-func (p Place) items() []Place {
-	items := make([]Place, len(p.node.children))
-	for i := range items {
-		items[i] = p.Index(i)
-	}
-	return items
-}
-
-func (p Place) asChild(key string) child {
-	return child{key: key, line: p.line, node: p.node, origin: new(p.Locate())}
 }

@@ -11,12 +11,14 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
-var ownDecoder = Decoder{
+var ownDecoder = yamldoc.Decoder{
 	Strict:  true,
 	Unknown: explainUnknown,
-	Shapes: map[Field]reflect.Type{
+	Shapes: map[yamldoc.Field]reflect.Type{
 		{Parent: reflect.TypeFor[api.Pool](), Key: "nodePool"}:              reflect.TypeFor[karpv1.NodePoolSpec](),
 		{Parent: reflect.TypeFor[api.Pool](), Key: "nodeClass"}:             reflect.TypeFor[awsv1.EC2NodeClassSpec](),
 		{Parent: reflect.TypeFor[api.PoolDefaults](), Key: "nodePool"}:      reflect.TypeFor[karpv1.NodePoolSpec](),
@@ -40,14 +42,14 @@ func explainUnknown(parent reflect.Type, key string) string {
 	}
 }
 
-func (l *Loader) addOwn(doc Place, kind string) {
+func (l *Loader) addOwn(doc yamldoc.Place, kind string) {
 	version := doc.Key("apiVersion")
 	if version.Text() != api.Version {
-		l.Report.Errorf(version, "this release reads %s, not %q", api.Version, version.Text())
+		l.Report.Error("wrong-api-version", version, "this release reads %s, not %q", api.Version, version.Text())
 	}
 	switch {
 	case kind != api.ConfigKind && kind != api.FactsKind:
-		l.Report.Errorf(doc.Key("kind"), "%q is not a kind of input; %s", kind, Suggest(kind, []string{api.ConfigKind, api.FactsKind}))
+		l.Report.Error("unknown-kind", doc.Key("kind"), "%q is not a kind of input; %s", kind, problem.Suggest(kind, []string{api.ConfigKind, api.FactsKind}))
 	case version.Text() != api.Version:
 	case kind == api.ConfigKind:
 		config, report := decodeConfig(doc)
@@ -59,7 +61,7 @@ func (l *Loader) addOwn(doc Place, kind string) {
 	}
 }
 
-func decodeConfig(doc Place) (api.ConfigSpec, Report) {
+func decodeConfig(doc yamldoc.Place) (api.ConfigSpec, problem.Report) {
 	var config api.Config
 	report := decodeOwn(doc, &config)
 	for i := range config.Spec.Objects {
@@ -69,32 +71,32 @@ func decodeConfig(doc Place) (api.ConfigSpec, Report) {
 }
 
 // decodeObject reads an item of spec.objects by the Go type of its kind. It returns nil for any other kind.
-func decodeObject(at Place, report *Report) (object map[string]any) {
+func decodeObject(at yamldoc.Place, report *problem.Report) (object map[string]any) {
 	switch name := at.Key("kind").Text(); {
 	case !at.IsMap(): // the decoder has said so
 	case kube.ExtraKindNamed(name) != nil:
 		decodeAs(at, kube.ExtraKindNamed(name).Type, &object, report)
 		delete(object, "status")
 	case name == kube.NodePool || name == kube.NodeClass:
-		report.Errorf(at.Key("kind"), "pools and their classes go under spec.nodePools; `kops-karpenter import` writes that from this %s", name)
+		report.Error("pool-in-objects", at.Key("kind"), "pools and their classes go under spec.nodePools; `kops-karpenter import` writes that from this %s", name)
 	default:
 		var known []string
 		for _, kind := range kube.ExtraKinds {
 			known = append(known, kind.Name)
 		}
-		report.Errorf(at.Key("kind"), "%q is not a kind that can be shipped here; %s. Any other can go in an addon of your own", name, Suggest(name, known))
+		report.Error("unknown-kind", at.Key("kind"), "%q is not a kind that can be shipped here; %s. Any other can go in an addon of your own", name, problem.Suggest(name, known))
 	}
 	return object
 }
 
-func decodeOwn(doc Place, into any) (report Report) {
+func decodeOwn(doc yamldoc.Place, into any) (report problem.Report) {
 	decodeAs(doc, reflect.TypeOf(into), into, &report)
 	return report
 }
 
-func decodeAs(doc Place, shape reflect.Type, into any, report *Report) {
+func decodeAs(doc yamldoc.Place, shape reflect.Type, into any, report *problem.Report) {
 	data := ownDecoder.JSON(doc, shape, report)
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, into); err != nil {
-		report.Errorf(doc, "%v", err)
+		report.Error("wrong-type", doc, "%v", err)
 	}
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
 // Stdin is the path that stands for standard input.
@@ -159,7 +159,7 @@ func readSource(path string, stdin io.Reader) (generator.Source, error) {
 	}
 	var err error
 	// One byte more is enough for the loader to refuse it.
-	if source.Data, err = io.ReadAll(io.LimitReader(reader, input.MaxFileSize+1)); err != nil {
+	if source.Data, err = io.ReadAll(io.LimitReader(reader, yamldoc.MaxFileSize+1)); err != nil {
 		return source, fmt.Errorf("%s: %w", source.Name, err)
 	}
 	return source, nil

@@ -1,4 +1,4 @@
-package input
+package yamldoc
 
 import (
 	"encoding/json"
@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
 // A Decoder turns a document into JSON for a Go type. The type says how to read each
@@ -31,6 +33,9 @@ func (d *Decoder) isFreeText(parent reflect.Type, key string) bool {
 	return slices.Contains(d.FreeText, key) || listed && !slices.Contains(used, key)
 }
 
+// UnknownField is the code for a key that its type does not have.
+const UnknownField problem.Code = "unknown-field"
+
 // A Field is the JSON key of a struct.
 type Field struct {
 	Parent reflect.Type
@@ -38,7 +43,7 @@ type Field struct {
 }
 
 // JSON returns the document as JSON that fits the type, less the values that it reports.
-func (d *Decoder) JSON(doc Place, t reflect.Type, report *Report) []byte {
+func (d *Decoder) JSON(doc Place, t reflect.Type, report *problem.Report) []byte {
 	w := walk{d, report}
 	// The value holds only maps, lists and finite scalars.
 	data, _ := json.Marshal(w.value(doc, t, false))
@@ -47,7 +52,7 @@ func (d *Decoder) JSON(doc Place, t reflect.Type, report *Report) []byte {
 
 type walk struct {
 	*Decoder
-	report *Report
+	report *problem.Report
 }
 
 var (
@@ -63,14 +68,14 @@ func (w walk) value(at Place, t reflect.Type, freeText bool) any {
 		return nil
 	}
 	if cause := unexpanded(at.Text()); cause != "" && !freeText {
-		w.report.Errorf(at, "%s", cause)
+		w.report.Error("unexpanded", at, "%s", cause)
 		return nil
 	}
 	if reflect.PointerTo(t).Implements(unmarshalerType) {
 		return w.custom(at, t)
 	}
 	if want := kindOf(t); t != anyType && at.node.kind != want {
-		w.report.Errorf(at, "this is %s, and should be %s%s", at.node.kind, want, reshape(at, want))
+		w.report.Error("wrong-type", at, "this is %s, and should be %s%s", at.node.kind, want, reshape(at, want))
 		return nil
 	}
 	switch at.node.kind {
@@ -80,7 +85,7 @@ func (w walk) value(at Place, t reflect.Type, freeText bool) any {
 		items := make([]any, len(at.node.children))
 		for i := range items {
 			if at.Index(i).is(null) {
-				w.complain(at.Index(i), "this item is empty; remove it")
+				w.complain("empty-item", at.Index(i), "this item is empty; remove it")
 			}
 			items[i] = w.value(at.Index(i), elem(t), freeText)
 		}
@@ -95,11 +100,11 @@ func (w walk) mapping(at Place, t reflect.Type, freeText bool) map[string]any {
 	for _, c := range at.node.children {
 		entry := at.entry(c)
 		if c.mergedLater != nil && !w.Strict {
-			w.report.Warnf(entry, "kops lets the << below override this, with the value on line %d, and so do we; put the << first", c.mergedLater.line)
+			w.report.Warn("late-merge", entry, "kops lets the << below override this, with the value on line %d, and so do we; put the << first", c.mergedLater.line)
 			entry.node = c.mergedLater
 		}
 		if c.earlier > 0 {
-			w.complain(entry, "also set on line %d, which this one overrides; keep one", c.earlier)
+			w.complain("repeated-field", entry, "also set on line %d, which this one overrides; keep one", c.earlier)
 		}
 		if valueType, ok := w.typeOf(entry, t, c.key, at.field == ""); ok {
 			entries[c.key] = w.value(entry, valueType, freeText || w.isFreeText(t, c.key))
@@ -120,7 +125,7 @@ func (w walk) typeOf(entry Place, parent reflect.Type, key string, topLevel bool
 	if w.Skip[Field{parent, key}] || (topLevel && strings.HasPrefix(key, "x-")) {
 		return nil, false
 	}
-	fields := jsonFields(parent)
+	fields := FieldsOf(parent)
 	if t, ok := fields[key]; ok {
 		return t, true
 	}
@@ -130,20 +135,20 @@ func (w walk) typeOf(entry Place, parent reflect.Type, key string, topLevel bool
 	}
 	switch {
 	case advice != "":
-		w.complain(entry, "%s", advice)
+		w.complain(UnknownField, entry, "%s", advice)
 	case w.Strict:
-		w.report.Errorf(entry, "unknown field; %s", Suggest(key, slices.Collect(maps.Keys(fields))))
+		w.report.Error(UnknownField, entry, "unknown field; %s", problem.Suggest(key, slices.Collect(maps.Keys(fields))))
 	default:
-		w.report.Warnf(entry, "unknown field, which kops ignores; %s", Suggest(key, slices.Collect(maps.Keys(fields))))
+		w.report.Warn(UnknownField, entry, "unknown field, which kops ignores; %s", problem.Suggest(key, slices.Collect(maps.Keys(fields))))
 	}
 	return nil, false
 }
 
-func (w walk) complain(at Place, format string, args ...any) {
+func (w walk) complain(code problem.Code, at Place, format string, args ...any) {
 	if w.Strict {
-		w.report.Errorf(at, format, args...)
+		w.report.Error(code, at, format, args...)
 	} else {
-		w.report.Warnf(at, format, args...)
+		w.report.Warn(code, at, format, args...)
 	}
 }
 
@@ -180,7 +185,8 @@ func elem(t reflect.Type) reflect.Type {
 
 var fieldCache sync.Map
 
-func jsonFields(t reflect.Type) map[string]reflect.Type {
+// FieldsOf returns the type of each JSON key of a struct.
+func FieldsOf(t reflect.Type) map[string]reflect.Type {
 	if cached, ok := fieldCache.Load(t); ok {
 		return cached.(map[string]reflect.Type)
 	}
@@ -192,7 +198,7 @@ func jsonFields(t reflect.Type) map[string]reflect.Type {
 		case name != "":
 			fields[name] = field.Type
 		case field.Anonymous && field.Type.Kind() == reflect.Struct:
-			maps.Copy(fields, jsonFields(field.Type))
+			maps.Copy(fields, FieldsOf(field.Type))
 		default:
 			fields[field.Name] = field.Type
 		}

@@ -1,12 +1,13 @@
-package input
+package yamldoc
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
 type kind int
@@ -47,93 +48,70 @@ type child struct {
 	// mergedLater is the value of the same key in a << that comes after this entry.
 	mergedLater *node
 	// origin is set where two parts of a config were merged, since a child may then come from either.
-	origin *Location
+	origin *problem.Location
 }
-
-const tooDeep = "nested deeper than the limit of %d levels; is an anchor used inside itself?"
 
 // A builder makes the trees of one file, within the file's limits.
 type builder struct {
 	file        string
-	report      *Report
+	report      *problem.Report
 	linesBefore int
 
-	values, aliased, aliasedSize int
-	broken                       bool // this document
-	overLimit                    bool // the file
-	firstLimit                   error
+	values, size int
+	broken       bool // this document
+	overLimit    bool // the file
 }
 
-func (b *builder) fail(line int, format string, args ...any) {
+// fail reports a fault that ends this document.
+func (b *builder) fail(code problem.Code, line int, format string, args ...any) {
 	b.broken = true
-	b.report.Errorf(Location{File: b.file, Line: b.linesBefore + line}, format, args...)
+	b.report.Error(code, problem.Location{File: b.file, Line: b.linesBefore + line}, format, args...)
 }
 
-// failLimit reports a limit that ends only this document.
-func (b *builder) failLimit(line int, format string, args ...any) {
-	b.firstLimit = cmp.Or(b.firstLimit, fmt.Errorf(format, args...))
-	b.fail(line, format, args...)
-}
-
-// exceed reports a limit that ends the whole file.
+// exceed reports a limit, which ends the whole file.
 func (b *builder) exceed(line int, format string, args ...any) {
-	b.overLimit = true
-	b.failLimit(line, format, args...)
+	if !b.overLimit {
+		b.overLimit = true
+		b.fail(overLimit, line, format, args...)
+	}
 }
 
-func (b *builder) withinLimits(y *yaml.Node, depth int, aliased bool) bool {
-	if b.overLimit {
-		return false
-	}
-	b.values++
-	if aliased {
-		b.aliased++
-		b.aliasedSize += len(y.Value)
-	}
-	switch {
-	case depth > MaxDepth:
-		b.exceed(y.Line, tooDeep, MaxDepth)
-	case b.aliased > MaxAliased || b.aliasedSize > MaxAliasedSize:
-		b.exceed(y.Line, "aliases repeat more than the limit of %d values or %d MiB; use fewer", MaxAliased, MaxAliasedSize>>20)
-	case b.values > MaxValues:
-		b.exceed(y.Line, "the file is over the limit of %d values; split it", MaxValues)
-	}
-	return !b.overLimit
-}
-
-func (b *builder) build(y *yaml.Node, depth int, aliased bool) *node {
-	if y.Kind == yaml.AliasNode {
-		return b.build(y.Alias, depth, true)
-	}
+func (b *builder) build(y *yaml.Node, depth int) *node {
+	y = cmp.Or(y.Alias, y)
 	n := &node{line: b.linesBefore + y.Line}
-	if !b.withinLimits(y, depth, aliased) {
+	if b.values, b.size = b.values+1, b.size+len(y.Value); b.values > MaxValues || b.size > MaxFileSize {
+		b.exceed(y.Line, "with its aliases written out, the file is over the limit of %d values or %d MiB; split it", MaxValues, MaxFileSize>>20)
+	} else if depth > MaxDepth {
+		b.exceed(y.Line, "nested deeper than the limit of %d levels; is an anchor used inside itself?", MaxDepth)
+	}
+	if b.overLimit {
 		return n
 	}
 	switch y.Kind {
 	case yaml.SequenceNode:
 		n.kind = list
 		for _, item := range y.Content {
-			n.children = append(n.children, child{line: b.linesBefore + item.Line, node: b.build(item, depth+1, aliased)})
+			n.children = append(n.children, child{line: b.linesBefore + item.Line, node: b.build(item, depth+1)})
 		}
 	case yaml.MappingNode:
-		n.kind, n.children = mapping, b.entries(y, depth, aliased)
+		n.kind, n.children = mapping, b.entries(y, depth)
 	default:
 		switch tag := y.ShortTag(); tag {
 		case "!!null":
 		case "!!str", "!!int", "!!float", "!!bool", "!!timestamp", "!!merge":
 			n.kind, n.text, n.quoted = scalar, y.Value, y.Style != 0 && tag == "!!str"
 		default:
-			b.fail(y.Line, "the tag %s is not supported; write the value itself", tag)
+			b.fail("syntax", y.Line, "the tag %s is not supported; write the value itself", tag)
 		}
 	}
 	return n
 }
 
-func (b *builder) entries(y *yaml.Node, depth int, aliased bool) []child {
+func (b *builder) entries(y *yaml.Node, depth int) []child {
 	var entries, merged []child
 	position := map[string]int{}
 	for pair := range slices.Chunk(y.Content, 2) {
-		key, value := b.build(pair[0], depth+1, aliased), b.build(pair[1], depth+1, aliased)
+		key, value := b.build(pair[0], depth+1), b.build(pair[1], depth+1)
 		switch {
 		case b.overLimit:
 			return nil
@@ -146,13 +124,13 @@ func (b *builder) entries(y *yaml.Node, depth int, aliased bool) []child {
 			}
 		case key.kind == mapping:
 			// YAML reads {{ x }} as a map whose key is a map.
-			b.fail(pair[0].Line, "%s", unexpandedTemplate)
+			b.fail("syntax", pair[0].Line, "%s", unexpandedTemplate)
 		case key.kind == list:
-			b.fail(pair[0].Line, "a key is a list; quote it")
+			b.fail("syntax", pair[0].Line, "a key is a list; quote it")
 		case key.text == "<<":
-			b.fail(pair[0].Line, "YAML takes the key << for a merge, and kops would once the quotes are lost; rename it")
+			b.fail("syntax", pair[0].Line, "YAML takes the key << for a merge, and kops would once the quotes are lost; rename it")
 		case len(strconv.Quote(key.text)) > MaxKey:
-			b.failLimit(pair[0].Line, "this key is over the limit of %d bytes; shorten it", MaxKey)
+			b.exceed(pair[0].Line, "this key is over the limit of %d bytes; shorten it", MaxKey)
 		default:
 			entry := child{key: key.text, line: b.linesBefore + pair[0].Line, node: value}
 			if key.kind == null {
@@ -188,7 +166,7 @@ func (b *builder) merged(key *yaml.Node, value *node) []child {
 		}
 		return entries
 	default:
-		b.fail(key.Line, "<< merges a map or a list of maps, and this is %s", value.kind)
+		b.fail("syntax", key.Line, "<< merges a map or a list of maps, and this is %s", value.kind)
 		return nil
 	}
 }

@@ -1,10 +1,12 @@
-package input
+package yamldoc
 
 import (
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
 // A Place is a field of a document, whether or not it is written there.
@@ -17,12 +19,12 @@ type Place struct {
 }
 
 // Locate makes a Place a Locator.
-func (p Place) Locate() Location {
-	return Location{File: p.file, Line: p.line, Field: p.field}
+func (p Place) Locate() problem.Location {
+	return problem.Location{File: p.file, Line: p.line, Field: p.field}
 }
 
 // String returns file:line, or the file alone if it has no lines.
-func (p Place) String() string { return Problem{File: p.file, Line: p.line}.String() }
+func (p Place) String() string { return problem.Problem{File: p.file, Line: p.line}.String() }
 
 // Written reports whether the document has the field, even as null.
 func (p Place) Written() bool { return p.node != nil }
@@ -32,6 +34,9 @@ func (p Place) IsMap() bool { return p.is(mapping) }
 
 // IsList reports whether the field holds a list.
 func (p Place) IsList() bool { return p.is(list) }
+
+// IsNull reports whether the field is written with no value.
+func (p Place) IsNull() bool { return p.is(null) }
 
 func (p Place) is(k kind) bool { return p.node != nil && p.node.kind == k }
 
@@ -153,4 +158,32 @@ func (p Place) Repeated(key string) bool {
 		}
 	}
 	return false
+}
+
+// Items returns the items of a list.
+func (p Place) Items() (items []Place) {
+	for i := 0; p.IsList() && i < len(p.node.children); i++ {
+		items = append(items, p.Index(i))
+	}
+	return items
+}
+
+// Holding returns a map or a list with other content, each part of which keeps the place where it was written. A list needs no keys.
+func (p Place) Holding(keys []string, values []Place) Place {
+	p.node = &node{kind: p.node.kind, line: p.node.line, children: make([]child, len(values))}
+	for i, value := range values {
+		p.node.children[i] = child{line: value.line, node: value.node, origin: new(value.Locate())}
+		if p.IsMap() {
+			p.node.children[i].key = keys[i]
+		}
+	}
+	return p
+}
+
+// Value returns what is written at a place, as maps, lists and single values.
+func (p Place) Value() any {
+	if !p.Written() {
+		return nil
+	}
+	return walk{&Decoder{}, &problem.Report{}}.value(p, anyType, true)
 }

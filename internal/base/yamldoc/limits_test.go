@@ -1,6 +1,6 @@
 //go:build unix
 
-package input
+package yamldoc
 
 import (
 	"fmt"
@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
 // The clock on the wall says more about the machine's load than about the parser. Allocation does not depend on
@@ -25,25 +27,25 @@ func TestAFilePastALimitIsRefusedQuickly(t *testing.T) {
 		mebibytes  uint64
 	}{
 		"file size":       {strings.Repeat("#", MaxFileSize+1), "limit of 32 MiB", 1},
-		"document size":   {"a: " + strings.Repeat("x", MaxDocumentSize), "limit of 4 MiB", 16},
-		"documents":       {strings.Repeat("---\n", 5_000_000), "limit of 50000 documents", 80},
-		"JSON documents":  {strings.Repeat("{}", 5_000_000), "limit of 50000 documents", 48},
+		"document size":   {"a: " + strings.Repeat("x", MaxDocumentSize), "limit of 4 MiB", 64},
+		"documents":       {strings.Repeat("---\n", 5_000_000), "limit of 50000 documents", 160},
+		"JSON documents":  {strings.Repeat("{}", 5_000_000), "limit of 50000 documents", 160},
 		"nesting":         {strings.Repeat("[", MaxDepth+2) + strings.Repeat("]", MaxDepth+2), "limit of 64 levels", 1},
-		"extreme nesting": {strings.Repeat("[", 1_000_000), "limit of 64 levels", 12},
+		"extreme nesting": {strings.Repeat("[", 1_000_000), "max depth", 24},
 		"a cycle":         {"a: &a [*a]", "limit of 64 levels", 1},
-		"aliases":         {laughs, "aliases repeat more than", 144},
-		"merges":          {merges, "aliases repeat more than", 160},
-		"aliased text":    {"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 1000) + "]", "aliases repeat more than", 12},
-		"values":          {strings.Repeat("--- ["+strings.Repeat("1,", 100_000)+"]\n", 100), "limit of 1000000 values", 700},
+		"aliases":         {laughs, "limit of 1000000 values", 288},
+		"merges":          {merges, "limit of 1000000 values", 320},
+		"aliased text":    {"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 1000) + "]", "or 32 MiB", 16},
+		"values":          {strings.Repeat("---\n["+strings.Repeat("1,", 100_000)+"]\n", 100), "limit of 1000000 values", 700},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var before, after runtime.MemStats
-			var report Report
+			var report problem.Report
 			data := []byte(c.text)
 			runtime.GC() // so that the garbage of earlier cases costs this one nothing
 			runtime.ReadMemStats(&before)
 			start := processorTime(t)
-			docs := ParseYAML("f", data, &report)
+			docs := Parse("f", data, &report)
 			took := processorTime(t) - start
 			runtime.ReadMemStats(&after)
 

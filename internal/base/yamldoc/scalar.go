@@ -1,4 +1,4 @@
-package input
+package yamldoc
 
 import (
 	"encoding/json"
@@ -32,17 +32,17 @@ func (w walk) scalar(at Place, t reflect.Type) any {
 		if value, ok := ParseBool(text); ok {
 			return value
 		}
-		w.report.Errorf(at, "%q should be true or false", text)
+		w.report.Error("wrong-type", at, "%q should be true or false", text)
 	case zero.CanInt() || zero.CanUint():
 		if value, ok := parseInt(text); ok && fits(value, t) {
 			return value
 		}
-		w.report.Errorf(at, "%q should be a whole number that fits an %s", text, t.Kind())
+		w.report.Error("wrong-type", at, "%q should be a whole number that fits an %s", text, t.Kind())
 	case zero.CanFloat():
 		if value, err := strconv.ParseFloat(text, t.Bits()); err == nil && !math.IsInf(value, 0) && !math.IsNaN(value) {
 			return value
 		}
-		w.report.Errorf(at, "%q should be a number", text)
+		w.report.Error("wrong-type", at, "%q should be a number", text)
 	default:
 		return text
 	}
@@ -98,7 +98,7 @@ func (w walk) custom(at Place, t reflect.Type) any {
 		if isQuantity(at.Text()) {
 			return at.Text()
 		}
-		w.report.Errorf(at, "%q should be a quantity such as 500m, 2 or 4Gi", at.Text())
+		w.report.Error("wrong-type", at, "%q should be a quantity such as 500m, 2 or 4Gi", at.Text())
 		return nil
 	}
 	value := w.value(at, anyType, true)
@@ -110,9 +110,9 @@ func (w walk) custom(at Place, t reflect.Type) any {
 	case err == nil:
 		return value
 	case strings.HasSuffix(t.Name(), "Duration"):
-		w.report.Errorf(at, "%q should be a duration in h, m or s, such as 90s or 720h", at.Text())
+		w.report.Error("wrong-type", at, "%q should be a duration in h, m or s, such as 90s or 720h", at.Text())
 	default:
-		w.report.Errorf(at, "%v", err)
+		w.report.Error("wrong-type", at, "%v", err)
 	}
 	return nil
 }

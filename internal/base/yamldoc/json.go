@@ -1,4 +1,4 @@
-package input
+package yamldoc
 
 import (
 	"encoding/json"
@@ -39,8 +39,24 @@ func parseJSON(text string) *yaml.Node {
 	}
 }
 
+// splitJSON cuts a run of JSON values, which YAML would not take without markers between them. It leaves any other text whole.
+func splitJSON(text string) (values []string) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	for start := 0; looksLikeJSON(text[start:]) && len(values) <= MaxDocuments; start = int(decoder.InputOffset()) {
+		if decoder.Decode(new(json.RawMessage)) != nil {
+			return []string{text}
+		}
+		values = append(values, text[start:decoder.InputOffset()])
+	}
+	if rest := text[decoder.InputOffset():]; len(values) > 0 && (len(values) > MaxDocuments || strings.TrimSpace(rest) == "") {
+		values[len(values)-1] += rest
+		return values
+	}
+	return []string{text}
+}
+
 func looksLikeJSON(text string) bool {
-	text = strings.TrimSpace(text)
+	text = strings.TrimLeft(text, " \t\n")
 	return strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")
 }
 
