@@ -11,7 +11,8 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
-	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/change"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // Options say where a package goes, and what may happen. The zero value publishes it to its cluster.
@@ -51,14 +52,14 @@ func Package(ctx context.Context, p *addons.Package, o Options) (Result, error) 
 	if o.Log == nil {
 		o.Log = io.Discard
 	}
-	run := plan.Run{
+	run := change.Run{
 		Options: plan.Options{Target: plan.Existing, AllowPoolDeletion: o.AllowPoolDeletion, Adopt: o.Adopt},
-		Yes:     !o.DryRun, Kube: state.Access{Config: o.Cluster}, Results: o.Log, Progress: o.Log,
+		Yes:     !o.DryRun, Kube: kubeapi.Access{Config: o.Cluster}, Results: o.Log, Progress: o.Log,
 	}
 	if o.UpdateAWS {
 		run.Target = plan.Direct
 	}
-	done, err := run.Publish(ctx, p, plan.Destination{Folder: o.Folder, StateStore: o.StateStore})
+	done, err := run.Publish(ctx, p, change.Destination{Folder: o.Folder, StateStore: o.StateStore})
 	if err != nil {
 		return Result{}, err
 	}

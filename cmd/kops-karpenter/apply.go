@@ -3,13 +3,13 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kopscli"
 )
 
 type applyFlags struct {
 	input  inputFlags
 	change changeFlags
-	kops   plan.Kops
+	kops   kopscli.Program
 }
 
 func newApplyCommand() *cobra.Command {

@@ -7,10 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/change"
 )
 
 // changeFlags are those of the commands that change a cluster.
-type changeFlags struct{ plan.Run }
+type changeFlags struct{ change.Run }
 
 func (f *changeFlags) register(cmd *cobra.Command) {
 	registerKubeFlags(cmd, &f.Kube)
@@ -38,7 +39,7 @@ func (f *changeFlags) registerTarget(cmd *cobra.Command, usage string) {
 }
 
 // runFor returns the run that the flags describe.
-func (f *changeFlags) runFor(cmd *cobra.Command) plan.Run {
+func (f *changeFlags) runFor(cmd *cobra.Command) change.Run {
 	run := f.Run
 	run.Results, run.Progress = cmd.OutOrStdout(), cmd.ErrOrStderr()
 	return run

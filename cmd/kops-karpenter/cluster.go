@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // clusterFlags name a cluster in a state store, as they do for kops.
@@ -39,7 +40,7 @@ func (f *clusterFlags) open(ctx context.Context) (*state.Cluster, error) {
 	return state.Open(ctx, f.stateStore(), f.clusterName())
 }
 
-func registerKubeFlags(cmd *cobra.Command, access *state.Access) {
+func registerKubeFlags(cmd *cobra.Command, access *kubeapi.Access) {
 	cmd.Flags().StringVar(&access.Kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG, or ~/.kube/config)")
 	cmd.Flags().StringVar(&access.Context, "context", "", "the kubeconfig's context (default: the one named as the cluster)")
 }

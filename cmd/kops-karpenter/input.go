@@ -12,9 +12,10 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/change"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/fleet"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/gather"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -60,7 +61,7 @@ func (f *inputFlags) read(cmd *cobra.Command) ([]*generator.Input, error) {
 	}
 	// The environment names a cluster only for files that have none, so that a render from files stays offline.
 	if f.cluster.name == "" && f.cluster.clusterName() != "" {
-		if files := state.Scan(sources); len(files.Clusters()) == 0 && !files.Broken() {
+		if files := gather.Scan(sources); len(files.Clusters()) == 0 && !files.Broken() {
 			f.cluster.name = f.cluster.clusterName()
 		}
 	}
@@ -72,7 +73,7 @@ func (f *inputFlags) load(cmd *cobra.Command, sources []generator.Source) ([]*ge
 	if f.cluster == (clusterFlags{}) {
 		return f.loadFiles(cmd, sources)
 	}
-	files := state.Scan(sources)
+	files := gather.Scan(sources)
 	names := files.Clusters()
 	if files.Broken() || f.cluster.state == "" && len(names) > 0 {
 		inputs, err := f.loadFiles(cmd, sources)
@@ -91,7 +92,7 @@ func (f *inputFlags) load(cmd *cobra.Command, sources []generator.Source) ([]*ge
 			return nil, err
 		}
 	}
-	return state.Query{Files: files, Options: f.options(cmd)}.Inputs(cmd.Context(), clusters...)
+	return gather.Query{Files: files, Options: f.options(cmd)}.Inputs(cmd.Context(), clusters...)
 }
 
 func (f *inputFlags) loadFiles(cmd *cobra.Command, sources []generator.Source) ([]*generator.Input, error) {
@@ -104,17 +105,17 @@ func (f *inputFlags) loadFiles(cmd *cobra.Command, sources []generator.Source) (
 
 // renderer returns what renders a cluster of the state store, with the files and with the facts of the moment.
 // However often it renders, it prints each warning once.
-func (f *inputFlags) renderer(cmd *cobra.Command) (plan.Renderer, error) {
+func (f *inputFlags) renderer(cmd *cobra.Command) (change.Renderer, error) {
 	sources, err := fleet.ReadSources(cmd.Context(), f.files, cmd.InOrStdin())
 	if err != nil {
 		return nil, err
 	}
-	files, printed := state.Scan(sources), map[string]bool{}
+	files, printed := gather.Scan(sources), map[string]bool{}
 	return func(ctx context.Context, cluster *state.Cluster) (*addons.Package, error) {
 		if files.HaveFacts(cluster.Name) {
 			return nil, fmt.Errorf("the files hold Facts, which may be stale; leave them out, since %s gathers its own", cmd.Name())
 		}
-		inputs, err := state.Query{Files: files, Options: f.options(cmd)}.Inputs(ctx, cluster)
+		inputs, err := gather.Query{Files: files, Options: f.options(cmd)}.Inputs(ctx, cluster)
 		if err != nil {
 			return nil, err
 		}

@@ -12,9 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	_ "github.com/kops-karpenter/kops-karpenter/cmd/kops-karpenter/internal/lategc" // for a faster start
+	_ "github.com/kops-karpenter/kops-karpenter/cmd/kops-karpenter/internal/lategc"
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 )
 
@@ -39,7 +40,7 @@ func run() int {
 		return 0
 	case errors.Is(err, errFound):
 		return 2
-	case errors.Is(err, plan.ErrFailOn):
+	case problem.Has(err, plan.FailedOn):
 		fmt.Fprint(os.Stderr, describe(err))
 		return 2
 	default:

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/change"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
@@ -57,7 +57,7 @@ func (f *publishFlags) run(cmd *cobra.Command, from string) error {
 	if name := f.cluster.name; name != "" && name != p.Cluster {
 		return fmt.Errorf("--name: %s holds the package of %s, not of %s", from, p.Cluster, name)
 	}
-	_, err = f.change.runFor(cmd).Publish(cmd.Context(), p, plan.Destination{Source: from, Folder: f.to, StateStore: f.cluster.state, DefaultStateStore: f.cluster.stateStore()})
+	_, err = f.change.runFor(cmd).Publish(cmd.Context(), p, change.Destination{Source: from, Folder: f.to, StateStore: f.cluster.state, DefaultStateStore: f.cluster.stateStore()})
 	return err
 }
 

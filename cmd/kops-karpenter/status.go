@@ -54,7 +54,7 @@ type statusFlags struct {
 }
 
 func (f *statusFlags) printStatus(cmd *cobra.Command) error {
-	s, err := state.ReadOverview(cmd.Context(), f.sources)
+	s, _, err := state.Read(cmd.Context(), f.sources, state.ForStatus())
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (f *statusFlags) printConfig(cmd *cobra.Command) error {
 		return err
 	}
 	if published == nil {
-		return fmt.Errorf("%s has no stored config, since nothing is published; `%s` stores the first", cluster.Name, cluster.Command("kops-karpenter update", "--yes"))
+		return fmt.Errorf("%s has no stored config, since nothing is published; `%s` stores the first", cluster.Name, cluster.Commands.Ours("update", "--yes"))
 	}
 	config := published.Files[addons.ConfigFile]
 	if f.output == "json" {

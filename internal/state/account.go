@@ -30,7 +30,7 @@ func (c *Cluster) Account(ctx context.Context, clients *cloud.Clients) (string, 
 	if recorded != "" || c.Completed == nil {
 		return account, nil
 	}
-	found, err := lookup{clients}.hasLaunchTemplates(ctx, c.Name)
+	found, err := clients.HasLaunchTemplates(ctx, c.Name)
 	if err == nil && !found {
 		err = fmt.Errorf("account %s has no launch template of %s in %s, so the cluster is elsewhere; %s", account, c.Name, clients.Region, useOtherCredentials)
 	}

@@ -25,29 +25,49 @@ import (
 const awsSource = "AWS"
 
 // openAWS makes the first call. If that fails, no more are tried.
-func (r *reader) openAWS(ctx context.Context, region string, connect func(context.Context, string) (*cloud.Clients, error)) Part[names.Account] {
+func (r *reader) openAWS(ctx context.Context, region string) Part[names.Account] {
 	return after(nil, awsSource, func() (account names.Account, err error) {
 		if account.Region = region; region == "" {
 			return account, errors.New("neither the state store nor the cluster gave the region")
 		}
-		if r.aws, err = connect(ctx, region); err != nil {
+		if r.aws, err = r.connectAWS(ctx, region); err != nil {
 			return account, err
 		}
-		r.aws.Timeout = r.timeout
 		account.ID, err = r.aws.AccountID(ctx)
 		return account, err
 	})
 }
 
-// readResources compares our resources with those that are wanted. To make a cloud.Plan only reads.
-func (r *reader) readResources(ctx context.Context, want *contents.Package, earlier ...error) {
+func (r *reader) connectAWS(ctx context.Context, region string) (*cloud.Clients, error) {
+	if r.sources.Stored != nil {
+		return r.sources.Stored.Connect(ctx)
+	}
+	connect := r.sources.AWS
+	if connect == nil {
+		connect = cloud.New
+	}
+	clients, err := connect(ctx, region)
+	if err == nil {
+		clients.Timeout = r.sources.Timeout
+	}
+	return clients, err
+}
+
+// readResources compares our resources with those of the package that is to come, or else of the published one.
+func (r *reader) readResources(ctx context.Context) {
+	want, unknown := r.next, error(nil)
+	if want == nil {
+		want, unknown = cmp.Or(r.Published.Value, &contents.Package{}), r.Published.Err
+	}
 	r.Resources = fromAWS(ctx, r, func(ctx context.Context) (_ Resources, err error) {
 		if r.awsPlan, err = cloud.NewPlan(ctx, r.aws, r.Cluster, &want.Resources); err != nil {
 			return Resources{}, err
 		}
 		return Resources{r.awsPlan.Changes, r.awsPlan.Warnings, r.awsPlan.Revokes(), r.awsPlan.RevokedIssuers()}, nil
-	}, earlier...)
+	}, unknown)
 }
+
+func (r *reader) readRemains(ctx context.Context) { r.Remains = fromAWS(ctx, r, r.remains) }
 
 // remains looks for signs of a cluster that is not in the state store. Roles show it in any region.
 func (r *reader) remains(ctx context.Context) ([]string, error) {
@@ -77,6 +97,8 @@ func (i Instance) Alive() bool {
 func fromAWS[T any](ctx context.Context, r *reader, read func(context.Context) (T, error), earlier ...error) Part[T] {
 	return after(cmp.Or(append([]error{r.Account.Err}, earlier...)...), awsSource, func() (T, error) { return read(ctx) })
 }
+
+func (r *reader) readInstances(ctx context.Context) { r.Instances = fromAWS(ctx, r, r.instances) }
 
 // instances lists those of the cluster's pools, and then asks by ID for any claim's that is not among them.
 func (r *reader) instances(ctx context.Context) (map[string]Instance, error) {

@@ -150,3 +150,11 @@ func (r *reader) key(ctx context.Context) (*Key, error) {
 	key.Policy = aws.ToString(document.Policy)
 	return key, nil
 }
+
+// readQueue takes one look at the queue.
+func (r *reader) readQueue(ctx context.Context) {
+	name, err := r.QueueName()
+	if r.Queue.Err = err; name != "" {
+		r.Queue = fromAWS(ctx, r, func(ctx context.Context) (*Queue, error) { return r.queue(ctx, name, "") })
+	}
+}

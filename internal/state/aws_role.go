@@ -8,7 +8,6 @@ import (
 	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 )
@@ -37,9 +36,9 @@ func (s *State) ControllerRole() string {
 	}
 }
 
-func (r *reader) readUsersRole(ctx context.Context, want *contents.Package) {
-	if want.Files[addons.RolePolicyFile] != nil {
-		r.UsersRole = fromAWS(ctx, r, func(ctx context.Context) (*Role, error) { return r.roleNamed(ctx, want.ControllerRole()) })
+func (r *reader) readUsersRole(ctx context.Context) {
+	if r.next.Files[addons.RolePolicyFile] != nil {
+		r.UsersRole = fromAWS(ctx, r, func(ctx context.Context) (*Role, error) { return r.roleNamed(ctx, r.next.ControllerRole()) })
 	}
 }
 

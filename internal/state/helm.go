@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // A HelmRelease names a release. It is empty for an object that Helm has not installed.
@@ -33,8 +35,8 @@ type HelmValues struct {
 }
 
 // helmValues reads the release as Helm stores it: JSON, compressed and then encoded, in a Secret.
-func (k *Client) helmValues(ctx context.Context, release HelmRelease) (*HelmValues, error) {
-	secrets, err := list[corev1.Secret](ctx, k, metav1.ListOptions{LabelSelector: release.Selector() + ",status=deployed"}, k.CoreV1().Secrets(release.Namespace).List)
+func (k clusterReader) helmValues(ctx context.Context, release HelmRelease) (*HelmValues, error) {
+	secrets, err := kubeapi.List[corev1.Secret](ctx, k.Client, metav1.ListOptions{LabelSelector: release.Selector() + ",status=deployed"}, k.CoreV1().Secrets(release.Namespace).List)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // ErrOtherCluster means that the kubeconfig leads to another cluster than the one that was named.
@@ -29,16 +30,17 @@ type identity struct {
 	// unread is why the ConfigMap could not be read.
 	unread error
 
+	context    kubeapi.Context
 	applied    Part[map[string]Applied]
 	controller Part[*Controller]
 }
 
 // askIdentity makes the first calls. If the server does not answer them, no more are tried.
-func (r *reader) askIdentity(ctx context.Context, access Access) (id identity, err error) {
-	if r.client, r.Context, err = connect(access, string(r.Cluster), r.timeout); err != nil {
+func (r *reader) askIdentity(ctx context.Context) (id identity, err error) {
+	if r.client.Client, id.context, err = kubeapi.Connect(r.sources.Kube, string(r.Cluster), r.sources.Timeout); err != nil {
 		return id, fmt.Errorf("%s: %w", kubeSource, err)
 	}
-	config, err := get(ctx, r.client, "kops-controller", r.client.CoreV1().ConfigMaps(names.Namespace).Get)
+	config, err := kubeapi.Get(ctx, r.client.Client, "kops-controller", r.client.CoreV1().ConfigMaps(names.Namespace).Get)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return id, fmt.Errorf("%s: %w", kubeSource, err)
 	}
@@ -64,7 +66,7 @@ func (r *reader) acceptIdentity(id identity, unreached error) error {
 		r.unproved = r.verify(id)
 	}
 	if r.Applied, r.Controller = id.applied, id.controller; r.unproved != nil {
-		r.client, r.Applied, r.Controller = nil, Part[map[string]Applied]{Err: r.unproved}, Part[*Controller]{Err: r.unproved}
+		r.client.Client, r.Applied, r.Controller = nil, Part[map[string]Applied]{Err: r.unproved}, Part[*Controller]{Err: r.unproved}
 	}
 	if errors.Is(r.unproved, ErrOtherCluster) {
 		return r.unproved
@@ -76,7 +78,7 @@ func (r *reader) acceptIdentity(id identity, unreached error) error {
 func (r *reader) verify(id identity) error {
 	name, base := string(r.Cluster), r.Spec.Value.ConfigBase
 	other := func(cluster, evidence string) error {
-		return fmt.Errorf("%w: the context %q leads to %s (says %s), not to %s; choose another with --context", ErrOtherCluster, r.Context, cluster, evidence, name)
+		return fmt.Errorf("%w: the context %q leads to %s (says %s), not to %s; choose another with --context", ErrOtherCluster, id.context.Name, cluster, evidence, name)
 	}
 	switch theirBase := strings.TrimSuffix(id.ConfigBase, "/"); {
 	case id.ClusterName == "":
@@ -107,7 +109,7 @@ func (r *reader) verify(id identity) error {
 		return other(karpenter, "Karpenter's CLUSTER_NAME")
 	}
 	why := cmp.Or(id.unread, errors.New("it has no ConfigMap kops-controller"))
-	return fmt.Errorf("%s: nothing in the context %q says that it is %s, so it was not read: %w", kubeSource, r.Context, name, why)
+	return fmt.Errorf("%s: nothing in the context %q says that it is %s, so it was not read: %w", kubeSource, id.context.Name, name, why)
 }
 
 // verifyAccount keeps the credentials of another account from making every instance look gone.
@@ -128,16 +130,13 @@ func (r *reader) verifyAccount(ctx context.Context) error {
 	return err
 }
 
-// addonRecord starts the annotation in which kops notes the hash of an addon that it has applied.
-const addonRecord = "addons.k8s.io/"
-
 // applied reads kops's record of each addon, which it keeps on the addon's namespace.
-func (k *Client) applied(ctx context.Context) (map[string]Applied, error) {
-	namespaces, err := list[corev1.Namespace](ctx, k, metav1.ListOptions{}, k.CoreV1().Namespaces().List)
+func (k clusterReader) applied(ctx context.Context) (map[string]Applied, error) {
+	namespaces, err := kubeapi.List[corev1.Namespace](ctx, k.Client, metav1.ListOptions{}, k.CoreV1().Namespaces().List)
 	if apierrors.IsForbidden(err) {
 		// All the addons that we look after are in this one.
 		var ours *corev1.Namespace
-		if ours, err = get(ctx, k, names.Namespace, k.CoreV1().Namespaces().Get); ours != nil {
+		if ours, err = kubeapi.Get(ctx, k.Client, names.Namespace, k.CoreV1().Namespaces().Get); ours != nil {
 			namespaces = append(namespaces, ours)
 		}
 	}
@@ -145,7 +144,7 @@ func (k *Client) applied(ctx context.Context) (map[string]Applied, error) {
 	for _, namespace := range namespaces {
 		for key, value := range namespace.Annotations {
 			var record Applied
-			if addon, ok := strings.CutPrefix(key, addonRecord); ok && json.Unmarshal([]byte(value), &record) == nil {
+			if addon, ok := strings.CutPrefix(key, kubeapi.AddonRecord); ok && json.Unmarshal([]byte(value), &record) == nil {
 				all[addon] = record
 			}
 		}

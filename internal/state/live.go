@@ -18,48 +18,39 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
+const kubeSource = "Kubernetes"
+
+// A clusterReader turns the answers of the cluster's API into parts of the State.
+type clusterReader struct{ *kubeapi.Client }
+
 // fromKube reads a part of the cluster, if that has proved its identity.
-func fromKube[T any](ctx context.Context, r *reader, read func(*Client, context.Context) (T, error)) Part[T] {
+func fromKube[T any](ctx context.Context, r *reader, read func(clusterReader, context.Context) (T, error)) Part[T] {
 	return after(r.unproved, kubeSource, func() (T, error) { return read(r.client, ctx) })
 }
 
 // readObjects reads what we may have shipped or patched, and the controller's surroundings.
-// Every command calls it, and so does each poll of a wait. What only doctor needs belongs in Read.
 func (r *reader) readObjects(ctx context.Context) {
 	parallel.Do(
 		func() { r.Labelled = r.readLabelled(ctx) },
-		func() { r.Pools = fromKube(ctx, r, (*Client).pools) },
-		func() { r.Classes = fromKube(ctx, r, (*Client).classes) },
-		func() { r.Neighbors = fromKube(ctx, r, (*Client).neighbors) },
-		func() { r.ControlPlane = fromKube(ctx, r, (*Client).controlPlane) },
+		func() { r.Pools = fromKube(ctx, r, clusterReader.pools) },
+		func() { r.Classes = fromKube(ctx, r, clusterReader.classes) },
+		func() { r.Neighbors = fromKube(ctx, r, clusterReader.neighbors) },
+		func() { r.ControlPlane = fromKube(ctx, r, clusterReader.controlPlane) },
 		func() {
 			r.Running = after(r.Controller.Err, kubeSource, func() (Running, error) { return r.client.running(ctx, r.Controller.Value) })
 		},
 	)
 }
 
-// readNodes reads what decides whether a node comes or goes. With the name of a node or a pod, it reads no other pods.
-func (r *reader) readNodes(ctx context.Context, node, pod string) {
-	parallel.Do(
-		func() {
-			// A claim is marked as deleted before its Node goes, so in this order a normal removal never looks like a lost Node.
-			r.Nodes = fromKube(ctx, r, (*Client).nodes)
-			r.Claims = fromKube(ctx, r, (*Client).claims)
-			if node != "" {
-				r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.podsOfNode(ctx, node) })
-			}
-		},
-		func() {
-			if node == "" {
-				r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.pods(ctx, podSelector(pod)) })
-				r.readWaiting(ctx)
-			}
-		},
-		func() { r.PDBs = fromKube(ctx, r, (*Client).pdbs) },
-		func() { r.DisruptionBlockers = fromKube(ctx, r, (*Client).disruptionBlockers) },
-	)
+// readNodes reads the Nodes and then the claims. A claim is marked as deleted before its Node goes,
+// so in this order a normal removal never looks like a lost Node.
+func (r *reader) readNodes(ctx context.Context) {
+	r.Nodes = fromKube(ctx, r, clusterReader.nodes)
+	r.Claims = fromKube(ctx, r, clusterReader.claims)
 }
 
 // LiveObjects returns the objects in the cluster that we may ship or patch.
@@ -77,9 +68,9 @@ func (s *State) LiveObjects() ([]*kube.Object, error) {
 	return objects, cmp.Or(s.Controller.Err, s.Labelled.Err, s.Pools.Err, s.Classes.Err)
 }
 
-func (k *Client) nodes(ctx context.Context) ([]*corev1.Node, error) {
+func (k clusterReader) nodes(ctx context.Context) ([]*corev1.Node, error) {
 	var nodes []*corev1.Node
-	err := pages(ctx, k, metav1.ListOptions{}, k.CoreV1().Nodes().List, func(page *corev1.NodeList) error {
+	err := kubeapi.Pages(ctx, k.Client, metav1.ListOptions{}, k.CoreV1().Nodes().List, func(page *corev1.NodeList) error {
 		for _, node := range page.Items {
 			node.Status.Images = nil
 			node.ManagedFields = slices.DeleteFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
@@ -92,24 +83,24 @@ func (k *Client) nodes(ctx context.Context) ([]*corev1.Node, error) {
 	return nodes, err
 }
 
-func (k *Client) claims(ctx context.Context) ([]*karpv1.NodeClaim, error) {
-	claims, err := list[karpv1.NodeClaim](ctx, k, metav1.ListOptions{}, customList[karpv1.NodeClaimList](k, kube.KindNamed(kube.NodeClaim).Resource))
+func (k clusterReader) claims(ctx context.Context) ([]*karpv1.NodeClaim, error) {
+	claims, err := kubeapi.List[karpv1.NodeClaim](ctx, k.Client, metav1.ListOptions{}, kubeapi.CustomList[karpv1.NodeClaimList](k.Client, kube.KindNamed(kube.NodeClaim).Resource))
 	// Karpenter leaves the claims of another cloud's classes alone.
 	return slices.DeleteFunc(claims, func(claim *karpv1.NodeClaim) bool {
 		return claim.Spec.NodeClassRef == nil || claim.Spec.NodeClassRef.Kind != kube.NodeClass
-	}), ignoreMissingCRD(kube.NodeClaim, err)
+	}), kubeapi.IgnoreMissingCRD(kube.NodeClaim, err)
 }
 
-func (k *Client) pdbs(ctx context.Context) ([]*policyv1.PodDisruptionBudget, error) {
-	return list[policyv1.PodDisruptionBudget](ctx, k, metav1.ListOptions{}, k.PolicyV1().PodDisruptionBudgets("").List)
+func (k clusterReader) pdbs(ctx context.Context) ([]*policyv1.PodDisruptionBudget, error) {
+	return kubeapi.List[policyv1.PodDisruptionBudget](ctx, k.Client, metav1.ListOptions{}, k.PolicyV1().PodDisruptionBudgets("").List)
 }
 
-func (k *Client) objects(ctx context.Context, kind, selector string) ([]*kube.Object, error) {
-	objects, err := list[kube.Object](ctx, k, metav1.ListOptions{LabelSelector: selector}, k.resource(kind).List)
-	return objects, ignoreMissingCRD(kind, err)
+func (k clusterReader) objects(ctx context.Context, kind, selector string) ([]*kube.Object, error) {
+	objects, err := kubeapi.List[kube.Object](ctx, k.Client, metav1.ListOptions{LabelSelector: selector}, k.Resource(kind).List)
+	return objects, kubeapi.IgnoreMissingCRD(kind, err)
 }
 
-func (k *Client) pools(ctx context.Context) ([]Pool, error) {
+func (k clusterReader) pools(ctx context.Context) ([]Pool, error) {
 	objects, err := k.objects(ctx, kube.NodePool, "")
 	if err != nil {
 		return nil, err
@@ -125,7 +116,7 @@ func (k *Client) pools(ctx context.Context) ([]Pool, error) {
 }
 
 // classes reads just a few fields, since the rest of the schema differs between Karpenter's releases.
-func (k *Client) classes(ctx context.Context) ([]Class, error) {
+func (k clusterReader) classes(ctx context.Context) ([]Class, error) {
 	objects, err := k.objects(ctx, kube.NodeClass, "")
 	if err != nil {
 		return nil, err
@@ -156,14 +147,14 @@ func (k *Client) classes(ctx context.Context) ([]Class, error) {
 
 // readLabelled asks for a kind of spec.objects only if a package has had it, so that other users need no permission for it.
 func (r *reader) readLabelled(ctx context.Context) Part[[]*kube.Object] {
-	extraKinds := r.wantedKinds
+	extraKinds := cmp.Or(r.next, &contents.Package{}).Facts.History.ObjectKinds
 	if published := r.Published.Value; published != nil {
 		extraKinds = slices.Concat(extraKinds, published.Facts.History.ObjectKinds)
 	}
 	return after(r.unproved, kubeSource, func() ([]*kube.Object, error) { return r.client.labelled(ctx, kube.ShippedWith(extraKinds)) })
 }
 
-func (k *Client) labelled(ctx context.Context, kinds []kube.Kind) ([]*kube.Object, error) {
+func (k clusterReader) labelled(ctx context.Context, kinds []kube.Kind) ([]*kube.Object, error) {
 	var all []*kube.Object
 	for _, kind := range kinds {
 		if kind.Name == kube.NodePool || kind.Name == kube.NodeClass {
@@ -178,20 +169,20 @@ func (k *Client) labelled(ctx context.Context, kinds []kube.Kind) ([]*kube.Objec
 	return all, nil
 }
 
-func (k *Client) patcher(ctx context.Context) (*Patcher, error) {
-	cronJob, err := get(ctx, k, names.Patcher, k.BatchV1().CronJobs(names.Namespace).Get)
+func (k clusterReader) patcher(ctx context.Context) (*Patcher, error) {
+	cronJob, err := kubeapi.Get(ctx, k.Client, names.Patcher, k.BatchV1().CronJobs(names.Namespace).Get)
 	if cronJob == nil || err != nil {
 		return nil, err
 	}
-	jobs, err := list[batchv1.Job](ctx, k, metav1.ListOptions{}, k.BatchV1().Jobs(names.Namespace).List)
+	jobs, err := kubeapi.List[batchv1.Job](ctx, k.Client, metav1.ListOptions{}, k.BatchV1().Jobs(names.Namespace).List)
 	return &Patcher{cronJob, slices.DeleteFunc(jobs, func(job *batchv1.Job) bool { return !metav1.IsControlledBy(job, cronJob) })}, err
 }
 
 // disruptionBlockers reads Karpenter's events, which cover what it decides by simulation and nothing else records.
-func (k *Client) disruptionBlockers(ctx context.Context) (map[string]string, error) {
+func (k clusterReader) disruptionBlockers(ctx context.Context) (map[string]string, error) {
 	disruptionBlockers, times := map[string]string{}, map[string]time.Time{}
 	options := metav1.ListOptions{FieldSelector: "involvedObject.kind=" + kube.NodeClaim}
-	err := pages(ctx, k, options, k.CoreV1().Events(metav1.NamespaceDefault).List, func(page *corev1.EventList) error {
+	err := kubeapi.Pages(ctx, k.Client, options, k.CoreV1().Events(metav1.NamespaceDefault).List, func(page *corev1.EventList) error {
 		for _, event := range page.Items {
 			claim := event.InvolvedObject.Name
 			if (event.Reason == events.DisruptionBlocked || event.Reason == events.Unconsolidatable) && !event.LastTimestamp.Time.Before(times[claim]) {
@@ -201,4 +192,16 @@ func (k *Client) disruptionBlockers(ctx context.Context) (map[string]string, err
 		return nil
 	})
 	return disruptionBlockers, err
+}
+
+// readNodesAtRisk reads the claims and their instances, if the Plan could leave any without a pool.
+func (r *reader) readNodesAtRisk(ctx context.Context) {
+	if r.next.Empty() || r.MayPruneUnknownPools() {
+		r.Claims = fromKube(ctx, r, clusterReader.claims)
+		r.readInstances(ctx)
+	}
+}
+
+func (r *reader) readPatcher(ctx context.Context) {
+	r.Patcher = fromKube(ctx, r, clusterReader.patcher)
 }

@@ -16,18 +16,19 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 const nameLabel = "app.kubernetes.io/name"
 
 // controller finds Karpenter where kops and we put it, or else wherever its chart did.
-func (k *Client) controller(ctx context.Context) (*Controller, error) {
-	deployment, err := get(ctx, k, names.Controller, k.AppsV1().Deployments(names.Namespace).Get)
+func (k clusterReader) controller(ctx context.Context) (*Controller, error) {
+	deployment, err := kubeapi.Get(ctx, k.Client, names.Controller, k.AppsV1().Deployments(names.Namespace).Get)
 	if err != nil {
 		return nil, err
 	}
 	if deployment == nil {
-		found, err := list[appsv1.Deployment](ctx, k, metav1.ListOptions{LabelSelector: nameLabel + "=" + names.Controller}, k.AppsV1().Deployments("").List)
+		found, err := kubeapi.List[appsv1.Deployment](ctx, k.Client, metav1.ListOptions{LabelSelector: nameLabel + "=" + names.Controller}, k.AppsV1().Deployments("").List)
 		if err != nil || len(found) == 0 {
 			return nil, err
 		}
@@ -46,7 +47,7 @@ func (k *Client) controller(ctx context.Context) (*Controller, error) {
 	}
 	if name := deployment.Spec.Template.Spec.ServiceAccountName; c.RoleARN.Value == "" && name != "" {
 		// The pod identity webhook sets the variable on the pods, from this annotation.
-		account, err := get(ctx, k, name, k.CoreV1().ServiceAccounts(deployment.Namespace).Get)
+		account, err := kubeapi.Get(ctx, k.Client, name, k.CoreV1().ServiceAccounts(deployment.Namespace).Get)
 		if c.RoleARN = part(kubeSource, "", err); err == nil && account != nil {
 			c.RoleARN.Value = account.Annotations[names.RoleAnnotation]
 		}
@@ -55,10 +56,10 @@ func (k *Client) controller(ctx context.Context) (*Controller, error) {
 }
 
 // neighbors finds the node termination handler, cluster-autoscaler and other Karpenters by their label or image, in any namespace.
-func (k *Client) neighbors(ctx context.Context) (Neighbors, error) {
+func (k clusterReader) neighbors(ctx context.Context) (Neighbors, error) {
 	const handler = "aws-node-termination-handler" // in queue mode, it is a Deployment
 	var found Neighbors
-	err := pages(ctx, k, metav1.ListOptions{}, k.AppsV1().Deployments("").List, func(page *appsv1.DeploymentList) error {
+	err := kubeapi.Pages(ctx, k.Client, metav1.ListOptions{}, k.AppsV1().Deployments("").List, func(page *appsv1.DeploymentList) error {
 		for _, d := range page.Items {
 			if d.Spec.Replicas != nil && *d.Spec.Replicas == 0 {
 				continue
@@ -95,7 +96,7 @@ func isKarpenter(d *appsv1.Deployment) bool {
 }
 
 // running adds up the needs of the controller's Deployment, which may be nil, and of each of its pods.
-func (k *Client) running(ctx context.Context, controller *Controller) (Running, error) {
+func (k clusterReader) running(ctx context.Context, controller *Controller) (Running, error) {
 	var running Running
 	var specs []corev1.PodSpec
 	namespace := names.Namespace
@@ -122,7 +123,7 @@ func (k *Client) running(ctx context.Context, controller *Controller) (Running, 
 	return running, nil
 }
 
-func (k *Client) controlPlane(ctx context.Context) (ControlPlane, error) {
+func (k clusterReader) controlPlane(ctx context.Context) (ControlPlane, error) {
 	pods, err := k.activePods(ctx, names.Namespace, "k8s-app in (kube-apiserver,kops-channels)")
 	found := ControlPlane{Channels: map[string][]string{}}
 	for _, pod := range pods {
@@ -146,12 +147,12 @@ func (k *Client) controlPlane(ctx context.Context) (ControlPlane, error) {
 	return found, err
 }
 
-func (k *Client) activePods(ctx context.Context, namespace, selector string) ([]*corev1.Pod, error) {
-	pods, err := list[corev1.Pod](ctx, k, metav1.ListOptions{LabelSelector: selector}, k.CoreV1().Pods(namespace).List)
+func (k clusterReader) activePods(ctx context.Context, namespace, selector string) ([]*corev1.Pod, error) {
+	pods, err := kubeapi.List[corev1.Pod](ctx, k.Client, metav1.ListOptions{LabelSelector: selector}, k.CoreV1().Pods(namespace).List)
 	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !podutil.IsActive(pod) }), err
 }
 
-func (k *Client) setting(ctx context.Context, d *appsv1.Deployment, container corev1.Container, variable string) Part[string] {
+func (k clusterReader) setting(ctx context.Context, d *appsv1.Deployment, container corev1.Container, variable string) Part[string] {
 	value, err := kube.Setting(container, variable, k.configMaps(ctx, d.Namespace))
 	if err != nil {
 		err = fmt.Errorf("the Deployment %s/%s: %w", d.Namespace, d.Name, err)
@@ -159,9 +160,9 @@ func (k *Client) setting(ctx context.Context, d *appsv1.Deployment, container co
 	return part(kubeSource, value, err)
 }
 
-func (k *Client) configMaps(ctx context.Context, namespace string) kube.ConfigMaps {
+func (k clusterReader) configMaps(ctx context.Context, namespace string) kube.ConfigMaps {
 	return func(name string) (map[string]string, error) {
-		configMap, err := get(ctx, k, name, k.CoreV1().ConfigMaps(namespace).Get)
+		configMap, err := kubeapi.Get(ctx, k.Client, name, k.CoreV1().ConfigMaps(namespace).Get)
 		if configMap == nil {
 			return nil, err
 		}

@@ -11,11 +11,36 @@ import (
 	"k8s.io/component-helpers/resource"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
-func (k *Client) pods(ctx context.Context, fieldSelector string) (Pods, error) {
+// readPods reads the pods, with what explains those that wait. With the name of a node or a pod, it reads no others.
+func (r *reader) readPods(ctx context.Context) {
+	if r.sources.Node != "" {
+		r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.podsOfNode(ctx, r.sources.Node) })
+		return
+	}
+	r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.pods(ctx, podSelector(r.sources.Pod)) })
+	r.readWaiting(ctx)
+}
+
+func (r *reader) readPodsWithoutNode(ctx context.Context) {
+	r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.podsOn(ctx, "") })
+}
+
+// readBlockers reads what can keep Karpenter from removing a node.
+func (r *reader) readBlockers(ctx context.Context) {
+	parallel.Do(
+		func() { r.PDBs = fromKube(ctx, r, clusterReader.pdbs) },
+		func() { r.DisruptionBlockers = fromKube(ctx, r, clusterReader.disruptionBlockers) },
+	)
+}
+
+func (k clusterReader) pods(ctx context.Context, fieldSelector string) (Pods, error) {
 	pods := Pods{ByNode: map[string][]*corev1.Pod{}}
-	err := pages(ctx, k, metav1.ListOptions{FieldSelector: fieldSelector}, k.CoreV1().Pods("").List, func(page *corev1.PodList) error {
+	err := kubeapi.Pages(ctx, k.Client, metav1.ListOptions{FieldSelector: fieldSelector}, k.CoreV1().Pods("").List, func(page *corev1.PodList) error {
 		for i := range page.Items {
 			pod := &page.Items[i]
 			if node := pod.Spec.NodeName; node != "" {
@@ -59,7 +84,7 @@ func (r *reader) podsOfNode(ctx context.Context, asked string) (Pods, error) {
 }
 
 // podsOn lists the pods of a node, or with no name those that wait for one.
-func (k *Client) podsOn(ctx context.Context, node string) (Pods, error) {
+func (k clusterReader) podsOn(ctx context.Context, node string) (Pods, error) {
 	return k.pods(ctx, fields.OneTermEqualSelector("spec.nodeName", node).String())
 }
 

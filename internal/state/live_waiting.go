@@ -13,6 +13,7 @@ import (
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // An Event is one of Karpenter's, about a pod, a NodeClaim or a NodePool.
@@ -37,10 +38,10 @@ func (r *reader) readWaiting(ctx context.Context) {
 		return
 	}
 	parallel.Do(
-		func() { r.SchedulingEvents = fromKube(ctx, r, (*Client).schedulingEvents) },
+		func() { r.SchedulingEvents = fromKube(ctx, r, clusterReader.schedulingEvents) },
 		func() {
 			if slices.ContainsFunc(unschedulable, func(pod *corev1.Pod) bool { return len(pod.Spec.Volumes) > 0 }) {
-				r.Volumes = fromKube(ctx, r, (*Client).volumes)
+				r.Volumes = fromKube(ctx, r, clusterReader.volumes)
 			}
 		},
 	)
@@ -49,10 +50,10 @@ func (r *reader) readWaiting(ctx context.Context) {
 var schedulingReasons = []string{events.FailedScheduling, events.Nominated, events.InsufficientCapacityError, events.NoCompatibleInstanceTypes}
 
 // schedulingEvents has all that is left of a launch that found no capacity, since Karpenter deletes its claim at once.
-func (k *Client) schedulingEvents(ctx context.Context) ([]Event, error) {
+func (k clusterReader) schedulingEvents(ctx context.Context) ([]Event, error) {
 	var found []Event
 	options := metav1.ListOptions{FieldSelector: "source=karpenter,involvedObject.kind!=Node"}
-	err := pages(ctx, k, options, k.CoreV1().Events("").List, func(page *corev1.EventList) error {
+	err := kubeapi.Pages(ctx, k.Client, options, k.CoreV1().Events("").List, func(page *corev1.EventList) error {
 		for _, event := range page.Items {
 			if slices.Contains(schedulingReasons, event.Reason) {
 				found = append(found, Event{event.InvolvedObject, event.Reason, event.Message, event.LastTimestamp.Time})
@@ -63,24 +64,24 @@ func (k *Client) schedulingEvents(ctx context.Context) ([]Event, error) {
 	return found, err
 }
 
-func (k *Client) volumes(ctx context.Context) (Volumes, error) {
+func (k clusterReader) volumes(ctx context.Context) (Volumes, error) {
 	found := Volumes{map[types.NamespacedName]*corev1.PersistentVolumeClaim{}, map[string]*corev1.PersistentVolume{}, map[string]*storagev1.StorageClass{}}
 	// Claims come first, so that the volume of each one that is bound had its chance to be seen.
-	claims, err := list[corev1.PersistentVolumeClaim](ctx, k, metav1.ListOptions{}, k.CoreV1().PersistentVolumeClaims("").List)
+	claims, err := kubeapi.List[corev1.PersistentVolumeClaim](ctx, k.Client, metav1.ListOptions{}, k.CoreV1().PersistentVolumeClaims("").List)
 	if err != nil {
 		return found, err
 	}
 	for _, claim := range claims {
 		found.Claims[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = claim
 	}
-	volumes, err := list[corev1.PersistentVolume](ctx, k, metav1.ListOptions{}, k.CoreV1().PersistentVolumes().List)
+	volumes, err := kubeapi.List[corev1.PersistentVolume](ctx, k.Client, metav1.ListOptions{}, k.CoreV1().PersistentVolumes().List)
 	if err != nil {
 		return found, err
 	}
 	for _, volume := range volumes {
 		found.Volumes[volume.Name] = volume
 	}
-	classes, err := list[storagev1.StorageClass](ctx, k, metav1.ListOptions{}, k.StorageV1().StorageClasses().List)
+	classes, err := kubeapi.List[storagev1.StorageClass](ctx, k.Client, metav1.ListOptions{}, k.StorageV1().StorageClasses().List)
 	for _, class := range classes {
 		found.Classes[class.Name] = class
 	}

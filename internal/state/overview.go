@@ -1,43 +1,13 @@
 package state
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
-
-// ReadOverview reads what says how things stand, which is much less than Read does: no pod that has a node, and one look at the queue.
-// It fails only if it is stopped, or if the kubeconfig leads to another cluster.
-func ReadOverview(ctx context.Context, sources Sources) (*State, error) {
-	r, err := openSources(ctx, sources)
-	if err != nil {
-		return nil, err
-	}
-	parallel.Do(
-		func() {
-			r.readObjects(ctx)
-			r.readRevisions(ctx)
-		},
-		func() { r.Nodes = fromKube(ctx, r, (*Client).nodes) },
-		func() { r.Claims = fromKube(ctx, r, (*Client).claims) },
-		func() {
-			r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.podsOn(ctx, "") })
-		},
-		func() {
-			name, err := r.QueueName()
-			if r.Queue.Err = err; name != "" {
-				r.Queue = fromAWS(ctx, r, func(ctx context.Context) (*Queue, error) { return r.queue(ctx, name, "") })
-			}
-		},
-		func() { r.readResources(ctx, cmp.Or(r.Published.Value, &contents.Package{}), r.Published.Err) },
-	)
-	return r.State, context.Cause(ctx)
-}
 
 // readRevisions tells the revisions by their content, since nothing that kops ships or applies names one.
 func (r *reader) readRevisions(ctx context.Context) {

@@ -82,3 +82,9 @@ func (s *State) MissingPools() []*kube.Object {
 	}
 	return missing
 }
+
+// MayPruneUnknownPools reports whether the control plane reads a channel of ours that is not there, in a cluster that was not seen.
+// If that channel was lost, the cluster has pools of ours that no file names, and the next channel prunes them.
+func (s *State) MayPruneUnknownPools() bool {
+	return !s.Folder.Value.Exists && s.Spec.Value.AppliedListsChannel() && s.Spec.Value.ChannelCopy == "" && s.Controller.Err != nil
+}

@@ -3,107 +3,147 @@ package state
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"reflect"
+	"sync"
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
-const (
-	// DefaultTimeout is long enough for a page of pods on a slow link.
-	DefaultTimeout = 10 * time.Second
-	// planTimeout is longer, since a command that changes things can do less without an answer.
-	planTimeout = 20 * time.Second
-)
+// DefaultTimeout is long enough for a page of pods on a slow link.
+const DefaultTimeout = 10 * time.Second
+
+// Sources say where Read reads.
+type Sources struct {
+	Cluster, StateStore string
+	Kube                kubeapi.Access
+	// Timeout bounds each request, its retries included.
+	Timeout time.Duration
+	// Node or Pod, if set, limits the pods to those that explain that one. A pod is NAME or NAMESPACE/NAME.
+	Node, Pod string
+	// AWS returns the clients for a region. The default is cloud.New.
+	AWS func(ctx context.Context, region string) (*cloud.Clients, error)
+
+	// Stored is the cluster in its state store, if the caller has opened that already.
+	Stored *Cluster
+	// Folder, if set, is the only source: a place of publishing that no known cluster reads.
+	Folder *store.Folder
+	// Deleted, if set, is the only source: the account of a cluster that is no longer in the state store.
+	Deleted *cloud.Clients
+}
+
+// Wanted says which parts Read reads. The state store, the controller and the account are always read, since they prove the cluster's identity.
+type Wanted struct {
+	// stages run in order, and the steps of one stage side by side.
+	stages [][]step
+	// next is the package that is to come, if there is one.
+	next *contents.Package
+}
+
+// A step reads some parts of the State.
+type step func(*reader, context.Context)
+
+// ForDoctor is all that there is to diagnose. To explain one node or pod, neither the queue nor the patcher is read.
+// Instances come after claims, so that each claim's instance had its chance to be seen.
+func ForDoctor(sources Sources) Wanted {
+	first := []step{(*reader).readObjects, (*reader).readNodes, (*reader).readBlockers}
+	then := []step{(*reader).readInstances, (*reader).readStaleClasses}
+	switch {
+	case sources.Node != "":
+		then = append(then, (*reader).readPods) // the Nodes say whose pods to list
+	case sources.Pod != "":
+		first = append(first, (*reader).readPods)
+	default:
+		first = append(first, (*reader).readPods, (*reader).readPatcher, (*reader).readInterruptionPath, (*reader).readResources)
+	}
+	return Wanted{stages: [][]step{first, then}}
+}
+
+// ForStatus is what says how things stand: no pod that has a node, and one look at the queue.
+func ForStatus() Wanted {
+	return Wanted{stages: [][]step{
+		{(*reader).readObjects, (*reader).readNodes, (*reader).readPodsWithoutNode, (*reader).readQueue, (*reader).readResources},
+		{(*reader).readRevisions},
+	}}
+}
+
+// ForPlan is what a Plan towards a package needs. An empty package is the one that `delete` wants.
+func ForPlan(next *contents.Package) Wanted {
+	return Wanted{next: next, stages: [][]step{
+		{(*reader).readObjects, (*reader).readNodesAtRisk, (*reader).readResources, (*reader).readUsersRole, (*reader).readUserData},
+	}}
+}
+
+// ForCleanup is what AWS has of a cluster that kops has deleted.
+func ForCleanup() Wanted {
+	return Wanted{next: &contents.Package{}, stages: [][]step{{(*reader).readRemains, (*reader).readResources}}}
+}
+
+// ForImport is what a cluster has of Karpenter, whoever made it.
+func ForImport() Wanted { return Wanted{stages: [][]step{{(*reader).readSetup}}} }
+
+// Read reads a State. What it cannot read is unknown. It fails only if it is stopped, or if the kubeconfig leads to another cluster.
+func Read(ctx context.Context, sources Sources, wanted Wanted) (*State, *Systems, error) {
+	r := &reader{State: unread(sources.Cluster), sources: sources, next: wanted.next, unproved: errNotRead}
+	switch {
+	case sources.Folder != nil:
+		r.readFolder(ctx)
+	case sources.Deleted != nil:
+		r.aws, r.Account.Err = sources.Deleted, nil
+	default:
+		if err := r.open(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, stage := range wanted.stages {
+		r.take(ctx, stage...)
+	}
+	return r.State, &Systems{r.folder, r.additional, r.awsPlan, r.client.Client, r}, context.Cause(ctx)
+}
 
 // A reader fills in a State.
 type reader struct {
 	*State
-	// timeout bounds each request, its retries included.
-	timeout time.Duration
+	sources Sources
+	next    *contents.Package
 
 	stored     *Cluster
 	folder     *store.Folder
 	additional *store.Additional
 	aws        *cloud.Clients
 	awsPlan    *cloud.Plan
-	// client is nil while unproved says why the cluster cannot be taken for the right one.
-	client   *Client
+	// client cannot be used while unproved says why the cluster cannot be taken for the right one.
+	client   clusterReader
 	unproved error
-	// wantedKinds are those of spec.objects in the package that is to come.
-	wantedKinds []string
 }
 
-// errNotRead is the condition of each part until it is read.
-var errNotRead = errors.New("this command does not read it")
-
-func newReader(cluster string, timeout time.Duration) *reader {
-	s := &State{Cluster: names.Cluster(cluster)}
-	for _, field := range reflect.ValueOf(s).Elem().Fields() {
-		if field.Kind() == reflect.Struct {
-			field.FieldByName("Err").Set(reflect.ValueOf(errNotRead))
-		}
+func (r *reader) take(ctx context.Context, steps ...step) {
+	var group sync.WaitGroup
+	for _, step := range steps {
+		group.Go(func() { step(r, ctx) })
 	}
-	return &reader{State: s, timeout: timeout, unproved: errNotRead}
+	group.Wait()
 }
 
-// Sources say where Read reads.
-type Sources struct {
-	Cluster, StateStore string
-	Kube                Access
-	// Timeout bounds each request, its retries included.
-	Timeout time.Duration
-	// Node or Pod, if set, limits the State to what is needed to explain that one. A pod is NAME or NAMESPACE/NAME.
-	Node, Pod string
-	// AWS returns the clients for a region. The default is cloud.New.
-	AWS func(ctx context.Context, region string) (*cloud.Clients, error)
-}
-
-// Read reads all that there is to diagnose, from the three sources side by side. What it cannot read is unknown.
-// It fails only if it is stopped, or if the kubeconfig leads to another cluster.
-func Read(ctx context.Context, sources Sources) (*State, error) {
-	r, err := openSources(ctx, sources)
-	if err != nil {
-		return nil, err
-	}
-	jobs := []func(){func() { r.readObjects(ctx) }, func() { r.readNodes(ctx, sources.Node, sources.Pod) }}
-	if sources.Node == "" && sources.Pod == "" {
-		jobs = append(jobs,
-			func() { r.Patcher = fromKube(ctx, r, (*Client).patcher) },
-			func() { r.readInterruptionPath(ctx) },
-			func() { r.readResources(ctx, cmp.Or(r.Published.Value, &contents.Package{}), r.Published.Err) },
-		)
-	}
-	parallel.Do(jobs...)
-	// Instances come after claims, so that each claim's instance had its chance to be seen.
-	parallel.Do(func() { r.Instances = fromAWS(ctx, r, r.instances) }, func() { r.readStaleClasses(ctx) })
-	return r.State, context.Cause(ctx)
-}
-
-// openSources reads the state store, and has the cluster and the AWS account prove that they are the right ones.
-func openSources(ctx context.Context, sources Sources) (*reader, error) {
-	r := newReader(sources.Cluster, sources.Timeout)
-	if sources.AWS == nil {
-		sources.AWS = cloud.New
-	}
+// open reads the state store, and has the cluster and the AWS account prove that they are the right ones.
+func (r *reader) open(ctx context.Context) error {
 	// Either the state store or the controller gives the region. If one hangs, AWS need not wait for it.
 	regions := make(chan string, 2)
 	var id identity
 	var unreached error
 	parallel.Do(
 		func() {
-			r.openStore(ctx, sources.StateStore)
+			r.openStore(ctx)
 			regions <- r.Spec.Value.Region
 			r.readStore(ctx)
 		},
 		func() {
-			id, unreached = r.askIdentity(ctx, sources.Kube)
+			id, unreached = r.askIdentity(ctx)
 			regions <- cmp.Or(id.controller.Value, &Controller{}).Region
 		},
 		func() {
@@ -111,14 +151,18 @@ func openSources(ctx context.Context, sources Sources) (*reader, error) {
 			if region == "" {
 				region = <-regions
 			}
-			r.Account = r.openAWS(ctx, region, sources.AWS)
+			r.Account = r.openAWS(ctx, region)
 		},
 	)
+	r.Commands = shell.Commands{
+		Cluster: r.sources.Cluster, StateStore: r.sources.StateStore, Region: cmp.Or(r.Account.Value.Region, r.Spec.Value.Region),
+		Kubeconfig: r.sources.Kube.Kubeconfig, Context: cmp.Or(id.context.Name, r.sources.Kube.Context), ContextIsCurrent: id.context.IsCurrent,
+	}
 	if err := r.acceptIdentity(id, unreached); err != nil {
-		return nil, err
+		return err
 	}
 	r.Account = after(r.Account.Err, awsSource, func() (names.Account, error) { return r.Account.Value, r.verifyAccount(ctx) })
-	return r, nil
+	return nil
 }
 
 // Systems are what a State was read from, for carrying out a Plan.
@@ -127,96 +171,16 @@ type Systems struct {
 	Additional *store.Additional
 	AWS        *cloud.Plan
 	// Cluster is nil unless the cluster has proved its identity.
-	Cluster *Client
+	Cluster *kubeapi.Client
 
 	reader *reader
 }
 
-func (r *reader) systems() *Systems { return &Systems{r.folder, r.additional, r.awsPlan, r.client, r} }
-
-// ReadFor reads what a Plan towards a package needs. An empty package is the one that `delete` wants.
-// It fails only if it is stopped, or if the kubeconfig leads to another cluster.
-func (c *Cluster) ReadFor(ctx context.Context, want *contents.Package, access Access) (*State, *Systems, error) {
-	r := newReader(c.Name, planTimeout)
-	r.stored, r.Spec.Value, r.Spec.Err = c, specOf(c), nil
-	r.wantedKinds = want.Facts.History.ObjectKinds
-	var id identity
-	var unreached error
-	parallel.Do(func() { r.readStore(ctx) }, func() { id, unreached = r.askIdentity(ctx, access) })
-	if err := r.acceptIdentity(id, unreached); err != nil {
-		return nil, nil, err
-	}
-	r.Account = after(nil, awsSource, func() (account names.Account, err error) {
-		if r.aws, err = c.Connect(ctx); err == nil {
-			account.Region = r.aws.Region
-			account.ID, err = c.Account(ctx, r.aws)
-		}
-		return account, err
-	})
-	parallel.Do(
-		func() { r.readResources(ctx, want) },
-		func() { r.readUsersRole(ctx, want) },
-		func() { r.readUserData(ctx, want) },
-		func() { r.readLive(ctx, want.Empty() || r.MayPruneUnknownPools()) },
-	)
-	return r.State, r.systems(), context.Cause(ctx)
-}
-
-// MayPruneUnknownPools reports whether the control plane reads a channel of ours that is not there, in a cluster that was not seen.
-// If that channel was lost, the cluster has pools of ours that no file names, and the next channel prunes them.
-func (s *State) MayPruneUnknownPools() bool {
-	return !s.Folder.Value.Exists && s.Spec.Value.AppliedListsChannel() && s.Spec.Value.ChannelCopy == "" && s.Controller.Err != nil
-}
-
-// readLive reads the parts that change by themselves while a Plan is carried out.
-func (r *reader) readLive(ctx context.Context, withNodes bool) {
-	r.readObjects(ctx)
-	if withNodes {
-		r.Claims = fromKube(ctx, r, (*Client).claims)
-		r.Instances = fromAWS(ctx, r, r.instances)
-	}
-}
-
-// Refresh returns the State with the cluster, and any instances in it, as they are now.
+// Refresh returns the State with the parts that change by themselves, while a Plan is carried out, as they are now.
 func (s *Systems) Refresh(ctx context.Context) *State {
 	r := *s.reader
 	r.State = new(*r.State)
-	r.Applied, r.Controller = fromKube(ctx, &r, (*Client).applied), fromKube(ctx, &r, (*Client).controller)
-	r.readLive(ctx, !errors.Is(r.Instances.Err, errNotRead))
+	r.Applied, r.Controller = fromKube(ctx, &r, clusterReader.applied), fromKube(ctx, &r, clusterReader.controller)
+	r.take(ctx, (*reader).readObjects, (*reader).readNodesAtRisk)
 	return r.State
-}
-
-// ReadFolder reads a place of publishing that no known cluster reads.
-func ReadFolder(ctx context.Context, folder *store.Folder) (*State, *Systems) {
-	r := newReader("", planTimeout)
-	r.folder = folder
-	r.Folder = after(nil, storeSource, func() (Folder, error) { return describeFolder(ctx, folder) })
-	r.Published = after(r.Folder.Err, storeSource, r.published)
-	return r.State, r.systems()
-}
-
-// ReadDeleted reads what AWS has of a cluster that is not in the state store.
-func ReadDeleted(ctx context.Context, cluster string, aws *cloud.Clients) (*State, *Systems) {
-	r := newReader(cluster, planTimeout)
-	r.aws, r.Account.Err = aws, nil
-	r.Remains = fromAWS(ctx, r, r.remains)
-	r.readResources(ctx, &contents.Package{}, r.Remains.Err)
-	return r.State, r.systems()
-}
-
-// part wraps the outcome of a read. It drops half a value, which could pass for the whole.
-func part[T any](source string, value T, err error) Part[T] {
-	if err != nil {
-		return Part[T]{Err: fmt.Errorf("%s: %w", source, err)}
-	}
-	return Part[T]{Value: value}
-}
-
-// after makes a read only if the one that it builds on went well.
-func after[T any](earlier error, source string, read func() (T, error)) Part[T] {
-	if earlier != nil {
-		return Part[T]{Err: earlier}
-	}
-	value, err := read()
-	return part(source, value, err)
 }

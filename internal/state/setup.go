@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // A Setup is what a cluster has of Karpenter, whoever made it.
@@ -20,18 +21,10 @@ type Setup struct {
 	ReleaseOfCRDs HelmRelease
 }
 
-// ReadSetup reads what import takes over. An object that is missed would be left out of the config, so it reads all or fails.
-func (c *Cluster) ReadSetup(ctx context.Context, access Access) (*Setup, error) {
-	r := newReader(c.Name, planTimeout)
-	r.stored, r.Spec.Value, r.Spec.Err = c, specOf(c), nil
-	if err := r.acceptIdentity(r.askIdentity(ctx, access)); err != nil {
-		return nil, err
-	}
-	setup := fromKube(ctx, r, (*Client).setup)
-	return setup.Value, setup.Err
-}
+func (r *reader) readSetup(ctx context.Context) { r.Setup = fromKube(ctx, r, clusterReader.setup) }
 
-func (k *Client) setup(ctx context.Context) (_ *Setup, err error) {
+// setup reads all or fails, since an object that was missed would be left out of the config.
+func (k clusterReader) setup(ctx context.Context) (_ *Setup, err error) {
 	setup := &Setup{}
 	for _, kind := range []string{kube.NodePool, kube.NodeClass, kube.NodeOverlay} {
 		objects, err := k.objects(ctx, kind, "")
@@ -47,8 +40,8 @@ func (k *Client) setup(ctx context.Context) (_ *Setup, err error) {
 		values, err := k.helmValues(ctx, HelmReleaseOf(setup.Controller))
 		setup.Values = part(kubeSource, values, err)
 	}
-	crd, err := get(ctx, k, "nodepools.karpenter.sh", func(ctx context.Context, name string, options metav1.GetOptions) (*kube.Object, error) {
-		return k.resource(kube.CRD).Get(ctx, name, options)
+	crd, err := kubeapi.Get(ctx, k.Client, "nodepools.karpenter.sh", func(ctx context.Context, name string, options metav1.GetOptions) (*kube.Object, error) {
+		return k.Resource(kube.CRD).Get(ctx, name, options)
 	})
 	if crd != nil {
 		setup.ReleaseOfCRDs = HelmReleaseOf(crd)

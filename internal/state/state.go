@@ -1,5 +1,5 @@
 // Package state reads what a cluster has: in the state store, in the cluster itself, and in AWS.
-// The Plan, doctor and status use the same State. This package also gathers the facts that a render needs.
+// The Plan, doctor and status use the same State.
 package state
 
 import (
@@ -15,6 +15,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -23,23 +24,11 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
-// A Part is one piece of the State, in one of three conditions:
-//
-//	present           Value is set
-//	verified absent   Value is zero, and Err is nil
-//	unknown           Err says why
-//
-// Look at Err first. The zero Value of an unknown Part is no evidence of anything.
-type Part[T any] struct {
-	Value T
-	Err   error
-}
-
 // A State is what one cluster has. It is plain data, and a part that its reader did not ask for is unknown.
 type State struct {
 	Cluster names.Cluster
-	// Context is the kubeconfig context that was read.
-	Context string
+	// Commands writes commands for the user that reach the cluster as this State was read.
+	Commands shell.Commands
 
 	// From the state store.
 	Spec      Part[Spec]
@@ -78,6 +67,9 @@ type State struct {
 	// SchedulingEvents and Volumes are empty unless they bear on a pod that waits.
 	SchedulingEvents Part[[]Event]
 	Volumes          Part[Volumes]
+
+	// Setup is what import takes over.
+	Setup Part[*Setup]
 
 	// From AWS. All of it is unknown until the credentials have proved to be for the cluster's account.
 	Account Part[names.Account]

@@ -11,7 +11,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
@@ -19,16 +18,20 @@ const storeSource = "state store"
 
 // fromStore reads a part of the state store, if that could be opened.
 func fromStore[T any](ctx context.Context, r *reader, read func(context.Context) (T, error), earlier ...error) Part[T] {
-	return after(cmp.Or(append(earlier, r.Spec.Err)...), storeSource, func() (T, error) { return read(store.WithTimeout(ctx, r.timeout)) })
+	return after(cmp.Or(append(earlier, r.Spec.Err)...), storeSource, func() (T, error) { return read(store.WithTimeout(ctx, r.sources.Timeout)) })
 }
 
-func (r *reader) openStore(ctx context.Context, location string) {
+func (r *reader) openStore(ctx context.Context) {
 	r.Spec = after(nil, storeSource, func() (_ Spec, err error) {
-		if location == "" {
+		switch r.stored = r.sources.Stored; {
+		case r.stored != nil:
+		case r.sources.StateStore == "":
 			return Spec{}, errors.New("none is given; pass --state, or set KOPS_STATE_STORE")
-		}
-		if r.stored, err = Open(store.WithTimeout(ctx, r.timeout), location, string(r.Cluster)); err != nil {
-			return Spec{}, err
+		default:
+			if r.stored, err = Open(store.WithTimeout(ctx, r.sources.Timeout), r.sources.StateStore, r.sources.Cluster); err != nil {
+				return Spec{}, err
+			}
+			r.stored.ReachThrough(r.sources.Kube)
 		}
 		return specOf(r.stored), nil
 	})
@@ -40,8 +43,8 @@ func specOf(c *Cluster) Spec {
 		Channels: store.Channels(c.Spec), AppliedChannels: store.Channels(c.Completed), OurChannel: c.ChannelURL(), ChannelCopy: c.ChannelCopy(),
 		WantsKopsKarpenter: store.RunsKarpenter(c.Spec), KopsRunsKarpenter: store.RunsKarpenter(c.Completed),
 	}
-	if c.Spec != nil {
-		spec.ControlPlanePolicies = resolve.ControlPlanePolicies(c.Spec)
+	for _, policy := range c.Spec.Spec.ExternalPolicies["control-plane"] {
+		spec.ControlPlanePolicies = append(spec.ControlPlanePolicies, LastSegment(policy))
 	}
 	spec.Region, _ = c.Region() // the controller's settings may give it instead
 	if version, err := release.KopsFor(c.KopsVersion); err == nil {
@@ -57,15 +60,7 @@ func specOf(c *Cluster) Spec {
 
 func (r *reader) readStore(ctx context.Context) {
 	parallel.Do(
-		func() {
-			r.Folder = fromStore(ctx, r, func(ctx context.Context) (_ Folder, err error) {
-				if r.folder, err = r.stored.Folder(ctx); err != nil {
-					return Folder{}, err
-				}
-				return describeFolder(ctx, r.folder)
-			})
-			r.Published = after(r.Folder.Err, storeSource, r.published)
-		},
+		func() { r.readFolder(ctx) },
 		func() { r.Bootstrap = fromStore(ctx, r, r.bootstrap) },
 		func() {
 			r.CopyRevision = fromStore(ctx, r, func(ctx context.Context) (string, error) {
@@ -76,6 +71,23 @@ func (r *reader) readStore(ctx context.Context) {
 			})
 		},
 	)
+}
+
+func (r *reader) readFolder(ctx context.Context) {
+	unopened := r.Spec.Err
+	if r.folder = r.sources.Folder; r.folder != nil {
+		unopened = nil
+	}
+	r.Folder = after(unopened, storeSource, func() (_ Folder, err error) {
+		ctx := store.WithTimeout(ctx, r.sources.Timeout)
+		if r.folder == nil {
+			if r.folder, err = r.stored.Folder(ctx); err != nil {
+				return Folder{}, err
+			}
+		}
+		return describeFolder(ctx, r.folder)
+	})
+	r.Published = after(r.Folder.Err, storeSource, r.published)
 }
 
 func describeFolder(ctx context.Context, f *store.Folder) (Folder, error) {
@@ -122,10 +134,10 @@ func (r *reader) bootstrap(ctx context.Context) (b Bootstrap, err error) {
 }
 
 // readUserData finds out whether nodes can boot from a package, and from what it would replace.
-func (r *reader) readUserData(ctx context.Context, want *contents.Package) {
+func (r *reader) readUserData(ctx context.Context) {
 	delivered := kube.Filter(slices.Concat(cmp.Or(r.Published.Value, &contents.Package{}).Objects, r.Bootstrap.Value.Shipped),
-		func(object *kube.Object) bool { return kube.Find(want.Objects, object) != nil })
-	r.StaleNext, r.StalePublished = r.staleClasses(ctx, want.Objects, r.Account.Err), r.staleClasses(ctx, delivered, r.Account.Err)
+		func(object *kube.Object) bool { return kube.Find(r.next.Objects, object) != nil })
+	r.StaleNext, r.StalePublished = r.staleClasses(ctx, r.next.Objects, r.Account.Err), r.staleClasses(ctx, delivered, r.Account.Err)
 	r.Unapplied = fromStore(ctx, r, r.stored.Unapplied)
 }
 

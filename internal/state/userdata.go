@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/kops/pkg/apis/kops"
 
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 )
@@ -51,9 +53,31 @@ func (c *Cluster) kopsUserData(ctx context.Context, name string) (string, error)
 	if c.AWS == nil && !c.Groups[i].IsKarpenterManaged() {
 		return "", errors.New("they are in its launch template, and the cluster's AWS account was not reached")
 	}
-	facts, err := c.bootFacts(ctx, lookup{c.AWS}, c.Groups[i])
+	facts, err := c.BootFacts(ctx, c.Groups[i])
 	if err == nil && facts.UserData == "" {
-		err = fmt.Errorf("kops has not written its user data yet; run `%s`", c.Command("kops update cluster"))
+		err = fmt.Errorf("kops has not written its user data yet; run `%s`", c.Commands.Kops("update cluster"))
 	}
 	return facts.UserData, err
+}
+
+// BootFacts returns the group's user data and, if it names no image, the one that kops chose.
+func (c *Cluster) BootFacts(ctx context.Context, group *kops.InstanceGroup) (api.GroupFacts, error) {
+	var facts api.GroupFacts
+	if group.Spec.Manager == kops.InstanceManagerKarpenter {
+		script, err := c.NodeScript(ctx, group.Name)
+		facts.UserData = string(script)
+		return facts, err
+	}
+	name := group.Name + "." + c.Name
+	template, err := c.AWS.LaunchTemplate(ctx, name)
+	if err != nil || template == nil {
+		return facts, err
+	}
+	if group.Spec.Image == "" {
+		facts.Image = aws.ToString(template.ImageId)
+	}
+	if facts.UserData, err = nodepool.DecodeUserData(aws.ToString(template.UserData)); err != nil {
+		return facts, fmt.Errorf("the user data of launch template %s: %w", name, err)
+	}
+	return facts, nil
 }

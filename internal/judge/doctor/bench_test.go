@@ -34,7 +34,7 @@ func BenchmarkDoctor(b *testing.B) {
 func BenchmarkStatus(b *testing.B) {
 	const nodes, waiting = 2000, 5000
 	measure(b, largeWorld(nodes).crowd(waiting), func(s *stage) {
-		read, err := state.ReadOverview(b.Context(), s.sources)
+		read, _, err := state.Read(b.Context(), s.sources, state.ForStatus())
 		if err != nil {
 			b.Fatal(err)
 		}

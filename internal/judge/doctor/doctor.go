@@ -14,6 +14,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // The default ages. Karpenter gives up on a claim after 15 minutes, so a longer MinAge would never see one fail.
@@ -32,7 +33,7 @@ type Options struct {
 	Ignore  []Code
 	// StateStore and Kube go into the suggested commands, so that these reach the cluster that was examined.
 	StateStore string
-	Kube       state.Access
+	Kube       kubeapi.Access
 }
 
 // A check reports its findings, and returns the reasons why it could not look at everything.
@@ -70,7 +71,7 @@ var checks = []check{
 
 // Run reads a cluster and examines it, or just the node or pod that sources names.
 func Run(ctx context.Context, sources state.Sources, options Options) (*Report, error) {
-	s, err := state.Read(ctx, sources)
+	s, _, err := state.Read(ctx, sources, state.ForDoctor(sources))
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +109,7 @@ func newChecker(s *state.State, options Options) *checker {
 	options.Now = options.Now.UTC().Truncate(time.Second) // the precision of Kubernetes's timestamps
 	delivery, deliveryErr := s.DeliveryOf(cmp.Or(s.Published.Value, &contents.Package{}))
 	return &checker{State: s, Options: options, delivery: state.Part[state.Delivery]{Value: delivery, Err: deliveryErr}, nodeIndex: newNodeIndex(s), clock: stoppedClock{now: options.Now}, report: &Report{
-		APIVersion: api.Version, Kind: "DoctorReport", Cluster: string(s.Cluster), Context: s.Context,
+		APIVersion: api.Version, Kind: "DoctorReport", Cluster: string(s.Cluster), Context: s.Commands.Context,
 		Time: options.Now, Findings: []Finding{}, HeldBack: map[Code]int{}, OtherPods: []OtherPods{}, NotChecked: []Gap{},
 	}}
 }

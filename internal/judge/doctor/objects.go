@@ -11,6 +11,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 )
 
@@ -136,6 +137,6 @@ func (c *checker) leftPatch(live *unstructured.Unstructured, unwanted string) Fi
 		Code: leftBehind, Object: object, Summary: "Our patch of " + object.String() + " is left behind",
 		Evidence: []string{"Some of its fields belong to the manager " + names.Manager + ".", unwanted},
 		Fixes: []Fix{{"Remove the fields that our patch has set. If they are part of a pool's template or of a class, that replaces the nodes:",
-			shell("echo", empty) + " | " + c.kubectl("apply", "--server-side", "--field-manager="+names.Manager, "-f", "-")}},
+			shell.Words("echo", empty) + " | " + c.kubectl("apply", "--server-side", "--field-manager="+names.Manager, "-f", "-")}},
 	}
 }

@@ -241,7 +241,7 @@ func (s *stage) aws(context.Context, string) (*cloud.Clients, error) {
 
 // run is Run at the world's time.
 func (s *stage) run(ctx context.Context) (*Report, error) {
-	read, err := state.Read(ctx, s.sources)
+	read, _, err := state.Read(ctx, s.sources, state.ForDoctor(s.sources))
 	if err != nil {
 		return nil, err
 	}

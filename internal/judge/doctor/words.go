@@ -9,7 +9,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 )
 
 // span gives a duration in its largest unit that has at least two.
@@ -47,8 +47,6 @@ func quoted(condition metav1.Condition) string {
 	return condition.Reason + ": " + strings.TrimRight(condition.Message, ".")
 }
 
-var shell = store.ShellWords
-
 func (c *checker) kubectl(args ...string) string {
 	words := []string{"kubectl"}
 	if c.Kube.Kubeconfig != "" {
@@ -57,7 +55,7 @@ func (c *checker) kubectl(args ...string) string {
 	if c.Kube.Context != "" {
 		words = append(words, "--context", c.Kube.Context)
 	}
-	return shell(append(words, args...)...)
+	return shell.Words(append(words, args...)...)
 }
 
 // kubectlOn writes a kubectl command about one object.
@@ -73,7 +71,7 @@ func (c *checker) aws(args ...string) string {
 	if region := cmp.Or(c.Account.Value.Region, c.Spec.Value.Region); region != "" {
 		args = append([]string{"--region", region}, args...)
 	}
-	return "aws " + shell(args...)
+	return "aws " + shell.Words(args...)
 }
 
 // onCluster writes a command of kops's or ours about the cluster.
@@ -82,7 +80,7 @@ func (c *checker) onCluster(args ...string) string {
 	if c.StateStore != "" {
 		args = append(args, "--state", c.StateStore)
 	}
-	return shell(args...)
+	return shell.Words(args...)
 }
 
 // The two updates are given as previews, since a cluster may have other changes waiting.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -46,7 +47,7 @@ type world struct {
 }
 
 func newWorld() *world {
-	w := &world{State: &state.State{Cluster: "shop.example.com", Context: "shop"}, options: Options{Now: now, MinAge: DefaultMinAge, IdleAge: DefaultIdleAge}}
+	w := &world{State: &state.State{Cluster: "shop.example.com", Commands: shell.Commands{Context: "shop"}}, options: Options{Now: now, MinAge: DefaultMinAge, IdleAge: DefaultIdleAge}}
 	w.Spec.Value = state.Spec{Region: "us-east-1", KopsRunsKarpenter: true, OurChannel: "s3://state/shop.example.com/addons/kops-karpenter/channel.yaml"}
 	w.Account.Value = names.Account{ID: "123456789012", Region: "us-east-1"}
 	w.Instances.Value, w.Pods.Value.ByNode = map[string]state.Instance{}, map[string][]*corev1.Pod{}

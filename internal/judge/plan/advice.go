@@ -1,16 +1,16 @@
 package plan
 
 import (
-	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
@@ -19,200 +19,156 @@ type Advice struct {
 	Text, Command string
 }
 
-func (p *planner) advise(text, command string) {
-	p.NextSteps = append(p.NextSteps, Advice{text, command})
-}
-
 // adviseNextSteps says what the user must do for the package to take effect.
-func (p *planner) adviseNextSteps() {
-	if p.awaitsTerraform() {
-		p.adviseTerraform()
-		p.advise("Run this command again. It publishes nothing until AWS has what the controller needs.", "")
-		return
+func adviseNextSteps(p *Plan, held hold) (d Decision) {
+	d.add(adviseCopy(p.Situation))
+	d.add(adviseKops(p.Situation))
+	d.add(adviseOthers(p.Situation))
+	if len(p.Leftovers) > 0 {
+		d.NextSteps = append(d.NextSteps, p.DeleteLeftovers())
 	}
-	p.adviseCopy()
-	p.adviseKops()
-	p.adviseOthers()
-	p.adviseLeftovers()
-	p.adviseFinishing()
+	d.add(adviseFinishing(p.Situation, held, p.Step(RemovePatches)))
 	if !p.Changes() {
-		return
+		return d
 	}
 	text := "Check the result:"
-	if len(p.NextSteps) == 0 && p.delivery.ByChannel && p.needsPublish {
+	if len(d.NextSteps) == 0 && p.Delivery.ByChannel && p.NeedsPublish {
 		text = "The control plane applies the channel within a minute. Then check the result:"
 	}
-	p.advise(text, p.command("kops-karpenter doctor"))
+	d.advise(text, p.Commands.Ours("doctor"))
+	return d
 }
 
-func (p *planner) adviseCopy() {
-	if !p.copyIsStale() {
-		return
+func adviseCopy(s *Situation) (d Decision) {
+	if !copyIsStale(s) {
+		return d
 	}
-	url, command := p.Spec.Value.ChannelCopy, ""
-	if err := p.CopyRevision.Err; err != nil && !p.needsPublish {
-		p.warn("cannot read %s, which the cluster lists, so it counts as out of date: %v", url, err)
+	url, command := s.Spec.Value.ChannelCopy, ""
+	if err := s.CopyRevision.Err; err != nil && !s.NeedsPublish {
+		d.warn("copy-unreadable", "cannot read %s, which the cluster lists, so it counts as out of date: %v", url, err)
 	}
 	if _, err := store.Path(url); err == nil {
-		command = store.ShellWords("kops-karpenter", "publish", p.Spec.Value.OurChannel, "--to", url, "--yes")
+		command = shell.Words("kops-karpenter", "publish", s.Spec.Value.OurChannel, "--to", url, "--yes")
 	}
-	p.advise("Copy the package to "+url+", which the cluster lists.", command)
+	d.advise("Copy the package to "+url+", which the cluster lists.", command)
+	return d
 }
 
-func (p *planner) adviseKops() {
-	spec, kops := p.Spec.Value, "kops"
+func adviseKops(s *Situation) (d Decision) {
+	spec, kops := s.Spec.Value, "kops"
 	var reasons []string
 	switch {
-	case len(p.delivery.NotShipped) == 0:
-	case p.delivery.ByChannel || p.delivery.External:
+	case len(s.Delivery.NotShipped) == 0:
+	case s.Delivery.ByChannel || s.Delivery.External:
 		reasons = append(reasons, "stop shipping our additional objects")
 	default:
 		reasons = append(reasons, "ship our additional objects")
 	}
-	upgrades := isNewerMinor(p.next.KopsVersion, spec.KopsVersion)
+	upgrades := release.IsNewerMinor(s.Next.KopsVersion, spec.KopsVersion)
 	if upgrades {
-		kops += " " + p.next.KopsVersion
+		kops += " " + s.Next.KopsVersion
 	}
-	if upgrades || spec.WantsKopsKarpenter != spec.KopsRunsKarpenter || spec.ListsChannel() != spec.AppliedListsChannel() || len(p.unappliedEdits()) > 0 {
+	if upgrades || spec.WantsKopsKarpenter != spec.KopsRunsKarpenter || spec.ListsChannel() != spec.AppliedListsChannel() || len(unappliedEdits(s)) > 0 {
 		reasons = append(reasons, "apply the spec")
 	}
-	switch text, commands := "Have "+kops+" "+strings.Join(reasons, " and "), p.kopsUpdate(); {
+	switch text, commands := "Have "+kops+" "+strings.Join(reasons, " and "), s.kopsUpdate(); {
 	case len(reasons) == 0:
-	case p.Target == Terraform:
-		p.advise(text+", with your usual --out:", commands[0])
-		p.advise("Apply what kops has written:", commands[1])
-	case p.Target == Existing:
-		p.advise(text+". If Terraform manages the cluster, use --target terraform in place of --yes, and apply:", commands[0])
+	case s.Target == Terraform:
+		d.advise(text+", with your usual --out:", commands[0])
+		d.advise("Apply what kops has written:", commands[1])
+	case s.Target == Existing:
+		d.advise(text+". If Terraform manages the cluster, use --target terraform in place of --yes, and apply:", commands[0])
 	default:
-		p.advise(text+":", commands[0])
+		d.advise(text+":", commands[0])
 	}
-	if p.delivery.ByChannel && (!spec.AppliedListsChannel() || len(p.delivery.NotStaged) > 0 || p.last.Empty()) {
-		p.advise("Roll the control plane, unless it was started after the channel was added to spec.addons:", p.rollControlPlane())
+	if s.Delivery.ByChannel && (!spec.AppliedListsChannel() || len(s.Delivery.NotStaged) > 0 || s.Last.Empty()) {
+		d.advise("Roll the control plane, unless it was started after the channel was added to spec.addons:", s.rollControlPlane())
 	}
+	return d
 }
 
-// adviseLeftovers has the user delete what has left the package, where nothing prunes it.
-func (p *planner) adviseLeftovers() {
+// leftovers names what has left the package, where nothing prunes it.
+func leftovers(s *Situation) []string {
 	var leftovers []string
-	candidates := slices.Concat(p.earlierObjects(), p.Bootstrap.Value.Shipped)
-	if live, _ := p.LiveObjects(); p.Waits {
+	candidates := slices.Concat(earlierObjects(s), s.Bootstrap.Value.Shipped)
+	if live, _ := s.LiveObjects(); s.Waits {
 		// By the end of a wait, the state store has forgotten them.
 		candidates = append(candidates, kube.Filter(live, kube.IsOurs)...)
 	}
 	for _, object := range slices.Concat(kube.OfKind(candidates, kube.NodePool), candidates) {
 		switch name, addon := kube.Name(object), kube.AddonOf(object); {
-		case slices.Contains(leftovers, name), kube.Find(p.next.Objects, object) != nil, object.GetKind() == kube.CRD:
-		case p.delivery.ByChannel && p.next.Prunes(object):
-		case addon.HasPools() && !slices.Contains(p.next.KopsPools, object.GetName()), addon == names.Objects,
-			!addon.HasPools() && len(kube.OfAddon(p.next.Objects, addon)) > 0:
+		case slices.Contains(leftovers, name), kube.Find(s.Next.Objects, object) != nil, object.GetKind() == kube.CRD:
+		case s.Delivery.ByChannel && s.Next.Prunes(object):
+		case addon.HasPools() && !slices.Contains(s.Next.KopsPools, object.GetName()), addon == names.Objects,
+			!addon.HasPools() && len(kube.OfAddon(s.Next.Objects, addon)) > 0:
 			leftovers = append(leftovers, name)
 		}
 	}
-	if p.leftovers = leftovers; len(leftovers) > 0 {
-		p.NextSteps = append(p.NextSteps, p.deleteLeftovers())
-	}
+	return leftovers
 }
 
-func (p *Plan) deleteLeftovers() Advice {
+// DeleteLeftovers tells the user how to delete the leftovers.
+func (p *Plan) DeleteLeftovers() Advice {
 	return Advice{
 		"Delete what has left the package, since nothing prunes it. A pool takes its nodes with it:",
-		p.kubectl(append([]string{"delete", "--ignore-not-found"}, p.leftovers...)...),
+		p.kubectl(append([]string{"delete", "--ignore-not-found"}, p.Leftovers...)...),
 	}
 }
 
-func (p *planner) adviseFinishing() {
+// adviseFinishing names what a later run has to finish. unpatch is the step that removes the patches of extend mode, if there is one.
+func adviseFinishing(s *Situation, held hold, unpatch *Step) (d Decision) {
+	laterWithoutCluster := s.cloudOnly() && !held.needsCluster && unpatch == nil
 	var reasons []string
 	switch {
-	case p.hold != "":
+	case held.reason != "":
 		reasons = append(reasons, "remove from AWS what it no longer uses")
-	case p.Target != Direct && p.revokes():
-		p.adviseTerraform()
+	case s.Target != Direct && s.revokes():
+		d.add(adviseTerraform(s))
 	}
-	if step := p.Step(RemovePatches); step != nil && step.HeldBy != "" {
+	if unpatch != nil && unpatch.HeldBy != "" {
 		reasons = append(reasons, "remove the patches of extend mode")
 	}
 	text := "Run this again, to "
 	if len(reasons) > 0 {
 		text = "Once the change has reached the cluster, run this again, to "
-		if _, unseen := p.LiveObjects(); unseen != nil && !p.goesOnWithoutCluster() {
+		if _, unseen := s.LiveObjects(); unseen != nil && !laterWithoutCluster {
 			text = "Once the change has reached the cluster, run this again with a kubeconfig that leads there, to "
 		}
 	}
-	if len(p.unappliedEdits()) > 0 {
+	if len(unappliedEdits(s)) > 0 {
 		reasons = append(reasons, "copy the user data that kops has then written")
 	}
 	if len(reasons) > 0 {
-		p.advise(text+strings.Join(reasons, " and to ")+":", p.again())
+		d.advise(text+strings.Join(reasons, " and to ")+":", again(s, laterWithoutCluster))
 	}
-}
-
-// goesOnWithoutCluster reports whether a later run with --cloudonly can finish what this one leaves.
-func (p *planner) goesOnWithoutCluster() bool {
-	return p.cloudOnly() && !p.holdNeedsCluster && p.Step(RemovePatches) == nil
+	return d
 }
 
 // again is the command that goes on from here. An update needs no input, since the config is stored.
-func (p *planner) again() string {
+func again(s *Situation, cloudOnly bool) string {
 	flags := []string{"--yes"}
-	if p.goesOnWithoutCluster() {
+	if cloudOnly {
 		flags = []string{"--cloudonly", "--yes"}
-	} else if p.Context != "" && p.Context != string(p.Cluster) {
-		flags = []string{"--context", p.Context, "--yes"}
 	}
-	switch p.Target {
+	switch s.Target {
 	case Direct:
-		return p.command("kops-karpenter update", flags...)
+		return s.Commands.Ours("update", flags...)
 	case Terraform:
-		return p.command("kops-karpenter update", append([]string{"--target", string(Terraform), "--out", p.Out}, flags...)...)
+		return s.Commands.Ours("update", append([]string{"--target", string(Terraform), "--out", s.Out}, flags...)...)
 	default:
-		return p.command("kops-karpenter publish "+store.ShellWords(p.Spec.Value.OurChannel), flags...)
+		return s.Commands.Ours("publish "+shell.Words(s.Spec.Value.OurChannel), flags...)
 	}
 }
 
-func (p *planner) adviseTerraform() {
-	hasModule := slices.ContainsFunc(slices.Collect(maps.Keys(p.next.Files)), func(name string) bool { return strings.HasPrefix(name, addons.TerraformDir) })
+func adviseTerraform(s *Situation) (d Decision) {
+	hasModule := slices.ContainsFunc(slices.Collect(maps.Keys(s.Next.Files)), func(name string) bool { return strings.HasPrefix(name, addons.TerraformDir) })
 	switch {
-	case p.Target == Existing:
-		p.advise("Apply the package's Terraform module, or run `kops-karpenter update`, to remove from AWS what is no longer used.", "")
+	case s.Target == Existing:
+		d.advise("Apply the package's Terraform module, or run `kops-karpenter update`, to remove from AWS what is no longer used.", "")
 	case hasModule:
-		p.advise("Apply the Terraform configuration that includes the module "+filepath.Join(p.packageDir(), addons.TerraformDir)+".", "")
+		d.advise("Apply the Terraform configuration that includes the module "+filepath.Join(s.PackageDir(), addons.TerraformDir)+".", "")
 	default:
-		p.advise("The package has no AWS resources now. Remove our module from your Terraform configuration, and apply it.", "")
+		d.advise("The package has no AWS resources now. Remove our module from your Terraform configuration, and apply it.", "")
 	}
-}
-
-func (p *Plan) packageDir() string { return filepath.Join(p.Out, p.next.Cluster) }
-
-// command returns a command line of kops or of ours for this cluster, ready to paste into a shell.
-func (p *Plan) command(command string, flags ...string) string {
-	return store.Command(command, string(p.state.Cluster), p.state.Spec.Value.StateStore, flags...)
-}
-
-func (p *Plan) kubectl(args ...string) string {
-	return store.ShellWords(append([]string{"kubectl", "--context", cmp.Or(p.state.Context, string(p.state.Cluster)), "--namespace", names.Namespace}, args...)...)
-}
-
-func (p *Plan) rollControlPlane() string {
-	return p.command("kops rolling-update cluster", "--instance-group-roles", "control-plane", "--force", "--yes")
-}
-
-// kopsUpdate returns the commands that have kops update the cluster.
-// Where Terraform manages it, --yes would make changes outside the Terraform state.
-func (p *Plan) kopsUpdate() commands {
-	if p.Target == Terraform {
-		return commands{p.command("kops update cluster", "--target", "terraform"), "terraform apply"}
-	}
-	return commands{p.command("kops update cluster", "--yes")}
-}
-
-// commands are to be run in order.
-type commands []string
-
-// String quotes them for use in a sentence.
-func (c commands) String() string { return "`" + strings.Join(c, "` and then `") + "`" }
-
-// list shows the first few of any number of names, sorted and each once.
-func list(all []string) string {
-	const most = 8
-	return display.List(slices.Compact(slices.Sorted(slices.Values(all))), most)
+	return d
 }

@@ -10,14 +10,15 @@ import (
 )
 
 // warnOfLeftOut is for the user who takes -f to add to the stored config, which it replaces.
-func (p *planner) warnOfLeftOut() {
-	stored := specOfConfig(p.last)
+func warnOfLeftOut(s *Situation) (d Decision) {
+	stored := specOfConfig(s.Last)
 	delete(stored, "nodePools") // guardPools and the consequences tell of these
 	delete(stored, "inherit")   // what was inherited is in the stored config too
-	if lost := leftOut("spec", stored, specOfConfig(p.next)); len(lost) > 0 {
-		p.warn("this config replaces the stored one, and leaves out %s, which that has; unless you mean to turn those off, start from what `%s` prints",
-			list(lost), p.command("kops-karpenter status", "--config"))
+	if lost := leftOut("spec", stored, specOfConfig(s.Next)); len(lost) > 0 {
+		d.warn("left-out", "this config replaces the stored one, and leaves out %s, which that has; unless you mean to turn those off, start from what `%s` prints",
+			list(lost), s.Commands.Ours("status", "--config"))
 	}
+	return d
 }
 
 func specOfConfig(p *contents.Package) map[string]any {

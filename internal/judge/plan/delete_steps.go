@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,31 +16,30 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
-func (p *planner) cloudOnly() bool { return errors.Is(p.Controller.Err, state.ErrCloudOnly) }
-
 // requireCluster refuses to delete anything for a cluster that was not seen, unless the user has asked for that.
-func (p *planner) requireCluster() bool {
-	_, unseen := p.LiveObjects()
-	if unseen = cmp.Or(unseen, p.Applied.Err, p.Claims.Err, p.Running.Err); unseen != nil && !p.cloudOnly() {
-		p.refuse("%w\nNothing is deleted unless the cluster is seen. If it is down for good, pass --cloudonly", unseen)
-		return false
+func requireCluster(s *Situation) (d Decision) {
+	_, unseen := s.LiveObjects()
+	if unseen = cmp.Or(unseen, s.Applied.Err, s.Claims.Err, s.Running.Err); unseen != nil && !s.cloudOnly() {
+		d.refuse("cluster-not-seen", "%v\nNothing is deleted unless the cluster is seen. If it is down for good, pass --cloudonly", unseen)
+		return d
 	}
-	return true
+	return d
 }
 
 // requireClusterGone keeps a mistyped --state from stripping a live cluster.
-func (p *planner) requireClusterGone() bool {
-	if remains := p.Remains.Value; len(remains) > 0 {
-		p.refuse("AWS has %s, so the cluster still exists; pass the --state that holds it, or finish `kops delete cluster`", list(remains))
-		return false
+func requireClusterGone(s *Situation) (d Decision) {
+	if remains := s.Remains.Value; len(remains) > 0 {
+		d.refuse("cluster-exists", "AWS has %s, so the cluster still exists; pass the --state that holds it, or finish `kops delete cluster`", list(remains))
+		return d
 	}
-	return p.require(p.Remains.Err)
+	d.require(s.Remains.Err)
+	return d
 }
 
 // oursToDelete leaves out what is passing to kops, and has our labels only until kops has applied it.
-func (p *planner) oursToDelete(objects []*kube.Object) []*kube.Object {
-	ofKops := p.Bootstrap.Value.KopsAddon
-	kopsPools := slices.Concat(p.last.KopsPools, kube.NamesOfKind(ofKops, kube.NodePool))
+func oursToDelete(s *Situation, objects []*kube.Object) []*kube.Object {
+	ofKops := s.Bootstrap.Value.KopsAddon
+	kopsPools := slices.Concat(s.Last.KopsPools, kube.NamesOfKind(ofKops, kube.NodePool))
 	return kube.Filter(objects, func(object *kube.Object) bool {
 		if kube.IsPoolOrClass(object) {
 			return kube.IsOurs(object) && !slices.Contains(kopsPools, object.GetName())
@@ -51,33 +49,33 @@ func (p *planner) oursToDelete(objects []*kube.Object) []*kube.Object {
 }
 
 // liveToDelete is empty with --cloudonly.
-func (p *planner) liveToDelete() []*kube.Object {
-	live, _ := p.LiveObjects() // requireCluster has looked
-	return p.oursToDelete(live)
+func liveToDelete(s *Situation) []*kube.Object {
+	live, _ := s.LiveObjects() // requireCluster has looked
+	return oursToDelete(s, live)
 }
 
 // deletesController reports whether the controller goes too, after which nothing looks after any pool's nodes.
-func (p *planner) deletesController() bool {
-	stored := p.oursToDelete(p.earlierObjects())
-	return len(kube.OfKind(slices.Concat(stored, p.liveToDelete()), kube.Deployment)) > 0 || slices.ContainsFunc(p.revokedNeeds(), isRole) && !p.Spec.Value.KopsRunsKarpenter
+func deletesController(s *Situation) bool {
+	stored := oursToDelete(s, earlierObjects(s))
+	return len(kube.OfKind(slices.Concat(stored, liveToDelete(s)), kube.Deployment)) > 0 || slices.ContainsFunc(revokedNeeds(s), isRole) && !s.Spec.Value.KopsRunsKarpenter
 }
 
-func (p *planner) stopDelivery() {
-	folder, bootstrap := p.Folder.Value, p.Bootstrap.Value
-	if url := p.Spec.Value.ChannelCopy; url != "" {
-		p.refuse("the control plane reads your copy of the channel, %s, and would make our objects again; "+
+func stopDelivery(s *Situation) (d Decision) {
+	folder, bootstrap := s.Folder.Value, s.Bootstrap.Value
+	if url := s.Spec.Value.ChannelCopy; url != "" {
+		d.refuse("channel-copied", "the control plane reads your copy of the channel, %s, and would make our objects again; "+
 			"take it out of spec.addons, update the cluster and roll the control plane first", url)
 	}
-	if folder.Serving && p.last.External() {
-		p.add(Step{Action: Withdraw}) // the channel is empty already
+	if folder.Serving && s.Last.External() {
+		d.take(Step{Action: Withdraw}) // the channel is empty already
 	} else if folder.Serving {
-		p.add(Step{Action: Withdraw, Text: "Empty the channel " + folder.ChannelURL})
+		d.take(Step{Action: Withdraw, Text: "Empty the channel " + folder.ChannelURL})
 	}
 	if len(bootstrap.Staged) > 0 {
-		p.add(Step{Action: Stage, Text: fmt.Sprintf("Remove our %d objects from %s", len(bootstrap.Staged), bootstrap.AdditionalURL)})
+		d.take(Step{Action: Stage, Text: fmt.Sprintf("Remove our %d objects from %s", len(bootstrap.Staged), bootstrap.AdditionalURL)})
 	}
 	if len(bootstrap.Shipped) > 0 {
-		p.add(Step{Action: StopForKops, Names: p.kopsUpdate(), Text: fmt.Sprintf("Stop here until you have run %s", p.kopsUpdate())})
+		d.take(Step{Action: StopForKops, Names: []string{s.kopsUpdate().String()}, Text: fmt.Sprintf("Stop here until you have run %s", s.kopsUpdate())})
 	}
 
 	// The records go before anything is deleted, so that an update can always bring it back.
@@ -85,68 +83,71 @@ func (p *planner) stopDelivery() {
 	for _, addon := range names.Addons {
 		recorded = append(recorded, addon.Name())
 	}
-	if bootstrap.Hashes[store.AdditionalAddon] == "" && !p.last.Empty() {
+	if bootstrap.Hashes[store.AdditionalAddon] == "" && !s.Last.Empty() {
 		recorded = append(recorded, store.AdditionalAddon)
 	}
-	if p.last.ShipsController() || len(kube.OfKind(p.Labelled.Value, kube.Deployment)) > 0 {
+	if s.Last.ShipsController() || len(kube.OfKind(s.Labelled.Value, kube.Deployment)) > 0 {
 		// Ours has overwritten any controller that kops ran before, and kops must put its own back if it is asked to.
 		recorded = append(recorded, store.KarpenterAddon)
 	}
-	recorded = slices.DeleteFunc(recorded, func(addon string) bool { return p.Applied.Value[addon] == state.Applied{} })
+	recorded = slices.DeleteFunc(recorded, func(addon string) bool { return s.Applied.Value[addon] == state.Applied{} })
 	if len(recorded) > 0 {
-		p.add(Step{Action: ForgetAddons, Names: recorded, Text: "Remove kops's record of the addon " + list(recorded)})
+		d.take(Step{Action: ForgetAddons, Names: recorded, Text: "Remove kops's record of the addon " + list(recorded)})
 	}
+	return d
 }
 
-func (p *planner) removeNodes() {
-	live := p.liveToDelete()
+func removeNodes(s *Situation) (d Decision) {
+	live := liveToDelete(s)
 	pools, classes := kube.OfKind(live, kube.NodePool), kube.OfKind(live, kube.NodeClass)
 	// A stopped run has deleted the pools already, and the package still names them.
-	ours := kube.NamesOfKind(slices.Concat(live, p.oursToDelete(p.earlierObjects())), kube.NodePool)
-	claims := claimsOf(p.State, ours)
+	ours := kube.NamesOfKind(slices.Concat(live, oursToDelete(s, earlierObjects(s))), kube.NodePool)
+	claims := claimsOf(s.State, ours)
 
-	if len(pools) > 0 && !p.AllowPoolDeletion {
-		p.refuse("this deletes the NodePool %s and its nodes (%d now); move their pods elsewhere, and pass --allow-pool-deletion",
+	if len(pools) > 0 && !s.AllowPoolDeletion {
+		d.refuse("deletes-pool", "this deletes the NodePool %s and its nodes (%d now); move their pods elsewhere, and pass --allow-pool-deletion",
 			list(kube.NamesOfKind(pools, kube.NodePool)), len(claims))
 	}
-	p.guardOtherPools(ours, kube.NamesOfKind(classes, kube.NodeClass))
+	d.add(guardOtherPools(s, ours, kube.NamesOfKind(classes, kube.NodeClass)))
 	if len(pools)+len(claims) > 0 {
-		p.add(Step{Action: DeletePools, Objects: pools, Names: ours,
+		d.take(Step{Action: DeletePools, Objects: pools, Names: ours,
 			Text: fmt.Sprintf("Delete the NodePool %s, and wait for Karpenter to drain and terminate its nodes (%d now)", list(ours), len(claims))})
 	}
 	if len(classes) > 0 {
-		p.add(Step{Action: DeleteClasses, Objects: classes, Text: "Delete the EC2NodeClass " + list(kube.NamesOfKind(classes, kube.NodeClass))})
+		d.take(Step{Action: DeleteClasses, Objects: classes, Text: "Delete the EC2NodeClass " + list(kube.NamesOfKind(classes, kube.NodeClass))})
 	}
 
 	// EC2 knows also of an instance that has lost its NodeClaim.
-	if p.deletesController() {
+	if deletesController(s) {
 		ours = nil
 	} else if len(ours) == 0 {
-		return
+		return d
 	}
-	if !p.cloudOnly() {
-		p.add(Step{Action: AwaitInstances, Names: ours, Text: "Wait until EC2 has no instance that this would orphan"})
-	} else if ids := instancesOf(p.State, ours); p.require(p.Instances.Err) && len(ids) > 0 {
-		p.refuse("this would orphan the instance %s; run without --cloudonly, so that Karpenter drains and terminates it", list(ids))
+	if !s.cloudOnly() {
+		d.take(Step{Action: AwaitInstances, Names: ours, Text: "Wait until EC2 has no instance that this would orphan"})
+	} else if ids := instancesOf(s.State, ours); d.require(s.Instances.Err) && len(ids) > 0 {
+		d.refuse("orphans-instance", "this would orphan the instance %s; run without --cloudonly, so that Karpenter drains and terminates it", list(ids))
 	}
+	return d
 }
 
 // guardOtherPools refuses to take the controller, or its node class, from a pool that is not ours.
-func (p *planner) guardOtherPools(ours, classes []string) {
+func guardOtherPools(s *Situation, ours, classes []string) (d Decision) {
 	var orphans []string
-	for _, claim := range p.Claims.Value {
+	for _, claim := range s.Claims.Value {
 		if !slices.Contains(ours, claim.Labels[karpv1.NodePoolLabelKey]) {
 			orphans = append(orphans, "nodeclaim/"+claim.Name)
 		}
 	}
-	if len(orphans) > 0 && p.deletesController() {
-		p.refuse("without the controller nothing would ever drain or terminate %s, of pools that are not ours; delete those pools first", list(orphans))
+	if len(orphans) > 0 && deletesController(s) {
+		d.refuse("orphans-claim", "without the controller nothing would ever drain or terminate %s, of pools that are not ours; delete those pools first", list(orphans))
 	}
-	for _, pool := range p.Pools.Value {
+	for _, pool := range s.Pools.Value {
 		if class := pool.Spec.Template.Spec.NodeClassRef; class != nil && !slices.Contains(ours, pool.Name) && slices.Contains(classes, class.Name) {
-			p.refuse("the NodePool %s, which is not ours, uses our EC2NodeClass %s; delete it first, or give it a class of its own", pool.Name, class.Name)
+			d.refuse("class-in-use", "the NodePool %s, which is not ours, uses our EC2NodeClass %s; delete it first, or give it a class of its own", pool.Name, class.Name)
 		}
 	}
+	return d
 }
 
 // claimsOf names the NodeClaims of some pools.
@@ -168,18 +169,18 @@ func instancesOf(s *state.State, pools []string) []string {
 	})
 }
 
-func (p *planner) removeObjects() {
-	if p.cloudOnly() {
-		if !p.last.Empty() {
-			p.warn("with --cloudonly our objects and patches stay in the cluster, and a controller that uses our queue or role will fail")
+func removeObjects(s *Situation) (d Decision) {
+	if s.cloudOnly() {
+		if !s.Last.Empty() {
+			d.warn("objects-stay", "with --cloudonly our objects and patches stay in the cluster, and a controller that uses our queue or role will fail")
 		}
-		return
+		return d
 	}
-	live, _ := p.LiveObjects() // requireCluster has looked
-	ours := p.liveToDelete()
+	live, _ := s.LiveObjects() // requireCluster has looked
+	ours := liveToDelete(s)
 	objects := kube.Filter(ours, func(o *kube.Object) bool { return !kube.IsPoolOrClass(o) })
 	if len(objects) > 0 {
-		p.add(Step{Action: DeleteObjects, Objects: objects, Text: "Delete " + list(kube.Names(objects))})
+		d.take(Step{Action: DeleteObjects, Objects: objects, Text: "Delete " + list(kube.Names(objects))})
 	}
 	patched := kube.Filter(live, func(o *kube.Object) bool { return kube.IsPatched(o) && kube.Find(ours, o) == nil })
 	// The patcher runs until it is deleted, and may patch what it has not patched yet.
@@ -188,49 +189,52 @@ func (p *planner) removeObjects() {
 		if slices.ContainsFunc(patched, kube.IsPoolOrClass) {
 			text += ". Karpenter replaces the nodes that no longer match their pool"
 		}
-		p.add(Step{Action: RemovePatches, Text: text})
+		d.take(Step{Action: RemovePatches, Text: text})
 	}
-	queues := []string{p.Cluster.Queue()}
-	if queue := p.last.InterruptionQueue; queue != "" && (p.last.ShipsController() || queue != p.Cluster.KopsQueue()) {
+	queues := []string{s.Cluster.Queue()}
+	if queue := s.Last.InterruptionQueue; queue != "" && (s.Last.ShipsController() || queue != s.Cluster.KopsQueue()) {
 		queues = append(queues, queue) // the user's own, which our rules feed and our policy lets the controller read
 	}
-	if !p.last.Empty() || len(objects)+len(patched)+len(p.Resources.Value.Changes) > 0 {
-		p.add(Step{Action: AwaitController, Names: queues, Text: "Wait until no controller uses our queue or role"})
+	if !s.Last.Empty() || len(objects)+len(patched)+len(s.Resources.Value.Changes) > 0 {
+		d.take(Step{Action: AwaitController, Names: queues, Text: "Wait until no controller uses our queue or role"})
 	}
+	return d
 }
 
-func (p *planner) removeResources() {
-	if !p.requireResources() || len(p.Resources.Value.Changes) == 0 {
-		return
+func removeResources(s *Situation) (d Decision) {
+	if !d.add(requireResources(s)) || len(s.Resources.Value.Changes) == 0 {
+		return d
 	}
-	if listed := p.listedPolicies(cloud.Delete); len(listed) > 0 {
-		p.advise(fmt.Sprintf("Remove %s from spec.externalPolicies, or the next `kops update cluster` fails to attach it:", list(listed)), p.command("kops edit cluster"))
+	if listed := listedPolicies(s, cloud.Delete); len(listed) > 0 {
+		d.advise(fmt.Sprintf("Remove %s from spec.externalPolicies, or the next `kops update cluster` fails to attach it:", list(listed)), s.Commands.Kops("edit cluster"))
 	}
-	if p.Target == Terraform {
-		p.advise("Remove our module from your Terraform configuration, and apply it.", "")
-		return
+	if s.Target == Terraform {
+		d.advise("Remove our module from your Terraform configuration, and apply it.", "")
+		return d
 	}
 	lines := []string{"Delete our AWS resources"}
-	for _, change := range p.Resources.Value.Changes {
+	for _, change := range s.Resources.Value.Changes {
 		lines = append(lines, change.String())
 	}
-	p.add(Step{Action: Revoke, Text: strings.Join(lines, "\n     ")})
+	d.take(Step{Action: Revoke, Text: strings.Join(lines, "\n     ")})
+	return d
 }
 
-func (p *planner) removePackage() {
-	folder, spec, bootstrap := p.Folder.Value, p.Spec.Value, p.Bootstrap.Value
+func removePackage(s *Situation) (d Decision) {
+	folder, spec, bootstrap := s.Folder.Value, s.Spec.Value, s.Bootstrap.Value
 	var leftPools []string
-	if p.cloudOnly() {
-		leftPools = kube.NamesOfKind(slices.Concat(p.oursToDelete(p.earlierObjects()), bootstrap.Staged, bootstrap.Shipped), kube.NodePool)
+	if s.cloudOnly() {
+		leftPools = kube.NamesOfKind(slices.Concat(oursToDelete(s, earlierObjects(s)), bootstrap.Staged, bootstrap.Shipped), kube.NodePool)
 	}
 	needsChannel := (spec.ListsChannel() || spec.AppliedListsChannel()) && !folder.Exists
-	if !p.last.Empty() || folder.HasUnusedFiles || folder.HandoverPending || !folder.Retirement.Empty() || !slices.Equal(leftPools, folder.LeftPools) || needsChannel {
-		p.add(Step{Action: EndHandover})
-		p.add(Step{Action: EndRetirement})
-		p.add(Step{Action: Clear, Names: leftPools, Text: "Remove the published package with its config. The empty channel stays, for any control plane that lists it"})
-		p.add(Step{Action: Sweep})
+	if !s.Last.Empty() || folder.HasUnusedFiles || folder.HandoverPending || !folder.Retirement.Empty() || !slices.Equal(leftPools, folder.LeftPools) || needsChannel {
+		d.take(Step{Action: EndHandover})
+		d.take(Step{Action: EndRetirement})
+		d.take(Step{Action: Clear, Names: leftPools, Text: "Remove the published package with its config. The empty channel stays, for any control plane that lists it"})
+		d.take(Step{Action: Sweep})
 	}
 	if spec.ListsChannel() {
-		p.advise("If you will not use it again, take the channel out of spec.addons. The control plane reads it until its next roll:", p.command("kops edit cluster"))
+		d.advise("If you will not use it again, take the channel out of spec.addons. The control plane reads it until its next roll:", s.Commands.Kops("edit cluster"))
 	}
+	return d
 }

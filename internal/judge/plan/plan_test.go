@@ -22,12 +22,17 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 // The tests in this file give Make a State that they write down themselves.
 
-const cluster = names.Cluster(statetest.Name)
+const (
+	cluster      = names.Cluster(statetest.Name)
+	off          = "{interruption: {enabled: false}}"
+	poolAndQueue = "{interruption: {enabled: true}, nodePools: {workers: {}}}"
+)
 
 var (
 	noon      = time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -167,16 +172,16 @@ func TestSteps(t *testing.T) {
 		{"revoking, once the queue is seen to be unused", p.off, p.off, []edit{retiring(0)}, revokes},
 		{"time is no evidence", p.off, p.off, []edit{retiring(1000 * time.Hour), unseen(errUnseen, liveParts...)}, stays},
 		{"the pods alone are unknown", p.off, p.off, []edit{retiring(time.Hour), unseen(errUnseen, "Running")}, stays},
-		{"--cloudonly, too early", p.off, p.off, []edit{retiring(9 * time.Minute), unseen(state.ErrCloudOnly, liveParts...)}, stays},
-		{"--cloudonly, after ten minutes", p.off, p.off, []edit{retiring(10 * time.Minute), unseen(state.ErrCloudOnly, liveParts...)}, revokes},
+		{"--cloudonly, too early", p.off, p.off, []edit{retiring(9 * time.Minute), unseen(kubeapi.ErrCloudOnly, liveParts...)}, stays},
+		{"--cloudonly, after ten minutes", p.off, p.off, []edit{retiring(10 * time.Minute), unseen(kubeapi.ErrCloudOnly, liveParts...)}, revokes},
 		{"a dropped pool", p.off, p.noPool, nil, "refused"},
 		{"a dropped pool, allowed", p.off, p.noPool, []edit{allow}, publishes},
 		{"AWS is unknown", p.off, p.on, []edit{unseen(errUnseen, "Resources")}, "refused"},
 		{"delete, with a pool", p.on, nothing, nil, "refused"},
 		{"delete", p.on, nothing, []edit{allow}, "withdraw, delete pools, delete classes, await instances, delete objects, await controller, revoke, " + removal},
 		{"delete, with the cluster unknown", p.on, nothing, []edit{allow, unseen(errUnseen, liveParts...)}, "refused"},
-		{"delete --cloudonly", p.on, nothing, []edit{unseen(state.ErrCloudOnly, liveParts...)}, "withdraw, revoke, " + removal},
-		{"delete --cloudonly, with EC2 unknown", p.on, nothing, []edit{unseen(state.ErrCloudOnly, liveParts...), unseen(errUnseen, "Instances")}, "refused"},
+		{"delete --cloudonly", p.on, nothing, []edit{unseen(kubeapi.ErrCloudOnly, liveParts...)}, "withdraw, revoke, " + removal},
+		{"delete --cloudonly, with EC2 unknown", p.on, nothing, []edit{unseen(kubeapi.ErrCloudOnly, liveParts...), unseen(errUnseen, "Instances")}, "refused"},
 	} {
 		s, o := stateOf(test.last, test.next), plan.Options{Target: plan.Direct, Now: noon}
 		for _, edit := range test.edits {
@@ -221,7 +226,7 @@ func TestNoDestroyingStepRestsOnAnUnknown(t *testing.T) {
 	modes := []packages{renderPackages(t, false), renderPackages(t, true)}
 	var parts []string
 	for field := range reflect.TypeFor[state.State]().Fields() {
-		if field.Type.Kind() == reflect.Struct {
+		if strings.HasPrefix(field.Type.Name(), "Part[") {
 			parts = append(parts, field.Name)
 		}
 	}

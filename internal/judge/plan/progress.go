@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
@@ -19,62 +20,63 @@ type Progress struct {
 }
 
 // ProgressOf judges as `update --wait` does, and also counts what was changed after it was applied.
-func ProgressOf(s *state.State, now time.Time) Progress {
-	if s.Published.Value == nil {
-		if s.Published.Err != nil {
-			return Progress{Unknown: []error{s.Published.Err}}
+func ProgressOf(found *state.State, now time.Time) Progress {
+	if found.Published.Value == nil {
+		if found.Published.Err != nil {
+			return Progress{Unknown: []error{found.Published.Err}}
 		}
 		return Progress{}
 	}
-	p := newPlanner(s.Published.Value, s, Options{Target: Existing, Now: now})
-	if !p.readStore() {
-		return Progress{Unknown: p.Refusals}
+	s, d := situationOf(found.Published.Value, found, Options{Target: Existing, Now: now})
+	if d.Refused() {
+		return Progress{Unknown: []error{d.Err()}}
 	}
-	var progress Progress
-	if p.requireResources() {
-		if p.lacksGrants() {
-			progress.Pending = append(progress.Pending, fmt.Sprintf("AWS lacks something that the package needs; `%s` shows what", p.command("kops-karpenter update")))
+	progress := Progress{Unknown: []error{s.Resources.Err}}
+	if s.Resources.Err == nil {
+		if s.lacksGrants() {
+			progress.Pending = append(progress.Pending, fmt.Sprintf("AWS lacks something that the package needs; `%s` shows what", s.Commands.Ours("update")))
 		}
-		if p.findHold(); p.hold != "" {
-			progress.HeldBack = append(progress.HeldBack, "removing from AWS what is no longer needed: "+p.hold)
-		} else if p.revokes() {
-			progress.HeldBack = append(progress.HeldBack, fmt.Sprintf("removing from AWS what is no longer needed: it waits only for the next `%s`", p.command("kops-karpenter update")))
+		if held := findHold(s); held.reason != "" {
+			progress.HeldBack = append(progress.HeldBack, "removing from AWS what is no longer needed: "+held.reason)
+		} else if s.revokes() {
+			progress.HeldBack = append(progress.HeldBack, fmt.Sprintf("removing from AWS what is no longer needed: it waits only for the next `%s`", s.Commands.Ours("update")))
 		}
 	}
-	p.finishHandover()
-	if step := p.Step(RemovePatches); step != nil {
+	handover := finishHandover(s)
+	if step := handover.Step(RemovePatches); step != nil {
 		progress.HeldBack = append(progress.HeldBack, "removing the patches of extend mode: "+cmp.Or(step.HeldBy, "it waits only for the next update"))
 	}
-	progress.Pending = append(progress.Pending, p.pendingInCluster()...)
-	progress.Unknown = p.Refusals
+	_, unseen := s.LiveObjects()
+	unseen = cmp.Or(unseen, s.Applied.Err)
+	progress.Pending = append(progress.Pending, pendingInCluster(s, unseen == nil)...)
+	progress.Unknown = slices.DeleteFunc(append(progress.Unknown, unseen), func(err error) bool { return err == nil })
 	return progress
 }
 
-// pendingInCluster returns what the first unfinished stage of the delivery waits for. What it cannot see becomes a refusal.
-func (p *planner) pendingInCluster() []string {
-	live, unseen := p.LiveObjects()
-	seen := p.require(cmp.Or(unseen, p.Applied.Err))
-	if !p.Folder.Value.Serving {
+// pendingInCluster returns what the first unfinished stage of the delivery waits for.
+func pendingInCluster(s *Situation, seen bool) []string {
+	if !s.Folder.Value.Serving {
 		return []string{"the package is withdrawn, by a `delete` that has not finished"}
 	}
-	if err := p.awaitsUser(); err != nil {
+	if err := s.awaitsUser(); err != nil {
 		return []string{err.Error()}
 	}
 	if !seen {
 		return nil
 	}
-	if awaited, _ := addonsAwaited(p.State, p.next, p.delivery); awaited != "" {
+	if awaited, _ := AddonsAwaited(s.State, s.Next, s.Delivery); awaited != "" {
 		return []string{"waiting for " + awaited}
 	}
 	var pending []string
-	if changed := append(p.Differing(p.next), p.MissingPools()...); len(changed) > 0 {
-		pending = append(pending, fmt.Sprintf("the cluster lacks %s, or has it changed; `%s` says more", list(kube.Names(changed)), p.command("kops-karpenter doctor")))
+	if changed := append(s.Differing(s.Next), s.MissingPools()...); len(changed) > 0 {
+		pending = append(pending, fmt.Sprintf("the cluster lacks %s, or has it changed; `%s` says more", list(kube.Names(changed)), s.Commands.Ours("doctor")))
 	}
-	conflicts := diff.PatchConflicts(p.next, live)
+	live, _ := s.LiveObjects()
+	conflicts := diff.PatchConflicts(s.Next, live)
 	for _, conflict := range conflicts {
 		pending = append(pending, fmt.Sprintf("the patch of %s is blocked, since %s", conflict.Object, conflict))
 	}
-	if awaited, _ := rolloutAwaited(p.State, p.next); awaited != "" && len(conflicts) == 0 {
+	if awaited, _ := RolloutAwaited(s.State, s.Next); awaited != "" && len(conflicts) == 0 {
 		pending = append(pending, "waiting for "+awaited)
 	}
 	return pending

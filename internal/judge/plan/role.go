@@ -12,15 +12,15 @@ import (
 // This file has what a Plan does about a role that the package does not make.
 
 // checkUsersRole only warns of missing permissions, since a role may rightly be narrower than our policy.
-func (p *planner) checkUsersRole() {
-	wanted, name := p.next.Files[addons.RolePolicyFile], p.next.ControllerRole()
-	switch role := p.UsersRole.Value; {
+func checkUsersRole(s *Situation) (d Decision) {
+	wanted, name := s.Next.Files[addons.RolePolicyFile], s.Next.ControllerRole()
+	switch role := s.UsersRole.Value; {
 	case wanted == nil:
-	case p.UsersRole.Err != nil:
-		p.NotSeen = append(p.NotSeen, fmt.Sprintf("Whether your role %s allows what the controller needs: %v", name, p.UsersRole.Err))
+	case s.UsersRole.Err != nil:
+		d.NotSeen = append(d.NotSeen, fmt.Sprintf("Whether your role %s allows what the controller needs: %v", name, s.UsersRole.Err))
 	case role == nil:
-		p.refuse("the role %s does not exist, so the controller could do nothing in AWS; correct spec.iam.role, or make the role from %s and %s, which `%s` writes",
-			name, addons.TrustFile, addons.RolePolicyFile, p.renderCommand())
+		d.refuse("role-missing", "the role %s does not exist, so the controller could do nothing in AWS; correct spec.iam.role, or make the role from %s and %s, which `%s` writes",
+			name, addons.TrustFile, addons.RolePolicyFile, s.RenderCommand())
 	default:
 		var has [][]byte
 		for _, policy := range role.Policies {
@@ -31,28 +31,29 @@ func (p *planner) checkUsersRole() {
 			lacking = append(lacking, iam.Lacking([][]byte{[]byte(role.Boundary.JSON)}, wanted)...)
 		}
 		if len(lacking) > 0 {
-			p.warn("your role %s allows less than the controller may need of %s; give it the statements in %s, which `%s` writes",
-				name, list(lacking), addons.RolePolicyFile, p.renderCommand())
+			d.warn("role-too-narrow", "your role %s allows less than the controller may need of %s; give it the statements in %s, which `%s` writes",
+				name, list(lacking), addons.RolePolicyFile, s.RenderCommand())
 		}
 	}
+	return d
 }
 
 // listedPolicies names our managed policies that are to be created, or deleted, and that kops attaches to the control plane's role.
 // kops fails if one of those does not exist.
-func (p *Plan) listedPolicies(action cloud.Action) []string {
+func listedPolicies(s *Situation, action cloud.Action) []string {
 	var listed []string
-	for _, change := range p.state.Resources.Value.Changes {
-		if change.Action == action && change.Kind == cloud.KindManagedPolicy && slices.Contains(p.state.Spec.Value.ControlPlanePolicies, change.Name) {
+	for _, change := range s.Resources.Value.Changes {
+		if change.Action == action && change.Kind == cloud.KindManagedPolicy && slices.Contains(s.Spec.Value.ControlPlanePolicies, change.Name) {
 			listed = append(listed, change.Name)
 		}
 	}
 	return listed
 }
 
-func (p *planner) kopsStillAttaches() string {
-	if listed := p.listedPolicies(cloud.Delete); len(listed) > 0 {
+func kopsStillAttaches(s *Situation) string {
+	if listed := listedPolicies(s, cloud.Delete); len(listed) > 0 {
 		return fmt.Sprintf("spec.externalPolicies lists %s, and kops would fail without it; the controller no longer uses it, so remove it with `%s`",
-			list(listed), p.command("kops edit cluster"))
+			list(listed), s.Commands.Kops("edit cluster"))
 	}
 	return ""
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
-// A Step is one thing that a Plan does. It is data: execute.go has the code for each Action.
+// A Step is one thing that a Plan does. It is data: package change has the code for each Action.
 type Step struct {
 	Action Action
 	// Text describes it in a preview. It is empty for bookkeeping, and for what the list of AWS changes shows.
@@ -67,7 +67,7 @@ const (
 
 // The actions that only wait.
 const (
-	// StopForKops ends the run, until the user has run the commands in Names.
+	// StopForKops ends the run, until the user has done what the one entry of Names says.
 	StopForKops Action = "stop for kops"
 	// AwaitInstances waits until EC2 has no instance of the pools in Names or, with no names, of any pool.
 	AwaitInstances Action = "await instances"

@@ -4,121 +4,113 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
-// requireResources takes the changes in AWS from the State, and refuses to plan without them.
-func (p *planner) requireResources() bool {
-	spec := p.Spec.Value
-	if conflict, ok := errors.AsType[*cloud.ConflictError](p.Resources.Err); ok && spec.WantsKopsKarpenter && !spec.KopsRunsKarpenter {
-		p.refuseUntilKops("%w", conflict) // kops has yet to make its role
-		return false
+// requireResources refuses to plan without the changes in AWS.
+func requireResources(s *Situation) (d Decision) {
+	spec := s.Spec.Value
+	if conflict, ok := errors.AsType[*cloud.ConflictError](s.Resources.Err); ok && spec.WantsKopsKarpenter && !spec.KopsRunsKarpenter {
+		d.refuseUntilKops("kops-role-missing", "%v", conflict) // kops has yet to make its role
+		return d
 	}
-	p.Warnings = append(p.Warnings, p.Resources.Value.Warnings...)
-	if p.changes = p.Resources.Value.Changes; p.Target != Direct {
-		p.changes = cloud.WithoutTagRemovals(p.changes) // a Terraform provider adds tags of its own
+	for _, warning := range s.Resources.Value.Warnings {
+		d.warn("aws-name-taken", "%s", warning)
 	}
-	return p.require(p.Resources.Err)
+	d.require(s.Resources.Err)
+	return d
 }
 
-// lacksGrants reports whether AWS lacks something that the next package needs.
-func (p *Plan) lacksGrants() bool {
-	return slices.ContainsFunc(p.changes, func(change cloud.Change) bool { return !change.Deferred })
-}
-
-// awaitsTerraform reports whether the plan ends at the module, since only Terraform may make what AWS lacks.
-func (p *Plan) awaitsTerraform() bool { return p.Target == Terraform && p.lacksGrants() }
-
-func (p *planner) grant() {
+func grant(s *Situation, held hold) (d Decision) {
 	switch {
-	case !p.lacksGrants():
-	case p.Target == Direct:
-		p.add(Step{Action: Grant})
-	case p.Target == Terraform:
-		p.add(Step{Action: WriteModule})
-		if p.hold != "" {
-			p.warn("Terraform takes away as it grants, and %s. The direct target would wait", p.hold)
+	case !s.lacksGrants():
+	case s.Target == Direct:
+		d.take(Step{Action: Grant})
+	case s.Target == Terraform:
+		d.take(Step{Action: WriteModule})
+		if held.reason != "" {
+			d.warn("terraform-revokes-early", "Terraform takes away as it grants, and %s. The direct target would wait", held.reason)
 		}
 	default:
-		p.refuse("AWS lacks what this package needs, and the controller would fail without it; " +
+		d.refuse("aws-lacks-grants", "AWS lacks what this package needs, and the controller would fail without it; "+
 			"apply the package's Terraform module first, or use `kops-karpenter update`")
 	}
+	return d
 }
 
-func (p *planner) recordRetirement() {
-	if !p.retirement.Empty() || !p.Folder.Value.Retirement.Empty() {
-		p.add(Step{Action: RecordRetirement, Retirement: p.retirement})
+func recordRetirement(s *Situation, held hold) (d Decision) {
+	if !held.retirement.Empty() || !s.Folder.Value.Retirement.Empty() {
+		d.take(Step{Action: RecordRetirement, Retirement: held.retirement})
 	}
+	return d
 }
 
-func (p *planner) publish() {
-	if !p.needsPublish {
-		if p.Folder.Value.HistoryLags {
-			p.add(Step{Action: CompleteHistory})
+func publish(s *Situation) (d Decision) {
+	if !s.NeedsPublish {
+		if s.Folder.Value.HistoryLags {
+			d.take(Step{Action: CompleteHistory})
 		}
-		return
+		return d
 	}
-	if p.leavesExtendMode() {
-		p.add(Step{Action: BeginHandover})
+	if s.leavesExtendMode() {
+		d.take(Step{Action: BeginHandover})
 	}
-	p.add(Step{Action: Publish, Text: "Publish at " + p.Folder.Value.ChannelURL})
+	d.take(Step{Action: Publish, Text: "Publish at " + s.Folder.Value.ChannelURL})
+	return d
 }
 
-func (p *planner) stage() {
-	bootstrap, want := p.Bootstrap.Value, p.delivery.Additional
+func stage(s *Situation) (d Decision) {
+	bootstrap, want := s.Bootstrap.Value, s.Delivery.Additional
 	text := fmt.Sprintf("write our %d objects to %s, from where `kops update cluster` takes them to the cluster", len(want), bootstrap.AdditionalURL)
-	if p.delivery.ByChannel {
+	if s.Delivery.ByChannel {
 		text = fmt.Sprintf("remove our %d objects from %s, since spec.addons lists the channel; they stay in the cluster", len(bootstrap.Staged), bootstrap.AdditionalURL)
 	}
-	if p.delivery.External {
+	if s.Delivery.External {
 		text = fmt.Sprintf("remove our %d objects from %s, since others apply them; they stay in the cluster", len(bootstrap.Staged), bootstrap.AdditionalURL)
 	}
-	if len(p.delivery.NotStaged) > 0 {
-		p.add(Step{Action: Stage, Text: text, Objects: want})
+	if len(s.Delivery.NotStaged) > 0 {
+		d.take(Step{Action: Stage, Text: text, Objects: want})
 	}
+	return d
 }
 
-func (p *planner) revokes() bool { return len(p.changes) > 0 && p.Resources.Value.Revokes }
-
-func (p *planner) revoke() {
+func revoke(s *Situation, held hold) (d Decision) {
 	switch {
-	case p.Target == Terraform:
-		p.add(Step{Action: WriteModule, HeldBy: p.hold})
-	case !p.revokes():
-	case p.Target == Direct:
-		p.add(Step{Action: Revoke, HeldBy: p.hold})
-		p.add(Step{Action: EndRetirement, HeldBy: p.hold})
+	case s.Target == Terraform:
+		d.take(Step{Action: WriteModule, HeldBy: held.reason})
+	case !s.revokes():
+	case s.Target == Direct:
+		d.take(Step{Action: Revoke, HeldBy: held.reason})
+		d.take(Step{Action: EndRetirement, HeldBy: held.reason})
 	}
+	return d
 }
 
-func (p *planner) sweep() {
-	if p.needsPublish || p.Folder.Value.HasUnusedFiles {
-		p.add(Step{Action: Sweep})
+func sweep(s *Situation) (d Decision) {
+	if s.NeedsPublish || s.Folder.Value.HasUnusedFiles {
+		d.take(Step{Action: Sweep})
 	}
-}
-
-func (p *planner) leavesExtendMode() bool {
-	return p.next.ShipsController() && p.last.PatchesController()
+	return d
 }
 
 // finishHandover ends a move from extend to standalone mode. The patches are removed only once
 // our own objects hold the same fields, so that no setting is ever missing.
-func (p *planner) finishHandover() {
-	if !p.next.ShipsController() || !p.leavesExtendMode() && !p.Folder.Value.HandoverPending {
-		return
+func finishHandover(s *Situation) (d Decision) {
+	if !s.Next.ShipsController() || !s.leavesExtendMode() && !s.Folder.Value.HandoverPending {
+		return d
 	}
-	live, unseen := p.LiveObjects()
-	ours, bootstrap := kube.Filter(live, kube.IsOurs), p.Bootstrap.Value
-	missing := kube.Filter(kube.OfKind(p.next.Objects, kube.Deployment, kube.NodePool, kube.NodeClass),
+	live, unseen := s.LiveObjects()
+	ours, bootstrap := kube.Filter(live, kube.IsOurs), s.Bootstrap.Value
+	missing := kube.Filter(kube.OfKind(s.Next.Objects, kube.Deployment, kube.NodePool, kube.NodeClass),
 		func(object *kube.Object) bool { return kube.Find(ours, object) == nil })
 	var hold string
 	switch {
-	case p.leavesExtendMode():
+	case s.leavesExtendMode():
 		hold = "the cluster does not run the standalone package yet"
 	case len(kube.OfAddon(bootstrap.Shipped, names.PatcherAddon))+len(bootstrap.KopsAddon) > 0:
 		hold = "the last `kops update cluster` was in extend mode"
@@ -127,21 +119,30 @@ func (p *planner) finishHandover() {
 	case len(missing) > 0:
 		hold = "the control plane has not applied our " + kube.Name(missing[0]) + " yet"
 	}
-	p.add(Step{Action: DeleteObjects, HeldBy: hold, Objects: kube.OfAddon(ours, names.PatcherAddon)})
-	p.add(Step{Action: RemovePatches, HeldBy: hold, Text: "remove the patcher of extend mode, and its patches"})
+	d.take(Step{Action: DeleteObjects, HeldBy: hold, Objects: kube.OfAddon(ours, names.PatcherAddon)})
+	d.take(Step{Action: RemovePatches, HeldBy: hold, Text: "remove the patcher of extend mode, and its patches"})
 	// kops skips an addon whose hash it has recorded. Without the record, it applies these again if they return.
-	p.add(Step{Action: ForgetAddons, HeldBy: hold, Names: []string{store.KarpenterAddon, names.PatcherAddon.Name()}})
-	p.add(Step{Action: EndHandover, HeldBy: hold})
+	d.take(Step{Action: ForgetAddons, HeldBy: hold, Names: []string{store.KarpenterAddon, names.PatcherAddon.Name()}})
+	d.take(Step{Action: EndHandover, HeldBy: hold})
+	return d
 }
 
 // patchNow does the patcher's work, so that nobody waits for its next run.
 // It needs the patcher to have the same patches, or that would undo them.
-func (p *planner) patchNow() {
-	live, unseen := p.LiveObjects()
-	if !p.PatchNow || cmp.Or(unseen, p.Applied.Err) != nil || p.needsPublish || len(p.delivery.NotApplied(p.Applied.Value)) > 0 || p.awaitsOthers() != "" {
-		return
+func patchNow(s *Situation) (d Decision) {
+	live, unseen := s.LiveObjects()
+	if !s.PatchNow || cmp.Or(unseen, s.Applied.Err) != nil || s.NeedsPublish || len(s.Delivery.NotApplied(s.Applied.Value)) > 0 || s.AwaitsOthers() != "" {
+		return d
 	}
-	if pending := p.next.PendingPatches(live); len(pending) > 0 {
-		p.add(Step{Action: ApplyPatches, Objects: pending, Text: "patch " + list(kube.Names(pending))})
+	if pending := s.Next.PendingPatches(live); len(pending) > 0 {
+		d.take(Step{Action: ApplyPatches, Objects: pending, Text: "patch " + list(kube.Names(pending))})
 	}
+	return d
+}
+
+// GoesBeforeKops reports whether the package must be published before kops runs. There are three such cases: kops is about to delete
+// its controller's role, to take over pools whose settings our patches must then supply, or to attach a policy that we have yet to make.
+func (s *Situation) GoesBeforeKops() bool {
+	spec := s.Spec.Value
+	return spec.KopsRunsKarpenter && !spec.WantsKopsKarpenter || release.IsNewerMinor(s.Next.KopsVersion, spec.KopsVersion) || len(listedPolicies(s, cloud.Create)) > 0
 }

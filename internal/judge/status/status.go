@@ -82,11 +82,11 @@ type Revisions struct {
 	Live      *string `json:"live"`
 }
 
-// Of describes a State that state.ReadOverview has read.
+// Of describes a State that was read with state.ForStatus.
 func Of(s *state.State, now time.Time) *Report {
 	progress := plan.ProgressOf(s, now)
 	r := &Report{
-		APIVersion: api.Version, Kind: "StatusReport", Cluster: string(s.Cluster), Context: s.Context, Time: now.UTC().Truncate(time.Second),
+		APIVersion: api.Version, Kind: "StatusReport", Cluster: string(s.Cluster), Context: s.Commands.Context, Time: now.UTC().Truncate(time.Second),
 		Pending: append([]string{}, progress.Pending...), HeldBack: append([]string{}, progress.HeldBack...), NotSeen: []string{},
 	}
 	r.KopsVersion = known(r, s.Spec.Value.KopsVersion, s.Spec.Err)

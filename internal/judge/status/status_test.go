@@ -21,10 +21,12 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/status"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/change"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // A world is a cluster that the real update has published for.
@@ -48,7 +50,7 @@ func newWorld(t *testing.T, extend, byChannel bool) *world {
 // update returns the revision that it has published.
 func (w *world) update(spec string) string {
 	w.t.Helper()
-	run := plan.Run{Yes: true, Kube: w.api.Access(), Results: io.Discard, Progress: io.Discard}
+	run := change.Run{Yes: true, Kube: w.api.Access(), Results: io.Discard, Progress: io.Discard}
 	run.Target = plan.Direct
 	if _, err := run.Update(w.t.Context(), w.Open(), w.Renderer(statetest.Files(spec))); err != nil {
 		w.t.Fatal(err)
@@ -59,7 +61,10 @@ func (w *world) update(spec string) string {
 // expect wants a verdict of "yes", "no" or "unknown" on whether the cluster has what is published, and each of the texts.
 func (w *world) expect(upToDate string, texts ...string) {
 	w.t.Helper()
-	s := cloudtest.Must(state.ReadOverview(w.t.Context(), w.sources))
+	s, _, err := state.Read(w.t.Context(), w.sources, state.ForStatus())
+	if err != nil {
+		w.t.Fatal(err)
+	}
 	// The API in memory serves no Nodes.
 	if s.Claims.Err == nil {
 		s.Nodes.Err = nil
@@ -139,7 +144,7 @@ func TestASourceOutOfReach(t *testing.T) {
 	w := newWorld(t, false, false)
 	revision := w.update(first)
 	all := w.sources
-	w.sources.Kube = state.Access{Kubeconfig: os.DevNull}
+	w.sources.Kube = kubeapi.Access{Kubeconfig: os.DevNull}
 	w.expect("no", "until you run `kops update cluster")
 	w.UpdateCluster("1.36.2")
 	w.api.Deliver()

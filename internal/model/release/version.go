@@ -36,3 +36,10 @@ func (v Version) String() string { return fmt.Sprintf("%s.%d", v.Short(), v.Patc
 
 // Short returns major.minor.
 func (v Version) Short() string { return fmt.Sprintf("%d.%d", v.Major, v.Minor) }
+
+// IsNewerMinor reports whether a is of a later minor version than b.
+func IsNewerMinor(a, b string) bool {
+	versionA, errA := Parse(a)
+	versionB, errB := Parse(b)
+	return errA == nil && errB == nil && !versionB.AtLeast(versionA.Line())
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // A Request says what to import, and for which cluster.
@@ -23,7 +24,7 @@ type Request struct {
 	Name string
 	// Stored, if set, adds what the files lack. If they hold nothing to import, the cluster is read through Access.
 	Stored *state.Cluster
-	Access state.Access
+	Access kubeapi.Access
 	// InstanceGroup is the group of each class that names none.
 	InstanceGroup string
 	// Options sets the options of each render.

@@ -10,6 +10,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/gather"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -45,7 +46,7 @@ func (f *found) find(kind, name string) *object {
 }
 
 // Clusters names the Clusters in the files.
-func Clusters(files []generator.Source) []string { return state.Scan(files).Clusters() }
+func Clusters(files []generator.Source) []string { return gather.Scan(files).Clusters() }
 
 func (im *importer) readFiles(context.Context) error {
 	for _, file := range im.Files {
@@ -54,7 +55,7 @@ func (im *importer) readFiles(context.Context) error {
 	if im.report.Failed() {
 		return nil
 	}
-	files := state.Scan(im.found.rest)
+	files := gather.Scan(im.found.rest)
 	switch names := files.Clusters(); {
 	case im.Name != "":
 		return files.Check(im.Name)
@@ -115,7 +116,7 @@ func (im *importer) take(doc input.Place) bool {
 func (im *importer) readStore(ctx context.Context) error {
 	sources := im.found.rest
 	if im.Stored != nil {
-		stored, err := im.Stored.Sources(ctx, state.Scan(slices.Concat(sources, im.found.configSources())))
+		stored, err := gather.Sources(ctx, im.Stored, gather.Scan(slices.Concat(sources, im.found.configSources())))
 		if err != nil {
 			return err
 		}
@@ -158,9 +159,14 @@ func (im *importer) readCluster(ctx context.Context) error {
 	case im.Stored == nil:
 		return errors.New("the files hold no NodePool, EC2NodeClass, NodeOverlay or values of the Helm chart; add yours with -f, or pass --state to read them from the cluster")
 	}
-	setup, err := im.Stored.ReadSetup(ctx, im.Access)
+	im.Stored.ReachThrough(im.Access)
+	s, _, err := state.Read(ctx, im.Stored.Sources(), state.ForImport())
 	if err != nil {
 		return err
+	}
+	setup := s.Setup.Value
+	if setup == nil {
+		return s.Setup.Err
 	}
 	im.found.live = true
 	for _, live := range setup.Objects {

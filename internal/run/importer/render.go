@@ -8,7 +8,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/gather"
 )
 
 // A rendering is what the generator makes of the config's text.
@@ -46,7 +46,7 @@ func (im *importer) generate(ctx context.Context) (*generator.Result, error) {
 	sources := slices.Concat(im.found.rest, im.config.inheritsFrom, []generator.Source{{Name: fileName, Data: text}})
 	var inputs []*generator.Input
 	if im.Stored != nil {
-		inputs, err = state.Query{Files: state.Scan(sources), Options: im.Options}.Inputs(ctx, im.Stored)
+		inputs, err = gather.Query{Files: gather.Scan(sources), Options: im.Options}.Inputs(ctx, im.Stored)
 	} else {
 		inputs, err = generator.Load(sources...)
 	}

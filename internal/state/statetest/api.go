@@ -18,7 +18,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // An API is a Kubernetes API server in memory, with no controller behind it. It serves kube.Kinds.
@@ -42,8 +42,8 @@ func (s *Store) NewAPI() *API {
 }
 
 // Access leads to the API without a network.
-func (a *API) Access() state.Access {
-	return state.Access{Config: &rest.Config{Host: Name, Transport: a}}
+func (a *API) Access() kubeapi.Access {
+	return kubeapi.Access{Config: &rest.Config{Host: Name, Transport: a}}
 }
 
 // Identify has the cluster give a name as its own. With none, it says nothing of itself.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/gather"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -38,7 +39,7 @@ func (s *Store) RenderFiles(files []generator.Source, options ...func(*generator
 // Renderer returns what renders a cluster from files and the store.
 func (s *Store) Renderer(files []generator.Source, options ...func(*generator.Input)) func(context.Context, *state.Cluster) (*addons.Package, error) {
 	return func(ctx context.Context, c *state.Cluster) (*addons.Package, error) {
-		inputs, err := state.Query{Files: state.Scan(files), Options: func(in *generator.Input) {
+		inputs, err := gather.Query{Files: gather.Scan(files), Options: func(in *generator.Input) {
 			for _, option := range options {
 				option(in)
 			}

@@ -20,6 +20,7 @@ import (
 	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 )
 
 // ErrNoCluster means that the state store does not hold the cluster.
@@ -30,6 +31,8 @@ type Cluster struct {
 	Name string
 	// State is the location of the state store.
 	State string
+	// Commands writes commands about the cluster, for the user.
+	Commands shell.Commands
 	// Spec and Groups are as the user wrote them. kops may not have applied them yet.
 	Spec   *kops.Cluster
 	Groups []*kops.InstanceGroup
@@ -78,6 +81,7 @@ func OpenAt(ctx context.Context, store vfs.Path, name string) (*Cluster, error) 
 		return nil, fmt.Errorf("%q is not the name of a cluster", name)
 	}
 	c := &Cluster{Name: name, State: strings.TrimSuffix(store.Path(), "/"), root: store, dir: store.Join(name)}
+	c.Commands = shell.Commands{Cluster: name, StateStore: c.State}
 	var err error
 	c.Spec, c.SpecFile, err = read[*kops.Cluster](ctx, c.dir.Join(registry.PathCluster))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -122,9 +122,3 @@ func TestCredentialsOfAnotherAccountAreRefused(t *testing.T) {
 		}
 	}
 }
-
-func TestShellWords(t *testing.T) {
-	if got, want := store.ShellWords("s3://a/b", "my state", "it's", "$(x)", ""), `s3://a/b 'my state' 'it'\''s' '$(x)' ''`; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-}

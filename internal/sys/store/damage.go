@@ -11,6 +11,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
 
@@ -107,22 +108,22 @@ func (d *Damage) Error() string {
 	}
 	if d.cluster == nil {
 		advise("If this is a cluster's own folder, `kops-karpenter update` says how to repair it. If it is a copy, publish the package in it again:",
-			ShellWords("kops-karpenter", "publish", "PACKAGE", "--to", d.folder.dir.Path(), "--repair"))
+			shell.Words("kops-karpenter", "publish", "PACKAGE", "--to", d.folder.dir.Path(), "--repair"))
 		return strings.Join(lines, "\n")
 	}
 	switch {
 	case d.NewestInForce:
-		advise("Revision "+d.NewestRevision+", which was in force, is whole. To repair from its config:", d.cluster.Command("kops-karpenter update", "--repair"))
+		advise("Revision "+d.NewestRevision+", which was in force, is whole. To repair from its config:", d.cluster.Commands.Ours("update", "--repair"))
 	case d.Newest != nil:
 		advise("The newest revision that is whole is "+d.NewestRevision+", and its config may be older than yours. To repair from it:",
-			d.cluster.Command("kops-karpenter update", "--repair"))
+			d.cluster.Commands.Ours("update", "--repair"))
 	case len(d.whole) > 0:
 		advise("These revisions are whole, and nothing says which was in force. Read the " + addons.ConfigFile + " of each, and publish the right one again:")
 		for _, revision := range d.whole {
-			advise("  " + d.cluster.Command("kops-karpenter publish "+ShellWords(d.folder.revisionDir(revision).Path()), "--repair"))
+			advise("  " + d.cluster.Commands.Ours("publish "+shell.Words(d.folder.revisionDir(revision).Path()), "--repair"))
 		}
 	}
-	advise("To repair from a copy of your config:", d.cluster.Command("kops-karpenter update", "--repair", "-f", "karpenter.yaml"))
+	advise("To repair from a copy of your config:", d.cluster.Commands.Ours("update", "--repair", "-f", "karpenter.yaml"))
 	if len(d.stored) > 0 && !slices.Contains(d.whole, d.stored[0]) {
 		advise("If you have no copy, start from " + d.folder.revisionDir(d.stored[0]).Join(addons.ConfigFile).Path() + ", and check that nothing is missing from it.")
 	}

@@ -1,0 +1,94 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
+)
+
+// A Situation is what a Plan starts from: the State, the user's options, and the packages before and after. No stage changes it.
+type Situation struct {
+	*state.State
+	Options
+
+	// Last is the package in force. It is empty if there is none, and a guess if the folder is damaged.
+	Last, Next  *contents.Package
+	LastIsGuess bool
+	// IsFirst is set if the folder has no package, and no trace of one.
+	IsFirst bool
+	// NeedsPublish is set if the folder does not serve the next package.
+	NeedsPublish bool
+	nextRevision string
+	Delivery     state.Delivery
+	// AWSChanges are those that count for this target.
+	AWSChanges []cloud.Change
+}
+
+// situationOf refuses to plan without the state store, which says what is ours.
+func situationOf(next *contents.Package, found *state.State, o Options) (s *Situation, d Decision) {
+	s = &Situation{State: found, Options: o, Next: next, AWSChanges: found.Resources.Value.Changes}
+	if o.Target != Direct {
+		s.AWSChanges = cloud.WithoutTagRemovals(s.AWSChanges) // a Terraform provider adds tags of its own
+	}
+	var err error
+	if s.Delivery, err = found.DeliveryOf(next); d.require(err) {
+		d = s.readFolder()
+	}
+	return s, d
+}
+
+// readFolder fills in what the place of publishing says.
+func (s *Situation) readFolder() (d Decision) {
+	if !d.require(s.Folder.Err) {
+		return d
+	}
+	folder := s.Folder.Value
+	err := s.Published.Err
+	switch s.Last = cmp.Or(s.Published.Value, &contents.Package{}); {
+	case folder.Damage == nil:
+	case !s.Repair:
+		d.refuse("damaged", "%v", folder.Damage)
+		return d
+	default:
+		s.Last, err = contents.Parse(folder.Damage.Newest)
+		s.LastIsGuess = !folder.Damage.NewestInForce
+		d.warn("damaged", "this repairs %s: %s", folder.ChannelURL, folder.Damage.Problem)
+	}
+	if err == nil && !s.Next.Empty() {
+		s.nextRevision, err = store.RevisionOf(s.Next.Public())
+		s.NeedsPublish = folder.Damage != nil || !folder.Serving || folder.Revision != s.nextRevision
+		s.IsFirst = folder.Damage == nil && s.Last.Empty()
+	}
+	d.require(err)
+	return d
+}
+
+// delivers reports whether the control plane will get something new: another package, or the same by the other way.
+func (s *Situation) delivers() bool { return s.NeedsPublish || len(s.Delivery.NotStaged) > 0 }
+
+// prunesPools reports whether the package has an addon of pools, with which the channel deletes any other pool of that addon.
+func (s *Situation) prunesPools() bool { return s.Next.PoolAddon() != "" }
+
+func (s *Situation) cloudOnly() bool { return errors.Is(s.Controller.Err, kubeapi.ErrCloudOnly) }
+
+func (s *Situation) returnsToKops() bool { return s.Last.External() && !s.Next.External() }
+
+func (s *Situation) leavesExtendMode() bool {
+	return s.Next.ShipsController() && s.Last.PatchesController()
+}
+
+// lacksGrants reports whether AWS lacks something that the next package needs.
+func (s *Situation) lacksGrants() bool {
+	return slices.ContainsFunc(s.AWSChanges, func(change cloud.Change) bool { return !change.Deferred })
+}
+
+func (s *Situation) revokes() bool { return len(s.AWSChanges) > 0 && s.Resources.Value.Revokes }
+
+// AwaitsTerraform reports whether the plan ends at the module, since only Terraform may make what AWS lacks.
+func (s *Situation) AwaitsTerraform() bool { return s.Target == Terraform && s.lacksGrants() }

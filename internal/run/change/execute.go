@@ -1,0 +1,163 @@
+package change
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
+)
+
+// An executor carries out a Plan on the systems from which its State was read.
+type executor struct {
+	*plan.Plan
+	*state.Systems
+	progress io.Writer
+	// timeout bounds each wait for the cluster.
+	timeout time.Duration
+}
+
+func (e *executor) log(format string, args ...any) { fmt.Fprintf(e.progress, format+"\n", args...) }
+
+// execute takes the steps that are not held back, in order.
+func (e *executor) execute(ctx context.Context) error {
+	if e.AWS != nil {
+		e.AWS.BeforeWrite = store.CheckLock
+	}
+	shown, total := 0, len(e.ShownSteps())
+	for _, step := range e.Steps {
+		if step.HeldBy != "" {
+			continue
+		}
+		if summary, _, _ := strings.Cut(step.Text, "\n"); summary != "" && e.Next.Empty() {
+			shown++
+			e.log("[%d/%d] %s", shown, total, summary)
+		}
+		if err := e.take(ctx, step); err != nil {
+			if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
+				err = cause
+			}
+			return fmt.Errorf("%w\nIt is safe to run the command again: it goes on from here", err)
+		}
+	}
+	return nil
+}
+
+func (e *executor) take(ctx context.Context, step plan.Step) error {
+	switch step.Action {
+	case plan.Grant:
+		return e.AWS.Grant(ctx, e.progress)
+	case plan.Revoke:
+		return e.AWS.Revoke(ctx, e.progress)
+	case plan.WriteModule:
+		// The whole package, since the module reads its policy files.
+		return e.logged(e.Next.Write(e.PackageDir()), "Wrote the package, with its Terraform module, to %s", e.PackageDir())
+
+	case plan.RecordRetirement, plan.EndRetirement:
+		return e.Folder.SetRetirement(ctx, step.Retirement)
+	case plan.BeginHandover:
+		return e.Folder.BeginHandover(ctx)
+	case plan.EndHandover:
+		return e.Folder.EndHandover(ctx)
+	case plan.Publish:
+		err := e.Folder.Publish(ctx, e.Next.Public())
+		return e.logged(err, "Published revision %s at %s", e.Folder.Revision(), e.Folder.ChannelURL())
+	case plan.CompleteHistory:
+		return e.Folder.CompleteHistory(ctx)
+	case plan.Withdraw:
+		return e.Folder.Withdraw(ctx)
+	case plan.Stage:
+		return e.logged(e.Additional.Store(ctx, step.Objects), "Updated our part of %s", e.Additional.URL())
+	case plan.Clear:
+		return e.Folder.Clear(ctx, step.Names...)
+	case plan.Sweep:
+		return e.Folder.Sweep(ctx)
+
+	case plan.DeleteObjects:
+		return e.Cluster.Delete(ctx, step.Objects)
+	case plan.DeletePools, plan.DeleteClasses:
+		if err := e.Cluster.Delete(ctx, step.Objects); err != nil {
+			return err
+		}
+		return e.await(ctx, step.Awaited)
+	case plan.ApplyPatches:
+		return e.applyPatches(ctx, step.Objects)
+	case plan.RemovePatches:
+		return e.logged(e.removePatches(ctx), "Removed our patches")
+	case plan.ReleaseFields:
+		var err error
+		for i, object := range step.Objects {
+			err = errors.Join(err, e.Cluster.Release(ctx, object, step.Names[i]))
+		}
+		return err
+	case plan.ForgetAddons:
+		return e.Cluster.ForgetAddons(ctx, step.Names)
+
+	case plan.StopForKops:
+		return fmt.Errorf("not done yet: kops still ships our objects, and could make them again; first run %s", step.Names[0])
+	case plan.AwaitInstances, plan.AwaitController:
+		return e.await(ctx, step.Awaited)
+	}
+	return fmt.Errorf("the step %q has no code", step.Action)
+}
+
+func (e *executor) logged(err error, format string, args ...any) error {
+	if err == nil {
+		e.log(format, args...)
+	}
+	return err
+}
+
+func (e *executor) applyPatches(ctx context.Context, patches []*kube.Object) error {
+	live, err := e.State.LiveObjects()
+	for _, patch := range patches {
+		// As with the patcher, one that fails does not keep the others back.
+		err = errors.Join(err, e.logged(e.Cluster.Patch(ctx, kube.Find(live, patch), patch), "Patched %s", kube.Name(patch)))
+	}
+	return err
+}
+
+// removePatches looks again, since the patcher has run until now.
+func (e *executor) removePatches(ctx context.Context) error {
+	live, err := e.Refresh(ctx).LiveObjects()
+	if err != nil {
+		return err
+	}
+	return e.Cluster.Unpatch(ctx, kube.Filter(live, func(o *kube.Object) bool { return kube.IsPatched(o) && o.GetDeletionTimestamp() == nil }))
+}
+
+const (
+	pollInterval = 2 * time.Second
+	// remindEvery is how often a wait that has not moved is shown again.
+	remindEvery = time.Minute
+)
+
+// await reads the cluster until awaited, which says what it is waiting for, returns "".
+func (e *executor) await(ctx context.Context, awaited func(*state.State) (string, error)) error {
+	start := time.Now()
+	var shown string
+	var shownAt time.Time
+	for {
+		waiting, err := awaited(e.Refresh(ctx))
+		switch {
+		case err != nil || ctx.Err() != nil || waiting == "":
+			return cmp.Or(context.Cause(ctx), err)
+		case time.Since(start) >= e.timeout:
+			return fmt.Errorf("after %s, still waiting for %s; `kops-karpenter doctor` may say why", e.timeout, waiting)
+		case waiting != shown || time.Since(shownAt) >= remindEvery:
+			e.log("Waiting for %s", waiting)
+			shown, shownAt = waiting, time.Now()
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pollInterval):
+		}
+	}
+}

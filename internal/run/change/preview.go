@@ -1,0 +1,129 @@
+package change
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+)
+
+const previewOnly = "Nothing was changed. Run the command again with --yes to make these changes."
+
+// preview prints what a plan would do.
+func preview(out *printer, p *plan.Plan) {
+	if p.Next.Empty() {
+		var lines []string
+		for i, step := range p.ShownSteps() {
+			lines = append(lines, fmt.Sprintf("%d. %s", i+1, step.Text))
+		}
+		out.section("To remove kops-karpenter from "+string(p.State.Cluster), lines...)
+		return
+	}
+	if p.IsFirst && len(p.Refusals) == 0 && !isCopy(p) {
+		out.line("%s\n", describeFirstPackage(p))
+	}
+	if p.Consequences != nil && p.NeedsPublish {
+		out.section("Publish at "+p.State.Folder.Value.ChannelURL, describeConsequences(p))
+	} else if p.Consequences != nil && len(p.Consequences.Effects) > 0 {
+		out.section("When kops applies the package by its new way", describeConsequences(p))
+	}
+	var edits []string
+	for _, edit := range p.HandEdits {
+		edits = append(edits, edit.String())
+	}
+	out.section("Hand edits that this undoes", edits...)
+	if step := p.Step(plan.Stage); step != nil {
+		out.section("Additional objects", step.Text)
+	}
+	later := "a later run"
+	if p.Waits {
+		later = "a later step"
+	}
+	var changes []string
+	for _, change := range p.AWSChanges {
+		changes = append(changes, change.String())
+	}
+	if p.Hold != "" && !p.AwaitsTerraform() {
+		changes = append(changes, fmt.Sprintf("Nothing is deleted or narrowed until %s: %s.", later, p.Hold))
+	}
+	out.section(fmt.Sprintf("AWS (account %s, %s)", p.Next.AccountID, p.Next.Region), changes...)
+	if step := cmp.Or(p.Step(plan.RemovePatches), p.Step(plan.ApplyPatches)); step != nil && step.HeldBy != "" {
+		out.section("In the cluster", step.Text+" (in "+later+": "+step.HeldBy+")")
+	} else if step != nil {
+		out.section("In the cluster", step.Text)
+	}
+	if step := p.Step(plan.ReleaseFields); step != nil {
+		out.section("To end the move between kops and external delivery", step.Text)
+	}
+	if !p.Changes() && len(p.Refusals) == 0 && !isCopy(p) {
+		out.line("No changes: AWS and the published package of %s are up to date.", p.State.Cluster)
+	}
+	out.section("Not seen", p.NotSeen...)
+}
+
+// isCopy reports whether the plan comes from MakeCopy, which knows no cluster.
+func isCopy(p *plan.Plan) bool { return p.State.Cluster == "" }
+
+// describeFirstPackage says which mode the Cluster's spec implies, since no flag chooses it.
+func describeFirstPackage(p *plan.Plan) string {
+	if p.Next.ShipsController() {
+		return fmt.Sprintf("Nothing is published yet. The package installs Karpenter %s (standalone mode), since spec.karpenter.enabled is not true.", p.Next.KarpenterVersion)
+	}
+	return fmt.Sprintf("Nothing is published yet. The package adds to the Karpenter %s that kops installs (extend mode).", p.Next.KarpenterVersion)
+}
+
+func describeConsequences(p *plan.Plan) string {
+	// "No changes" is kept for when there are none at all.
+	switch damage := p.State.Folder.Value.Damage; {
+	case !p.Consequences.Empty() || len(p.Consequences.Effects) > 0:
+		const linesOfDetail = 15 // with the rest, that fills a screen
+		if brief, shortened := p.Consequences.Brief(linesOfDetail); shortened && !p.Details {
+			return brief + "\nPass --details to see each object and field that changes."
+		}
+		return strings.TrimSpace(p.Consequences.String())
+	case damage == nil:
+		return "A new revision, with the same objects and AWS resources."
+	case damage.NewestInForce:
+		return "The objects and AWS resources of revision " + damage.NewestRevision + ", which was in force."
+	default:
+		return "The objects and AWS resources of revision " + damage.NewestRevision + ". This undoes any change that was published after it."
+	}
+}
+
+// A printer prints lines, and keeps the first error for the end.
+type printer struct {
+	w   io.Writer
+	err error
+}
+
+func (p *printer) line(format string, args ...any) {
+	if p.err == nil {
+		_, p.err = fmt.Fprintf(p.w, format+"\n", args...)
+	}
+}
+
+// section prints a title, its items and a blank line, or nothing if there are no items.
+func (p *printer) section(title string, items ...string) {
+	if len(items) == 0 {
+		return
+	}
+	p.line("%s:", title)
+	for line := range strings.SplitSeq(strings.Join(items, "\n"), "\n") {
+		p.line("%s", strings.TrimRight("  "+line, " "))
+	}
+	p.line("")
+}
+
+func (p *printer) nextSteps(steps []plan.Advice) {
+	if len(steps) > 0 {
+		p.line("Next:")
+	}
+	for i, step := range steps {
+		p.line("  %d. %s", i+1, step.Text)
+		if step.Command != "" {
+			p.line("       %s", step.Command)
+		}
+	}
+}
