@@ -29,15 +29,38 @@ func TestTheReleasedFlagsStay(t *testing.T) {
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no release is pinned: %v", err)
 	}
+	changelog, err := os.ReadFile("../../CHANGELOG.md")
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, file := range files {
 		released, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)
 		}
 		for line := range strings.Lines(string(released)) {
-			if !slices.Contains(current, line) {
-				t.Errorf("%s has this, which has gone or changed: %s", file, line)
+			if !slices.Contains(current, line) && !announced(string(changelog), line) {
+				t.Errorf("%s has this, which has gone or changed, and CHANGELOG.md does not name it: %s", file, line)
 			}
+		}
+	}
+}
+
+// announced reports whether the changelog names a line's command and flag, as in `kops-karpenter update --wait`, and with nothing else in the backquotes.
+func announced(changelog, line string) bool {
+	subject, _, _ := strings.Cut(strings.TrimSpace(line), " is ")
+	return strings.Contains(changelog, "`kops-karpenter "+strings.TrimPrefix(subject, "kops-karpenter ")+"`")
+}
+
+func TestOnlyABreakThatTheChangelogNamesIsLetThrough(t *testing.T) {
+	const changelog = "- `kops-karpenter update --wait` has gone. Run `kops-karpenter apply --yes --details`."
+	for line, want := range map[string]bool{
+		"kops-karpenter update --wait is a bool with the default \"false\"\n": true,
+		"kops-karpenter update\n":                 false,
+		"kops-karpenter apply --yes is also -y\n": false,
+	} {
+		if got := announced(changelog, line); got != want {
+			t.Errorf("%q: got %t", line, got)
 		}
 	}
 }

@@ -29,11 +29,21 @@ const (
 )
 
 func TestTheReleasedAPIStillCompiles(t *testing.T) {
+	changelog, err := os.ReadFile("../../CHANGELOG.md")
+	check(t, err)
 	Each(t, func(t *testing.T, r Release) {
 		for _, change := range breaks(t, r.Read(t, apiFile)) {
-			t.Error(change)
+			if !strings.Contains(string(changelog), nameOf(change)) {
+				t.Errorf("%s; CHANGELOG.md does not name %s", change, nameOf(change))
+			}
 		}
 	})
+}
+
+// nameOf returns what a break is about, as the changelog must name it: `generator.Load`.
+func nameOf(change string) string {
+	name, _, _ := strings.Cut(change, ": ")
+	return "`" + path.Base(name) + "`"
 }
 
 // Each case claims that the release had something which this checkout lacks.
@@ -47,7 +57,7 @@ func TestABreakOfTheAPIIsFound(t *testing.T) {
 			{"ModelBuilder.Package", "*addons.Package\n\tLifecycle", "addons.Package\n\tLifecycle"},
 		} {
 			found := breaks(t, bytes.Replace(r.Read(t, apiFile), []byte(c.old), []byte(c.madeUp), 1))
-			if len(found) != 1 || !strings.Contains(found[0], c.name) {
+			if len(found) != 1 || !strings.HasSuffix(nameOf(found[0]), "."+c.name+"`") {
 				t.Errorf("want one break, of %s; got %q", c.name, found)
 			}
 		}
