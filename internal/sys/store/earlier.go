@@ -7,7 +7,8 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 )
 
-// FindRevision returns the newest of the kept revisions that accept agrees to, or "". It reads no more of them than it must.
+// FindRevision returns the newest of the kept revisions that accept agrees to, or "".
+// It skips one that is damaged or gone, and reads no more of them than it must.
 func (f *Folder) FindRevision(ctx context.Context, accept func(p *addons.Package, inForce bool) (bool, error)) (string, error) {
 	revisions, err := f.recentRevisions(ctx)
 	if err != nil {
@@ -17,7 +18,7 @@ func (f *Folder) FindRevision(ctx context.Context, accept func(p *addons.Package
 		p, inForce := f.inForce, revision == f.Revision()
 		if !inForce {
 			p, err = readRevision(ctx, f.revisionDir(revision))
-			if _, gone := errors.AsType[*Damage](err); gone {
+			if _, isDamaged := errors.AsType[damaged](err); isDamaged {
 				continue
 			} else if err != nil {
 				return "", err

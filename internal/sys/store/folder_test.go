@@ -298,3 +298,15 @@ since: "2027-01-01T00:00:00Z"
 		cloudtest.Must(0, open(t, dir).SetRetirement(t.Context(), want))
 	}
 }
+
+func TestTheSearchForARevisionSkipsOneThatIsDamagedOrGone(t *testing.T) {
+	dir := vfs.NewFSPath(t.TempDir())
+	publish(t, dir, 1, 2, 3, 4)
+	revision := func(n int) string { return cloudtest.Must(store.RevisionOf(version(n))) }
+	cloudtest.Must(0, os.WriteFile(dir.Join("revisions", revision(3), addons.ConfigFile).Path(), nil, 0o600))
+	cloudtest.Must(0, os.RemoveAll(dir.Join("revisions", revision(2)).Path()))
+	got, err := open(t, dir).FindRevision(t.Context(), func(_ *addons.Package, inForce bool) (bool, error) { return !inForce, nil })
+	if got != revision(1) || err != nil {
+		t.Errorf("got %q and %v, want %s", got, err, revision(1))
+	}
+}
