@@ -2,26 +2,15 @@ package state
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
-	"github.com/aws/aws-sdk-go-v2/service/kms"
-	kmstypes "github.com/aws/aws-sdk-go-v2/service/kms/types"
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 )
-
-// AWSKeyAlias is the key that AWS manages for SQS, which EventBridge cannot use.
-const AWSKeyAlias = "alias/aws/sqs"
 
 // depthSamples, a second apart, tell a queue that is being emptied from one that is not.
 const depthSamples = 3
@@ -35,7 +24,9 @@ func (r *reader) readInterruptionPath(ctx context.Context) {
 		return
 	}
 	parallel.Do(
-		func() { r.Key = fromAWS(ctx, r, r.key) },
+		func() {
+			r.Key = fromAWS(ctx, r, func(ctx context.Context) (*Key, error) { return r.aws.Key(ctx, r.Queue.Value.KeyID) })
+		},
 		func() { r.Role = fromAWS(ctx, r, r.role, r.Controller.Err) },
 		func() {
 			r.Rules = fromAWS(ctx, r, r.rules)
@@ -52,15 +43,12 @@ func (r *reader) interruptionQueue(ctx context.Context, name string) (*Queue, er
 	if queue == nil {
 		return nil, err
 	}
-	tags, err := r.aws.SQS.ListQueueTags(ctx, &sqs.ListQueueTagsInput{QueueUrl: &queue.URL})
-	if queue.Tags = part[map[string]string](awsSource, nil, err); err == nil {
-		queue.Tags.Value = tags.Tags
-	}
+	queue.Tags = after(nil, awsSource, func() (map[string]string, error) { return r.aws.QueueTags(ctx, &queue.Queue) })
 	for len(queue.Depths) < depthSamples && queue.Depths[len(queue.Depths)-1] != (Depth{}) {
 		if err := r.aws.Sleep(ctx, time.Second); err != nil {
 			return nil, err
 		}
-		if err := r.sample(ctx, queue); err != nil {
+		if err := r.aws.SampleQueue(ctx, &queue.Queue); err != nil {
 			return nil, err
 		}
 	}
@@ -69,36 +57,27 @@ func (r *reader) interruptionQueue(ctx context.Context, name string) (*Queue, er
 
 // queue returns nil if there is no such queue.
 func (r *reader) queue(ctx context.Context, name, owner string) (*Queue, error) {
-	url, err := r.aws.FindQueue(ctx, name, owner)
-	if err != nil || url == "" {
+	queue, err := r.aws.Queue(ctx, name, owner)
+	if queue == nil {
 		return nil, err
 	}
-	queue := &Queue{Name: name, URL: url}
-	if err := r.sample(ctx, queue); err != nil {
-		return nil, err
-	}
-	return queue, nil
+	return &Queue{Queue: *queue}, nil
 }
 
-// sample reads the queue's attributes. It counts messages and never receives one, which would hide it from Karpenter.
-func (r *reader) sample(ctx context.Context, queue *Queue) error {
-	out, err := r.aws.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
-		QueueUrl: &queue.URL, AttributeNames: []sqstypes.QueueAttributeName{sqstypes.QueueAttributeNameAll},
-	})
+// rules lists every rule, and reads the targets of those that feed the queue or are meant to.
+func (r *reader) rules(ctx context.Context) ([]Rule, error) {
+	feeding, err := r.aws.RulesFeeding(ctx, r.Queue.Value.ARN)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var redrive struct {
-		ARN string `json:"deadLetterTargetArn"`
+	relevant := append(feeding, r.ExpectedRules(r.Queue.Value.Name)...)
+	rules, err := r.aws.Rules(ctx, "")
+	for i, rule := range rules {
+		if err == nil && slices.Contains(relevant, rule.Name) {
+			rules[i].Targets, err = r.aws.Targets(ctx, rule.Name)
+		}
 	}
-	if err := yaml.Unmarshal([]byte(out.Attributes["RedrivePolicy"]), &redrive); err != nil {
-		return fmt.Errorf("the redrive policy of queue %s: %w", queue.Name, err)
-	}
-	queue.ARN, queue.Policy, queue.KeyID, queue.RedriveARN = out.Attributes["QueueArn"], out.Attributes["Policy"], out.Attributes["KmsMasterKeyId"], redrive.ARN
-	waiting, _ := strconv.Atoi(out.Attributes["ApproximateNumberOfMessages"])
-	inFlight, _ := strconv.Atoi(out.Attributes["ApproximateNumberOfMessagesNotVisible"])
-	queue.Depths = append(queue.Depths, Depth{waiting, inFlight})
-	return nil
+	return rules, err
 }
 
 func (r *reader) deadLetters(ctx context.Context) (map[string]*Queue, error) {
@@ -121,34 +100,6 @@ func (r *reader) deadLetters(ctx context.Context) (map[string]*Queue, error) {
 		}
 	}
 	return queues, nil
-}
-
-// key returns nil unless the queue names a KMS key. One that does not exist has no ARN.
-func (r *reader) key(ctx context.Context) (*Key, error) {
-	switch id := r.Queue.Value.KeyID; id {
-	case "":
-		return nil, nil
-	case AWSKeyAlias:
-		return &Key{ARN: id, AWSManaged: true}, nil
-	}
-	described, err := r.aws.KMS.DescribeKey(ctx, &kms.DescribeKeyInput{KeyId: &r.Queue.Value.KeyID})
-	if _, ok := errors.AsType[*kmstypes.NotFoundException](err); ok {
-		return &Key{}, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	about := described.KeyMetadata
-	key := &Key{ARN: aws.ToString(about.Arn), State: string(about.KeyState), AWSManaged: about.KeyManager == kmstypes.KeyManagerTypeAws}
-	if key.AWSManaged || about.KeyState != kmstypes.KeyStateEnabled {
-		return key, nil
-	}
-	document, err := r.aws.KMS.GetKeyPolicy(ctx, &kms.GetKeyPolicyInput{KeyId: about.Arn, PolicyName: new("default")})
-	if err != nil {
-		return nil, err
-	}
-	key.Policy = aws.ToString(document.Policy)
-	return key, nil
 }
 
 // readQueue takes one look at the queue.

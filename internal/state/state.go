@@ -17,7 +17,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
@@ -234,58 +233,24 @@ type Pods struct {
 	Unschedulable int
 }
 
-// An Instance is an EC2 instance.
-type Instance struct {
-	ID, State   string
-	Pool, Claim string // from its tags
-	Launched    time.Time
-	// Changed is when it stopped running, and Reason why, if EC2 says.
-	Changed time.Time
-	Reason  string
-}
-
-// A Queue is an SQS queue.
+// A Queue is an SQS queue. One that is read for doctor is sampled until it is seen empty, and has its tags.
 type Queue struct {
-	Name, ARN, URL string
-	Policy         string
-	KeyID          string
-	Tags           Part[map[string]string]
-	// RedriveARN is where SQS moves the messages that are read and never deleted.
-	RedriveARN string
-	// Depths are samples of the queue, taken until one was empty.
-	Depths []Depth
+	cloud.Queue
+	Tags Part[map[string]string]
 }
 
-// Depth counts a queue's messages.
-type Depth struct{ Waiting, InFlight int }
-
-// A Key is the KMS key of a queue.
-type Key struct {
-	ARN, State string
-	AWSManaged bool
-	Policy     string
-}
-
-// A Rule is an EventBridge rule on the default bus.
-type Rule struct {
-	Name, ARN, Pattern string
-	Enabled            bool
-	// Targets are read only for the rules that feed the queue or are meant to.
-	Targets []Target
-}
-
-// A Target is where a rule sends its events.
-type Target struct {
-	ID, ARN                string
-	RoleARN, DeadLetterARN string
-	// Rewrites: the target gets something other than the whole event.
-	Rewrites bool
-}
-
-// A Role is the controller's IAM role.
-type Role struct {
-	Name, ARN string
-	Tags      map[string]string
-	Policies  []iam.Document
-	Boundary  *iam.Document
-}
+// The other resources in AWS are as package cloud reads them.
+type (
+	// An Instance is an EC2 instance.
+	Instance = cloud.Instance
+	// Depth counts a queue's messages.
+	Depth = cloud.Depth
+	// A Key is the KMS key of a queue.
+	Key = cloud.Key
+	// A Rule is an EventBridge rule. Its targets are read only if it feeds the queue or is meant to.
+	Rule = cloud.Rule
+	// A Target is where a rule sends its events.
+	Target = cloud.Target
+	// A Role is an IAM role, with its policies.
+	Role = cloud.Role
+)

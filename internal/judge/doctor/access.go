@@ -11,6 +11,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 )
 
 const eventBridge = "events.amazonaws.com"
@@ -143,7 +144,7 @@ func (c *checker) encryption(queue *state.Queue) error {
 	var errs []error
 	switch {
 	case key.AWSManaged:
-		f.Evidence = []string{"It uses the key that AWS manages, " + state.AWSKeyAlias + ", whose policy cannot be opened to EventBridge."}
+		f.Evidence = []string{"It uses the key that AWS manages, " + cloud.AWSKeyAlias + ", whose policy cannot be opened to EventBridge."}
 	case key.ARN == "":
 		f.Evidence = []string{"Its key, " + queue.KeyID + ", does not exist."}
 	case key.State != "Enabled":

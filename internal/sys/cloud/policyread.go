@@ -82,11 +82,11 @@ func (p *planner) readManaged(ctx context.Context, live *livePolicies, arn *stri
 	if !p.owns(KindManagedPolicy, id.name, found.tags, wanted) {
 		return nil
 	}
-	version, err := api.GetPolicyVersion(ctx, &awsiam.GetPolicyVersionInput{PolicyArn: arn, VersionId: out.Policy.DefaultVersionId})
+	text, err := p.clients.policyVersion(ctx, arn, out.Policy.DefaultVersionId)
 	if err != nil {
 		return err
 	}
-	if found.doc, err = iam.Parse(iam.Unescape(version.PolicyVersion.Document)); err != nil {
+	if found.doc, err = iam.Parse(text); err != nil {
 		return fmt.Errorf("%s: %w", id, err)
 	}
 	holders, err := collect(ctx, awsiam.NewListEntitiesForPolicyPaginator(api, &awsiam.ListEntitiesForPolicyInput{PolicyArn: arn}), holdersInPage)
@@ -117,29 +117,22 @@ func holdersInPage(page *awsiam.ListEntitiesForPolicyOutput) []string {
 
 // readInline knows our inline policies by name alone, since they have no tags.
 func (p *planner) readInline(ctx context.Context, live *livePolicies, role string) error {
-	pages := awsiam.NewListRolePoliciesPaginator(p.clients.IAM, &awsiam.ListRolePoliciesInput{RoleName: &role})
-	listed, err := collect(ctx, pages, func(page *awsiam.ListRolePoliciesOutput) []string { return page.PolicyNames })
+	policies, err := p.clients.inlinePolicies(ctx, role)
 	if err != nil {
 		return err
 	}
 	others := live.others[role]
-	for _, name := range listed {
-		out, err := p.clients.IAM.GetRolePolicy(ctx, &awsiam.GetRolePolicyInput{RoleName: &role, PolicyName: &name})
-		if IsNotFound(err) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		id := policyID{role: role, name: name}
-		doc, err := iam.Parse(iam.Unescape(out.PolicyDocument))
+	for _, policy := range policies {
+		id := policyID{role: role, name: policy.Name}
+		doc, err := iam.Parse(policy.JSON)
 		if err != nil {
 			return fmt.Errorf("%s: %w", id, err)
 		}
-		if strings.HasPrefix(name, names.InlinePolicyPrefix) {
+		if strings.HasPrefix(id.name, names.InlinePolicyPrefix) {
 			live.ours[id] = heldPolicy{doc: doc, roles: []string{role}}
 		} else {
 			others.inlineSize += doc.Size()
-			others.names = append(others.names, name)
+			others.names = append(others.names, id.name)
 		}
 	}
 	live.others[role] = others
@@ -147,8 +140,7 @@ func (p *planner) readInline(ctx context.Context, live *livePolicies, role strin
 }
 
 func (p *planner) readAttachments(ctx context.Context, live *livePolicies, role string) error {
-	pages := awsiam.NewListAttachedRolePoliciesPaginator(p.clients.IAM, &awsiam.ListAttachedRolePoliciesInput{RoleName: &role})
-	attached, err := collect(ctx, pages, func(page *awsiam.ListAttachedRolePoliciesOutput) []types.AttachedPolicy { return page.AttachedPolicies })
+	attached, err := p.clients.attachedPolicies(ctx, role)
 	if err != nil {
 		return err
 	}

@@ -33,9 +33,8 @@ const (
 )
 
 type liveQueue struct {
-	url        *string
-	attributes map[string]string
-	tags       tags
+	*Queue
+	tags tags
 }
 
 func queueNames(cluster names.Cluster) []string {
@@ -116,24 +115,15 @@ func (p *planner) checkTargetQueue(ctx context.Context, queue arn.ARN) error {
 
 // readQueue returns nil if there is no such queue.
 func (p *planner) readQueue(ctx context.Context, name string) (*liveQueue, error) {
-	url, err := p.clients.FindQueue(ctx, name, "")
-	if url == "" {
+	queue, err := p.clients.Queue(ctx, name, "")
+	if queue == nil {
 		return nil, err
 	}
-	all := []types.QueueAttributeName{types.QueueAttributeNameAll}
-	attributes, err := p.clients.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: all})
-	if IsNotFound(err) {
-		return nil, deniedOrJustDeleted(name, "sqs:GetQueueAttributes")
-	} else if err != nil {
+	tagged, err := p.clients.QueueTags(ctx, queue)
+	if err != nil {
 		return nil, err
 	}
-	tagged, err := p.clients.SQS.ListQueueTags(ctx, &sqs.ListQueueTagsInput{QueueUrl: &url})
-	if IsNotFound(err) {
-		return nil, deniedOrJustDeleted(name, "sqs:ListQueueTags")
-	} else if err != nil {
-		return nil, err
-	}
-	return &liveQueue{&url, attributes.Attributes, tagged.Tags}, nil
+	return &liveQueue{queue, tagged}, nil
 }
 
 func queueAttributes(q contents.Queue) map[string]string {
@@ -186,25 +176,25 @@ func (p *planner) updateQueue(have *liveQueue, want contents.Queue) {
 	p.recordUpdate(KindQueue, want.Name, old.withTags(have.tags), wanted.withTags(want.Tags))
 
 	// A queue has one kind of encryption, so the call that turns one on has to turn the other off.
-	if want.KMSKeyARN == "" && have.attributes[attributeKey] != "" {
+	if want.KMSKeyARN == "" && have.KeyID != "" {
 		attributes[attributeKey] = ""
 	}
 	if len(changedFields(old, wanted)) > 0 {
-		in := &sqs.SetQueueAttributesInput{QueueUrl: have.url, Attributes: attributes}
+		in := &sqs.SetQueueAttributesInput{QueueUrl: &have.URL, Attributes: attributes}
 		p.grant(task, step{what: "updating queue " + want.Name, write: call(api.SetQueueAttributes, in)})
 	}
 	p.grant(task, retag("queue "+want.Name, have.tags, want.Tags,
 		func(keys []string) write {
-			return call(api.UntagQueue, &sqs.UntagQueueInput{QueueUrl: have.url, TagKeys: keys})
+			return call(api.UntagQueue, &sqs.UntagQueueInput{QueueUrl: &have.URL, TagKeys: keys})
 		},
-		func(t tags) write { return call(api.TagQueue, &sqs.TagQueueInput{QueueUrl: have.url, Tags: t}) })...)
+		func(t tags) write { return call(api.TagQueue, &sqs.TagQueueInput{QueueUrl: &have.URL, Tags: t}) })...)
 }
 
 func (p *planner) deleteQueue(name string, have *liveQueue) {
 	api := p.clients.SQS
 	p.record(Delete, KindQueue, name)
 	p.revoke(step{what: "deleting queue " + name, write: func(ctx context.Context) error {
-		if _, err := api.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: have.url}); !IsNotFound(err) {
+		if _, err := api.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: &have.URL}); !IsNotFound(err) {
 			return err
 		}
 		// "No such queue" may be a denial. GetQueueUrl found the queue for this plan, so its answer can be believed.

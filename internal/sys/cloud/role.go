@@ -17,7 +17,7 @@ import (
 
 // planIAM looks at each role that a package can use, so that a change of role leaves nothing behind.
 func (p *planner) planIAM(ctx context.Context) error {
-	own, err := p.findRole(ctx, p.cluster.Role())
+	own, err := p.clients.findRole(ctx, p.cluster.Role())
 	if err != nil {
 		return err
 	}
@@ -59,17 +59,6 @@ func (p *planner) planIAM(ctx context.Context) error {
 	return nil
 }
 
-// findRole returns nil if there is no such role.
-func (p *planner) findRole(ctx context.Context, name string) (*types.Role, error) {
-	out, err := p.clients.IAM.GetRole(ctx, &awsiam.GetRoleInput{RoleName: &name})
-	if IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("reading role %s: %w", name, err)
-	}
-	return out.Role, nil
-}
-
 func (p *planner) wantsPolicyOn(role string) bool {
 	return slices.ContainsFunc(p.want.Policies, func(policy contents.Policy) bool { return policy.Role == role })
 }
@@ -77,7 +66,7 @@ func (p *planner) wantsPolicyOn(role string) bool {
 // checkKopsRole reports whether a role of kops's exists and is this cluster's.
 func (p *planner) checkKopsRole(ctx context.Context, name string) (bool, error) {
 	needed := p.wantsPolicyOn(name)
-	role, err := p.findRole(ctx, name)
+	role, err := p.clients.findRole(ctx, name)
 	if err != nil {
 		return false, err
 	}

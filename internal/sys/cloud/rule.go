@@ -48,33 +48,32 @@ func (p *planner) planRules(ctx context.Context) error {
 
 func (p *planner) findRules(ctx context.Context) (map[string]*liveRule, error) {
 	rules := map[string]*liveRule{}
-	in := &eventbridge.ListRulesInput{NamePrefix: aws.String(p.cluster.RulePrefix())}
-	for {
-		page, err := p.clients.EventBridge.ListRules(ctx, in)
-		if err != nil {
+	listed, err := p.clients.Rules(ctx, p.cluster.RulePrefix())
+	for _, rule := range listed {
+		if live, err := p.readRule(ctx, rule); err == nil {
+			rules[rule.Name] = live
+		} else if !IsNotFound(err) { // A deleted rule stays in the list for a moment.
 			return nil, err
 		}
-		for _, listed := range page.Rules {
-			rule, err := p.readRule(ctx, listed)
-			if err == nil {
-				rules[aws.ToString(listed.Name)] = rule
-			} else if !IsNotFound(err) { // A deleted rule stays in the list for a moment.
-				return nil, err
-			}
-		}
-		if in.NextToken = page.NextToken; aws.ToString(in.NextToken) == "" {
-			return rules, nil
-		}
 	}
+	return rules, err
 }
 
-func (p *planner) readRule(ctx context.Context, listed types.Rule) (*liveRule, error) {
-	tagged, err := p.clients.EventBridge.ListTagsForResource(ctx, &eventbridge.ListTagsForResourceInput{ResourceARN: listed.Arn})
+func (p *planner) readRule(ctx context.Context, rule Rule) (*liveRule, error) {
+	tagged, err := p.clients.EventBridge.ListTagsForResource(ctx, &eventbridge.ListTagsForResourceInput{ResourceARN: &rule.ARN})
 	if err != nil {
 		return nil, err
 	}
-	rule := &liveRule{Rule: listed, tags: tagsFromEventBridge(tagged.Tags)}
-	return rule, p.readTargets(ctx, rule)
+	live := &liveRule{Rule: rule.listed, tags: tagsFromEventBridge(tagged.Tags)}
+	targets, err := p.clients.Targets(ctx, rule.Name)
+	for _, target := range targets {
+		if target.ID == targetID {
+			live.target = &target.listed
+		} else {
+			live.otherTargets = append(live.otherTargets, target.ID)
+		}
+	}
+	return live, err
 }
 
 // putRule replaces the whole rule. EventBridge reads the tags only when the rule is new.

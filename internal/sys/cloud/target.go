@@ -18,26 +18,6 @@ const targetID = names.Manager
 
 func targetName(t contents.Target) string { return t.Rule + "/" + t.ID }
 
-func (p *planner) readTargets(ctx context.Context, rule *liveRule) error {
-	in := &eventbridge.ListTargetsByRuleInput{Rule: rule.Name}
-	for {
-		page, err := p.clients.EventBridge.ListTargetsByRule(ctx, in)
-		if err != nil {
-			return err
-		}
-		for _, target := range page.Targets {
-			if id := aws.ToString(target.Id); id == targetID {
-				rule.target = &target
-			} else {
-				rule.otherTargets = append(rule.otherTargets, id)
-			}
-		}
-		if in.NextToken = page.NextToken; aws.ToString(in.NextToken) == "" {
-			return nil
-		}
-	}
-}
-
 func (p *planner) planTarget(rule string, have *liveRule) {
 	want, wanted := find(p.want.Targets, func(t contents.Target) bool { return t.Rule == rule })
 	if !wanted {
@@ -73,13 +53,11 @@ func (p *planner) planTarget(rule string, have *liveRule) {
 // targetSettings includes what we never set, since Karpenter drops an event that was reshaped on its way.
 func targetSettings(t types.Target) settings {
 	s := settings{
-		"queue":     aws.ToString(t.Arn),
-		"role":      aws.ToString(t.RoleArn),
-		"input":     aws.ToString(t.Input),
-		"inputPath": aws.ToString(t.InputPath),
-	}
-	if t.DeadLetterConfig != nil {
-		s["deadLetterQueue"] = aws.ToString(t.DeadLetterConfig.Arn)
+		"queue":           aws.ToString(t.Arn),
+		"role":            aws.ToString(t.RoleArn),
+		"input":           aws.ToString(t.Input),
+		"inputPath":       aws.ToString(t.InputPath),
+		"deadLetterQueue": deadLetterOf(t),
 	}
 	if t.InputTransformer != nil {
 		s["inputTransformer"] = compactJSON(t.InputTransformer)
