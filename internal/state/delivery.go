@@ -112,7 +112,6 @@ func (s *State) NotLive(p *contents.Package) ([]string, error) {
 		if applied, known := have.GetAnnotations()[contents.DigestAnnotation]; known {
 			return applied != digest
 		}
-		// It was applied without the kustomization. What has left the package then shows only among the controller's variables.
-		return len(kube.Lacks(have, want)) > 0 || len(kube.ControllerContainer(have).Env) != len(kube.ControllerContainer(want).Env)
+		return len(kube.Compare(have, want)) > 0 // it was applied without the kustomization
 	})), nil
 }

@@ -66,6 +66,6 @@ func (s *State) Differing(p *contents.Package) []*kube.Object {
 	live, _ := s.LiveObjects()
 	return kube.Filter(p.Objects, func(want *kube.Object) bool {
 		have := kube.Find(live, want)
-		return have == nil || len(kube.Lacks(have, want)) > 0
+		return have == nil || len(kube.Compare(have, want)) > 0
 	})
 }

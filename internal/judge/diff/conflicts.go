@@ -72,39 +72,14 @@ func (c Conflict) TakeBack(kubectl func(args ...string) string) string {
 		kubectl("apply", "--server-side", "--force-conflicts", "--field-manager="+names.Manager, "-f", "-")
 }
 
+// conflictsOf returns the fields that a patch would change, and that another manager owns.
 func conflictsOf(live, patch *kube.Object) []Conflict {
 	var found []Conflict
-	for _, entry := range live.GetManagedFields() {
-		if entry.Manager == names.Manager {
-			continue
-		}
-		theirs := ownership{fieldsOf(entry)}
-		for _, conflict := range conflicts("spec", live.Object["spec"], patch.Object["spec"], theirs.field("spec")) {
-			conflict.Object, conflict.Manager = kube.IDOf(live), entry.Manager
-			found = append(found, conflict)
-		}
-	}
-	return found
-}
-
-// conflicts descends through the fields that a patch sets and that one other manager has.
-func conflicts(path string, live, ours any, theirs ownership) []Conflict {
-	if len(theirs) == 0 || compact(live) == compact(ours) {
-		return nil
-	}
-	// Whoever made a map keeps an empty entry for it after losing all its keys, and that holds nothing.
-	if asMap(ours) == nil && len(theirs[0]) == 0 {
-		return []Conflict{{Path: path, Live: live, Ours: ours}}
-	}
-	var found []Conflict
-	for _, name := range keys(asMap(ours)) {
-		found = append(found, conflicts(path+"."+name, kube.Lookup(live, name), kube.Lookup(ours, name), theirs.field(name))...)
-	}
-	// The lists that our patches merge, of containers and of variables, go by name.
-	for _, item := range asList(ours) {
-		name := asString(kube.Lookup(item, "name"))
-		if i := slices.IndexFunc(asList(live), func(other any) bool { return asString(kube.Lookup(other, "name")) == name }); i >= 0 {
-			found = append(found, conflicts(path+"["+name+"]", asList(live)[i], item, theirs.item(item))...)
+	for _, d := range kube.ComparePatch(live, patch) {
+		for _, manager := range d.Managers {
+			if !d.Added && manager != names.Manager {
+				found = append(found, Conflict{Object: kube.IDOf(live), Path: d.Path, Manager: manager, Live: d.Live, Ours: d.Wanted})
+			}
 		}
 	}
 	return found

@@ -215,7 +215,7 @@ func apiServerRejects(t *testing.T, before, after *addons.Package) bool {
 	for i, u := range is {
 		was[i].Object = newObject(was[i], false).fields
 		u.Object = newObject(u, false).fields
-		schema := schemas()[u.GetKind()]
+		schema := kube.CRDSchema(u.GetKind())
 		if validators[u.GetKind()] == nil {
 			validators[u.GetKind()] = cel.NewValidator(schema, true, 1_000_000)
 		}

@@ -17,24 +17,26 @@ import (
 const maxDiffLines = 24
 
 // compareFields returns the fields in which two values differ by more than order and spelling.
-func compareFields(before, after any) []Field { return treeBuilder{}.compare(before, after) }
+func compareFields(before, after any) []Field { return treeBuilder{}.compare("", before, after) }
 
 // compareLiterally returns the fields in which two values differ at all.
 func compareLiterally(before, after any) []Field {
-	return treeBuilder{literal: true}.compare(before, after)
+	return treeBuilder{literal: true}.compare("", before, after)
 }
 
-func (s treeBuilder) compare(before, after any) []Field {
+// compare returns the differences between two values that stand at a path of an object.
+func (s treeBuilder) compare(path string, before, after any) []Field {
 	if reflect.DeepEqual(before, after) {
 		return nil
 	}
-	var collector fieldCollector
-	cmp.Equal(s.tree("", before), s.tree("", after), cmp.Reporter(&collector))
+	collector := fieldCollector{root: path}
+	cmp.Equal(s.tree(path, before), s.tree(path, after), cmp.Reporter(&collector))
 	return collector.fields
 }
 
 // fieldCollector is a go-cmp reporter that keeps each difference as a Field.
 type fieldCollector struct {
+	root   string
 	path   cmp.Path
 	fields []Field
 }
@@ -46,7 +48,7 @@ func (f *fieldCollector) Report(result cmp.Result) {
 	if result.Equal() {
 		return
 	}
-	path := ""
+	path := f.root
 	for _, pathStep := range f.path {
 		if index, ok := pathStep.(cmp.MapIndex); ok {
 			path += index.Key().Interface().(step).Text
@@ -65,7 +67,7 @@ func (f *fieldCollector) Report(result cmp.Result) {
 }
 
 func (f *fieldCollector) add(path string, before, after any) {
-	field := Field{Path: strings.TrimPrefix(path, "."), Old: withoutLogins(before), New: withoutLogins(after)}
+	field := Field{Path: path, Old: withoutLogins(before), New: withoutLogins(after)}
 	if field.Path == "spec.userData" {
 		field = Field{Path: field.Path, Lines: compareUserData(asString(before), asString(after))}
 	} else if (isText(before) || isText(after)) && isStringOrNil(before) && isStringOrNil(after) {
@@ -89,7 +91,9 @@ func treeIn(value reflect.Value) any {
 func eachLeaf(path string, tree any, visit func(path string, value any)) {
 	switch tree := tree.(type) {
 	case leaf:
-		visit(path, tree.value)
+		if tree.value != nil {
+			visit(path, tree.value)
+		}
 	case branch:
 		if len(tree) == 0 {
 			visit(path, map[string]any{})

@@ -72,8 +72,8 @@ func newKarpenter(t *testing.T, p *addons.Package) *karpenter {
 	k := &karpenter{}
 	objects := must(kube.Parse(p.Files[poolsFile]))
 	for i, into := range []any{&k.pool, &k.class} {
-		defaulting.PruneNonNullableNullsWithoutDefaults(objects[i].Object, schemas()[objects[i].GetKind()])
-		defaulting.Default(objects[i].Object, schemas()[objects[i].GetKind()])
+		defaulting.PruneNonNullableNullsWithoutDefaults(objects[i].Object, kube.CRDSchema(objects[i].GetKind()))
+		defaulting.Default(objects[i].Object, kube.CRDSchema(objects[i].GetKind()))
 		if err := decode(objects[i].Object, into); err != nil {
 			t.Fatal(err)
 		}

@@ -1,12 +1,14 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
 
@@ -64,64 +66,92 @@ func (r Rollout) Forecast() Forecast {
 		r.Last = &contents.Package{}
 	}
 	var forecast Forecast
-	before, after := map[kube.ID]*object{}, map[kube.ID]*object{}
-	takenOver, rejections := map[kube.ID]bool{}, map[kube.ID][]Effect{}
+	outcomes := map[kube.ID]outcome{}
 	for _, live := range r.Live {
-		id := kube.IDOf(live)
-		before[id] = newObject(live, false)
-		after[id], rejections[id] = before[id], r.unsupported(live)
-		switch ours, patch := kube.Find(r.Next.Objects, live), kube.Find(r.Next.Patches, live); {
-		case ours != nil && !kube.IsOurs(live):
-			after[id], takenOver[id] = afterApply(live, ours, false), true
-		case ours != nil && (r.AllAnew || r.reapplies(ours)):
-			after[id] = afterApply(live, ours, false)
-			forecast.HandEdits = append(forecast.HandEdits, r.handEdits(live, before[id], after[id])...)
-		case patch != nil && kube.IsPoolOrClass(patch):
-			// The patcher does not force, so it undoes no edit. It is refused instead.
-			var fields []string
-			for _, conflict := range conflictsOf(live, patch) {
-				fields = append(fields, conflict.Path)
-			}
-			if len(fields) > 0 {
-				rejections[id] = []Effect{{Consequence: Rejected, Reason: ConflictReason, Subjects: unique(fields)}}
-			} else {
-				after[id] = afterApply(live, patch, true)
-			}
-		case ours == nil && kube.IsOurs(live) && live.GetDeletionTimestamp() == nil && id == nodePoolID(id.Name):
-			after[id] = nil
-		}
+		o := r.outcomeOf(live)
+		outcomes[kube.IDOf(live)], forecast.HandEdits = o, append(forecast.HandEdits, o.handEdits...)
 	}
-
-	for _, id := range sortedIDs(before) {
-		if id != nodePoolID(id.Name) {
-			continue
-		}
-		add := func(takeover bool, effects ...Effect) {
-			for _, effect := range effects {
-				effect.Pool = id.Name
-				forecast.Effects = append(forecast.Effects, LiveEffect{effect, takeover})
-			}
-		}
-		if after[id] == nil {
-			add(false, poolRemoved)
-			continue
-		}
-		class := nodeClassID(after[id].className())
-		ofPool, ofClass := append(poolEffects(before[id], after[id]), rejections[id]...), rejections[class]
-		// Another class changes the pool's own hash, so only the same one needs a look.
-		if before[id].className() == class.Name {
-			ofClass = append(classDrift(before[class], after[class]), ofClass...)
-		}
-		ofController := r.liveVersionDrift(before[nodeClassID(before[id].className())])
-		add(takenOver[id], ofPool...)
-		add(takenOver[class], ofClass...)
-		add(false, ofController...)
-		if len(ofPool)+len(ofClass)+len(ofController) == 0 && (takenOver[id] || takenOver[class]) {
-			add(true, Effect{Consequence: InPlace, Reason: "ours takes the place of what is in the cluster, and no node drifts"})
+	for _, pool := range kube.NamesOfKind(r.Live, kube.NodePool) {
+		for _, effect := range r.effectsOn(outcomes[nodePoolID(pool)], outcomes) {
+			effect.Pool = pool
+			forecast.Effects = append(forecast.Effects, effect)
 		}
 	}
 	slices.SortStableFunc(forecast.Effects, func(a, b LiveEffect) int { return a.rank() - b.rank() })
 	return forecast
+}
+
+// An outcome is what a Rollout does to one live object.
+type outcome struct {
+	// after is nil if the object is pruned. It is worked out only for pools and classes.
+	before, after *object
+	takenOver     bool
+	// problems are the reasons why the change is rejected, or cannot be foreseen.
+	problems  []Effect
+	handEdits []HandEdit
+}
+
+func (r Rollout) outcomeOf(live *kube.Object) outcome {
+	o := outcome{before: newObject(live, false), problems: r.unsupported(live)}
+	o.after = o.before
+	switch ours, patch := kube.Find(r.Next.Objects, live), kube.Find(r.Next.Patches, live); {
+	case ours != nil && !kube.IsOurs(live):
+		o.takenOver = true
+		o.apply(live, ours, kube.KopsManagers...)
+	case ours != nil && (r.AllAnew || r.reapplies(ours)):
+		o.handEdits = handEdits(live, kube.Find(r.Last.Objects, live), ours)
+		o.apply(live, ours, kube.KopsManagers...)
+	case patch != nil:
+		// The patcher does not force, so it undoes no edit. It is refused instead.
+		var fields []string
+		for _, conflict := range conflictsOf(live, patch) {
+			fields = append(fields, conflict.Path)
+		}
+		if len(fields) > 0 {
+			o.problems = []Effect{{Consequence: Rejected, Reason: ConflictReason, Subjects: unique(fields)}}
+		} else {
+			o.apply(live, patch, names.Manager)
+		}
+	case ours == nil && kube.IsOurs(live) && live.GetDeletionTimestamp() == nil && live.GetKind() == kube.NodePool:
+		o.after = nil
+	}
+	return o
+}
+
+func (o *outcome) apply(live, applied *kube.Object, managers ...string) {
+	if !kube.IsPoolOrClass(live) {
+		return
+	}
+	if after, err := kube.AfterApply(live, applied, managers...); err != nil {
+		o.problems = append(o.problems, unreadableSpecEffect(err)...)
+	} else {
+		o.after = newObject(after, false)
+	}
+}
+
+// effectsOn returns what happens to the nodes of a pool, through the pool itself, its class or the controller.
+func (r Rollout) effectsOn(pool outcome, all map[kube.ID]outcome) []LiveEffect {
+	if pool.after == nil {
+		return []LiveEffect{{Effect: poolRemoved}}
+	}
+	var effects []LiveEffect
+	add := func(takeover bool, list []Effect) {
+		for _, effect := range list {
+			effects = append(effects, LiveEffect{effect, takeover})
+		}
+	}
+	class := all[nodeClassID(pool.after.className())]
+	add(pool.takenOver, slices.Concat(poolEffects(pool.before, pool.after), pool.problems))
+	// Another class changes the pool's own hash, so only the same one needs a look.
+	if pool.before.className() == pool.after.className() {
+		add(class.takenOver, classDrift(class.before, class.after))
+	}
+	add(class.takenOver, class.problems)
+	add(false, r.liveVersionDrift(all[nodeClassID(pool.before.className())].before))
+	if len(effects) == 0 && (pool.takenOver || class.takenOver) {
+		add(true, []Effect{{Consequence: InPlace, Reason: "ours takes the place of what is in the cluster, and no node drifts"}})
+	}
+	return effects
 }
 
 // reapplies reports whether kops will apply an object again, which it does only when the manifest of its addon changes.
@@ -133,26 +163,28 @@ func (r Rollout) reapplies(ours *kube.Object) bool {
 	return r.Last.Files[manifest] == nil || !slices.Equal(r.Last.Files[manifest], r.Next.Files[manifest])
 }
 
-// handEdits returns the fields that the next package changes in a live object, and that the last one would change too.
-func (r Rollout) handEdits(live *kube.Object, before, after *object) []HandEdit {
-	changes := func(to *object) []Field {
-		return slices.DeleteFunc(compareFields(before.fields, to.fields), func(f Field) bool {
-			return strings.HasPrefix(f.Path, "metadata.") || strings.HasPrefix(f.Path, "status")
-		})
+// handEdits returns the fields that the next object changes in the live one, and that the last one, if any, would change too.
+func handEdits(live, last, next *kube.Object) []HandEdit {
+	undone := func(wanted *kube.Object) (fields []Field) {
+		for _, d := range kube.Compare(live, wanted) {
+			if d.UndoneByKops() && !strings.HasPrefix(d.Path, "metadata.") {
+				inner := treeBuilder{}.compare(d.Path, d.Live, d.Wanted)
+				// The path of a variable or a container has its name already.
+				fields = append(fields, slices.DeleteFunc(inner, func(f Field) bool { return len(inner) > 1 && f.Path == d.Path+".name" })...)
+			}
+		}
+		return fields
 	}
-	fields := changes(after)
-	if last := kube.Find(r.Last.Objects, live); last != nil {
-		sinceLast := changes(afterApply(live, last, false))
-		fields = slices.DeleteFunc(fields, func(f Field) bool {
-			return !slices.ContainsFunc(sinceLast, func(other Field) bool {
-				// The members of a set share their path.
-				return f.Path == other.Path && (!strings.HasSuffix(f.Path, "[]") || reflect.DeepEqual(f, other))
-			})
-		})
-	}
-	edits := make([]HandEdit, len(fields))
-	for i, field := range fields {
-		edits[i] = HandEdit{before.id, field}
+	var edits []HandEdit
+	sinceLast := undone(cmp.Or(last, next))
+	for _, field := range undone(next) {
+		// The members of a set share their path.
+		same := func(other Field) bool {
+			return field.Path == other.Path && (!strings.HasSuffix(field.Path, "[]") || reflect.DeepEqual(field, other))
+		}
+		if slices.ContainsFunc(sinceLast, same) {
+			edits = append(edits, HandEdit{kube.IDOf(live), field})
+		}
 	}
 	return edits
 }

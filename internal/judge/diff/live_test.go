@@ -32,7 +32,7 @@ var crdTypes = func() managedfields.TypeConverter {
 	all := map[string]*spec.Schema{}
 	for _, crd := range apis.CRDs {
 		kind := crd.Spec.Names.Kind
-		all[kind] = schemas()[kind].ToKubeOpenAPI()
+		all[kind] = kube.CRDSchema(kind).ToKubeOpenAPI()
 		all[kind].Properties["metadata"] = *spec.MapProperty(nil)
 		all[kind].AddExtension("x-kubernetes-group-version-kind", []any{map[string]any{"group": crd.Spec.Group, "version": "v1", "kind": kind}})
 	}
@@ -191,16 +191,16 @@ func TestForecast(t *testing.T) {
 	}
 }
 
-// checkAgainstFieldManager really applies each pool and class, and expects what afterApply foresaw.
+// checkAgainstFieldManager really applies each pool and class, and expects what kube.AfterApply foresaw.
 func checkAgainstFieldManager(t *testing.T, cluster *fakeCluster, objects []*kube.Object) {
 	for _, ours := range kube.OfKind(objects, kube.NodePool, kube.NodeClass) {
 		live := kube.Find(cluster.objects, ours)
 		if live == nil {
 			continue
 		}
-		foreseen := afterApply(live, ours, false)
+		foreseen := newObject(must(kube.AfterApply(live, ours, kube.KopsManagers...)), false)
 		// As kops does first.
-		if err := csaupgrade.UpgradeManagedFields(live, sets.New(takenOverByKops...), names.KopsManager); err != nil {
+		if err := csaupgrade.UpgradeManagedFields(live, sets.New(kube.KopsManagers...), names.KopsManager); err != nil {
 			t.Fatal(err)
 		}
 		if cluster.write(names.KopsManager, true, ours); !reflect.DeepEqual(foreseen.get("spec"), live.Object["spec"]) {

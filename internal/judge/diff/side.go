@@ -66,8 +66,12 @@ func readsKopsQueue(m addons.Metadata) bool {
 
 // newObject returns a copy of u, with the API server's defaults.
 func newObject(u *kube.Object, patch bool) *object {
-	o := &object{id: kube.IDOf(u), fields: u.DeepCopy().Object, patch: patch}
-	o.applyDefaults()
+	// A patch may lack the parents of a defaulted field, which the patched object has.
+	parents := map[string][]string{kube.NodePool: {"spec", "template", "spec"}, kube.NodeClass: {"spec"}}[u.GetKind()]
+	if parents != nil && kube.Lookup(u.Object, parents...) == nil {
+		u = &kube.Object{Object: kube.Entries(withValue(u.Object, parents, map[string]any{}))}
+	}
+	o := &object{id: kube.IDOf(u), fields: kube.WithDefaults(u).Object, patch: patch}
 	o.dropStandInDigest()
 	return o
 }

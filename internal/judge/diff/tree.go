@@ -47,11 +47,10 @@ var listKeys = map[string]string{
 }
 
 var (
-	durationPath = regexp.MustCompile(`^\.spec\.(disruption\.(consolidateAfter|budgets\[\]\.duration)|template\.spec\.(expireAfter|terminationGracePeriod))$`)
-	quantityPath = regexp.MustCompile(`^\.spec\.limits[.[]|\.resources\.(limits|requests)[.[]|\.ebs\.volumeSize$`)
+	durationPath = regexp.MustCompile(`^spec\.(disruption\.(consolidateAfter|budgets\[\]\.duration)|template\.spec\.(expireAfter|terminationGracePeriod))$`)
+	quantityPath = regexp.MustCompile(`^spec\.limits[.[]|\.resources\.(limits|requests)[.[]|\.ebs\.volumeSize$`)
 	// Exponents are left out: a large one takes for ever to work out.
 	plainQuantity = regexp.MustCompile(`^[0-9.]{1,20}[a-zA-Z]{0,2}$`)
-	plainKey      = regexp.MustCompile(`^[a-zA-Z_][\w-]*$`)
 )
 
 // A treeBuilder builds the tree of a value.
@@ -68,11 +67,8 @@ func (s treeBuilder) tree(path string, value any) any {
 			if child == nil {
 				continue
 			}
-			text := "." + key
-			if !plainKey.MatchString(key) {
-				text = fmt.Sprintf("[%q]", key)
-			}
-			b[step{Text: text}] = s.tree(path+text, child)
+			inner := kube.FieldPath(path, key)
+			b[step{Text: inner[len(path):]}] = s.tree(inner, child)
 		}
 		return b
 	case []any:
@@ -85,7 +81,7 @@ func (s treeBuilder) tree(path string, value any) any {
 func (s treeBuilder) list(path string, items []any) any {
 	key, unordered := listKeys[path[strings.LastIndexByte(path, '.')+1:]]
 	// Karpenter hashes the kubelet's settings as text.
-	unordered = unordered && !s.literal && !strings.HasPrefix(path, ".spec.kubelet")
+	unordered = unordered && !s.literal && !strings.HasPrefix(path, "spec.kubelet")
 	if len(items) == 0 || (!unordered && !slices.ContainsFunc(items, isLarge)) {
 		return leaf{items, compact(items)}
 	}

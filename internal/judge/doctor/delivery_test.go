@@ -35,7 +35,7 @@ func newPublishedWorld() *world {
 	w.Spec.Value.Channels, w.Spec.Value.AppliedChannels = []string{w.Spec.Value.OurChannel}, []string{w.Spec.Value.OurChannel}
 	w.Published.Value = &contents.Package{
 		Channel: []*channels.AddonSpec{{Name: new(patcherAddon), ManifestHash: "new"}}, Objects: ourConfigMap("a"),
-		Patches: []*unstructured.Unstructured{poolWith(`{limits: {cpu: "0.5"}, weight: 0}`)},
+		Patches: []*unstructured.Unstructured{poolWith(`{limits: {cpu: "0.5"}}`)},
 	}
 	w.Applied.Value = map[string]state.Applied{patcherAddon: {Channel: w.Spec.Value.OurChannel, Hash: "new"}}
 	w.Labelled.Value, w.Pools.Value[0].Raw = ourConfigMap("a"), poolWith(`{limits: {cpu: 500m, memory: 1Gi}}`)

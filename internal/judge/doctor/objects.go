@@ -36,18 +36,18 @@ func (c *checker) objects() error {
 		why = "It was changed after it was applied, or on its way there. Changes of your own belong in spec.patches."
 	}
 	for _, want := range published.Objects {
-		c.compare(want, kube.Find(live, want), why, c.redeliver(kube.AddonOf(want)))
+		c.compare(want, kube.Find(live, want), kube.Compare, why, c.redeliver(kube.AddonOf(want)))
 	}
 	return c.comparePatches(live)
 }
 
-func (c *checker) compare(want, have *unstructured.Unstructured, why string, fix Fix) {
+func (c *checker) compare(want, have *kube.Object, differences func(live, wanted *kube.Object) []kube.Difference, why string, fix Fix) {
 	object := objectOf(want.GetKind(), want)
 	f := Finding{Code: objectDiffers, Object: object, Summary: object.String() + " is missing", Fixes: []Fix{fix}}
 	f.Evidence = []string{"The published package has it, and the cluster does not.", why}
 	if have != nil {
 		// The queue's setting has a check of its own.
-		fields := slices.DeleteFunc(kube.Lacks(have, want), func(field string) bool { return strings.Contains(field, "["+names.QueueSetting+"]") })
+		fields := slices.DeleteFunc(kube.Paths(differences(have, want)), func(field string) bool { return strings.Contains(field, "["+names.QueueSetting+"]") })
 		if len(fields) == 0 {
 			return
 		}

@@ -31,24 +31,21 @@ func (c *checker) comparePatches(live []*kube.Object) error {
 		switch success := patcher.Status.LastSuccessfulTime; {
 		case len(blocking) > 0:
 			c.add(c.conflicted(objectOf(patch.GetKind(), patch), blocking))
-		case have == nil || kube.HasPatch(have, patch):
+		case have == nil || len(kube.ComparePatch(have, patch)) == 0:
 		case fault != nil && c.old(fault.Since): // it is reported as the cause
 		case success == nil || !success.After(arrived):
 			f := c.pendingPatch(have, patch)
 			f.Since = arrived
 			c.add(f)
 		default:
-			c.compare(patch, have, "The patcher sets it again on its next run.", c.runPatcher())
+			c.compare(patch, have, kube.ComparePatch, "The patcher sets it again on its next run.", c.runPatcher())
 		}
 	}
 	return nil
 }
 
 func (c *checker) pendingPatch(have, patch *kube.Object) Finding {
-	object, difference := objectOf(patch.GetKind(), patch), "It still has a field of an earlier patch."
-	if fields := kube.Lacks(have, patch); len(fields) > 0 {
-		difference = "It differs in " + listed(fields) + "."
-	}
+	object, difference := objectOf(patch.GetKind(), patch), "It differs in "+listed(kube.Paths(kube.ComparePatch(have, patch)))+"."
 	return Finding{
 		Code: patchPending, Object: object, Summary: "The patch of " + object.String() + " is pending",
 		Evidence: []string{difference, "The patcher has the patch, and has not finished a run since it arrived. It runs every two minutes."},

@@ -81,7 +81,7 @@ func (p *Package) CRDs() ([]*kube.Object, error) {
 func (p *Package) PendingPatches(live []*kube.Object) []*kube.Object {
 	return kube.Filter(p.Patches, func(patch *kube.Object) bool {
 		object := kube.Find(live, patch)
-		return object != nil && !kube.HasPatch(object, patch)
+		return object != nil && len(kube.ComparePatch(object, patch)) > 0
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 )
 
@@ -39,7 +38,7 @@ func (t target) gaps(r *rendering) []gap {
 	if rendered == nil {
 		return nil // a patch of the user's deletes it, which verify reports
 	}
-	want, have := kube.SpecOf(diff.WithDefaults(t.Object)), kube.SpecOf(diff.WithDefaults(rendered))
+	want, have := kube.SpecOf(kube.WithDefaults(t.Object)), kube.SpecOf(kube.WithDefaults(rendered))
 	if t.GetKind() == kube.NodePool {
 		return gapsBetween(path{{key: "nodePool"}}, want, have)
 	}

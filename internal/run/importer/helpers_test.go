@@ -19,7 +19,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/importer"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
@@ -190,7 +189,7 @@ func named(t *testing.T, objects []*kube.Object, kind, name string) *kube.Object
 
 func typed[T any](object *kube.Object) *T {
 	into := new(T)
-	cloudtest.Must(0, json.Unmarshal(cloudtest.Must(json.Marshal(diff.WithDefaults(object).Object)), into))
+	cloudtest.Must(0, json.Unmarshal(cloudtest.Must(json.Marshal(kube.WithDefaults(object).Object)), into))
 	return into
 }
 

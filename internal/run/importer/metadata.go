@@ -5,10 +5,10 @@ import (
 	"maps"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
@@ -92,7 +92,8 @@ func (im *importer) warnOfOtherOwners(o *object) {
 			break
 		}
 	}
-	if managers := diff.LastingManagers(o.Object); len(managers) > 0 {
+	takenOver := func(manager string) bool { return slices.Contains(kube.KopsManagers, manager) }
+	if managers := slices.DeleteFunc(kube.ManagersOfSpec(o.Object), takenOver); len(managers) > 0 {
 		im.report.Warnf(o.whole(), "%s will still own fields of the %s, and such a field stays in the cluster when the config drops it; "+
 			"once ours is applied, remove that field manager, as docs/import.md shows", strings.Join(managers, " and "), o)
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/importer"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -102,7 +101,7 @@ func TestTheConfigHasOnlyWhatDiffers(t *testing.T) {
 
 	var served []*kube.Object
 	for _, object := range cloudtest.Must(kube.Parse([]byte(s.poolsText()))) {
-		object = diff.WithDefaults(object)
+		object = kube.WithDefaults(object)
 		object.SetAnnotations(map[string]string{"karpenter.sh/nodepool-hash": "1", "kubectl.kubernetes.io/last-applied-configuration": "{}"})
 		object.Object["status"] = map[string]any{"conditions": []any{}}
 		served = append(served, object)

@@ -29,7 +29,9 @@ func (im *importer) verify(ctx context.Context) (err error) {
 	for _, t := range im.targets() {
 		im.listGaps(t)
 	}
-	im.findCosts()
+	if err := im.findCosts(); err != nil {
+		return err
+	}
 	for _, name := range kube.NamesOfKind(im.rendered.Objects, kube.NodePool) {
 		if im.found.live && im.found.find(kube.NodePool, name) == nil {
 			im.Notes = append(im.Notes, "the config also gives the NodePool "+name+", which the cluster does not have yet; to keep it from launching nodes, set nodePools."+name+".launch: false")
@@ -87,14 +89,18 @@ func (im *importer) checkHashVersion(o *object) {
 	}
 }
 
-func (im *importer) findCosts() {
+func (im *importer) findCosts() error {
 	var before []*kube.Object
 	targets := im.targets()
 	for _, o := range im.found.objects {
 		im.checkHashVersion(o)
 		switch imported := slices.ContainsFunc(targets, func(t target) bool { return t.object == o }); {
 		case imported && len(o.GetManagedFields()) == 0:
-			before = append(before, diff.AsApplied(o.Object))
+			applied, err := kube.AsApplied(o.Object)
+			if err != nil {
+				return err
+			}
+			before = append(before, applied)
 		case imported || im.found.live || o.GetKind() == kube.NodeClass:
 			before = append(before, o.Object)
 		}
@@ -117,4 +123,5 @@ func (im *importer) findCosts() {
 		}
 	}
 	slices.Sort(im.Unharmed)
+	return nil
 }

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
@@ -176,8 +178,9 @@ func (a *API) change(r *http.Request, object *kube.Object) {
 		object.SetManagedFields(nil)
 	default:
 		object.Object["spec"] = patch["spec"]
+		owned, _ := fieldpath.SetFromValue(value.NewValueInterface(map[string]any{"spec": patch["spec"]})).ToJSON() // it writes to memory
 		object.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: r.FormValue("fieldManager"), Operation: metav1.ManagedFieldsOperationApply,
-			FieldsV1: metav1.NewFieldsV1(`{"f:spec":{}}`)}})
+			FieldsV1: metav1.NewFieldsV1(string(owned))}})
 	}
 }
 
