@@ -16,7 +16,8 @@ import (
 type Conflict struct {
 	Object        kube.ID
 	Path, Manager string
-	Live, Ours    any
+	// Live and Ours are the two values, as Show prints them.
+	Live, Ours string
 	// file is the patch's key in the patcher's ConfigMap. It is empty if forcing that file would take a field from kops.
 	file string
 }
@@ -59,7 +60,7 @@ func (c Conflict) WithKops() bool { return c.Manager == names.KopsManager }
 
 // String reads "spec.limits.cpu is 7, set by the manager kubectl-patch, and our patch says 100".
 func (c Conflict) String() string {
-	return printable(fmt.Sprintf("%s is %s, set by the manager %s, and our patch says %s", c.Path, show(c.Live), c.Manager, show(c.Ours)))
+	return printable(fmt.Sprintf("%s is %s, set by the manager %s, and our patch says %s", c.Path, c.Live, c.Manager, c.Ours))
 }
 
 // TakeBack returns the command that frees the field, or "" if that would fight kops. kubectl writes a command in our namespace.
@@ -78,7 +79,7 @@ func conflictsOf(live, patch *kube.Object) []Conflict {
 	for _, d := range kube.ComparePatch(live, patch) {
 		for _, manager := range d.Managers {
 			if !d.Added && manager != names.Manager {
-				found = append(found, Conflict{Object: kube.IDOf(live), Path: d.Path, Manager: manager, Live: d.Live, Ours: d.Wanted})
+				found = append(found, Conflict{Object: kube.IDOf(live), Path: d.Path, Manager: manager, Live: Show(d.Path, d.Live), Ours: Show(d.Path, d.Wanted)})
 			}
 		}
 	}

@@ -39,7 +39,7 @@ func TestPatchConflicts(t *testing.T) {
 			want: `spec.disruption.budgets is [{"nodes":"1%"}], set by the manager argocd, and our patch says [{"nodes":"5%"}]`, command: true},
 		{name: "another variable", patch: deployment("{name: B, value: ours}"), steps: []clusterStep{applied("kops", deployment("{name: A, value: theirs}"))}},
 		{name: "a variable of kops's", patch: deployment("{name: A, value: ours}"), steps: []clusterStep{applied("kops", deployment("{name: A, value: theirs}"))},
-			want: "spec.template.spec.containers[controller].env[A].value is theirs, set by the manager kops, and our patch says ours"},
+			want: "spec.template.spec.containers[controller].env[A].value is (hidden), set by the manager kops, and our patch says (hidden)"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			cluster := &fakeCluster{t: t}

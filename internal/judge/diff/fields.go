@@ -66,12 +66,13 @@ func (f *fieldCollector) Report(result cmp.Result) {
 	eachLeaf(path, after, func(path string, value any) { f.add(path, nil, value) })
 }
 
+// add is the only maker of a Field from an object's values, and so hides the secrets for every form of report.
 func (f *fieldCollector) add(path string, before, after any) {
-	field := Field{Path: path, Old: withoutLogins(before), New: withoutLogins(after)}
-	if field.Path == "spec.userData" {
-		field = Field{Path: field.Path, Lines: compareUserData(asString(before), asString(after))}
-	} else if (isText(before) || isText(after)) && isStringOrNil(before) && isStringOrNil(after) {
-		field = Field{Path: field.Path, Lines: compareLines(asString(before), asString(after))}
+	field := Field{Path: path, Old: withoutSecrets(path, before), New: withoutSecrets(path, after)}
+	if path == "spec.userData" {
+		field = Field{Path: path, Lines: compareUserData(asString(before), asString(after))}
+	} else if (isText(field.Old) || isText(field.New)) && isStringOrNil(before) && isStringOrNil(after) {
+		field = Field{Path: path, Lines: compareLines(asString(before), asString(after))}
 	}
 	f.fields = append(f.fields, field)
 }
@@ -116,7 +117,7 @@ func unifiedDiff(before, after string) []string {
 func compareLines(before, after string) []string {
 	lines := unifiedDiff(before, after)
 	for i, line := range lines {
-		lines[i] = asString(withoutLogins(line))
+		lines[i] = withoutLogins(line)
 	}
 	if len(lines) > maxDiffLines {
 		lines = append(lines[:maxDiffLines:maxDiffLines], fmt.Sprintf("... %s more", display.Count(len(lines)-maxDiffLines, "line")))

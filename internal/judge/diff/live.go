@@ -50,8 +50,8 @@ type HandEdit struct {
 func (e HandEdit) String() string {
 	text := fmt.Sprintf("is %s, and will be %s", show(e.Old), show(e.New))
 	switch {
-	case e.Lines != nil:
-		text = "is another text than ours"
+	case e.Lines != nil, reflect.DeepEqual(e.Old, e.New): // both values are hidden
+		text = "has another value than ours, which will be put back"
 	case e.Old == nil:
 		text = fmt.Sprintf("lacks %s, which will be put back", show(e.New))
 	case e.New == nil:

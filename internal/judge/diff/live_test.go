@@ -144,7 +144,7 @@ func TestForecast(t *testing.T) {
 			effects: "replaces nodes (may) workers", edits: []string{"spec.template.spec.requirements[node.kubernetes.io/instance-type].values[] c5.large null"}},
 		{name: "a hashed edit", steps: []clusterStep{edited("kubectl-edit", "24h", "1h")}, change: harmless, effects: "replaces nodes workers", edits: []string{"spec.template.spec.terminationGracePeriod 1h 24h"}},
 		{name: "a scaled controller", steps: []clusterStep{edited("kubectl", `"replicas":2`, `"replicas":0`)}, change: debug, edits: []string{"spec.replicas 0 2"}},
-		{name: "an added variable goes", steps: []clusterStep{edited("kubectl-edit", `"env":[`, addVariable)}, change: debug, edits: []string{"spec.template.spec.containers[controller].env[EXTRA].value 1 null"}},
+		{name: "an added variable goes", steps: []clusterStep{edited("kubectl-edit", `"env":[`, addVariable)}, change: debug, edits: []string{"spec.template.spec.containers[controller].env[EXTRA].value (hidden) null"}},
 		{name: "a variable from kubectl set stays", steps: []clusterStep{edited("kubectl-set", `"env":[`, addVariable)}, change: debug},
 		{name: "defaults and spelling", steps: []clusterStep{edited("server", `"image"`, `"imagePullPolicy":"Always","image"`)}, change: replace(controllerFile, "500m", `"0.5"`)},
 
