@@ -9,7 +9,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 )
 
 // renderController renders Karpenter itself, or else the job that patches the Karpenter of kops.
@@ -63,7 +62,7 @@ func (d *draft) addPatcher(batch *kube.Batch) error {
 	values := patcherValues{Image: d.kubectlImage(), Files: map[string]string{}, Pools: d.decided.Pools.Patched}
 	patches := map[string][]*unstructured.Unstructured{"deployment.yaml": {deployment}}
 	for _, name := range d.decided.Pools.Patched {
-		patches["pool-"+name+".yaml"] = nodepool.Patches(d.pools, name)
+		patches["pool-"+name+".yaml"] = d.pools.Patches(name)
 	}
 
 	size := 0

@@ -77,7 +77,7 @@ type draft struct {
 	report  input.Report
 
 	schemas *release.Schemas
-	pools   []*nodepool.Pool
+	pools   nodepool.Set
 	// extras are those of spec.objects, before spec.patches.
 	extras  []*unstructured.Unstructured
 	objects map[names.Addon][]*unstructured.Unstructured

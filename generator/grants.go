@@ -8,7 +8,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
@@ -41,7 +40,7 @@ var describeActions = []string{
 }
 
 func (d *draft) grants() grants {
-	decided, uses := d.decided, nodepool.UsesOf(d.pools)
+	decided, uses := d.decided, d.pools.Uses()
 	account := decided.Account
 	g := grants{
 		Cluster: decided.Name, Partition: names.PartitionOf(account.Region),

@@ -22,7 +22,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 )
 
 // labelAndRemap marks the objects as ours, and points their images at the mirror in spec.assets.
@@ -91,7 +90,7 @@ func (d *draft) replaceObjects(patched map[kube.ID]*unstructured.Unstructured) {
 			}
 		}
 	}
-	for _, object := range nodepool.ShippedObjects(d.pools) {
+	for _, object := range d.pools.ShippedObjects() {
 		object.Final = patched[kube.IDOf(object.Final)]
 	}
 }

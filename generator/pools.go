@@ -1,10 +1,12 @@
 package generator
 
 import (
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/poolcheck"
 )
 
 // chooseSchemas takes the CRDs that the cluster has, if they are at hand, and else those that we ship.
@@ -21,7 +23,7 @@ func (d *draft) chooseSchemas() error {
 		}
 		d.schemas = published
 	}
-	d.schemas.Prepare(nodepool.PoolKind, nodepool.ClassKind)
+	d.schemas.Prepare(kube.NodePool, kube.NodeClass)
 	return nil
 }
 
@@ -36,22 +38,20 @@ func (d *draft) renderPools() (err error) {
 	// The addon is there even when it is empty, or the last pool could never be pruned.
 	switch {
 	case d.decided.Pools.Ours:
-		d.objects[names.Pools] = nodepool.Shipped(d.pools)
+		d.objects[names.Pools] = d.pools.Shipped()
 	case d.decided.Pools.BesideKops:
-		d.objects[names.AddedPools] = nodepool.Shipped(d.pools)
+		d.objects[names.AddedPools] = d.pools.Shipped()
 	}
 	return nil
 }
 
 func (d *draft) reviseClasses() error {
-	nodepool.Revise(d.decided, d.pools)
-	nodepool.KeepLastNewlines(d.pools)
+	d.pools.Revise(d.decided)
+	d.pools.KeepLastNewlines()
 	return nil
 }
 
 func (d *draft) checkPools() error {
-	nodepool.CheckWarmPools(d.decided, &d.report)
-	nodepool.CheckGroups(d.decided, &d.report)
-	nodepool.Check(d.decided, d.pools, d.schemas, &d.report)
+	poolcheck.Run(d.decided, d.pools, d.schemas, &d.report)
 	return nil
 }

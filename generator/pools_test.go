@@ -192,12 +192,12 @@ func TestStoredConfigAndFactsGiveTheSamePackage(t *testing.T) {
 func TestWarmPools(t *testing.T) {
 	const onCluster, onGroup = "warmPool: {maxSize: 0}", "warmPool: {}"
 	refused(t, map[string]problemCase{
-		"on the cluster":      {setup{cluster: onCluster, edits: donor, config: pool("{}")}, "cluster.yaml:15: spec.warmPool: ", "no node of workers"},
+		"on the cluster":      {setup{cluster: onCluster, edits: donor, config: pool("{}")}, "cluster.yaml:15: spec.warmPool: ", "Auto Scaling groups need it"},
 		"on the group":        {setup{group: onGroup, edits: donor, config: pool("{}")}, "group.yaml:13: spec.warmPool: ", "no node of workers"},
-		"a pool on kops 1.35": {setup{cluster: onCluster, extend: true, kops: "1.35", config: pool("{}")}, "cluster.yaml:16: spec.warmPool: ", "no node of workers"},
+		"a pool on kops 1.35": {setup{cluster: onCluster, extend: true, kops: "1.35", config: pool("{}")}, "cluster.yaml:16: spec.warmPool: ", "Auto Scaling groups need it"},
 	})
 	for name, c := range map[string]problemCase{
-		"kops's pool":         {setup{cluster: onCluster, extend: true}, "cluster.yaml:16: spec.warmPool: ", "no node of workers"},
+		"kops's pool":         {setup{cluster: onCluster, extend: true}, "cluster.yaml:16: spec.warmPool: ", "Auto Scaling groups need it"},
 		"kops's pool, listed": {setup{group: onGroup, extend: true, config: pool(graceful)}, "group.yaml:11: spec.warmPool: ", "no node of workers"},
 	} {
 		c.flags = withInterruption

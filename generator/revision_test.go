@@ -16,7 +16,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
 )
 
 // The two revisions of the class of the group "workers", as revisionOf shows them.
@@ -60,9 +60,9 @@ func historyAfter(t *testing.T, published *addons.Package) string {
 	check(t, err)
 	group := &kops.InstanceGroup{}
 	group.Name = "workers"
-	history := parsed.Facts.History
-	history.Classes = nodepool.ClassHistory(history, parsed.Objects, []*kops.InstanceGroup{group})
-	text, err := yaml.Marshal(map[string]api.History{"history": history})
+	earlier := parsed.Facts.History
+	earlier.Classes = history.ClassHistory(earlier, parsed.Objects, []*kops.InstanceGroup{group})
+	text, err := yaml.Marshal(map[string]api.History{"history": earlier})
 	check(t, err)
 	return string(text)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
@@ -41,9 +41,9 @@ type State struct {
 	// Unapplied names the Cluster and the groups that have been edited since the last `kops update cluster`.
 	Unapplied Part[[]string]
 	// StaleLive has the classes in the cluster whose user data is not known to be what kops now has.
-	StaleLive Part[nodepool.StaleClasses]
+	StaleLive Part[userdata.StaleClasses]
 	// StalePublished has those that are published or shipped, and StaleNext those of the package that is to come.
-	StalePublished, StaleNext Part[nodepool.StaleClasses]
+	StalePublished, StaleNext Part[userdata.StaleClasses]
 
 	// From the cluster. All of it is unknown until the cluster has proved to be the one that was asked about.
 	Controller Part[*Controller]

@@ -10,7 +10,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
@@ -149,6 +149,6 @@ func (r *reader) readStaleClasses(ctx context.Context) {
 	r.StaleLive = r.staleClasses(ctx, live, r.Classes.Err)
 }
 
-func (r *reader) staleClasses(ctx context.Context, objects []*kube.Object, earlier ...error) Part[nodepool.StaleClasses] {
-	return fromStore(ctx, r, func(ctx context.Context) (nodepool.StaleClasses, error) { return r.stored.StaleClasses(ctx, objects) }, earlier...)
+func (r *reader) staleClasses(ctx context.Context, objects []*kube.Object, earlier ...error) Part[userdata.StaleClasses] {
+	return fromStore(ctx, r, func(ctx context.Context) (userdata.StaleClasses, error) { return r.stored.StaleClasses(ctx, objects) }, earlier...)
 }

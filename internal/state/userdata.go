@@ -12,19 +12,19 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 )
 
 // StaleClasses compares the user data of the classes among objects with what kops now has, and returns those
 // that are not known to be current. User data without kops's script passes.
 //
-// For a group of size 0 it reads the launch template with c.AWS. Without that, the class may be nodepool.Unverified.
-func (c *Cluster) StaleClasses(ctx context.Context, objects []*kube.Object) (nodepool.StaleClasses, error) {
-	var stale nodepool.StaleClasses
-	sources := map[string]nodepool.GroupSource{}
-	for _, class := range kube.OfKind(objects, nodepool.ClassKind) {
+// For a group of size 0 it reads the launch template with c.AWS. Without that, the class may be userdata.Unverified.
+func (c *Cluster) StaleClasses(ctx context.Context, objects []*kube.Object) (userdata.StaleClasses, error) {
+	var stale userdata.StaleClasses
+	sources := map[string]userdata.GroupSource{}
+	for _, class := range kube.OfKind(objects, kube.NodeClass) {
 		userData, _, _ := unstructured.NestedString(class.Object, "spec", "userData")
-		boot := nodepool.ReadBootConfig(userData)
+		boot := userdata.ReadBootConfig(userData)
 		if boot.Group == "" {
 			continue
 		}
@@ -37,8 +37,8 @@ func (c *Cluster) StaleClasses(ctx context.Context, objects []*kube.Object) (nod
 			source.UserData, source.UserDataErr = c.kopsUserData(ctx, boot.Group)
 			sources[boot.Group] = source
 		}
-		if state, reason := boot.CompareWith(source); state != nodepool.Current {
-			stale = append(stale, nodepool.StaleClass{Class: class.GetName(), State: state, Reason: reason})
+		if state, reason := boot.CompareWith(source); state != userdata.Current {
+			stale = append(stale, userdata.StaleClass{Class: class.GetName(), State: state, Reason: reason})
 		}
 	}
 	return stale, nil
@@ -76,7 +76,7 @@ func (c *Cluster) BootFacts(ctx context.Context, group *kops.InstanceGroup) (api
 	if group.Spec.Image == "" {
 		facts.Image = aws.ToString(template.ImageId)
 	}
-	if facts.UserData, err = nodepool.DecodeUserData(aws.ToString(template.UserData)); err != nil {
+	if facts.UserData, err = userdata.Decode(aws.ToString(template.UserData)); err != nil {
 		return facts, fmt.Errorf("the user data of launch template %s: %w", name, err)
 	}
 	return facts, nil

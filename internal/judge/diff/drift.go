@@ -12,7 +12,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 )
 
 // selectors are the fields of a class that Karpenter resolves in AWS and checks against each instance.
@@ -54,7 +54,7 @@ func classDrift(before, after *object) []Effect {
 		return []Effect{{Consequence: ReplacesNodes, May: true, Reason: "only one of the packages holds the pool's class"}}
 	}
 	var effects []Effect
-	if was := before.get("spec", "userData"); nodepool.IsStandIn(asString(was)) != nodepool.IsStandIn(asString(after.get("spec", "userData"))) {
+	if was := before.get("spec", "userData"); userdata.IsStandIn(asString(was)) != userdata.IsStandIn(asString(after.get("spec", "userData"))) {
 		effects = []Effect{{Consequence: ReplacesNodes, May: true, Reason: "one package has only a stand-in for the user data, so that cannot be compared"}}
 		after = &object{id: after.id, fields: asMap(withValue(after.fields, []string{"spec", "userData"}, was))}
 	}

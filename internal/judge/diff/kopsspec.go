@@ -12,7 +12,10 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/specrecord"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 )
 
 // This file foresees what kops will do and no manifest of ours shows, from the record of its spec in each package.
@@ -42,7 +45,7 @@ var standInDigest = regexp.MustCompile(`(?m)^# Digest of the node's configuratio
 
 // dropStandInDigest makes the stand-ins of all releases the same.
 func (o *object) dropStandInDigest() {
-	if userData := asString(o.get("spec", "userData")); nodepool.IsStandIn(userData) {
+	if userData := asString(o.get("spec", "userData")); userdata.IsStandIn(userData) {
 		asMap(o.get("spec"))["userData"] = standInDigest.ReplaceAllString(userData, "")
 	}
 }
@@ -52,11 +55,11 @@ func (o *object) dropStandInDigest() {
 func (c *comparison) matchRevisions() {
 	for id, after := range c.after.objects {
 		before := c.before.objects[id]
-		if !nodepool.IsStandIn(asString(after.get("spec", "userData"))) || c.before.Facts.History.Classes[id.Name].Revision > 1 {
+		if !userdata.IsStandIn(asString(after.get("spec", "userData"))) || c.before.Facts.History.Classes[id.Name].Revision > 1 {
 			continue
 		}
 		was, tags := asString(before.get("spec", "tags", "Name")), asMap(after.get("spec", "tags"))
-		if nodepool.IsRevisedName(was, asString(tags["Name"]), groupOf(after), c.after.Cluster) {
+		if history.IsRevisedName(was, asString(tags["Name"]), groupOf(after), c.after.Cluster) {
 			tags["Name"] = was
 		}
 	}
@@ -64,7 +67,7 @@ func (c *comparison) matchRevisions() {
 
 // groupOf names the group from which a class is made. kops names its classes for their groups.
 func groupOf(class *object) string {
-	return cmp.Or(asString(class.get("spec", "tags", nodepool.GroupTag)), class.id.Name)
+	return cmp.Or(asString(class.get("spec", "tags", nodegroup.GroupTag)), class.id.Name)
 }
 
 // compareKopsSpec finds the effects of edits to kops's spec on a pool that has the same class on both sides.
@@ -89,7 +92,7 @@ func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
 	case len(replacing) == 0:
 	case after.patch:
 		c.effect(Effect{Consequence: ReplacesNodes, Reason: "kops renders the pool anew for these edits", Subjects: nameEdits(replacing)})
-	case !nodepool.IsStandIn(userData) && userData == asString(before.get("spec", "userData")):
+	case !userdata.IsStandIn(userData) && userData == asString(before.get("spec", "userData")):
 		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "all nodes are replaced once kops writes these edits into the user data", Subjects: nameEdits(replacing)})
 	default:
 		c.effect(Effect{Consequence: ReplacesNodes, Reason: "kops writes other user data for these edits", Subjects: nameEdits(replacing)})
@@ -116,7 +119,7 @@ func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
 // compareWithoutRecords says what little can be told when a package has no record of kops's spec.
 func (c *comparison) compareWithoutRecords(group string, ofKops bool) {
 	was, is := c.before.Facts.History.NodeConfigs[group], c.after.Facts.History.NodeConfigs[group]
-	known := func(digest string) bool { return digest != "" && digest != nodepool.Hidden }
+	known := func(digest string) bool { return digest != "" && digest != specrecord.Hidden }
 	switch {
 	case c.before.KopsVersion != c.after.KopsVersion && (ofKops || is != ""):
 		c.effect(Effect{
@@ -160,8 +163,8 @@ func editsIn(before, after map[string]string) []Field {
 		switch text, set := fields[path]; {
 		case !set:
 			return nil
-		case strings.HasPrefix(text, nodepool.Hidden):
-			return nodepool.Hidden
+		case strings.HasPrefix(text, specrecord.Hidden):
+			return specrecord.Hidden
 		default:
 			return text
 		}
@@ -193,7 +196,7 @@ func nameEdits(edits []Field) []string {
 	names := make([]string, len(edits))
 	for i, edit := range edits {
 		switch list, _, inList := strings.Cut(edit.Path, "["); {
-		case inList || edit.Old == nodepool.Hidden || edit.New == nodepool.Hidden:
+		case inList || edit.Old == specrecord.Hidden || edit.New == specrecord.Hidden:
 			names[i] = list
 		case edit.Old == nil:
 			names[i] = edit.Path + " set to " + cmp.Or(asString(edit.New), `""`)

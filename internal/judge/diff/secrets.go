@@ -9,7 +9,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/specrecord"
 )
 
 // Reports go to pull requests and to the logs of CI. This file keeps out of them every value that may be a secret.
@@ -58,7 +58,7 @@ func withoutSecrets(path string, value any) any {
 		return items
 	}
 	if mayBeSecret(path) {
-		return nodepool.Hidden
+		return specrecord.Hidden
 	}
 	if text, ok := value.(string); ok {
 		return withoutLogins(text)
@@ -68,7 +68,7 @@ func withoutSecrets(path string, value any) any {
 
 // withoutLogins hides the login and the query of each URL in a text.
 func withoutLogins(text string) string {
-	return urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(text, "://"+nodepool.Hidden+"@"), "${1}"+nodepool.Hidden)
+	return urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(text, "://"+specrecord.Hidden+"@"), "${1}"+specrecord.Hidden)
 }
 
 // Show returns the value at a path of an object as a report may print it: on one line, and without secrets.

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -33,7 +33,7 @@ func TestClaims(t *testing.T) {
 		}, "", ""},
 		{"never registered", func(w *world) { unregistered(w, 12*time.Minute) }, "never-registered", "get-console-output"},
 		{"registering", func(w *world) { unregistered(w, 3*time.Minute) }, "", ""},
-		{"stale user data is the cause", func(w *world) { unregistered(w, time.Hour); staleAs(nodepool.CannotBoot)(w) }, "stale-user-data never-registered", "no node can boot"},
+		{"stale user data is the cause", func(w *world) { unregistered(w, time.Hour); staleAs(userdata.CannotBoot)(w) }, "stale-user-data never-registered", "no node can boot"},
 		{"never launched", func(w *world) { unregistered(w, time.Hour); w.claim.Status.ProviderID, w.Instances.Value = "", nil }, "never-registered", "has had no instance"},
 		{"unclaimed", stray("running", time.Hour), "instance-unclaimed", "terminate-instances --instance-ids i-stray"},
 		{"unclaimed and stopped", stray("stopped", time.Hour), "instance-unclaimed", ""},

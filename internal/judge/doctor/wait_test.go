@@ -20,7 +20,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
@@ -302,7 +302,7 @@ func TestPodsThatAPoolMatches(t *testing.T) {
 			w.pool.Status.Conditions = append(w.pool.Status.Conditions, status.Condition{Type: "NodeRegistrationHealthy", Status: "False", LastTransitionTime: ago(time.Hour)})
 			w.nominate(w.waiting(forAnHour), w.addStarting(time.Minute))
 		}, "pool-launches-fail nodes-not-joining", "Earlier nodes"},
-		{"it cannot boot", func(w *world) { staleAs(nodepool.CannotBoot)(w); w.nominate(w.waiting(), w.addStarting(time.Minute)) }, "stale-user-data nodes-not-joining", "no node can boot"},
+		{"it cannot boot", func(w *world) { staleAs(userdata.CannotBoot)(w); w.nominate(w.waiting(), w.addStarting(time.Minute)) }, "stale-user-data nodes-not-joining", "no node can boot"},
 		{"the scheduler disagrees", func(w *world) { w.nominate(w.waiting(forAnHour), w.claim) }, "pod-unexplained", "expects it on Node " + nodeName},
 		{"Karpenter is down", func(w *world) { w.Controller.Value.Status.AvailableReplicas = 0; w.waiting(forAnHour) }, "controller-down pod-unexplained", "within its limits. - Karpenter has no available pod."},
 		{"events unread", func(w *world) {

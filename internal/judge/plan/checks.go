@@ -8,7 +8,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 )
 
 // checkPackage refuses a package that was not rendered for the cluster as it is now.
@@ -89,9 +89,9 @@ func checkUserData(s *Situation) (d Decision) {
 	}
 	for _, class := range s.StaleNext.Value {
 		switch class.State {
-		case nodepool.CannotBoot:
+		case userdata.CannotBoot:
 			d.refuseUntilKops("user-data-cannot-boot", "no node could boot from the EC2NodeClass %s, whose user data does not match what kops has for the group; %s", class.Class, fix)
-		case nodepool.Outdated:
+		case userdata.Outdated:
 			d.refuseUntilKops("user-data-outdated", "the user data of the EC2NodeClass %s is outdated, so its old nodes would not be replaced; %s", class.Class, fix)
 		default:
 			d.warn("user-data-unverified", "the user data of the EC2NodeClass %s may be stale: %s", class.Class, class.Reason)
@@ -107,9 +107,9 @@ func warnAboutUserData(s *Situation) (d Decision) {
 	}
 	for _, class := range s.StalePublished.Value {
 		switch class.State {
-		case nodepool.CannotBoot:
+		case userdata.CannotBoot:
 			d.warn("user-data-cannot-boot", "%s: no new node can boot from the EC2NodeClass %s until the new user data reaches the cluster", class.Reason, class.Class)
-		case nodepool.Outdated:
+		case userdata.Outdated:
 			d.warn("user-data-outdated", "%s: new nodes of the EC2NodeClass %s boot, and the old ones stay until the new user data reaches the cluster", class.Reason, class.Class)
 		}
 	}

@@ -2,12 +2,31 @@ package nodepool
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
+
+// mergeSpec merges a config over the spec of a NodePool or an EC2NodeClass, and mends the fields that depend on others.
+func mergeSpec(ours, config map[string]any) map[string]any {
+	spec := merge(ours, config)
+	// A class has either a role or an instance profile.
+	if _, hasProfile := config["instanceProfile"]; spec["role"] != nil && !hasProfile {
+		delete(spec, "instanceProfile")
+	}
+	// Older CRDs require this field, and default it only along with the whole of disruption.
+	if disruption := kube.Entries(spec, "disruption"); disruption != nil && disruption["consolidateAfter"] == nil {
+		disruption["consolidateAfter"] = "0s"
+	}
+	if text, isText := spec["userData"].(string); isText {
+		spec["userData"] = userdata.Trimmed(text)
+	}
+	return spec
+}
 
 // merge lays config over ours, which it changes: maps merge by key, null removes, and the config's value wins.
 func merge(ours, config map[string]any) map[string]any {
@@ -31,16 +50,15 @@ func merge(ours, config map[string]any) map[string]any {
 	return ours
 }
 
-// mergeList puts the config's items first, so that an error's index is the index in the user's file.
+// mergeList merges a list item by item if its items have keys, and else takes the config's.
+// The config's items come first, so that an error's index is the index in the user's file.
 func mergeList(name string, ours, config []any) []any {
 	merged := runtime.DeepCopyJSONValue(config).([]any)
 	if input.ListKeys[name] == nil || len(config) == 0 {
 		return merged
 	}
 	for _, item := range ours {
-		switch i := slices.IndexFunc(config, func(theirs any) bool {
-			return sameItem(input.ListKeys[name], item, theirs) || movesRoot(item, theirs, config)
-		}); {
+		switch i := slices.IndexFunc(config, func(theirs any) bool { return SameItem(name, item, theirs) || movesRoot(item, theirs, config) }); {
 		case i < 0:
 			merged = append(merged, item)
 		case name == "blockDeviceMappings":
@@ -57,6 +75,27 @@ func movesRoot(ours, theirs any, config []any) bool {
 		!slices.ContainsFunc(config, func(other any) bool { return kube.Text(other, "deviceName") == kube.Text(ours, "deviceName") })
 }
 
-func sameItem(keys []string, a, b any) bool {
-	return !slices.ContainsFunc(keys, func(key string) bool { return kube.Text(a, key) != kube.Text(b, key) })
+// fitToType drops the figures of ours that EC2 would reject on a volume of another type.
+func fitToType(ebs map[string]any, volumeType string) {
+	if volumeType == "" || volumeType == "gp3" {
+		return
+	}
+	delete(ebs, "throughput")
+	if !strings.HasPrefix(volumeType, "io") {
+		delete(ebs, "iops")
+	}
+}
+
+// ItemKey returns what tells an item from the others of its list, if the config merges that list item by item.
+func ItemKey(list string, item any) (key string, keyed bool) {
+	var parts []string
+	for _, field := range input.ListKeys[list] {
+		parts = append(parts, kube.Text(item, field))
+	}
+	return strings.Join(parts, ":"), len(parts) > 0
+}
+
+// SameItem reports whether two items of a list, such as taints, have the same key.
+func SameItem(list string, a, b any) bool {
+	return !slices.ContainsFunc(input.ListKeys[list], func(field string) bool { return kube.Text(a, field) != kube.Text(b, field) })
 }

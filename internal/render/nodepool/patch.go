@@ -8,10 +8,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
@@ -32,7 +33,7 @@ func (f ownedField) isSetIn(config map[string]any) bool {
 	return set
 }
 
-func (f ownedField) placeIn(at input.Place) input.Place {
+func (f ownedField) placeIn(at yamldoc.Place) yamldoc.Place {
 	for _, key := range f.path {
 		at = at.Key(key)
 	}
@@ -40,7 +41,7 @@ func (f ownedField) placeIn(at input.Place) input.Place {
 }
 
 var kopsOwned = map[string][]ownedField{
-	PoolKind: {
+	kube.NodePool: {
 		owned("replicas", "minSize"),
 		owned("limits.nodes", "maxSize"),
 		// The CRD makes this map atomic, so even a new key would conflict with kops's.
@@ -49,7 +50,7 @@ var kopsOwned = map[string][]ownedField{
 		owned("template.spec.taints", "taints"),
 		{[]string{"template", "spec", "nodeClassRef"}, needsStandalone},
 	},
-	ClassKind: {
+	kube.NodeClass: {
 		owned("amiSelectorTerms", "image"),
 		owned("associatePublicIPAddress", "associatePublicIp"),
 		owned("blockDeviceMappings", "the root volume's fields"),
@@ -63,8 +64,8 @@ var kopsOwned = map[string][]ownedField{
 }
 
 // ownedByKops adds to kopsOwned the entries that kops makes for this group in maps that we share with it.
-func (b *builder) ownedByKops(o *Object) []ownedField {
-	fields := slices.Clone(kopsOwned[o.fromGroup.GetKind()])
+func ownedByKops(g *resolve.Group, fromGroup *kube.Object) []ownedField {
+	fields := slices.Clone(kopsOwned[fromGroup.GetKind()])
 	addEach := func(keys []string, path, groupField string) {
 		for _, key := range keys {
 			field := owned(path, groupField)
@@ -72,58 +73,57 @@ func (b *builder) ownedByKops(o *Object) []ownedField {
 			fields = append(fields, field)
 		}
 	}
-	spec := kube.SpecOf(o.fromGroup)
+	spec := kube.SpecOf(fromGroup)
 	addEach(slices.Collect(maps.Keys(kube.Entries(spec, "tags"))), "tags", "cloudLabels")
-	addEach(slices.Collect(maps.Keys(b.kubelet.KubeReserved)), "kubelet.kubeReserved", "kubelet.kubeReserved")
-	addEach(slices.Collect(maps.Keys(b.kubelet.SystemReserved)), "kubelet.systemReserved", "kubelet.systemReserved")
-	if b.kubelet.MaxPods != nil {
+	addEach(slices.Collect(maps.Keys(g.Kubelet.KubeReserved)), "kubelet.kubeReserved", "kubelet.kubeReserved")
+	addEach(slices.Collect(maps.Keys(g.Kubelet.SystemReserved)), "kubelet.systemReserved", "kubelet.systemReserved")
+	if g.Kubelet.MaxPods != nil {
 		fields = append(fields, owned("kubelet.maxPods", "kubelet.maxPods"))
 	}
 	return fields
 }
 
-// makePatch keeps of the configured object what kops does not set: the config, and our corrections unless it turns those off.
-func (b *builder) makePatch(o *Object) {
+// makePatch keeps of the configured object what kops does not set: the config and, if corrected is set, what the group gives beyond kops's own.
+func (o *Object) makePatch(kops release.Kops, g *resolve.Group, corrected bool, report *problem.Report) {
 	o.Patch = o.Configured.DeepCopy()
-	if !ptr.Deref(b.config.Corrections, true) {
-		o.Patch.Object["spec"] = merge(nil, o.config)
-		completeDisruption(kube.SpecOf(o.Patch))
+	if !corrected {
+		o.Patch.Object["spec"] = mergeSpec(nil, o.Config)
 	}
-	for _, field := range b.ownedByKops(o) {
+	for _, field := range ownedByKops(g, o.FromGroup) {
 		unstructured.RemoveNestedField(kube.SpecOf(o.Patch), field.path...)
-		if field.isSetIn(o.config) {
-			b.Errorf(field.placeIn(o.configAt), "kops %s owns this field; %s%s", b.decided.Kops.Version.Short(), field.fix, b.wayAround(o, field))
+		if field.isSetIn(o.Config) {
+			report.Error("owned-by-kops", field.placeIn(o.ConfigAt), "kops %s owns this field; %s%s", kops.Version.Short(), field.fix, field.wayAround(o.Patch.GetKind(), g.Name))
 		}
 	}
 	dropEmptyMaps(o.Patch.Object)
 }
 
 // wayAround says how to have an object of ours in the place of kops's, where that would take the field.
-func (b *builder) wayAround(o *Object, field ownedField) string {
+func (f ownedField) wayAround(kind, group string) string {
 	switch {
-	case field.fix == needsStandalone || field.path[0] == "instanceProfile":
+	case f.fix == needsStandalone || f.path[0] == "instanceProfile":
 		return ""
-	case o.fromGroup.GetKind() == PoolKind:
+	case kind == kube.NodePool:
 		return fmt.Sprintf(", or give this pool another name and `instanceGroup: %s`, which makes it a NodePool of ours on kops's EC2NodeClass. "+
-			"To stop kops's own pool then, add `%[1]s: {launch: false}`", b.group.Name)
+			"To stop kops's own pool then, add `%[1]s: {launch: false}`", group)
 	default:
-		return fmt.Sprintf(", or write this under a pool with another name and `instanceGroup: %s`, which then gets an EC2NodeClass of ours", b.group.Name)
+		return fmt.Sprintf(", or write this under a pool with another name and `instanceGroup: %s`, which then gets an EC2NodeClass of ours", group)
 	}
 }
 
 // withoutDefaultsThatKopsOwns returns the config of a pool of kops's, less what it could never take from nodePoolDefaults.
-func (b *builder) withoutDefaultsThatKopsOwns(pool *resolve.Pool) map[string]any {
-	config, own := runtime.DeepCopyJSON(b.config.NodePool), b.decided.Cluster.Config.NodePools[pool.Name].NodePool
+func withoutDefaultsThatKopsOwns(decided *resolve.Decisions, pool *resolve.WantedPool) map[string]any {
+	config, own := runtime.DeepCopyJSON(pool.Config.NodePool), decided.Cluster.Config.NodePools[pool.Name].NodePool
 	var dropped []string
-	for _, field := range kopsOwned[PoolKind] {
+	for _, field := range kopsOwned[kube.NodePool] {
 		if field.isSetIn(config) && !field.isSetIn(own) {
 			unstructured.RemoveNestedField(config, field.path...)
 			dropped = append(dropped, strings.Join(field.path, "."))
 		}
 	}
 	// A pool that launches nothing has no use for them.
-	if len(dropped) > 0 && ptr.Deref(b.config.Launch, true) {
-		b.decided.Notes = append(b.decided.Notes, fmt.Sprintf("kops makes the pool %s, which therefore does not take these fields of nodePoolDefaults: %s", pool.Name, strings.Join(dropped, ", ")))
+	if len(dropped) > 0 && !pool.Stopped() {
+		decided.Notes = append(decided.Notes, fmt.Sprintf("kops makes the pool %s, which therefore does not take these fields of nodePoolDefaults: %s", pool.Name, strings.Join(dropped, ", ")))
 	}
 	return config
 }
@@ -139,10 +139,10 @@ func dropEmptyMaps(fields map[string]any) {
 }
 
 // Patches returns the patches to kops's class and pool of a name. An empty one takes back the fields of earlier ones.
-func Patches(pools []*Pool, name string) []*unstructured.Unstructured {
-	patches := []*unstructured.Unstructured{kube.KindNamed(ClassKind).Object(name), kube.KindNamed(PoolKind).Object(name)}
-	for _, pool := range pools {
-		for i, object := range []*Object{pool.Class, pool.Pool} {
+func (s Set) Patches(name string) []*kube.Object {
+	patches := []*kube.Object{kube.KindNamed(kube.NodeClass).Object(name), kube.KindNamed(kube.NodePool).Object(name)}
+	for _, pool := range s.NodePools {
+		for i, object := range []*Object{&pool.Class.Object, &pool.Object} {
 			if object.Patch != nil && object.Patch.GetName() == name {
 				patches[i] = object.Patch
 			}

@@ -1,61 +1,31 @@
 package nodepool
 
 import (
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/kops/pkg/apis/kops"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/specrecord"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
-// Karpenter replaces every node of a class whose user data or tags change. So each way in which we have written
-// them is a revision, and a published class keeps its revision until they change for a reason of the user's.
-const (
-	// firstRevision has the group's user data and Name tag as kops has them.
-	firstRevision = 1
-	// latestRevision has user data that boots when it is stale, and a Name tag that kops does not take for its own.
-	latestRevision = 2
-)
-
-// ClassHistory returns what a render must know of the published classes, given the history that was published with them.
-func ClassHistory(history api.History, published []*kube.Object, groups []*kops.InstanceGroup) map[string]api.ClassHistory {
-	classes := map[string]api.ClassHistory{}
-	for _, group := range groups {
-		classes[group.Name] = api.ClassHistory{Revision: latestRevision}
-	}
-	for _, class := range kube.OfKind(published, ClassKind) {
-		// A package names the revision of each class but those of the first.
-		recorded, found := history.Classes[class.GetName()]
-		if !found {
-			recorded = api.ClassHistory{Revision: firstRevision, Digest: revisedFieldsDigest(class)}
-		}
-		classes[class.GetName()] = recorded
-	}
-	return classes
-}
-
-// revisedFieldsDigest covers the fields in which revisions differ. Any change in them replaces the nodes.
-func revisedFieldsDigest(class *unstructured.Unstructured) string {
-	data, _ := json.Marshal([]any{kube.SpecOf(class)["userData"], kube.SpecOf(class)["tags"]}) // they came from JSON
-	return fmt.Sprintf("%.16x", sha256.Sum256(data))
-}
-
 // Revise brings the classes that we ship to the latest revision, but for those whose nodes only that would replace.
 // It comes after spec.patches, because it compares each class with the one that is published.
-func Revise(decided *resolve.Decisions, pools []*Pool) {
+func (s Set) Revise(decided *resolve.Decisions) {
 	var kept, guessed []string
-	for _, p := range onePerClass(pools) {
-		if !p.Class.ours || p.Class.Final == nil {
+	for _, p := range s.Classes {
+		if !p.Wanted.Ours || p.Final == nil {
 			continue
 		}
-		name, differs := p.Class.Final.GetName(), slices.ContainsFunc(p.revisions, p.Class.awaits)
+		name, differs := p.Final.GetName(), slices.ContainsFunc(p.revisions, p.awaits)
 		if p.keepsFirstRevision() {
 			if differs {
 				kept = append(kept, name)
@@ -66,8 +36,8 @@ func Revise(decided *resolve.Decisions, pools []*Pool) {
 		if differs && p.published.Revision == 0 && decided.Cluster.Facts.InstanceGroups[name].UserData != "" {
 			guessed = append(guessed, name)
 		}
-		p.Class.revise(p.revisions)
-		decided.Facts.RecordClass(name, api.ClassHistory{Revision: latestRevision})
+		p.revise(p.revisions)
+		decided.Facts.RecordClass(name, api.ClassHistory{Revision: history.LatestRevision})
 	}
 	if len(guessed) > 0 {
 		decided.Notes = append(decided.Notes, fmt.Sprintf("the facts have no history of these pools, so they are written as new ones: %s. "+
@@ -80,14 +50,14 @@ func Revise(decided *resolve.Decisions, pools []*Pool) {
 	}
 }
 
-func (p *Pool) keepsFirstRevision() bool {
-	return p.published.Revision == firstRevision && (p.published.Digest == "" || p.published.Digest == revisedFieldsDigest(p.Class.Final))
+func (p *Class) keepsFirstRevision() bool {
+	return p.published.Revision == history.FirstRevision && (p.published.Digest == "" || p.published.Digest == history.RevisedFieldsDigest(p.Final))
 }
 
-// keptName is the Name tag that the class has from us in the first revision, if a later one has another.
-func (p *Pool) keptName() string {
+// KeptName is the Name tag that the class has from us in the first revision, if a later one has another.
+func (p *Class) KeptName() string {
 	for _, field := range p.revisions {
-		if slices.Contains(field.path, nameTag) {
+		if slices.Contains(field.path, "Name") {
 			return field.first
 		}
 	}
@@ -95,25 +65,25 @@ func (p *Pool) keptName() string {
 }
 
 // publishedClass returns what the facts tell of the class in the package that is in force, if anything.
-func (b *builder) publishedClass() api.ClassHistory {
-	history := b.decided.Cluster.Facts.History
-	if class, found := history.Classes[b.class.Name]; found {
-		if class.Revision < firstRevision || class.Revision > latestRevision {
-			b.Errorf(b.decided.Cluster.FactsAt.Key("history").Key("classes").Key(b.class.Name).Key("revision"),
-				"this release knows the revisions %d to %d, and not %d; use the release that wrote these facts, or a later one", firstRevision, latestRevision, class.Revision)
+func publishedClass(decided *resolve.Decisions, wanted *resolve.WantedClass, report *problem.Report) api.ClassHistory {
+	earlier := decided.Cluster.Facts.History
+	if class, found := earlier.Classes[wanted.Name]; found {
+		if class.Revision < history.FirstRevision || class.Revision > history.LatestRevision {
+			report.Error("later-history", decided.Cluster.FactsAt.Key("history").Key("classes").Key(wanted.Name).Key("revision"),
+				"this release knows the revisions %d to %d, and not %d; use the release that wrote these facts, or a later one", history.FirstRevision, history.LatestRevision, class.Revision)
 		}
 		return class
 	}
 	// Every class of the first revision is named after its group.
-	if b.class.Name != b.group.Name {
-		return api.ClassHistory{Revision: latestRevision}
+	if wanted.Name != wanted.Group.Name {
+		return api.ClassHistory{Revision: history.LatestRevision}
 	}
 	// The facts of a package with a class of the first revision show the pool by its node config. Where the config
 	// replaces the user data they have none, and then any facts of the group may be those of such a package.
-	_, hasNodeConfig := history.NodeConfigs[b.group.Name]
-	_, hasFacts := b.decided.Cluster.Facts.InstanceGroups[b.group.Name]
-	if hasNodeConfig || (hasFacts && b.overrides("userData")) {
-		return api.ClassHistory{Revision: firstRevision}
+	_, hasNodeConfig := earlier.NodeConfigs[wanted.Group.Name]
+	_, hasFacts := decided.Cluster.Facts.InstanceGroups[wanted.Group.Name]
+	if hasNodeConfig || (hasFacts && wanted.Sets("userData")) {
+		return api.ClassHistory{Revision: history.FirstRevision}
 	}
 	return api.ClassHistory{}
 }
@@ -125,27 +95,21 @@ type revisedField struct {
 }
 
 // revisedFields lists where the revisions of the group's class differ. What the user has set is in neither.
-func (b *builder) revisedFields(class classValues) []revisedField {
+func revisedFields(decided *resolve.Decisions, wanted *resolve.WantedClass) []revisedField {
+	g := wanted.Group
 	var fields []revisedField
-	if name := launchTemplateName(b.decided, b.group); name != "" && !b.setsNameTag() {
-		fields = append(fields, revisedField{[]string{"tags", nameTag}, name, latestName(b.group.Name, b.decided.Cluster.Name)})
+	if name := g.NameTag(); !g.IsKarpenterManaged() && !setsNameTag(wanted) {
+		fields = append(fields, revisedField{[]string{"tags", "Name"}, name, history.LatestName(wanted.Group.Name, decided.Cluster.Name)})
 	}
-	if script := withUncheckedHash(b.facts.UserData); script != b.facts.UserData && !b.overrides("userData") {
-		first, latest := trimmed(class.UserData), trimmed(b.withAdditionalUserData(script))
-		if len(latest) <= maxUserData || len(first) > maxUserData {
+	if script := userdata.WithUncheckedHash(g.Facts.UserData); script != g.Facts.UserData && !wanted.Sets("userData") {
+		first, latest := userData(wanted, g.Facts.UserData), userData(wanted, script)
+		if len(latest) <= userdata.MaxSize || len(first) > userdata.MaxSize {
 			fields = append(fields, revisedField{[]string{"userData"}, first, latest})
 		} else {
-			b.decided.Notes = append(b.decided.Notes, fmt.Sprintf("the user data of %s is too near EC2's limit to be made to boot when it is stale; move some additionalUserData to fileAssets or hooks", b.group.Name))
+			decided.Notes = append(decided.Notes, fmt.Sprintf("the user data of %s is too near EC2's limit to be made to boot when it is stale; move some additionalUserData to fileAssets or hooks", wanted.Group.Name))
 		}
 	}
 	return fields
-}
-
-func latestName(group, cluster string) string { return group + ".karpenter." + cluster }
-
-// IsRevisedName reports whether two Name tags are those that the first and the latest revision give the class of a group.
-func IsRevisedName(first, latest, group, cluster string) bool {
-	return first == group+"."+cluster && latest == latestName(group, cluster)
 }
 
 // awaits reports whether a field has the value of the first revision, which spec.patches may have changed.
@@ -159,11 +123,39 @@ func (o *Object) revise(fields []revisedField) {
 		if !o.awaits(field) {
 			continue
 		}
-		for _, step := range []*unstructured.Unstructured{o.fromGroup, o.Configured, o.Final} {
+		for _, step := range []*kube.Object{o.FromGroup, o.Configured, o.Final} {
 			last := len(field.path) - 1
 			if parent := kube.Entries(kube.SpecOf(step), field.path[:last]...); parent != nil {
 				parent[field.path[last]] = field.latest
 			}
 		}
+	}
+}
+
+func setsNameTag(class *resolve.WantedClass) bool {
+	_, onCluster := class.Group.Cluster.Spec.CloudLabels["Name"]
+	_, onGroup := class.Group.Spec.CloudLabels["Name"]
+	_, inConfig := kube.Entries(class.Config, "tags")["Name"]
+	return onCluster || onGroup || inConfig
+}
+
+// publishedWithLastingTaints reports whether an earlier release may have published the pool, with a driver's taint as a lasting one.
+// Moving the taint would replace its nodes, so it moves only with the next change of the group's node config, which replaces them anyway.
+func publishedWithLastingTaints(decided *resolve.Decisions, pool *resolve.WantedPool) bool {
+	earlier, g, spec := decided.Cluster.Facts.History, pool.Group, kopsSpec(decided)
+	if slices.Contains(earlier.StartupTaints, g.Name) {
+		return false
+	}
+	published, found := earlier.NodeConfigs[g.Name]
+	if !found {
+		return pool.Class.Sets("userData") // No node config is recorded for such a pool.
+	}
+	now := spec.EarlierDigest(g.Group, false)
+	return published == now || published == specrecord.Hidden || now == specrecord.Hidden || published == spec.EarlierDigest(g.Group, true)
+}
+
+func recordStartupTaint(decided *resolve.Decisions, pool *resolve.WantedPool, taint corev1.Taint) {
+	if pool.NamedAfterGroup() && taint.Key != ciliumTaint.Key && nodegroup.IsStartupTaint(taint.Key) {
+		decided.Facts.RecordStartupTaints(pool.Group.Name)
 	}
 }

@@ -1,109 +1,91 @@
 package nodepool
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/base64"
-	"fmt"
-	"mime"
+	"cmp"
 	"slices"
 	"strings"
 
 	"k8s.io/kops/pkg/apis/kops"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
-const (
-	// maxUserData is EC2's limit, before base64.
-	maxUserData = 16 << 10
-	// usualScriptSize is the room that is kept for kops's script while a stand-in takes its place.
-	usualScriptSize = 5400
-
-	standInStart  = "#!/bin/bash\n# A stand-in for kops's nodeup script"
-	standInScript = standInStart + ", for review only.\nexit 1\n"
-)
-
-func (b *builder) userData() string {
-	if b.overrides("userData") || !b.ours {
-		return standInStart
+// userData returns a script of kops's with the group's additionalUserData. Where the config or kops writes the user data, it is a stand-in.
+func userData(class *resolve.WantedClass, script string) string {
+	if class.Sets("userData") || !class.Ours {
+		return userdata.Trimmed(userdata.StandIn)
 	}
-	recordGroup(b.decided, b.group)
-	script := b.facts.UserData
-	if script == "" {
-		script = standInScript
-		b.assume("userData", "a stand-in that cannot boot a node")
+	return userdata.Trimmed(userdata.WithParts(cmp.Or(script, userdata.StandIn), class.Group.Spec.AdditionalUserData))
+}
+
+// exactUserData returns the user data of a class that has a userDataTemplate, or that is held as it was imported.
+// Unlike other user data, that is kept to the byte. It is empty for any other class.
+func exactUserData(kopsRelease release.Kops, class *resolve.WantedClass, report *problem.Report) string {
+	ofKops := class.Group.Facts.UserData
+	template, at := fromOnePool(class, "userDataTemplate", report, func(p *resolve.WantedPool) string { return p.Config.UserDataTemplate })
+	held, _ := fromOnePool(class, "imported.userData", report, func(p *resolve.WantedPool) string {
+		if !p.HeldAsImported() || ofKops == "" {
+			return ""
+		}
+		return p.Config.Imported.UserData
+	})
+	if template != "" && !checkTemplate(kopsRelease, class, template, at, report) || template+held == "" || !class.Ours || class.Sets("userData") {
+		return ""
 	}
-	for i, part := range b.missingParts(script) {
-		if _, _, err := mime.ParseMediaType(part.Type); err != nil || !strings.Contains(part.Type, "/") || strings.ContainsAny(part.Type, "\r\n") {
-			b.Errorf(b.group.At.Spec("additionalUserData").Index(i).Key("type"), "%q is not a MIME type; give one such as text/x-shellscript", part.Type)
+	script := userdata.BareScript(userdata.WithUncheckedHash(cmp.Or(ofKops, userdata.StandIn)))
+	if held != "" {
+		script = strings.ReplaceAll(held, userdata.ScriptMarker, userdata.BareScript(ofKops))
+	}
+	return strings.ReplaceAll(cmp.Or(template, userdata.ScriptMarker), userdata.ScriptMarker, script)
+}
+
+// fromOnePool returns a field that any one of the class's pools can set for all.
+func fromOnePool(class *resolve.WantedClass, field string, report *problem.Report, of func(*resolve.WantedPool) string) (value string, at yamldoc.Place) {
+	var first *resolve.WantedPool
+	for _, pool := range class.Pools {
+		switch own := of(pool); {
+		case own == "":
+		case first == nil:
+			first, value, at = pool, own, pool.At.Path(field)
+		case own != value:
+			report.Error("class-conflict", pool.At.Path(field),
+				"the pool %s shares the EC2NodeClass %s, and sets this differently; keep one, or give this pool another nodeClassName", first.Name, class.Name)
 		}
 	}
-	return b.withAdditionalUserData(script)
+	return value, at
 }
 
-// missingParts returns the group's additionalUserData, unless the script comes with it.
-// A launch template's user data does, and nodeupscript.sh never does.
-func (b *builder) missingParts(script string) []kops.UserData {
-	if IsMultipart(script) {
-		return nil
+func checkTemplate(kopsRelease release.Kops, class *resolve.WantedClass, template string, at yamldoc.Place, report *problem.Report) (usable bool) {
+	g := class.Group
+	switch {
+	case !class.Ours:
+		report.Error("owned-by-kops", at, "kops %s owns the user data of this pool; set hooks or fileAssets on the InstanceGroup", kopsRelease.Version.Short())
+	case class.Sets("userData"):
+		report.Error("user-data-twice", at, "nodeClass.userData sets the user data too; keep one")
+	case strings.Contains(template, userdata.ScriptMarker) && userdata.IsMultipart(g.Facts.UserData):
+		report.Error("template-around-parts", at,
+			"the user data of the group %s is MIME parts already, and cannot go within other text; move your parts to its additionalUserData, and remove this", g.Name)
+	case slices.ContainsFunc(g.Spec.AdditionalUserData, func(part kops.UserData) bool { return !strings.Contains(template, strings.TrimSpace(part.Content)) }):
+		report.Warn("template-omits-parts", at, "this leaves out additionalUserData of the group %s; add those parts here, or move yours there and remove this", g.Name)
+		return true
+	default:
+		return true
 	}
-	return b.group.Spec.AdditionalUserData
+	return false
 }
 
-func (b *builder) withAdditionalUserData(script string) string {
-	parts := b.missingParts(script)
-	if len(parts) == 0 {
-		return script
+// KeepLastNewlines keeps kops from dropping the newline that ends exact user data, which would replace every node.
+// kops cuts a manifest just before each "\n---", so the user data must not end its document. An empty status is the one
+// key that sorts after spec, and the API server passes over it. It comes after spec.patches, which take no status.
+func (s Set) KeepLastNewlines() {
+	for _, class := range s.Classes {
+		if class.exactUserData && class.Final != nil && strings.HasSuffix(kube.Text(kube.SpecOf(class.Final), "userData"), "\n") {
+			class.Final.Object["status"] = map[string]any{}
+		}
 	}
-	return multipart(slices.Concat([]kops.UserData{{Name: "nodeup.sh", Type: "text/x-shellscript", Content: script}}, parts))
-}
-
-// IsStandIn reports whether user data has a stand-in for kops's script, as that of a package for review does.
-func IsStandIn(userData string) bool { return strings.Contains(userData, standInStart) }
-
-// multipart joins parts for cloud-init, under a boundary that none of them holds.
-func multipart(parts []kops.UserData) string {
-	boundary := "MIMEBOUNDARY"
-	for n := 1; slices.ContainsFunc(parts, func(p kops.UserData) bool { return strings.Contains(p.Content, "--"+boundary) }); n++ {
-		boundary = fmt.Sprintf("BOUNDARY%.8x", sha256.Sum256(fmt.Append(nil, n, parts)))
-	}
-	// Bare newlines suit cloud-init, and keep the manifest readable.
-	text := fmt.Appendf(nil, "Content-Type: multipart/mixed; boundary=%q\nMIME-Version: 1.0\n\n", boundary)
-	for _, part := range parts {
-		disposition := mime.FormatMediaType("attachment", map[string]string{"filename": part.Name})
-		text = fmt.Appendf(text, "--%s\nContent-Type: %s\nContent-Disposition: %s\n%s\n", boundary, part.Type, disposition, body(part.Content))
-	}
-	return string(fmt.Appendf(text, "--%s--\n", boundary))
-}
-
-// body returns a part's last header and its content. cloud-init mangles all but ASCII unless it is in base64.
-func body(content string) string {
-	if !strings.ContainsFunc(content, func(r rune) bool { return r > '~' || r == '\r' }) {
-		return "Content-Transfer-Encoding: 7bit\n\n" + content
-	}
-	const lineLength = 76
-	lines := slices.Collect(slices.Chunk(base64.StdEncoding.AppendEncode(nil, []byte(content)), lineLength))
-	return "Content-Transfer-Encoding: base64\n\n" + string(bytes.Join(lines, []byte("\n")))
-}
-
-// userDataSize is the size that EC2 will see.
-func userDataSize(userData string) int {
-	if IsStandIn(userData) {
-		return len(userData) + usualScriptSize
-	}
-	return len(userData)
-}
-
-func trimUserData(spec map[string]any) {
-	if userData, ok := spec["userData"].(string); ok {
-		spec["userData"] = trimmed(userData)
-	}
-}
-
-// trimmed drops a last newline, which kops does with one way of delivery and not with the other.
-// That would change the class's hash and replace every node. Text with a CR is quoted, and safe.
-func trimmed(userData string) string {
-	if strings.Contains(userData, "\r") {
-		return userData
-	}
-	return strings.TrimRight(userData, "\n")
 }

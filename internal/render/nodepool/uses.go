@@ -14,23 +14,23 @@ type Uses struct {
 	Reservations, PlacementGroups bool
 }
 
-// UsesOf reads the final classes, so that what the config and the patches add is covered too.
-func UsesOf(pools []*Pool) Uses {
+// Uses reads the final classes, so that what the config and the patches add is covered too.
+func (s Set) Uses() Uses {
 	var uses Uses
-	for _, pool := range onePerClass(pools) {
-		if pool.Class.Final == nil {
+	for _, class := range s.Classes {
+		if class.Final == nil {
 			continue
 		}
-		if pool.NodeRoleARN != "" {
-			uses.ProfileRoles = append(uses.ProfileRoles, pool.NodeRoleARN)
+		if class.NodeRoleARN != "" {
+			uses.ProfileRoles = append(uses.ProfileRoles, class.NodeRoleARN)
 		}
-		for _, need := range release.ClassNeeds(pool.Class.Final) {
+		for _, need := range release.ClassNeeds(class.Final) {
 			switch need.Kind {
 			case release.NeedParameter:
 				uses.Parameters = append(uses.Parameters, need.Name)
 			case release.NeedVolumeKey:
 				// kops grants the keys of its own classes.
-				if pool.Class.ours {
+				if class.Wanted.Ours {
 					uses.VolumeKeys = append(uses.VolumeKeys, need.Name)
 				}
 			case release.NeedNodeRole:

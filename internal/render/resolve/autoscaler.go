@@ -17,7 +17,7 @@ func (r *resolver) checkClusterAutoscaler() {
 	}
 	scaled := slices.DeleteFunc(slices.Clone(r.Cluster.Groups), func(g *input.Group) bool {
 		return !g.Spec.Role.HasNode() || g.IsKarpenterManaged() || !ptr.Deref(g.Spec.Autoscale, true) ||
-			ptr.Deref(g.Spec.MaxSize, kopsDefaultSize) <= ptr.Deref(g.Spec.MinSize, kopsDefaultSize)
+			ptr.Deref(g.Spec.MaxSize, KopsDefaultSize) <= ptr.Deref(g.Spec.MinSize, KopsDefaultSize)
 	})
 	// A group with taints is for pods of its own, so the two may share the cluster on purpose.
 	var rivals []string

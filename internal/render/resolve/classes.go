@@ -5,54 +5,79 @@ import (
 	"reflect"
 	"slices"
 
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
-// A Class is an EC2NodeClass, with the pools that use it.
-type Class struct {
+// A WantedClass is an EC2NodeClass, with the pools that use it.
+type WantedClass struct {
 	Name  string
-	Group *input.Group
-	Pools []*Pool
+	Group *Group
+	Pools []*WantedPool
 	// Ours is set if the package ships it.
 	Ours bool
 	// Config is the nodeClass of the pool that changes it, with nodePoolDefaults under it.
 	Config map[string]any
-	At     input.Place
+	At     yamldoc.Place
 
-	changedBy *Pool
+	changedBy *WantedPool
 }
 
 // Namesake returns the one of its pools that has the class's name, or nil.
-func (c *Class) Namesake() *Pool {
-	if i := slices.IndexFunc(c.Pools, func(p *Pool) bool { return p.Name == c.Name }); i >= 0 {
+func (c *WantedClass) Namesake() *WantedPool {
+	if i := slices.IndexFunc(c.Pools, func(p *WantedPool) bool { return p.Name == c.Name }); i >= 0 {
 		return c.Pools[i]
 	}
 	return nil
 }
 
-// Patched reports whether the class is kops's, and the config asks for a change in it or lists kops's pool.
-func (c *Class) Patched() bool { return !c.Ours && (c.Namesake() != nil || len(c.Config) > 0) }
+// Sets reports whether the config writes a field of the class, so that the group's is not needed.
+func (c *WantedClass) Sets(field string) bool {
+	_, set := c.Config[field]
+	return set
+}
+
+// Requirements returns those of the pool that has the class's name. The class heeds no other pool, so that adding a pool changes no class.
+func (c *WantedClass) Requirements() scheduling.Requirements {
+	return cmp.Or(c.Namesake(), &WantedPool{}).Requirements()
+}
+
+// patched reports whether the class is kops's, and the config asks for a change in it or lists kops's pool.
+func (c *WantedClass) patched() bool { return !c.Ours && (c.Namesake() != nil || len(c.Config) > 0) }
 
 // sharedSuffix makes the name of a group's unchanged class, where a changed one has the group's name.
 const sharedSuffix = "-shared"
 
-// resolveClasses gives each pool its class. What is written under one pool reaches another only if they name the same class,
+// assignClasses gives each pool its class. What is written under one pool reaches another only if they name the same class,
 // or if that is kops's.
-func (r *resolver) resolveClasses() {
-	classes := map[string]*Class{}
-	var unchanged []*Pool
+func assignClasses(c *input.Cluster, pools Pools, report *problem.Report) {
+	classes := map[string]*WantedClass{}
+	use := func(name string, pool *WantedPool) {
+		own := &WantedClass{Name: name, Group: pool.Group, Ours: !slices.Contains(pools.MadeByKops, name), Config: pool.Config.NodeClass, At: pool.At.Key("nodeClass")}
+		if class := cmp.Or(classes[name], own); class.admit(c, pool, report) {
+			classes[name] = class
+			return
+		}
+		// Later stages go on with a class for this pool alone, to find its other faults.
+		own.Name, own.Ours, own.Pools, pool.Class = pool.Name, true, []*WantedPool{pool}, own
+	}
+	var unchanged []*WantedPool
 	// kops's pools go first, since their classes have their names whatever the others ask for.
 	for _, ours := range []bool{false, true} {
-		for _, pool := range r.Pools.All {
+		for _, pool := range pools.All {
 			switch named := pool.Config.NodeClassName; {
 			case pool.Ours != ours:
 			case !pool.Ours:
 				if named != "" && named != pool.Name {
-					r.Errorf(pool.At.Key("nodeClassName"), "kops makes this pool, and gives it the class %s; remove this, or give the pool another name and `instanceGroup: %[1]s`", pool.Name)
+					report.Error("owned-by-kops", pool.At.Key("nodeClassName"),
+						"kops makes this pool, and gives it the class %s; remove this, or give the pool another name and `instanceGroup: %[1]s`", pool.Name)
 				}
-				r.useClass(classes, pool.Name, pool)
-			case named != "" || r.changesClass(pool):
-				r.useClass(classes, cmp.Or(named, pool.Name), pool)
+				use(pool.Name, pool)
+			case named != "" || changesClass(c, pool):
+				use(cmp.Or(named, pool.Name), pool)
 			default:
 				unchanged = append(unchanged, pool)
 			}
@@ -63,42 +88,39 @@ func (r *resolver) resolveClasses() {
 		if taken := classes[name]; taken != nil && taken.Ours && (taken.changedBy != nil || taken.Group != pool.Group) {
 			name += sharedSuffix
 		}
-		r.useClass(classes, name, pool)
+		use(name, pool)
 	}
-	for _, pool := range r.Pools.All {
+	for _, pool := range pools.All {
 		pool.Config.NodeClass = pool.Class.Config
 	}
 }
 
-func (r *resolver) changesClass(pool *Pool) bool {
-	return len(r.Cluster.Config.NodePools[pool.Name].NodeClass) > 0 || pool.Config.UserDataTemplate != ""
+func changesClass(c *input.Cluster, pool *WantedPool) bool {
+	return len(c.Config.NodePools[pool.Name].NodeClass) > 0 || pool.Config.UserDataTemplate != ""
 }
 
-func (r *resolver) useClass(classes map[string]*Class, name string, pool *Pool) {
-	own := &Class{Name: name, Group: pool.Group, Ours: !slices.Contains(r.Pools.MadeByKops, name), Config: pool.Config.NodeClass, At: pool.At.Key("nodeClass")}
-	class := cmp.Or(classes[name], own)
-	at, changes := r.Cluster.PoolAt(pool.Name), r.changesClass(pool)
+// admit makes a pool one of the class's, or reports why it cannot be.
+func (c *WantedClass) admit(cluster *input.Cluster, pool *WantedPool, report *problem.Report) bool {
+	at, changes := cluster.PoolAt(pool.Name), changesClass(cluster, pool)
 	if pool.Config.NodeClassName != "" {
 		at = at.Key("nodeClassName")
 	}
-	const fix = "; give this pool another nodeClassName"
+	const fix = "give this pool another nodeClassName"
 	switch {
-	case !isObjectName(name):
-		r.Errorf(at, "%q cannot name an EC2NodeClass; "+nameRule, name)
-	case !class.Ours && pool.Ours && (changes || name != pool.Group.Name):
-		r.Errorf(at, "kops makes the EC2NodeClass %s, for its group of that name"+fix, name)
-	case class.Group != pool.Group:
-		r.Errorf(at, "the pool %s has the EC2NodeClass %s, and its nodes are those of another group, %s"+fix, class.Pools[0].Name, name, class.Group.Name)
-	case changes && class.changedBy != nil && !reflect.DeepEqual(class.Config, own.Config):
-		r.Errorf(at, "the pool %s has the EC2NodeClass %s, with another nodeClass; write that under one of the two only, or give this pool another nodeClassName", class.changedBy.Name, name)
+	case !isObjectName(c.Name):
+		report.Error("invalid-name", at, "%q cannot name an EC2NodeClass; "+nameRule, c.Name)
+	case !c.Ours && pool.Ours && (changes || c.Name != pool.Group.Name):
+		report.Error("owned-by-kops", at, "kops makes the EC2NodeClass %s, for its group of that name; "+fix, c.Name)
+	case c.Group != pool.Group:
+		report.Error("class-conflict", at, "the pool %s has the EC2NodeClass %s, and its nodes are those of another group, %s; "+fix, c.Pools[0].Name, c.Name, c.Group.Name)
+	case changes && c.changedBy != nil && !reflect.DeepEqual(c.Config, pool.Config.NodeClass):
+		report.Error("class-conflict", at, "the pool %s has the EC2NodeClass %s, with another nodeClass; write that under one of the two only, or "+fix, c.changedBy.Name, c.Name)
 	default:
 		if changes {
-			class.Config, class.At, class.changedBy = own.Config, own.At, pool
+			c.Config, c.At, c.changedBy = pool.Config.NodeClass, pool.At.Key("nodeClass"), pool
 		}
-		pool.Class, class.Pools, classes[name] = class, append(class.Pools, pool), class
-		return
+		pool.Class, c.Pools = c, append(c.Pools, pool)
+		return true
 	}
-	// Later stages go on with a class for this pool alone, to find its other faults.
-	own.Name, own.Ours, own.Pools = pool.Name, true, []*Pool{pool}
-	pool.Class = own
+	return false
 }

@@ -63,7 +63,7 @@ func (r *resolver) resolveMode() {
 			"kops's Karpenter gets its AWS credentials through an OIDC provider, and kops makes none for this cluster, so no node is launched; "+
 				"set this to true, with a discoveryStore beside it")
 	}
-	if r.runsTerminationHandler() {
+	if runsTerminationHandler(r.Cluster.Cluster) {
 		r.Errorf(at.Spec("cloudProvider.aws.nodeTerminationHandler").Key("enabled"),
 			"kops does not run the node termination handler beside its Karpenter; set this to false, or keep the handler and use standalone mode (spec.karpenter.enabled: false)")
 	}
@@ -82,11 +82,11 @@ func HasOIDCProvider(cluster *kops.Cluster) bool {
 }
 
 // runsTerminationHandler reports whether kops runs the node termination handler, which it does by default unless its Karpenter is on.
-func (r *resolver) runsTerminationHandler() bool {
-	if nth := r.Cluster.Spec.CloudProvider.AWS.NodeTerminationHandler; nth != nil {
+func runsTerminationHandler(cluster *kops.Cluster) bool {
+	if nth := cluster.Spec.CloudProvider.AWS.NodeTerminationHandler; nth != nil {
 		return ptr.Deref(nth.Enabled, true)
 	}
-	return r.Controller.Ours
+	return !KopsRunsKarpenter(cluster)
 }
 
 var (

@@ -152,5 +152,5 @@ func (r *resolver) controlPlaneNodes() int32 {
 }
 
 func alwaysHasWorker(g *input.Group) bool {
-	return g.Spec.Role.HasNode() && !g.IsKarpenterManaged() && ptr.Deref(g.Spec.MinSize, kopsDefaultSize) > 0
+	return g.Spec.Role.HasNode() && !g.IsKarpenterManaged() && ptr.Deref(g.Spec.MinSize, KopsDefaultSize) > 0
 }

@@ -25,6 +25,8 @@ type Flags struct {
 type Decisions struct {
 	Cluster *input.Cluster
 	Facts   *Facts
+	// Groups are all the InstanceGroups, by name.
+	Groups []*Group
 
 	Name       names.Cluster
 	Account    names.Account
@@ -76,12 +78,16 @@ func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Decisions {
 	r.resolveDelivery()
 	r.resolveAccount()
 	r.checkSubnets()
-	r.resolveInterruption()
-	r.resolveNodes()
+	r.Groups = readGroups(c, KopsRunsKarpenter(c.Cluster) && r.Kops.MakesPools)
+	r.Pools = resolvePools(c, r.Groups, r.Kops, report)
+	r.Facts.recordPools(r.Pools)
+	var notes []string
+	r.Interruption, notes = resolveInterruption(c, flags, r.Kops, r.Account, report)
+	r.Notes = append(r.Notes, notes...)
+	r.Nodes = nodesWithoutKarpenter(c, r.Account.Region, r.controlPlaneNodes())
 	r.resolveIAM()
 	r.resolveController()
-	r.resolvePools()
-	r.checkGroups()
+	r.checkClusterAutoscaler()
 	r.resolveTags()
 	return r.Decisions
 }

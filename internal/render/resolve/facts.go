@@ -26,21 +26,14 @@ func newFacts(c *input.Cluster, lookedUp bool, report *input.Report) *Facts {
 	return &Facts{Known: known, given: c.Facts, cluster: c, report: report, lookedUp: lookedUp}
 }
 
-// Group returns the given facts of a group, and records them as used.
-func (f *Facts) Group(name string) api.GroupFacts {
-	facts, given := f.given.InstanceGroups[name]
-	if given {
-		f.Known.InstanceGroups[name] = facts
+// recordPools keeps the facts of the pools' groups, and the history by which a later package undoes what this one does beside kops's pools.
+func (f *Facts) recordPools(pools Pools) {
+	for _, g := range pools.Groups {
+		if facts, given := f.given.InstanceGroups[g.Name]; given {
+			f.Known.InstanceGroups[g.Name] = facts
+		}
 	}
-	return facts
-}
-
-// RecordNodeConfig puts the digest of a group's node configuration in the history.
-func (f *Facts) RecordNodeConfig(group, digest string) {
-	if f.Known.History.NodeConfigs == nil {
-		f.Known.History.NodeConfigs = map[string]string{}
-	}
-	f.Known.History.NodeConfigs[group] = digest
+	f.Known.History.PatchedGroups, f.Known.History.PoolsBesideKops = pools.Patched, pools.BesideKops
 }
 
 // RecordClass puts in the history how a class is written.
@@ -59,7 +52,7 @@ func (f *Facts) RecordStartupTaints(group string) {
 }
 
 // AssumeForGroup records a fact of a group that is missing, and what stands in for it.
-func (f *Facts) AssumeForGroup(g *input.Group, fact, standIn string) {
+func (f *Facts) AssumeForGroup(g *Group, fact, standIn string) {
 	f.record(g.At.Path("metadata.name"), "instanceGroups."+g.Name+"."+fact, "the group's "+fact+" is assumed to be "+standIn, passFacts)
 }
 

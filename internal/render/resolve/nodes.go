@@ -5,10 +5,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kops/pkg/apis/kops"
-	kopsutil "k8s.io/kops/pkg/apis/kops/util"
 	"k8s.io/kops/pkg/nodelabels"
 	"k8s.io/utils/ptr"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
@@ -24,41 +24,41 @@ type NodeGroup struct {
 	Least int32
 }
 
-func (r *resolver) resolveNodes() {
-	for _, g := range r.Cluster.Groups {
+// nodesWithoutKarpenter returns the groups whose nodes an Auto Scaling group runs, with a control plane of that size if the input has none.
+func nodesWithoutKarpenter(c *input.Cluster, region string, controlPlaneNodes int32) []NodeGroup {
+	var nodes []NodeGroup
+	for _, g := range c.Groups {
 		isNode := g.IsControlPlane() || g.IsAPIServerOnly() || g.Spec.Role.HasNode()
 		if isNode && !g.IsKarpenterManaged() && ptr.Deref(g.Spec.MaxSize, 1) > 0 {
-			r.Nodes = append(r.Nodes, r.nodeGroup(g))
+			nodes = append(nodes, nodesOf(c.Cluster, g, region))
 		}
 	}
-	if !slices.ContainsFunc(r.Nodes, func(n NodeGroup) bool { return n.IsControlPlane() }) {
-		group := &kops.InstanceGroup{Spec: kops.InstanceGroupSpec{Role: kops.InstanceGroupRoleControlPlane, MinSize: new(r.controlPlaneNodes())}}
-		assumed := r.nodeGroup(&input.Group{InstanceGroup: group, At: r.Cluster.At})
+	if !slices.ContainsFunc(nodes, func(n NodeGroup) bool { return n.IsControlPlane() }) {
+		group := &kops.InstanceGroup{Spec: kops.InstanceGroupSpec{Role: kops.InstanceGroupRoleControlPlane, MinSize: &controlPlaneNodes}}
+		assumed := nodesOf(c.Cluster, &input.Group{InstanceGroup: group, At: c.At}, region)
 		assumed.Assumed = true
-		r.Nodes = append(r.Nodes, assumed)
+		nodes = append(nodes, assumed)
 	}
+	return nodes
 }
 
-func (r *resolver) nodeGroup(g *input.Group) NodeGroup {
-	spec := &r.Cluster.Spec
-	n := NodeGroup{Group: g, Least: ptr.Deref(g.Spec.MinSize, kopsDefaultSize)}
-	n.Labels, _ = nodelabels.BuildNodeLabels(r.Cluster.Cluster, g.InstanceGroup) // it fails only for a role that has no nodes
-	n.Labels[corev1.LabelOSStable], n.Labels[corev1.LabelTopologyRegion] = "linux", r.Account.Region
+func nodesOf(cluster *kops.Cluster, g *input.Group, region string) NodeGroup {
+	spec := &cluster.Spec
+	n := NodeGroup{Group: g, Least: ptr.Deref(g.Spec.MinSize, KopsDefaultSize)}
+	n.Labels, _ = nodelabels.BuildNodeLabels(cluster, g.InstanceGroup) // it fails only for a role that has no nodes
+	n.Labels[corev1.LabelOSStable], n.Labels[corev1.LabelTopologyRegion] = "linux", region
 
-	kubeletTaints := func(kubelet *kops.KubeletConfigSpec) []string {
-		return ptr.Deref(kubelet, kops.KubeletConfigSpec{}).Taints
-	}
-	taints := slices.Concat(g.Spec.Taints, kubeletTaints(g.Spec.Kubelet), kubeletTaints(spec.Kubelet))
+	taints := slices.Concat(g.Spec.Taints, nodegroup.TaintsOf(g.Spec.Kubelet), nodegroup.TaintsOf(spec.Kubelet))
 	switch {
 	case g.IsControlPlane():
 		n.Least = ptr.Deref(g.Spec.MinSize, 1)
-		taints = slices.Concat(taints, kubeletTaints(spec.ControlPlaneKubelet), []string{nodelabels.RoleLabelControlPlane20 + "=:NoSchedule"})
+		taints = slices.Concat(taints, nodegroup.TaintsOf(spec.ControlPlaneKubelet), []string{nodelabels.RoleLabelControlPlane20 + "=:NoSchedule"})
 	case g.IsAPIServerOnly():
 		taints = append(taints, nodelabels.RoleLabelAPIServer16+"=:NoSchedule")
 	}
 	for _, text := range taints {
-		if parts, err := kopsutil.ParseTaint(text); err == nil {
-			n.Taints = append(n.Taints, corev1.Taint{Key: parts["key"], Value: parts["value"], Effect: corev1.TaintEffect(parts["effect"])})
+		if taint, valid := nodegroup.ParseTaint(text); valid {
+			n.Taints = append(n.Taints, taint)
 		}
 	}
 	for _, subnet := range spec.Networking.Subnets {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -30,7 +30,7 @@ func lookUpFacts(ctx context.Context, c *state.Cluster, groups []*kops.InstanceG
 	if spec.AccountID, err = c.Account(ctx, c.AWS); err != nil {
 		return nil, err
 	}
-	if spec.History, err = history(ctx, c, groups); err != nil {
+	if spec.History, err = publishedHistory(ctx, c, groups); err != nil {
 		return nil, err
 	}
 	if c.Completed != nil && c.Completed.Spec.KubeAPIServer != nil {
@@ -44,7 +44,7 @@ func lookUpFacts(ctx context.Context, c *state.Cluster, groups []*kops.InstanceG
 	return &api.Facts{APIVersion: api.Version, Kind: api.FactsKind, Metadata: api.Metadata{Name: c.Name}, Spec: spec}, nil
 }
 
-func history(ctx context.Context, c *state.Cluster, groups []*kops.InstanceGroup) (api.History, error) {
+func publishedHistory(ctx context.Context, c *state.Cluster, groups []*kops.InstanceGroup) (api.History, error) {
 	last, err := c.LastPackage(ctx)
 	if err != nil {
 		return api.History{}, err
@@ -53,9 +53,9 @@ func history(ctx context.Context, c *state.Cluster, groups []*kops.InstanceGroup
 	if err != nil {
 		return api.History{}, fmt.Errorf("the published package: %w", err)
 	}
-	history := published.Facts.History
-	history.Classes = nodepool.ClassHistory(history, published.Objects, groups)
-	return history, nil
+	earlier := published.Facts.History
+	earlier.Classes = history.ClassHistory(earlier, published.Objects, groups)
+	return earlier, nil
 }
 
 func groupFacts(ctx context.Context, c *state.Cluster, group *kops.InstanceGroup) (api.GroupFacts, error) {

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 )
 
 // A target is an object that the config should render to.
@@ -94,7 +94,7 @@ func (t target) takeOut(g gap) bool {
 		return false
 	case strings.HasPrefix(name, "nodePool.template.spec.requirements"):
 		return set(t.entry, g.path, anyValue(g.path.last().key))
-	case t.class.until == "" || strings.HasPrefix(name, "nodeClass.tags") && nodepool.JoinsBy(g.path.last().key):
+	case t.class.until == "" || strings.HasPrefix(name, "nodeClass.tags") && nodegroup.JoinsBy(g.path.last().key):
 		return false
 	case !slices.Contains(without, any(name)):
 		mapAt(t.entry, "imported")["without"] = append(without, name)

@@ -10,8 +10,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 )
 
 // This file decides which pools are imported, and finds the group of each class.
@@ -117,14 +118,14 @@ func (im *importer) classNamed(name string) *class {
 
 // groupNamedIn returns the group that a class's nodes join as. kops-controller goes by the tag, and nodeup only checks the answer.
 func groupNamedIn(spec map[string]any) string {
-	return cmp.Or(kube.Text(spec, "tags", nodepool.GroupTag), nodepool.ReadBootConfig(kube.Text(spec, "userData")).Group)
+	return cmp.Or(kube.Text(spec, "tags", nodegroup.GroupTag), userdata.ReadBootConfig(kube.Text(spec, "userData")).Group)
 }
 
 func (im *importer) findGroup(c *class) {
 	var at input.Locator = c.pools[0].at.Path("spec.template.spec.nodeClassRef.name")
 	switch shipped := im.rendered.find(kube.NodeClass, c.name); {
 	case c.object != nil:
-		c.group, at = groupNamedIn(c.object.spec()), c.object.at.Path("spec.tags").Key(nodepool.GroupTag)
+		c.group, at = groupNamedIn(c.object.spec()), c.object.at.Path("spec.tags").Key(nodegroup.GroupTag)
 	case slices.Contains(im.rendered.KopsPools, c.name):
 		c.group = c.name
 	case shipped != nil:

@@ -18,7 +18,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/importer"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
@@ -96,7 +96,7 @@ func expectSameMeaning(t *testing.T, wantObject, gotObject *kube.Object) {
 func TestTheConfigHasOnlyWhatDiffers(t *testing.T) {
 	s := setup{}
 	result := s.mustRun(t)
-	want := strings.ReplaceAll(string(cloudtest.Must(os.ReadFile("testdata/two-pools.yaml"))), "DIGEST", nodepool.UserDataDigest(kopsScript()))
+	want := strings.ReplaceAll(string(cloudtest.Must(os.ReadFile("testdata/two-pools.yaml"))), "DIGEST", userdata.Digest(kopsScript()))
 	equal(t, "the config", want, string(result.Config))
 
 	var served []*kube.Object

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 )
 
 // takeUserData decides, for each class, whether its nodes can be kept, and writes what its user data needs for that.
@@ -22,7 +22,7 @@ func (im *importer) takeUserData(ctx context.Context) error {
 		ofKops := im.rendered.Facts.InstanceGroups[c.group].UserData
 		switch {
 		case c.object == nil:
-			c.until = nodepool.UserDataDigest(ofKops)
+			c.until = userdata.Digest(ofKops)
 		case groupNamedIn(c.object.spec()) == "" || strings.TrimSpace(kube.Text(c.object.spec(), "userData")) == "":
 			im.dropWhatJoinsAnotherCluster(c)
 		default:
@@ -56,35 +56,35 @@ func (im *importer) keepUserData(c *class, ofKops string) {
 	im.config.comesFrom(at, "spec", "nodePools", c.pools[0].GetName(), "userDataTemplate")
 	c.fromGroup = []string{"userData"}
 
-	before, script, after := nodepool.CutScript(own, ofKops)
+	before, script, after := userdata.CutScript(own, ofKops)
 	if ofKops == "" {
 		// The generator has warned that the fact is missing, and update will not take a wrong guess for a right one.
 		ofKops = script
 	}
-	c.until = nodepool.UserDataDigest(ofKops)
+	c.until = userdata.Digest(ofKops)
 	wrapped := strings.TrimSpace(before+after) != ""
 	switch {
 	case script == "":
 		entry["userDataTemplate"] = own
 		im.report.Warnf(at, "this holds no script of kops's in plain text, so it is kept whole, and will not follow kops; "+
-			"to have it follow, write %s in the userDataTemplate where the script belongs", nodepool.ScriptMarker)
+			"to have it follow, write %s in the userDataTemplate where the script belongs", userdata.ScriptMarker)
 		return
-	case wrapped && nodepool.IsMultipart(ofKops):
+	case wrapped && userdata.IsMultipart(ofKops):
 		before, script, after = "", own, ""
 	case wrapped:
-		entry["userDataTemplate"] = before + nodepool.ScriptMarker + after
+		entry["userDataTemplate"] = before + userdata.ScriptMarker + after
 		before, after = "", ""
 	}
 
-	if state, reason := nodepool.ReadBootConfig(script).CompareWithUserData(ofKops); state != nodepool.Current {
+	if state, reason := userdata.ReadBootConfig(script).CompareWithUserData(ofKops); state != userdata.Current {
 		c.until = ""
 		im.notKept(at, "this copy of kops's script is stale: %s. The class gets the current one, which replaces its nodes", reason)
 		im.warnOfLostParts(at, script, ofKops)
 		return
 	}
 	if own != kube.Text(kube.SpecOf(im.rendered.find(kube.NodeClass, c.name)), "userData") {
-		if script == nodepool.BareScript(ofKops) {
-			script = nodepool.ScriptMarker
+		if script == userdata.BareScript(ofKops) {
+			script = userdata.ScriptMarker
 		} else {
 			im.Notes = append(im.Notes, "the config holds the user data of the "+c.object.String()+", since that is not kops's to the byte; look for secrets in it before you commit it")
 			im.warnOfLostParts(at, script, ofKops)
@@ -95,7 +95,7 @@ func (im *importer) keepUserData(c *class, ofKops string) {
 
 // warnOfLostParts counts the lines that only the class has, and does not show them, since user data can hold secrets.
 func (im *importer) warnOfLostParts(at input.Place, own, ofKops string) {
-	if lines := nodepool.OwnLines(own, ofKops); lines > 0 {
+	if lines := userdata.OwnLines(own, ofKops); lines > 0 {
 		im.notKept(at, "kops's user data for the group lacks %d of these lines, and they go when the class takes it up; "+
 			"if the nodes need them, move them to hooks or additionalUserData of the InstanceGroup", lines)
 	}

@@ -1,0 +1,115 @@
+package nodepool
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
+)
+
+// A NodePool is one that the package ships or patches.
+type NodePool struct {
+	Object
+	Wanted *resolve.WantedPool
+	Class  *Class
+}
+
+// poolValues is what the NodePool's template is given.
+type poolValues struct {
+	Name, ClassName       string
+	Replicas              int32
+	MaxNodes              string
+	Labels                map[string]string
+	Requirements          []corev1.NodeSelectorRequirement
+	Taints, StartupTaints []corev1.Taint
+}
+
+// StoppingLimit stops a pool when it is zero. Every Karpenter heeds it, kops never sets it, and it is in no hash.
+const StoppingLimit = "cpu"
+
+func buildNodePool(decided *resolve.Decisions, wanted *resolve.WantedPool, class *Class, report *problem.Report) (*NodePool, error) {
+	g, config := wanted.Group, wanted.Config.NodePool
+	if !wanted.Ours {
+		config = withoutDefaultsThatKopsOwns(decided, wanted)
+	}
+	values := poolValues{Name: wanted.Name, ClassName: wanted.Class.Name, Labels: g.Labels(), Requirements: requirementsOf(decided, wanted, config)}
+	// The node still gets a label that the CRD rejects, from the instance's tags.
+	maps.DeleteFunc(values.Labels, func(key, _ string) bool { return !TakesLabel(decided.PoolAPI, key) })
+	values.Taints, values.StartupTaints = splitTaints(decided, wanted)
+	if g.IsKarpenterManaged() && wanted.NamedAfterGroup() {
+		values.Replicas = max(0, ptr.Deref(g.Spec.MinSize, 0))
+		if g.Spec.MaxSize != nil {
+			values.MaxNodes = strconv.Itoa(int(*g.Spec.MaxSize))
+		}
+	}
+	fromGroup, err := kube.Render("pools/nodepool", values)
+	if err != nil {
+		return nil, err
+	}
+	if wanted.Ours {
+		leaveOutAsImported(fromGroup, "nodePool", wanted)
+	}
+	switch replicas, said := config["replicas"]; {
+	case !wanted.Stopped():
+	case replicas != nil || !said && kube.SpecOf(fromGroup)["replicas"] != nil:
+		report.Error("static-pool-stopped", wanted.At.Key("launch"),
+			"this pool is static, so it launches as many nodes as its minSize or replicas say; remove this, and lower that number instead")
+	default:
+		config = merge(runtime.DeepCopyJSON(config), map[string]any{"limits": map[string]any{StoppingLimit: "0"}})
+	}
+	pool := &NodePool{Object: configure(fromGroup, config, wanted.At.Key("nodePool")), Wanted: wanted, Class: class}
+	if !wanted.Ours {
+		pool.makePatch(decided.Kops, g, ptr.Deref(wanted.Config.Corrections, true), report)
+	}
+	return pool, nil
+}
+
+// TakesLabel reports whether a release of Karpenter allows a label on a NodePool.
+func TakesLabel(karpenter release.Karpenter, key string) bool {
+	domain, _, _ := strings.Cut(key, "/")
+	ofKarpenter := key != karpv1.CapacityTypeLabelKey && (strings.HasSuffix(domain, "karpenter.sh") || strings.HasSuffix(domain, "karpenter.k8s.aws"))
+	return !ofKarpenter && key != corev1.LabelHostname && karpenter.HasLabel(key)
+}
+
+// Cilium's operator puts this on a node until the agent there is ready.
+var ciliumTaint = corev1.Taint{Key: "node.cilium.io/agent-not-ready", Effect: corev1.TaintEffectNoSchedule}
+
+// splitTaints sorts the kubelet's taints into those that a node keeps and those that it has only as it starts.
+// Karpenter launches a node only for pods that tolerate the first kind.
+func splitTaints(decided *resolve.Decisions, pool *resolve.WantedPool) (lasting, startup []corev1.Taint) {
+	taints := pool.Group.Taints()
+	if !pool.Ours {
+		taints = pool.Group.TaintsOfKopsPool()
+	}
+	for _, taint := range taints {
+		switch {
+		case !pool.Ours:
+			lasting = append(lasting, taint)
+		case pool.Lists("startupTaints", taint): // the config's own item takes its place
+			recordStartupTaint(decided, pool, taint)
+		case pool.Lists("taints", taint) || !nodegroup.IsStartupTaint(taint.Key):
+			lasting = append(lasting, taint)
+		case taint.Key != ciliumTaint.Key && pool.NamedAfterGroup() && publishedWithLastingTaints(decided, pool):
+			lasting = append(lasting, taint)
+		default:
+			startup = append(startup, taint)
+			recordStartupTaint(decided, pool, taint)
+		}
+	}
+	isCiliums := func(taint corev1.Taint) bool { return taint.Key == ciliumTaint.Key }
+	if decided.Cluster.Spec.Networking.Cilium != nil && !slices.ContainsFunc(taints, isCiliums) && !(pool.Ours && pool.Lists("taints", ciliumTaint)) {
+		startup = append(startup, ciliumTaint)
+	}
+	return lasting, startup
+}

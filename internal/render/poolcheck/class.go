@@ -1,0 +1,128 @@
+package poolcheck
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
+)
+
+// kubeletOnly lists the fields of a class's kubelet that play no part in Karpenter's plan of a node.
+var kubeletOnly = []string{"clusterDNS", "cpuCFSQuota", "evictionMaxPodGracePeriod", "imageGCHighThresholdPercent", "imageGCLowThresholdPercent"}
+
+// checkKubelet finds the kubelet settings of a class that Karpenter rejects, or that differ from what nodeup configures.
+func checkKubelet(c class) []finding {
+	ofGroup := kube.Entries(kube.SpecOf(c.FromGroup), "kubelet")
+	found := validateKubelet(kube.Entries(c.spec, "kubelet"), c.decided.Controller.Gates["NodeClassCEL"])
+	if c.spec["kubelet"] == nil && ofGroup != nil {
+		found = append(found, warning("kubelet-differs", "kubelet", "without this Karpenter plans for an EKS node; remove the empty key"))
+	}
+	for _, name := range kubeletOnly {
+		if kube.Lookup(c.spec, "kubelet", name) != nil {
+			found = append(found, warning("kubelet-differs", "kubelet."+name, "this never reaches a kops node; set it under spec.kubelet of the InstanceGroup"))
+		}
+	}
+	planned, _ := kube.Lookup(c.spec, "kubelet", "maxPods").(int64)
+	if actual, known := ofGroup["maxPods"].(int64); known && planned > actual {
+		found = append(found, warning("kubelet-differs", "kubelet.maxPods",
+			"this changes only Karpenter's plan, and the kubelet takes %d pods; set spec.kubelet.maxPods on the InstanceGroup", actual))
+	}
+	return found
+}
+
+// checkUserData finds the user data that does not run kops's script, or that EC2 refuses.
+func checkUserData(c class) (found []finding) {
+	text := kube.Text(c.spec, "userData")
+	if strings.TrimSpace(text) == "" {
+		found = append(found, rejection("no-nodeup", "userData", "with no user data no node joins; leave this out to get kops's script"))
+	} else if !strings.Contains(text, "nodeup") {
+		found = append(found, warning("no-nodeup", "userData", "this replaces kops's script, without which no node joins; use additionalUserData or hooks on the InstanceGroup"))
+	}
+	if size := userdata.Size(text); size > userdata.MaxSize {
+		found = append(found, rejection("user-data-too-large", "userData",
+			"with kops's script the user data has %d bytes, and EC2 takes %d; move content to fileAssets or hooks", size, userdata.MaxSize))
+	}
+	if kube.Text(c.spec, "amiFamily") != "Custom" {
+		found = append(found, warning("eks-bootstrap", "amiFamily", "with any family but Custom, Karpenter adds EKS's bootstrap, and nodes do not join a kops cluster; remove this"))
+	}
+	return found
+}
+
+// checkRole finds a profile or role that is not the group's. The controller may pass only the groups' roles, and kops-controller admits no other.
+func checkRole(c class) (found []finding) {
+	const fix = "set spec.iam.profile on the InstanceGroup instead"
+	if profile := c.spec["instanceProfile"]; profile != nil && profile != kube.SpecOf(c.FromGroup)["instanceProfile"] {
+		found = append(found, rejection("foreign-role", "instanceProfile", "kops admits only nodes with the profile of a group; "+fix))
+	}
+	if role := kube.Text(c.spec, "role"); role != "" && role != c.decided.Name.NodeRole() && role != path.Base(c.NodeRoleARN) {
+		found = append(found, warning("foreign-role", "role", "kops admits only nodes that have the role of a group; unless this is one, "+fix))
+	}
+	return found
+}
+
+// karpenterTagCount is the number of tags that Karpenter adds to an instance.
+const karpenterTagCount = 5
+
+// checkTags finds the tags that EC2 refuses, that keep a node from joining, or that kops takes for its own.
+func checkTags(c class) (found []finding) {
+	tags, at := kube.Entries(c.spec, "tags"), func(key string) string { return fmt.Sprintf("tags[%q]", key) }
+	if len(tags)+karpenterTagCount > resolve.MaxTags {
+		found = append(found, rejection("too-many-tags", "tags",
+			"these %d tags, counting one for each label and taint, and Karpenter's %d are over EC2's limit of %d; remove some", len(tags), karpenterTagCount, resolve.MaxTags))
+	}
+	var report problem.Report
+	for key := range tags {
+		resolve.CheckTag(key, kube.Text(tags, key), problem.Location{Field: at(key)}, &report)
+	}
+	for _, p := range report.Errors {
+		found = append(found, rejection(p.Code, p.Field, "%s", p.Message))
+	}
+	for key, want := range map[string]string{nodegroup.ClusterTag: c.decided.Cluster.Name, nodegroup.GroupTag: c.Wanted.Group.Name} {
+		if kube.Text(tags, key) != want {
+			found = append(found, rejection("joining-tag", at(key), "a node joins only if its tag %s is %s; leave that tag alone", key, want))
+		}
+	}
+	// Karpenter gives its launch templates the tags of their class.
+	for _, g := range c.decided.Groups {
+		if name := kube.Text(tags, "Name"); name == g.NameTag() && !g.IsKarpenterManaged() && name != c.KeptName() {
+			found = append(found, warning("name-of-launch-template", at("Name"),
+				"kops takes launch templates with this name for old ones of the group %s, and deletes Karpenter's at each update; choose another name", g.Name))
+		}
+	}
+	return found
+}
+
+func checkInstanceStore(c class) []finding {
+	g := c.Wanted.Group
+	if c.spec["instanceStorePolicy"] == nil || strings.Contains(fmt.Sprint(g.Spec.AdditionalUserData, g.Spec.Hooks, g.Cluster.Spec.Hooks), "mdadm") {
+		return nil
+	}
+	return []finding{warning("instance-store-unused", "instanceStorePolicy", "Karpenter counts on the instance store, which nodeup does not set up; add a hook that does, with mdadm")}
+}
+
+// checkReservations finds capacity reservations that the class's only pool cannot use.
+func checkReservations(c class) []finding {
+	if len(c.pools) != 1 || c.pools[0].Final == nil || len(kube.Items(c.spec, "capacityReservationSelectorTerms")) == 0 ||
+		instancetype.Requirements(requirementsIn(kube.SpecOf(c.pools[0].Final))).Get(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeReserved) {
+		return nil
+	}
+	return []finding{warning("reservations-unused", "capacityReservationSelectorTerms",
+		"these are never used, since the pool lacks the capacity type reserved; add it, which for a pool of kops's takes standalone mode")}
+}
+
+func checkClassRef(p pool) []finding {
+	name := kube.Text(p.spec, "template", "spec", "nodeClassRef", "name")
+	if name == p.Wanted.Class.Name {
+		return nil
+	}
+	return []finding{warning("other-class", "template.spec.nodeClassRef.name",
+		"the pool's own class goes unused, and if %s is not in the package or the cluster the pool is never Ready; remove this, and use nodeClassName", name)}
+}
