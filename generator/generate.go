@@ -5,16 +5,21 @@
 package generator
 
 import (
+	"cmp"
 	"errors"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"maps"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/assemble"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/aws"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/controller"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/extras"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/poolcheck"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/scheduling"
 )
 
 // A Result is a package, and what its user should know.
@@ -32,66 +37,66 @@ func Generate(in *Input) (*Result, error) {
 	if in == nil || in.cluster == nil {
 		return nil, errors.New("generator: an Input must come from Load")
 	}
-	d := &draft{in: in, objects: map[names.Addon][]*unstructured.Unstructured{}, files: map[string][]byte{}}
-	d.decided = resolve.Cluster(in.cluster, resolve.Flags{
+	var report problem.Report
+	decided := resolve.Cluster(in.cluster, resolve.Flags{
 		Interruption: in.Interruption, AccountID: in.AccountID, KopsVersion: in.KopsVersion, Published: in.Published, FactsLookedUp: in.FactsLookedUp,
-	}, &d.report)
-
+	}, &report)
+	var parts assemble.Parts
 	var err error
-	if d.decided != nil {
-		err = inOrder(
-			d.chooseSchemas,
-			d.renderPools,
-			d.renderController,
-			d.renderExtras,
-			d.labelAndRemap,
-			d.applyUserPatches,
-			d.reviseClasses,
-			d.checkPools,
-			d.checkScheduling,
-			d.checkPatchedExtras,
-			d.renderQueue,
-			d.renderIAM,
-		)
+	if decided != nil {
+		parts, err = in.render(decided, &report)
 	}
-	warnings, refusal := in.warningsOrRefusal(&d.report)
-	if refusal != nil {
-		return nil, refusal
+	warnings, refusal := in.warningsOrRefusal(&report)
+	if err := cmp.Or(refusal, err); err != nil {
+		return nil, err
 	}
+	pkg, err := parts.Package(decided)
 	if err != nil {
 		return nil, err
 	}
+	return &Result{Package: pkg, Warnings: warnings, Notes: decided.Notes}, nil
+}
 
-	pkg, err := d.assemble()
+// render runs the stages. Each puts faults of the input in the report and goes on, so that the user sees them all.
+// An error that one returns is a fault of ours.
+func (in *Input) render(decided *resolve.Decisions, report *problem.Report) (parts assemble.Parts, err error) {
+	history, main := &decided.Facts.Known.History, decided.Controller.Addon()
+	schemas := in.chooseSchemas(decided, report)
+
+	// Render the objects.
+	pools, err := in.buildPools(decided, report)
 	if err != nil {
-		return nil, err
+		return parts, err
 	}
-	return &Result{Package: pkg, Warnings: warnings, Notes: d.decided.Notes}, nil
-}
-
-// A draft is a package in the making. Its stages put faults of the input in the report
-// and go on, so that the user sees them all. An error that they return is a fault of ours.
-type draft struct {
-	in      *Input
-	decided *resolve.Decisions
-	report  input.Report
-
-	schemas *release.Schemas
-	pools   nodepool.Set
-	// extras are those of spec.objects, before spec.patches.
-	extras  []*unstructured.Unstructured
-	objects map[names.Addon][]*unstructured.Unstructured
-	tasks   []*unstructured.Unstructured
-	files   map[string][]byte
-	// movedBy is the last of the user's patches to change where the controller, or the patcher, may run.
-	movedBy input.Locator
-}
-
-func inOrder(stages ...func() error) error {
-	for _, stage := range stages {
-		if err := stage(); err != nil {
-			return err
-		}
+	objects := poolAddon(decided, pools)
+	if objects[main], parts.Files, err = decided.Controller.Objects(poolPatches(decided, pools)); err != nil {
+		return parts, err
 	}
-	return nil
+	controller.CheckPatchesFit(parts.Files, decided.Cluster.ConfigAt.Key("nodePools"), report)
+	target := extras.Target{Decisions: decided, Schemas: schemas}
+	listed, kinds := target.Objects(report)
+	if len(kinds) > 0 {
+		objects[names.Objects], history.ObjectKinds = listed, kinds
+	}
+
+	// Label them as ours, and apply the user's patches.
+	if err := label(objects); err != nil {
+		return parts, err
+	}
+	movedBy := applyPatches(decided.Cluster, objects, pools, report)
+
+	// Check them as the patches have left them.
+	pools.Revise(decided)
+	pools.KeepLastNewlines()
+	poolcheck.Run(decided, pools, schemas, report)
+	target.CheckPatched(listed, objects[names.Objects], report)
+	scene := scheduling.Scene{Cluster: decided.Cluster, Nodes: decided.Nodes, Pools: kube.OfKind(objects[names.Pools], kube.NodePool), MovedBy: movedBy}
+	decided.Notes = append(decided.Notes, scene.Check(kube.Workload(objects[main]), decided.Controller, report)...)
+
+	// Render what the final classes need in AWS.
+	cloud, err := aws.Render(decided, pools.Uses(), report)
+	maps.Copy(parts.Files, cloud.Files)
+	history.Statements, decided.Notes = cloud.Placement, append(decided.Notes, cloud.Notes...)
+	parts.Objects, parts.Tasks = objects, cloud.Tasks.Objects
+	return parts, err
 }

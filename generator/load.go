@@ -36,7 +36,7 @@ type Input struct {
 
 	cluster *input.Cluster
 	// fileWarnings are about the sources, and belong to no one cluster.
-	fileWarnings []input.Problem
+	fileWarnings []problem.Problem
 }
 
 // ClusterName returns the name of the cluster.

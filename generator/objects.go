@@ -34,23 +34,23 @@ type Objects struct {
 func LoadObjects(objects Objects) (*Input, error) {
 	// The objects take the way of the files, so that both have the same checks and give the same package.
 	var files []*input.File
-	var report input.Report
+	var report problem.Report
 	add := func(name string, value any) {
 		if data, err := encode(value); err != nil {
-			report.Errorf(input.Location{File: name}, "cannot be written as YAML: %v", err)
+			report.Error("wrong-type", problem.Location{File: name}, "cannot be written as YAML: %v", err)
 		} else {
 			files = append(files, input.ParseEncoded(name, data))
 		}
 	}
 
 	if objects.Cluster == nil {
-		report.Errorf(input.Location{Field: "Objects.Cluster"}, "this is nil; pass the kops Cluster")
+		report.Error("missing-field", problem.Location{Field: "Objects.Cluster"}, "this is nil; pass the kops Cluster")
 	} else {
 		add(objectName("Cluster", objects.Cluster.Name), objects.Cluster)
 	}
 	for i, group := range objects.InstanceGroups {
 		if group == nil {
-			report.Errorf(input.Location{Field: fmt.Sprintf("Objects.InstanceGroups[%d]", i)}, "this is nil; remove it")
+			report.Error("empty-item", problem.Location{Field: fmt.Sprintf("Objects.InstanceGroups[%d]", i)}, "this is nil; remove it")
 		} else {
 			add(objectName("InstanceGroup", group.Name), group)
 		}

@@ -3,55 +3,48 @@ package generator
 import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/poolcheck"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
 // chooseSchemas takes the CRDs that the cluster has, if they are at hand, and else those that we ship.
-func (d *draft) chooseSchemas() error {
-	d.schemas = d.decided.CRDs.Schemas()
-	if len(d.decided.Pools.All)+len(d.decided.Cluster.Config.Objects) == 0 {
-		return nil
-	}
-	if len(d.in.KopsAddon) > 0 && !d.decided.Controller.Ours {
-		published, err := release.SchemasIn(d.in.KopsAddon)
-		if err != nil {
-			d.report.Errorf(input.Location{}, "cannot read the Karpenter addon that kops published: %v; run `kops update cluster`", err)
-			return nil
+func (in *Input) chooseSchemas(decided *resolve.Decisions, report *problem.Report) *release.Schemas {
+	if len(in.KopsAddon) > 0 && !decided.Controller.Ours && len(decided.Pools.All)+len(decided.Cluster.Config.Objects) > 0 {
+		published, err := release.SchemasIn(in.KopsAddon)
+		if err == nil {
+			return published
 		}
-		d.schemas = published
+		report.Error("bad-crd", problem.Location{}, "cannot read the Karpenter addon that kops published: %v; run `kops update cluster`", err)
 	}
-	d.schemas.Prepare(kube.NodePool, kube.NodeClass)
-	return nil
+	return decided.CRDs.Schemas()
 }
 
-func (d *draft) renderPools() (err error) {
+func (in *Input) buildPools(decided *resolve.Decisions, report *problem.Report) (nodepool.Set, error) {
 	// A package for a live cluster leaves kops's pools out, or each edit that kops applies to them would need an update of ours.
-	if len(d.in.KopsAddon) == 0 || d.in.RecordKopsPools {
-		nodepool.RecordKopsPools(d.decided)
+	if len(in.KopsAddon) == 0 || in.RecordKopsPools {
+		nodepool.RecordKopsPools(decided)
 	}
-	if d.pools, err = nodepool.Build(d.decided, &d.report); err != nil {
-		return err
-	}
-	// The addon is there even when it is empty, or the last pool could never be pruned.
+	return nodepool.Build(decided, report)
+}
+
+// poolAddon returns the addon that ships our pools. It is there even when it is empty, or the last pool could never be pruned.
+func poolAddon(decided *resolve.Decisions, pools nodepool.Set) byAddon {
 	switch {
-	case d.decided.Pools.Ours:
-		d.objects[names.Pools] = d.pools.Shipped()
-	case d.decided.Pools.BesideKops:
-		d.objects[names.AddedPools] = d.pools.Shipped()
+	case decided.Pools.Ours:
+		return byAddon{names.Pools: pools.Shipped()}
+	case decided.Pools.BesideKops:
+		return byAddon{names.AddedPools: pools.Shipped()}
 	}
-	return nil
+	return byAddon{}
 }
 
-func (d *draft) reviseClasses() error {
-	d.pools.Revise(d.decided)
-	d.pools.KeepLastNewlines()
-	return nil
-}
-
-func (d *draft) checkPools() error {
-	poolcheck.Run(d.decided, d.pools, d.schemas, &d.report)
-	return nil
+// poolPatches returns the patches of each pool of kops's that we change, or once changed.
+func poolPatches(decided *resolve.Decisions, pools nodepool.Set) map[string][]*kube.Object {
+	patches := map[string][]*kube.Object{}
+	for _, name := range decided.Pools.Patched {
+		patches[name] = pools.Patches(name)
+	}
+	return patches
 }

@@ -11,32 +11,17 @@ import (
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/kustomize/api/filters/imagetag"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/resid"
-	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 )
 
-// RenameImages renames the images of objects from the keys of images to its values.
-// It runs kustomize's filter directly, at a fraction of the cost of a build.
-func RenameImages(objects []*Object, images map[string]string) error {
-	for name, newName := range images {
-		filter := imagetag.LegacyFilter{ImageTag: types.Image{Name: name, NewName: newName}}
-		for _, object := range objects {
-			node := kyaml.NewRNode(toNode(object.Object))
-			if _, err := filter.Filter([]*kyaml.RNode{node}); err != nil {
-				return fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
-			}
-			object.Object = fromNode(node.YNode()).(map[string]any)
-		}
-	}
-	return nil
-}
+// ErrNoTarget is the error for a patch that names an object which is not there.
+var ErrNoTarget = errors.New("it names no object")
 
 // A build resets kustomize's global schema, and sets a global limit.
 var building sync.Mutex
@@ -135,9 +120,12 @@ func build(objects []*Object, patch api.Patch) (patched []*Object, err error) {
 	return patched, nil
 }
 
-// withoutPatch drops the copies of the whole patch that kustomize puts in its errors.
+// withoutPatch drops the copies of the whole patch that kustomize puts in its errors. They have no types, so their text tells them apart.
 func withoutPatch(err error, patch api.Patch) error {
 	message := err.Error()
+	if strings.Contains(message, "no matches for") {
+		return ErrNoTarget
+	}
 	if strings.Contains(message, "unable to parse SM or JSON patch") {
 		return errors.New("it is neither a strategic merge patch (with apiVersion, kind and metadata.name) nor a list of JSON 6902 operations")
 	}

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,8 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
+
+// Workload returns the controller's Deployment among objects, or else the patcher's CronJob.
+func Workload(objects []*Object) *Object {
+	return cmp.Or(Find(objects, KindNamed(Deployment).Object(names.Controller)), Find(objects, KindNamed(CronJob).Object(names.Patcher)))
+}
 
 // PodTemplate returns that of a Deployment or a CronJob. It reports false if the object, which may be nil, has none.
 func PodTemplate(workload *Object) (template corev1.PodTemplateSpec, ok bool) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/terraform"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/terraform"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/render/terraform"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/terraform"
 )
 
 // terraformChangeIsRedundant reports whether the change in a Terraform file is one of format, or follows from that in the tasks.

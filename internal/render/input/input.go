@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"k8s.io/kops/pkg/apis/kops"
+	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
@@ -37,6 +38,11 @@ type Cluster struct {
 	Report problem.Report
 	// Notes say how they were read, where that could surprise.
 	Notes []string
+}
+
+// KopsKarpenter returns spec.karpenter, which standalone mode honours too. It is empty if the Cluster has none.
+func (c *Cluster) KopsKarpenter() kops.KarpenterConfig {
+	return ptr.Deref(c.Spec.Karpenter, kops.KarpenterConfig{})
 }
 
 // A Group is an InstanceGroup.

@@ -1,42 +1,44 @@
 package resolve
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/versions"
 )
 
-func (r *resolver) checkName() {
-	switch name, at := r.Cluster.Name, r.Cluster.At.Path("metadata.name"); {
+func checkName(c *input.Cluster, report *problem.Report) {
+	switch name, at := c.Name, c.At.Path("metadata.name"); {
 	case len(name) > names.MaxCluster:
-		r.Errorf(at, "this name has %d characters, and AWS takes the tag kubernetes.io/cluster/<name> with at most %d; use a shorter one", len(name), names.MaxCluster)
+		report.Error("over-limit", at, "this name has %d characters, and AWS takes the tag kubernetes.io/cluster/<name> with at most %d; use a shorter one",
+			len(name), names.MaxCluster)
 	case len(validation.IsDNS1123Subdomain(name)) > 0:
-		r.Errorf(at, "%q is not a cluster name; use a DNS name in lower case, such as prod.example.com", name)
+		report.Error("bad-name", at, "%q is not a cluster name; use a DNS name in lower case, such as prod.example.com", name)
 	}
 }
 
-func (r *resolver) checkCloud() bool {
-	switch cloud, at := r.Cluster.GetCloudProvider(), r.Cluster.At.Spec("cloudProvider"); cloud {
+func checkCloud(c *input.Cluster, report *problem.Report) bool {
+	switch cloud, at := c.GetCloudProvider(), c.At.Spec("cloudProvider"); cloud {
 	case kops.CloudProviderAWS:
 		return true
 	case "":
-		if r.Cluster.At.IsV1alpha2() {
-			r.Errorf(at, "no cloud is named; write `cloudProvider: aws`")
+		if c.At.IsV1alpha2() {
+			report.Error("not-aws", at, "no cloud is named; write `cloudProvider: aws`")
 		} else {
-			r.Errorf(at, "no cloud is named; in v1alpha3, write `cloudProvider: {aws: {}}`")
+			report.Error("not-aws", at, "no cloud is named; in v1alpha3, write `cloudProvider: {aws: {}}`")
 		}
 	default:
-		r.Errorf(at, "this cluster is on %s, and kops runs Karpenter on aws only; leave it out of the input", cloud)
+		report.Error("not-aws", at, "this cluster is on %s, and kops runs Karpenter on aws only; leave it out of the input", cloud)
 	}
 	return false
 }
@@ -44,35 +46,72 @@ func (r *resolver) checkCloud() bool {
 // KopsRunsKarpenter reports whether kops installs Karpenter on a cluster, which is what extend mode means.
 func KopsRunsKarpenter(cluster *kops.Cluster) bool { return cluster.Spec.Karpenter.IsEnabled() }
 
-// resolveMode decides who ships the controller. Whose the role, the queue and the pools are
-// also depends on the config and the release of kops, and is decided with them.
-func (r *resolver) resolveMode() {
-	spec, at := &r.Cluster.Spec, r.Cluster.At
-	if !KopsRunsKarpenter(r.Cluster.Cluster) {
-		r.Mode, r.Controller.Ours = addons.Standalone, true
-		return
+// decideMode says who ships the controller, and checks that kops can if it is to.
+func decideMode(c *input.Cluster, report *problem.Report) addons.Mode {
+	if !KopsRunsKarpenter(c.Cluster) {
+		return addons.Standalone
 	}
-
-	r.Mode = addons.Extend
+	spec, at := &c.Spec, c.At
 	iam := ptr.Deref(spec.IAM, kops.IAMSpec{})
 	if !ptr.Deref(iam.UseServiceAccountExternalPermissions, false) {
-		r.Errorf(at.Spec("iam.useServiceAccountExternalPermissions"), "kops gives its Karpenter a role only with this on; set it to true")
+		report.Error("no-role", at.Spec("iam.useServiceAccountExternalPermissions"), "kops gives its Karpenter a role only with this on; set it to true")
 	}
-	if !HasOIDCProvider(r.Cluster.Cluster) {
-		r.Warnf(r.oidcProviderAt(),
+	if !HasOIDCProvider(c.Cluster) {
+		report.Warn("no-oidc-provider", oidcProviderAt(c),
 			"kops's Karpenter gets its AWS credentials through an OIDC provider, and kops makes none for this cluster, so no node is launched; "+
 				"set this to true, with a discoveryStore beside it")
 	}
-	if runsTerminationHandler(r.Cluster.Cluster) {
-		r.Errorf(at.Spec("cloudProvider.aws.nodeTerminationHandler").Key("enabled"),
+	if runsTerminationHandler(c.Cluster) {
+		report.Error("termination-handler", at.Spec("cloudProvider.aws.nodeTerminationHandler").Key("enabled"),
 			"kops does not run the node termination handler beside its Karpenter; set this to false, or keep the handler and use standalone mode (spec.karpenter.enabled: false)")
 	}
 	for i, account := range iam.ServiceAccountExternalPermissions {
 		if account.Namespace == names.Namespace && account.Name == names.Controller {
-			r.Errorf(at.Spec("iam.serviceAccountExternalPermissions").Index(i),
+			report.Error("set-by-kops", at.Spec("iam.serviceAccountExternalPermissions").Index(i),
 				"kops already makes this account's role, and stops at a second; move the permissions to spec.iam.statements of a KarpenterAddon")
 		}
 	}
+	return addons.Extend
+}
+
+func isDeliveredExternally(c *input.Cluster, report *problem.Report) bool {
+	delivery, known := c.Config.Delivery, []string{api.DeliveryKops, api.DeliveryExternal}
+	if delivery != "" && !slices.Contains(known, delivery) {
+		report.Error("unknown-value", c.ConfigAt.Key("delivery"), "%q is not a way of delivery; %s", delivery, problem.Suggest(delivery, known))
+	}
+	return delivery == api.DeliveryExternal
+}
+
+// decideVersions takes the version of kops from the flag or the facts, and records what had to be assumed.
+func decideVersions(c *input.Cluster, flags Flags, facts *Facts, report *problem.Report) (versions.Versions, []string) {
+	given := versions.Given{Cluster: c, Standalone: !KopsRunsKarpenter(c.Cluster), Published: flags.Published}
+	given.Kops, given.KopsAt = c.Facts.KopsVersion, c.FactsAt.Key("kopsVersion")
+	if flags.KopsVersion != "" {
+		given.Kops, given.KopsAt = flags.KopsVersion, flag("--kops-version")
+	}
+	v, notes := versions.Decide(given, report)
+	if given.Kops == "" {
+		facts.assume("kopsVersion", v.Kops.Version.String(), "pass --kops-version")
+	} else {
+		facts.Known.KopsVersion = v.Kops.Version.String()
+	}
+	if c.Spec.KubernetesVersion == "" {
+		facts.assume("kubernetesVersion", v.Kubernetes.String(), "set spec.kubernetesVersion")
+	}
+	return v, notes
+}
+
+// controlPlaneNodes counts by groups, or by etcd members where the input has no such group.
+func controlPlaneNodes(c *input.Cluster) (nodes int32) {
+	for _, g := range c.Groups {
+		if g.IsControlPlane() {
+			nodes++
+		}
+	}
+	if etcd := c.Spec.EtcdClusters; nodes == 0 && len(etcd) > 0 {
+		nodes = int32(len(etcd[0].Members))
+	}
+	return max(nodes, 1)
 }
 
 // HasOIDCProvider reports whether kops makes an OIDC provider in IAM for the cluster.
@@ -82,11 +121,11 @@ func HasOIDCProvider(cluster *kops.Cluster) bool {
 }
 
 // runsTerminationHandler reports whether kops runs the node termination handler, which it does by default unless its Karpenter is on.
-func runsTerminationHandler(cluster *kops.Cluster) bool {
-	if nth := cluster.Spec.CloudProvider.AWS.NodeTerminationHandler; nth != nil {
+func runsTerminationHandler(c *kops.Cluster) bool {
+	if nth := c.Spec.CloudProvider.AWS.NodeTerminationHandler; nth != nil {
 		return ptr.Deref(nth.Enabled, true)
 	}
-	return !KopsRunsKarpenter(cluster)
+	return !KopsRunsKarpenter(c)
 }
 
 var (
@@ -95,22 +134,21 @@ var (
 	accountForm = regexp.MustCompile(`^\d{12}$`)
 )
 
-func (r *resolver) resolveAccount() {
-	r.Account.Region = regionOf(r.Cluster, r.Report)
-	id, at := r.Facts.given.AccountID, input.Locator(r.Cluster.FactsAt.Key("accountID"))
-	if r.flags.AccountID != "" {
-		id, at = r.flags.AccountID, flag("--account-id")
+func decideAccount(c *input.Cluster, flags Flags, facts *Facts, report *problem.Report) names.Account {
+	id, at := c.Facts.AccountID, problem.Locator(c.FactsAt.Key("accountID"))
+	if flags.AccountID != "" {
+		id, at = flags.AccountID, flag("--account-id")
 	}
 	if id != "" && !accountForm.MatchString(id) {
-		r.Errorf(at, "%q is not an AWS account; give its 12 digits", id)
+		report.Error("bad-account", at, "%q is not an AWS account; give its 12 digits", id)
 	}
-	r.Facts.Known.AccountID, r.Account.ID = id, id
-	if id == "" {
-		r.Account.ID = r.Facts.assume("accountID", "000000000000", "pass --account-id")
+	if facts.Known.AccountID = id; id == "" {
+		id = facts.assume("accountID", "000000000000", "pass --account-id")
 	}
+	return names.Account{ID: id, Region: regionOf(c, report)}
 }
 
-func regionOf(c *input.Cluster, report *input.Report) string {
+func regionOf(c *input.Cluster, report *problem.Report) string {
 	region, at := "", c.At.Spec("networking.subnets")
 	anyZone := false
 	for i, subnet := range c.Spec.Networking.Subnets {
@@ -118,67 +156,33 @@ func regionOf(c *input.Cluster, report *input.Report) string {
 		switch match, at := zoneForm.FindStringSubmatch(subnet.Zone), at.Index(i).Key("zone"); {
 		case subnet.Zone == "" && subnet.ID != "":
 		case match == nil:
-			report.Errorf(at, "%q is not an AWS zone; give one such as us-east-1a", subnet.Zone)
+			report.Error("bad-zone", at, "%q is not an AWS zone; give one such as us-east-1a", subnet.Zone)
 		case region == "":
 			region = match[1]
 		case match[1] != region:
-			report.Errorf(at, "%s is in %s, and an earlier subnet is in %s; a cluster has one region, so correct one of them", subnet.Zone, match[1], region)
+			report.Error("bad-zone", at, "%s is in %s, and an earlier subnet is in %s; a cluster has one region, so correct one of them",
+				subnet.Zone, match[1], region)
 		}
 	}
 	if !anyZone {
-		report.Errorf(at, "no subnet has a zone, so the region is not known; add one")
+		report.Error("bad-zone", at, "no subnet has a zone, so the region is not known; add one")
 	}
 	return region
 }
 
-func (r *resolver) checkSubnets() {
+func checkSubnets(c *input.Cluster, report *problem.Report) {
 	var known []string
-	for i, subnet := range r.Cluster.Spec.Networking.Subnets {
+	for i, subnet := range c.Spec.Networking.Subnets {
 		if slices.Contains(known, subnet.Name) {
-			r.Errorf(r.Cluster.At.Spec("networking.subnets").Index(i).Key("name"), "an earlier subnet is also named %q; rename one", subnet.Name)
+			report.Error("repeated-object", c.At.Spec("networking.subnets").Index(i).Key("name"), "an earlier subnet is also named %q; rename one", subnet.Name)
 		}
 		known = append(known, subnet.Name)
 	}
-	for _, g := range r.Cluster.Groups {
+	for _, g := range c.Groups {
 		for i, name := range g.Spec.Subnets {
 			if len(known) > 0 && !slices.Contains(known, name) {
-				r.Errorf(g.At.Spec("subnets").Index(i), "%q is not a subnet of this cluster; it has %s", name, strings.Join(known, ", "))
+				report.Error("unknown-subnet", g.At.Spec("subnets").Index(i), "%q is not a subnet of this cluster; it has %s", name, strings.Join(known, ", "))
 			}
 		}
-	}
-}
-
-// AWS's limits on tags.
-const (
-	MaxTags     = 50
-	maxTagKey   = 128
-	maxTagValue = 256
-)
-
-var iamTagForm = regexp.MustCompile(`^[\pL\pZ\pN_.:/=+\-@]*$`)
-
-// CheckTag reports a tag that AWS takes on no resource.
-func CheckTag(key, value string, at input.Locator, report *input.Report) {
-	switch {
-	case key == "" || strings.HasPrefix(key, "aws:"):
-		report.Errorf(at, "AWS takes no tag with the key %q; rename it", key)
-	case utf8.RuneCountInString(key) > maxTagKey || utf8.RuneCountInString(value) > maxTagValue:
-		report.Errorf(at, "the tag %q is too long: AWS takes %d characters in a key and %d in a value; shorten it", key, maxTagKey, maxTagValue)
-	}
-}
-
-func (r *resolver) resolveTags() {
-	at := r.Cluster.At.Spec("cloudLabels")
-	r.Tags = map[string]string{}
-	for key, value := range r.Cluster.Spec.CloudLabels {
-		r.Tags[key] = value
-		CheckTag(key, value, at.Key(key), r.Report)
-		if !iamTagForm.MatchString(key + value) {
-			r.Warnf(at.Key(key), "IAM takes only letters, digits, spaces and _.:/=+-@ in a tag, so tagging a role or policy with this will fail; change it")
-		}
-	}
-	maps.Copy(r.Tags, map[string]string{"KubernetesCluster": r.Cluster.Name, r.Name.OwnershipTag(): "owned", names.OwnerTag: r.Cluster.Name})
-	if len(r.Tags) > MaxTags {
-		r.Errorf(at, "with the ownership tags these make %d, and AWS takes %d; remove some", len(r.Tags), MaxTags)
 	}
 }

@@ -6,8 +6,10 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/controller"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/versions"
 )
 
 // Flags are stronger than anything in the files.
@@ -28,17 +30,9 @@ type Decisions struct {
 	// Groups are all the InstanceGroups, by name.
 	Groups []*Group
 
-	Name       names.Cluster
-	Account    names.Account
-	Kops       release.Kops
-	Karpenter  release.Karpenter
-	Kubernetes release.Version
-	// PoolAPI is the release whose fields a pool may use. It is older than Karpenter where kops ships the CRDs of an older one.
-	PoolAPI release.Karpenter
-	// CRDs are those to ship with a controller of ours.
-	CRDs release.CRDs
-	// versionFrom is the field that chose the release of Karpenter, if any did.
-	versionFrom string
+	Name    names.Cluster
+	Account names.Account
+	versions.Versions
 	// Tags go on each AWS resource of ours.
 	Tags map[string]string
 
@@ -47,7 +41,7 @@ type Decisions struct {
 	Mode         addons.Mode
 	Interruption Interruption
 	IAM          IAM
-	Controller   Controller
+	Controller   controller.Controller
 	Pools        Pools
 	// Nodes are those that do not depend on Karpenter.
 	Nodes []NodeGroup
@@ -59,37 +53,40 @@ type Decisions struct {
 	Notes []string
 }
 
-// A resolver makes the Decisions.
-type resolver struct {
-	*Decisions
-	*input.Report
-	flags Flags
-}
-
-// Cluster makes the plan. It returns nil if the cluster is not on AWS. After any other error it goes on, to find them all.
-func Cluster(c *input.Cluster, flags Flags, report *input.Report) *Decisions {
-	r := &resolver{Decisions: &Decisions{Cluster: c, Name: names.Cluster(c.Name), Facts: newFacts(c, flags.FactsLookedUp, report), Notes: slices.Clone(c.Notes)}, Report: report, flags: flags}
-	r.checkName()
-	if !r.checkCloud() {
+// Cluster makes the decisions. It returns nil if the cluster is not on AWS. After any other error it goes on, to find them all.
+func Cluster(c *input.Cluster, flags Flags, report *problem.Report) *Decisions {
+	checkName(c, report)
+	if !checkCloud(c, report) {
 		return nil
 	}
-	r.resolveMode()
-	r.resolveVersions()
-	r.resolveDelivery()
-	r.resolveAccount()
-	r.checkSubnets()
-	r.Groups = readGroups(c, KopsRunsKarpenter(c.Cluster) && r.Kops.MakesPools)
-	r.Pools = resolvePools(c, r.Groups, r.Kops, report)
-	r.Facts.recordPools(r.Pools)
-	var notes []string
-	r.Interruption, notes = resolveInterruption(c, flags, r.Kops, r.Account, report)
-	r.Notes = append(r.Notes, notes...)
-	r.Nodes = nodesWithoutKarpenter(c, r.Account.Region, r.controlPlaneNodes())
-	r.resolveIAM()
-	r.resolveController()
-	r.checkClusterAutoscaler()
-	r.resolveTags()
-	return r.Decisions
+	checkSubnets(c, report)
+	d := &Decisions{Cluster: c, Name: names.Cluster(c.Name), Facts: newFacts(c, flags.FactsLookedUp, report), Mode: decideMode(c, report)}
+	var versionNotes, queueNotes []string
+	d.Versions, versionNotes = decideVersions(c, flags, d.Facts, report)
+	d.ExternalDelivery = isDeliveredExternally(c, report)
+	d.Account = decideAccount(c, flags, d.Facts, report)
+	d.Tags = decideTags(c, report)
+	d.Groups = readGroups(c, d.Mode == addons.Extend && d.Kops.MakesPools)
+	d.Pools = resolvePools(c, d.Groups, d.Kops, report)
+	d.Facts.recordPools(d.Pools)
+	d.Interruption, queueNotes = resolveInterruption(c, flags, d.Kops, d.Account, report)
+	d.Nodes = nodesWithoutKarpenter(c, d.Account.Region, controlPlaneNodes(c))
+	d.IAM = decideIAM(c, d.Account, d.Facts, report)
+	d.Controller = controller.Decide(d.forController(), report)
+	d.Notes = slices.Concat(c.Notes, versionNotes, queueNotes, d.IAM.notes(), checkClusterAutoscaler(c, d.Pools, report))
+	return d
 }
 
-func flag(name string) input.Location { return input.Location{Field: name} }
+// forController returns the decisions that the controller's own depend on.
+func (d *Decisions) forController() controller.Given {
+	given := controller.Given{
+		Cluster: d.Cluster, Versions: d.Versions, Ours: d.Mode == addons.Standalone, Region: d.Account.Region,
+		UsesInstanceRole: d.IAM.Kind == RoleOfControlPlane, RoleARN: d.IAM.RoleARN, ControlPlaneNodes: controlPlaneNodes(d.Cluster),
+	}
+	if d.Interruption.ConnectsController {
+		given.Queue = d.Interruption.Queue
+	}
+	return given
+}
+
+func flag(name string) problem.Location { return problem.Location{Field: name} }

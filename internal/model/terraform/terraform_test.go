@@ -18,7 +18,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/terraform"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/terraform"
 )
 
 // parse renders the module and reads it back with HCL's own parser.

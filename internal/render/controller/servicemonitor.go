@@ -1,4 +1,4 @@
-package resolve
+package controller
 
 import (
 	"cmp"
@@ -10,7 +10,8 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
 // relabelActions says of each action whether it needs a targetLabel. The CRD takes each in these two spellings.
@@ -21,32 +22,30 @@ var relabelActions = map[string]bool{
 	"Keep": false, "Drop": false, "LabelMap": false, "LabelDrop": false, "LabelKeep": false,
 }
 
-func (r *resolver) resolveServiceMonitor() {
-	monitor, at := r.Cluster.Config.Controller.ServiceMonitor, r.Cluster.ConfigAt.Path("controller.serviceMonitor")
-	r.Controller.ServiceMonitor = monitor
-	r.reportAll(at.Key("labels"), metavalidation.ValidateLabels(monitor.Labels, nil))
+func checkServiceMonitor(monitor api.ServiceMonitor, at yamldoc.Place, report *problem.Report) {
+	reportAll(at.Key("labels"), metavalidation.ValidateLabels(monitor.Labels, nil), report)
 	for key, steps := range map[string][]api.Relabeling{"relabelings": monitor.Relabelings, "metricRelabelings": monitor.MetricRelabelings} {
 		if len(steps) > 0 && !monitor.Enabled {
-			r.Warnf(at.Key(key), "not used while there is no ServiceMonitor; set enabled: true beside it")
+			report.Warn("not-used", at.Key(key), "not used while there is no ServiceMonitor; set enabled: true beside it")
 		}
 		for i, step := range steps {
-			r.checkRelabeling(step, at.Key(key).Index(i))
+			checkRelabeling(step, at.Key(key).Index(i), report)
 		}
 	}
 }
 
 // checkRelabeling finds what would make the Prometheus Operator pass over the whole ServiceMonitor.
-func (r *resolver) checkRelabeling(step api.Relabeling, at input.Place) {
+func checkRelabeling(step api.Relabeling, at yamldoc.Place, report *problem.Report) {
 	action := cmp.Or(step.Action, "replace")
 	switch needsTarget, known := relabelActions[action]; {
 	case !known:
-		r.Errorf(at.Key("action"), "%q is not an action; %s", action, input.Suggest(action, slices.Collect(maps.Keys(relabelActions))))
+		report.Error("unknown-value", at.Key("action"), "%q is not an action; %s", action, problem.Suggest(action, slices.Collect(maps.Keys(relabelActions))))
 	case needsTarget && step.TargetLabel == "":
-		r.Errorf(at.Key("targetLabel"), "the action %s needs this; name the label to write or compare", action)
+		report.Error("missing-field", at.Key("targetLabel"), "the action %s needs this; name the label to write or compare", action)
 	case strings.EqualFold(action, "hashmod") && step.Modulus == 0:
-		r.Errorf(at.Key("modulus"), "the action %s needs this; give a number above zero", action)
+		report.Error("missing-field", at.Key("modulus"), "the action %s needs this; give a number above zero", action)
 	}
 	if _, err := regexp.Compile(step.Regex); err != nil {
-		r.Errorf(at.Key("regex"), "%v", err)
+		report.Error("bad-value", at.Key("regex"), "%v", err)
 	}
 }

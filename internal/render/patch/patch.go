@@ -1,10 +1,10 @@
-package generator
+// Package patch applies spec.patches, and refuses one that breaks an object.
+package patch
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,63 +14,42 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/kops/pkg/assets"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
-// labelAndRemap marks the objects as ours, and points their images at the mirror in spec.assets.
-func (d *draft) labelAndRemap() error {
-	images := map[string]string{}
-	if location := d.decided.Cluster.Spec.Assets; location != nil {
-		image := d.kubectlImage()
-		if d.decided.Controller.Ours {
-			image = d.decided.Controller.Image
-		}
-		name, _ := release.SplitImage(image)
-		images[name] = assets.NormalizeImage(assets.NewAssetBuilder(nil, location, false), name)
-	}
-	for addon, objects := range d.objects {
-		if err := errors.Join(kube.AddLabels(objects, contents.AddonLabels(addon)), kube.RenameImages(objects, images)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (d *draft) applyUserPatches() error {
-	if len(d.decided.Cluster.Config.Patches) == 0 {
-		return nil
-	}
-	var objects []*unstructured.Unstructured
-	for _, addon := range slices.Sorted(maps.Keys(d.objects)) {
-		objects = append(objects, d.objects[addon]...)
-	}
-	for i, patch := range d.decided.Cluster.Config.Patches {
-		at := d.decided.Cluster.ConfigAt.Key("patches").Index(i)
-		patched, err := applyPatch(objects, patch)
-		switch {
-		case err != nil && strings.Contains(err.Error(), "no matches for"):
-			d.report.Errorf(at, "this names no object of ours; it can name %s", identities(objects))
+// Apply returns the objects after the cluster's patches. movedBy is the last patch to change where our pod may run, or nil.
+func Apply(c *input.Cluster, objects []*kube.Object, report *problem.Report) (_ []*kube.Object, movedBy problem.Locator) {
+	for i, patch := range c.Config.Patches {
+		at := c.ConfigAt.Key("patches").Index(i)
+		switch patched, err := applyPatch(objects, patch); {
+		case errors.Is(err, kube.ErrNoTarget):
+			report.Error("patch-no-target", at, "this names no object of ours; it can name %s", identities(objects))
 		case err != nil:
-			d.report.Errorf(at, "cannot apply this patch: %v", err)
+			report.Error("bad-patch", at, "cannot apply this patch: %v", err)
 		case reflect.DeepEqual(objects, patched):
-			d.report.Warnf(at, "this patch changes nothing; its target can be %s", identities(objects))
+			report.Warn("patch-no-change", at, "this patch changes nothing; its target can be %s", identities(objects))
 		default:
-			d.noteIfMoved(objects, patched, at)
+			if !reflect.DeepEqual(placement(objects), placement(patched)) {
+				movedBy = at
+			}
 			objects = patched
 		}
 	}
-	d.replaceObjects(byID(objects))
-	return nil
+	return objects, movedBy
 }
 
-func applyPatch(objects []*unstructured.Unstructured, patch api.Patch) ([]*unstructured.Unstructured, error) {
+func placement(objects []*kube.Object) []any {
+	pod, _ := kube.PodTemplate(kube.Workload(objects))
+	return []any{pod.Spec.NodeSelector, pod.Spec.Tolerations, pod.Spec.Affinity, pod.Spec.HostNetwork}
+}
+
+func applyPatch(objects []*kube.Object, patch api.Patch) ([]*kube.Object, error) {
 	if err := yamldoc.CheckLimits([]byte(patch.Patch)); err != nil {
 		return nil, err
 	}
@@ -81,26 +60,11 @@ func applyPatch(objects []*unstructured.Unstructured, patch api.Patch) ([]*unstr
 	return patched, checkPatched(objects, patched)
 }
 
-func (d *draft) replaceObjects(patched map[kube.ID]*unstructured.Unstructured) {
-	for addon, objects := range d.objects {
-		d.objects[addon] = nil
-		for _, object := range objects {
-			if object := patched[kube.IDOf(object)]; object != nil {
-				d.objects[addon] = append(d.objects[addon], object)
-			}
-		}
-	}
-	for _, object := range d.pools.ShippedObjects() {
-		object.Final = patched[kube.IDOf(object.Final)]
-	}
-}
-
 // checkPatched refuses a patch that breaks an object, or hides it from the channel's prune rules.
-func checkPatched(before, after []*unstructured.Unstructured) error {
+func checkPatched(before, after []*kube.Object) error {
 	replaced := kube.Filter(before, func(object *kube.Object) bool { return !slices.Contains(after, object) })
-	originals := byID(replaced)
 	for _, object := range kube.Filter(after, func(object *kube.Object) bool { return !slices.Contains(before, object) }) {
-		original := originals[kube.IDOf(object)]
+		original := kube.Find(replaced, object)
 		if original == nil || original.GetAPIVersion() != object.GetAPIVersion() {
 			return fmt.Errorf("it makes %s, which was not there; leave names, namespaces and kinds alone", kube.IDOf(object))
 		}
@@ -127,7 +91,7 @@ func checkPatched(before, after []*unstructured.Unstructured) error {
 }
 
 // checkSize holds what patches have added up to, to the limits of any input.
-func checkSize(object *unstructured.Unstructured) error {
+func checkSize(object *kube.Object) error {
 	data, err := object.MarshalJSON()
 	if err != nil {
 		return err
@@ -136,7 +100,7 @@ func checkSize(object *unstructured.Unstructured) error {
 }
 
 // checkFields decodes an object strictly. Of a kind that has no Go type here, it passes over the spec.
-func checkFields(object *unstructured.Unstructured) error {
+func checkFields(object *kube.Object) error {
 	typed, err := scheme.Scheme.New(object.GroupVersionKind())
 	var into any = typed
 	if err != nil {
@@ -149,15 +113,7 @@ func checkFields(object *unstructured.Unstructured) error {
 	return runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, into, true)
 }
 
-func byID(objects []*unstructured.Unstructured) map[kube.ID]*unstructured.Unstructured {
-	index := make(map[kube.ID]*unstructured.Unstructured, len(objects))
-	for _, object := range objects {
-		index[kube.IDOf(object)] = object
-	}
-	return index
-}
-
-func identities(objects []*unstructured.Unstructured) string {
+func identities(objects []*kube.Object) string {
 	list := make([]string, len(objects))
 	for i, object := range objects {
 		list[i] = kube.IDOf(object).String()

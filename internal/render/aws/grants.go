@@ -1,4 +1,4 @@
-package generator
+package aws
 
 import (
 	"regexp"
@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
@@ -39,8 +40,7 @@ var describeActions = []string{
 	"ec2:DescribeSecurityGroups", "ec2:DescribeSpotPriceHistory", "ec2:DescribeSubnets",
 }
 
-func (d *draft) grants() grants {
-	decided, uses := d.decided, d.pools.Uses()
+func grantsFor(decided *resolve.Decisions, uses nodepool.Uses) grants {
 	account := decided.Account
 	g := grants{
 		Cluster: decided.Name, Partition: names.PartitionOf(account.Region),

@@ -1,4 +1,5 @@
-package generator
+// Package extras checks the objects that the config lists under spec.objects.
+package extras
 
 import (
 	"context"
@@ -16,10 +17,11 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
-
-// This file ships the objects that the config lists under spec.objects.
 
 const (
 	// kops applies a channel by force, so a ConfigMap of any other name could overwrite one of kops's or of Kubernetes's.
@@ -28,76 +30,78 @@ const (
 	systemPrefix, highestUserPriority = "system-", 1_000_000_000
 )
 
-func (d *draft) renderExtras() error {
+// A Target is the cluster that must admit the objects.
+type Target struct {
+	*resolve.Decisions
+	Schemas *release.Schemas
+}
+
+// Objects returns those that can be shipped, and every kind that the channel must prune.
+func (t Target) Objects(report *problem.Report) (objects []*kube.Object, kinds []string) {
 	// A kind stays in the history, or its last object could never be pruned.
-	kinds := slices.DeleteFunc(slices.Clone(d.decided.Cluster.Facts.History.ObjectKinds), func(kind string) bool {
-		return kube.ExtraKindNamed(kind) == nil || kube.NeedsCRD(kind) && !d.clusterHasCRD(kind)
+	kinds = slices.DeleteFunc(slices.Clone(t.Cluster.Facts.History.ObjectKinds), func(kind string) bool {
+		return kube.ExtraKindNamed(kind) == nil || kube.NeedsCRD(kind) && !t.clusterHasCRD(kind)
 	})
-	var objects []*unstructured.Unstructured
-	for i, fields := range d.decided.Cluster.Config.Objects {
-		at := d.decided.Cluster.ConfigAt.Key("objects").Index(i)
-		object := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(fields)}
-		if !d.admitExtra(object, at) {
+	for i, fields := range t.Cluster.Config.Objects {
+		at := t.Cluster.ConfigAt.Key("objects").Index(i)
+		object := &kube.Object{Object: runtime.DeepCopyJSON(fields)}
+		if !t.admit(object, at, report) {
 			continue
 		}
 		if kube.Find(objects, object) != nil {
-			d.report.Errorf(at.Path("metadata.name"), "%s is listed twice; keep one", kube.IDOf(object))
+			report.Error("repeated-object", at.Path("metadata.name"), "%s is listed twice; keep one", kube.IDOf(object))
 			continue
 		}
 		objects, kinds = append(objects, object), append(kinds, object.GetKind())
 	}
-	if len(kinds) > 0 {
-		slices.Sort(kinds)
-		d.objects[names.Objects], d.extras, d.decided.Facts.Known.History.ObjectKinds = objects, objects, slices.Compact(kinds)
-	}
-	return nil
+	return objects, slices.Compact(slices.Sorted(slices.Values(kinds)))
 }
 
-// clusterHasCRD knows that kops leaves out the CRD of CapacityBuffer.
-func (d *draft) clusterHasCRD(kind string) bool {
-	return d.schemas.Has(kind) && (kind == kube.NodeOverlay || d.decided.Controller.Ours)
+// clusterHasCRD reports whether the CRD of a kind is shipped. kops leaves out the CRD of CapacityBuffer.
+func (t Target) clusterHasCRD(kind string) bool {
+	return t.Schemas.Has(kind) && (kind == kube.NodeOverlay || t.Controller.Ours)
 }
 
-// admitExtra reports what is wrong with an object, and gives it our namespace.
-func (d *draft) admitExtra(object *unstructured.Unstructured, at input.Place) bool {
+// admit reports what is wrong with an object, and gives it our namespace.
+func (t Target) admit(object *kube.Object, at yamldoc.Place, report *problem.Report) bool {
 	kind := kube.ExtraKindNamed(object.GetKind())
 	switch {
 	case kind == nil:
 		return false // the loader has said so
-	case kube.NeedsCRD(kind.Name) && !d.clusterHasCRD(kind.Name):
-		d.report.Errorf(at.Key("kind"), "this cluster's Karpenter %s comes without the CRD of %s; remove the object, or use standalone mode with a newer Karpenter", d.decided.Karpenter.Version.Short(), kind.Name)
+	case kube.NeedsCRD(kind.Name) && !t.clusterHasCRD(kind.Name):
+		report.Error("no-crd", at.Key("kind"), "this cluster's Karpenter %s comes without the CRD of %s; remove the object, or use standalone mode with a newer Karpenter",
+			t.Karpenter.Version.Short(), kind.Name)
 		return false
-	case kube.NeedsCRD(kind.Name) && !d.decided.Controller.Gates[kind.Name]:
+	case kube.NeedsCRD(kind.Name) && !t.Controller.Gates[kind.Name]:
 		fix := "set spec.controller.featureGates." + kind.Name + ": true"
-		if !d.decided.Controller.Ours {
+		if !t.Controller.Ours {
 			fix = "add " + kind.Name + "=true to spec.karpenter.featureGates of the Cluster"
 		}
-		d.report.Warnf(at.Key("kind"), "Karpenter passes over this object while its feature gate is off; %s", fix)
+		report.Warn("gate-off", at.Key("kind"), "Karpenter passes over this object while its feature gate is off; %s", fix)
 	}
 	if kind.Namespaced && object.GetNamespace() == "" {
 		object.SetNamespace(names.Namespace)
 	}
-	faults := d.faultsOfExtra(object)
+	faults := t.validate(object)
 	for _, fault := range faults {
-		d.report.Errorf(at.Follow(fault.Field), "%s", fault.ErrorBody())
+		report.Error("rejected", at.Follow(fault.Field), "%s", fault.ErrorBody())
 	}
 	return len(faults) == 0
 }
 
-// checkPatchedExtras looks again at the objects that spec.patches have changed.
-func (d *draft) checkPatchedExtras() error {
-	for _, object := range d.objects[names.Objects] {
-		if reflect.DeepEqual(object, kube.Find(d.extras, object)) {
+// CheckPatched looks again at the objects that spec.patches have changed.
+func (t Target) CheckPatched(before, after []*kube.Object, report *problem.Report) {
+	for _, object := range after {
+		if reflect.DeepEqual(object, kube.Find(before, object)) {
 			continue
 		}
-		for _, fault := range d.faultsOfExtra(object) {
-			d.report.Errorf(d.decided.Cluster.ConfigAt.Key("patches"), "%s: %v", kube.IDOf(object), fault)
+		for _, fault := range t.validate(object) {
+			report.Error("rejected", t.Cluster.ConfigAt.Key("patches"), "%s: %v", kube.IDOf(object), fault)
 		}
 	}
-	return nil
 }
 
-func (d *draft) faultsOfExtra(object *unstructured.Unstructured) field.ErrorList {
+func (t Target) validate(object *kube.Object) field.ErrorList {
 	kind, metadata := kube.ExtraKindNamed(object.GetKind()), field.NewPath("metadata")
 	faults := apivalidation.ValidateObjectMetaAccessor(object, kind.Namespaced, apivalidation.NameIsDNSSubdomain, metadata)
 	forbid := func(at *field.Path, format string, args ...any) {
@@ -132,22 +136,22 @@ func (d *draft) faultsOfExtra(object *unstructured.Unstructured) field.ErrorList
 			faults = append(faults, field.Required(field.NewPath("template", "spec", "containers"), "give at least one"))
 		}
 	default:
-		faults = append(faults, d.faultsOfSpec(object)...)
+		faults = append(faults, t.validateSpec(object)...)
 	}
 	return faults
 }
 
-// faultsOfSpec asks the CRD, and then Karpenter, which would leave the object not Ready and so fail the channel.
-func (d *draft) faultsOfSpec(object *unstructured.Unstructured) field.ErrorList {
-	_, faults := d.schemas.Admit(object)
+// validateSpec asks the CRD, and then Karpenter, which would leave the object not Ready and so fail the channel.
+func (t Target) validateSpec(object *kube.Object) field.ErrorList {
+	_, faults := t.Schemas.Admit(object)
 	for _, fault := range faults {
 		fault.Field = strings.TrimSuffix("spec."+strings.TrimPrefix(fault.Field, "<nil>"), ".")
 	}
-	for _, use := range d.decided.PoolAPI.Lacks(object) {
+	for _, use := range t.PoolAPI.Lacks(object) {
 		// An overlay's CRD takes fewer labels than a pool's. Where it refuses one, advice to upgrade would not help.
 		at := field.NewPath("spec", use.At)
 		if !slices.ContainsFunc(faults, func(fault *field.Error) bool { return fault.Field == at.String() }) {
-			faults = append(faults, field.Forbidden(at, d.decided.TooNew(use.Subject(), use.Since)))
+			faults = append(faults, field.Forbidden(at, t.TooNew(use.Subject(), use.Since)))
 		}
 	}
 	if len(faults) > 0 || object.GetKind() != kube.NodeOverlay {

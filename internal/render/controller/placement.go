@@ -1,6 +1,7 @@
-package resolve
+package controller
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 
@@ -14,7 +15,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
 // Placement is what the controller's pod says of where it runs: all of that if the controller is ours, and else what to patch in.
@@ -23,7 +25,6 @@ type Placement struct {
 	NodeSelector              map[string]string
 	Tolerations               []corev1.Toleration
 	Affinity                  *corev1.Affinity
-	Resources                 *corev1.ResourceRequirements
 }
 
 // ControlPlanePlacement is where the controller runs by default, whether we ship it or kops does.
@@ -43,97 +44,100 @@ func selectorLabels() map[string]string {
 	return map[string]string{"app.kubernetes.io/instance": names.Controller, "app.kubernetes.io/name": names.Controller}
 }
 
-func (r *resolver) resolvePlacement() {
-	config, at := r.Cluster.Config.Controller, r.Cluster.ConfigAt.Key("controller")
-	p := &r.Controller.Placement
-	if r.Controller.Ours {
-		*p = ControlPlanePlacement()
-		r.addTolerations(config.Tolerations, at.Key("tolerations"))
-		r.addNodeSelector(config.NodeSelector, at.Key("nodeSelector"))
-	} else {
-		p.PodLabels = map[string]string{}
-		// Server-side apply gives each of these whole to one owner.
-		for key, given := range map[string]int{"tolerations": len(config.Tolerations), "nodeSelector": len(config.NodeSelector)} {
-			if given > 0 {
-				r.refuseKopsField(at.Key(key))
+func decidePlacement(in Given, report *problem.Report) Placement {
+	config, at := in.Cluster.Config.Controller, in.Cluster.ConfigAt.Key("controller")
+	p := Placement{PodLabels: map[string]string{}}
+	if in.Ours {
+		p = ControlPlanePlacement()
+		for i, toleration := range config.Tolerations {
+			if checkToleration(toleration, at.Key("tolerations").Index(i), report) {
+				p.Tolerations = with(p.Tolerations, toleration)
+			}
+		}
+		for key, value := range config.NodeSelector {
+			if value == nil {
+				delete(p.NodeSelector, key)
+			} else if checkLabel(key, *value, at.Key("nodeSelector").Key(key), report) {
+				p.NodeSelector[key] = *value
 			}
 		}
 	}
-	r.addPodLabels(config.PodLabels, at.Key("podLabels"))
+	// Server-side apply gives each of these whole to one owner.
+	for key, given := range map[string]int{"tolerations": len(config.Tolerations), "nodeSelector": len(config.NodeSelector)} {
+		if given > 0 && !in.Ours {
+			refuseKopsField(at.Key(key), report)
+		}
+	}
+	maps.Copy(p.PodLabels, readPodLabels(in, at.Key("podLabels"), report))
 	p.PodAnnotations = config.PodAnnotations
-	r.reportAll(at.Key("podAnnotations"), apivalidation.ValidateAnnotations(config.PodAnnotations, nil))
-	r.resolveAffinity(ptr.Deref(config.Affinity.DeepCopy(), corev1.Affinity{}), at.Key("affinity"))
+	reportAll(at.Key("podAnnotations"), apivalidation.ValidateAnnotations(config.PodAnnotations, nil), report)
+	_, pinned := p.NodeSelector[nodelabels.RoleLabelControlPlane20]
+	p.Affinity = decideAffinity(in, pinned, at.Key("affinity"), report)
+	return p
 }
 
 // reportAll passes on what Kubernetes's own validation has found, and reports whether that is nothing.
-func (r *resolver) reportAll(at input.Locator, errs field.ErrorList) bool {
+func reportAll(at problem.Locator, errs field.ErrorList, report *problem.Report) bool {
 	for _, err := range errs {
-		r.Errorf(at, "%s", err.ErrorBody())
+		report.Error("bad-value", at, "%s", err.ErrorBody())
 	}
 	return len(errs) == 0
 }
 
-func (r *resolver) addTolerations(tolerations []corev1.Toleration, at input.Place) {
-	for i, toleration := range tolerations {
-		if r.checkToleration(toleration, at.Index(i)) && !slices.Contains(r.Controller.Tolerations, toleration) {
-			r.Controller.Tolerations = append(r.Controller.Tolerations, toleration)
-		}
-	}
+func checkLabel(key, value string, at problem.Locator, report *problem.Report) bool {
+	return reportAll(at, metavalidation.ValidateLabels(map[string]string{key: value}, nil), report)
 }
 
-func (r *resolver) addNodeSelector(selector map[string]*string, at input.Place) {
-	for key, value := range selector {
-		if value == nil {
-			delete(r.Controller.NodeSelector, key)
-		} else if r.reportAll(at.Key(key), metavalidation.ValidateLabels(map[string]string{key: *value}, nil)) {
-			r.Controller.NodeSelector[key] = *value
-		}
-	}
-}
-
-func (r *resolver) addPodLabels(labels map[string]string, at input.Place) {
-	for key, value := range labels {
+// readPodLabels returns the user's labels, less those that the pod must have anyway.
+func readPodLabels(in Given, at yamldoc.Place, report *problem.Report) map[string]string {
+	labels := map[string]string{}
+	for key, value := range in.Cluster.Config.Controller.PodLabels {
 		switch ours, selects := selectorLabels()[key]; {
 		case selects && value != ours:
-			r.Errorf(at.Key(key), "the Deployment finds its pods by this label, which must stay %q; remove it", ours)
+			report.Error("conflicting-fields", at.Key(key), "the Deployment finds its pods by this label, which must stay %q; remove it", ours)
 		case selects:
-		case key == "kops.k8s.io/managed-by" && !r.Controller.Ours:
-			r.refuseKopsField(at.Key(key))
-		case r.reportAll(at.Key(key), metavalidation.ValidateLabels(map[string]string{key: value}, nil)):
-			r.Controller.PodLabels[key] = value
+		case key == "kops.k8s.io/managed-by" && !in.Ours:
+			refuseKopsField(at.Key(key), report)
+		case checkLabel(key, value, at.Key(key), report):
+			labels[key] = value
 		}
 	}
+	return labels
 }
 
-// resolveAffinity adds ours to the user's, which it may change.
-func (r *resolver) resolveAffinity(affinity corev1.Affinity, at input.Place) {
-	if !r.checkNodeAffinity(affinity.NodeAffinity, at.Key("nodeAffinity")) {
+// decideAffinity returns the user's affinity with ours added, or nil if there is none.
+func decideAffinity(in Given, pinnedToControlPlane bool, at yamldoc.Place, report *problem.Report) *corev1.Affinity {
+	affinity := ptr.Deref(in.Cluster.Config.Controller.Affinity.DeepCopy(), corev1.Affinity{})
+	if !checkNodeAffinity(affinity.NodeAffinity, at.Key("nodeAffinity"), report) {
 		affinity.NodeAffinity = nil
 	}
 	if pods := affinity.PodAffinity; pods != nil {
-		r.completePodTerms(pods.RequiredDuringSchedulingIgnoredDuringExecution, pods.PreferredDuringSchedulingIgnoredDuringExecution, at.Key("podAffinity"))
+		completePodTerms(pods.RequiredDuringSchedulingIgnoredDuringExecution, pods.PreferredDuringSchedulingIgnoredDuringExecution,
+			at.Key("podAffinity"), report)
 	}
 	nodes, apart := ptr.Deref(affinity.NodeAffinity, corev1.NodeAffinity{}), ptr.Deref(affinity.PodAntiAffinity, corev1.PodAntiAffinity{})
-	r.completePodTerms(apart.RequiredDuringSchedulingIgnoredDuringExecution, apart.PreferredDuringSchedulingIgnoredDuringExecution, at.Key("podAntiAffinity"))
+	completePodTerms(apart.RequiredDuringSchedulingIgnoredDuringExecution, apart.PreferredDuringSchedulingIgnoredDuringExecution,
+		at.Key("podAntiAffinity"), report)
 
-	if r.Controller.Ours {
+	if in.Ours {
 		onePerNode := corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: selectorLabels()}}
 		apart.RequiredDuringSchedulingIgnoredDuringExecution = with(apart.RequiredDuringSchedulingIgnoredDuringExecution, onePerNode)
 		affinity.PodAntiAffinity = &apart
-		if _, pinned := r.Controller.NodeSelector[nodelabels.RoleLabelControlPlane20]; !pinned {
+		if !pinnedToControlPlane {
 			affinity.NodeAffinity = offOwnNodes(nodes)
 		}
 	} else {
 		if nodes.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-			r.refuseKopsField(at.Key("nodeAffinity").Key(requiredKey))
+			refuseKopsField(at.Key("nodeAffinity").Key(requiredKey), report)
 		}
 		if len(apart.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
-			r.refuseKopsField(at.Key("podAntiAffinity").Key(requiredKey))
+			refuseKopsField(at.Key("podAntiAffinity").Key(requiredKey), report)
 		}
 	}
 	if affinity != (corev1.Affinity{}) {
-		r.Controller.Affinity = &affinity
+		return &affinity
 	}
+	return nil
 }
 
 // offOwnNodes keeps the controller off the nodes that it launches. There it could remove its own node, and nothing would launch another.
@@ -155,20 +159,20 @@ func with[T any](list []T, item T) []T {
 	return append(list, item)
 }
 
-// completePodTerms follows the chart, where a term that has no labelSelector is about the controller's own pods.
-func (r *resolver) completePodTerms(required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm, at input.Place) {
-	terms := map[*corev1.PodAffinityTerm]input.Place{}
+// completePodTerms checks the terms, and points one that has no labelSelector at the controller's own pods, as the chart does.
+func completePodTerms(required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm, at yamldoc.Place, report *problem.Report) {
+	terms := map[*corev1.PodAffinityTerm]yamldoc.Place{}
 	for i := range required {
 		terms[&required[i]] = at.Key(requiredKey).Index(i)
 	}
 	for i := range preferred {
-		r.checkWeight(preferred[i].Weight, at.Key(preferredKey).Index(i))
+		checkWeight(preferred[i].Weight, at.Key(preferredKey).Index(i), report)
 		terms[&preferred[i].PodAffinityTerm] = at.Key(preferredKey).Index(i).Key("podAffinityTerm")
 	}
 	for term, at := range terms {
 		if term.LabelSelector == nil {
 			term.LabelSelector = &metav1.LabelSelector{MatchLabels: selectorLabels()}
 		}
-		r.checkPodTerm(*term, at)
+		checkPodTerm(*term, at, report)
 	}
 }

@@ -1,4 +1,4 @@
-package resolve
+package controller
 
 import (
 	"maps"
@@ -7,13 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
 // An amount is a request or a limit, with where it was set. A default has no place.
 type amount struct {
 	resource.Quantity
-	at input.Locator
+	at problem.Locator
 }
 
 // kopsResources are the requests and limits that spec.karpenter has a field for, with kops's defaults.
@@ -30,28 +30,28 @@ var kopsResources = []struct {
 
 var resourceNames = []string{"cpu", "ephemeral-storage", "memory"}
 
-// resolveResources lays the config over spec.karpenter, and that over kops's defaults.
-func (r *resolver) resolveResources() {
-	config, spec, at := r.Cluster.Config.Controller.Resources, r.kopsKarpenter(), r.Cluster.ConfigAt.Path("controller.resources")
+// decideResources lays the config over spec.karpenter, and that over kops's defaults.
+func decideResources(in Given, report *problem.Report) *corev1.ResourceRequirements {
+	config, spec, at := in.Cluster.Config.Controller.Resources, in.Cluster.KopsKarpenter(), in.Cluster.ConfigAt.Path("controller.resources")
 	given := map[string]corev1.ResourceList{"requests": config.Requests, "limits": config.Limits}
 	inSpec := map[string]*resource.Quantity{"cpuRequest": spec.CPURequest, "memoryRequest": spec.MemoryRequest, "memoryLimit": spec.MemoryLimit}
 	amounts := map[string]map[corev1.ResourceName]amount{"requests": {}, "limits": {}}
 	for _, k := range kopsResources {
 		amounts[k.list][k.name] = amount{Quantity: k.byDefault.DeepCopy()}
 		if value := inSpec[k.field]; value != nil {
-			amounts[k.list][k.name] = amount{*value, r.Cluster.At.Spec("karpenter." + k.field)}
+			amounts[k.list][k.name] = amount{*value, in.Cluster.At.Spec("karpenter." + k.field)}
 		}
-		if _, set := given[k.list][k.name]; set && !r.Controller.Ours {
-			r.Errorf(at.Key(k.list).Key(string(k.name)), "kops sets this for its Karpenter; set spec.karpenter.%s in the Cluster", k.field)
+		if _, set := given[k.list][k.name]; set && !in.Ours {
+			report.Error(setByKops, at.Key(k.list).Key(string(k.name)), "kops sets this for its Karpenter; set spec.karpenter.%s in the Cluster", k.field)
 		}
 	}
 	for list, values := range given {
 		for name, value := range values {
 			at := at.Key(list).Key(string(name))
 			if !slices.Contains(resourceNames, string(name)) {
-				r.Errorf(at, "the controller uses no such resource; %s", input.Suggest(string(name), resourceNames))
+				report.Error("unknown-value", at, "the controller uses no such resource; %s", problem.Suggest(string(name), resourceNames))
 			} else if at.Text() == "" && at.Written() {
-				r.Errorf(at, "this is empty; give an amount such as 500m or 2Gi, or remove it")
+				report.Error("missing-field", at, "this is empty; give an amount such as 500m or 2Gi, or remove it")
 			} else {
 				amounts[list][name] = amount{value, at}
 			}
@@ -59,37 +59,38 @@ func (r *resolver) resolveResources() {
 	}
 
 	switch {
-	case r.Controller.Ours:
-		r.fitRequestsToLimits(amounts["requests"], amounts["limits"])
-		r.Controller.Resources = &corev1.ResourceRequirements{Requests: quantities(amounts["requests"]), Limits: quantities(amounts["limits"])}
+	case in.Ours:
+		fitRequestsToLimits(amounts["requests"], amounts["limits"], report)
+		return &corev1.ResourceRequirements{Requests: quantities(amounts["requests"]), Limits: quantities(amounts["limits"])}
 	case len(config.Requests)+len(config.Limits) > 0:
-		// A default of kops's cannot give way, and how its own three fit together is kops's business.
+		// Hold the user's limits to kops's requests, which a patch cannot lower. kops's own memory limit is not ours to check.
 		delete(amounts["limits"], corev1.ResourceMemory)
 		cpu := amounts["requests"][corev1.ResourceCPU]
-		amounts["requests"][corev1.ResourceCPU] = amount{cpu.Quantity, r.Cluster.At.Spec("karpenter.cpuRequest")}
-		r.fitRequestsToLimits(amounts["requests"], amounts["limits"])
-		r.Controller.Resources = &corev1.ResourceRequirements{Requests: maps.Clone(config.Requests), Limits: maps.Clone(config.Limits)}
+		amounts["requests"][corev1.ResourceCPU] = amount{cpu.Quantity, in.Cluster.At.Spec("karpenter.cpuRequest")}
+		fitRequestsToLimits(amounts["requests"], amounts["limits"], report)
+		return &corev1.ResourceRequirements{Requests: maps.Clone(config.Requests), Limits: maps.Clone(config.Limits)}
 	}
+	return nil
 }
 
 // fitRequestsToLimits moves a default to meet what the user has set, and reports two values of the user's that do not fit.
-func (r *resolver) fitRequestsToLimits(requests, limits map[corev1.ResourceName]amount) {
+func fitRequestsToLimits(requests, limits map[corev1.ResourceName]amount, report *problem.Report) {
 	for _, request := range requests {
 		if request.Sign() < 0 {
-			r.Errorf(request.at, "a request cannot be negative; correct it")
+			report.Error("out-of-range", request.at, "a request cannot be negative; correct it")
 		}
 	}
 	for name, limit := range limits {
 		switch request := requests[name]; {
 		case limit.Sign() <= 0:
-			r.Errorf(limit.at, "a limit must be above zero; correct it")
+			report.Error("out-of-range", limit.at, "a limit must be above zero; correct it")
 		case request.Cmp(limit.Quantity) <= 0:
 		case limit.at == nil:
 			limits[name] = request
 		case request.at == nil:
 			requests[name] = limit
 		default:
-			r.Errorf(limit.at, "this is below %s (%s); raise it", request.at.Locate().Field, &request.Quantity)
+			report.Error("conflicting-fields", limit.at, "this is below %s (%s); raise it", request.at.Locate().Field, &request.Quantity)
 		}
 	}
 }

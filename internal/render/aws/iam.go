@@ -1,13 +1,16 @@
-package generator
+package aws
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
@@ -18,34 +21,33 @@ const (
 	supportReserve      = 2200
 )
 
-// renderIAM renders the controller's policies and, if it is ours, its role.
-func (d *draft) renderIAM() error {
-	grants, role := d.grants(), d.decided.IAM
-	builtins, err := d.builtinPolicies(grants)
+// addIAM renders the controller's policies and, if it is ours, its role.
+func (r *Rendered) addIAM(d *resolve.Decisions, grants grants, report *problem.Report) error {
+	role := d.IAM
+	builtins, err := builtinPolicies(d, grants)
 	if err == nil && (role.Kind == resolve.RoleOfPackage || role.Issuer != "") {
-		err = d.addJSON(addons.TrustFile, "iam/trust", grants)
+		err = r.addJSON(addons.TrustFile, "iam/trust", grants)
 	}
 	if err != nil {
 		return err
 	}
 
-	var batch kube.Batch
 	switch role.Kind {
 	case resolve.RoleOfUser:
-		d.addUsersPolicy(builtins)
+		r.addUsersPolicy(builtins, d.Cluster)
 		return nil
 	case resolve.RoleOfPackage:
-		batch.Add(map[string]any{"Name": role.Role, "Path": role.Path, "Boundary": role.Boundary, "Tags": d.decided.Tags}, "cloudup/role")
+		r.Tasks.Add(map[string]any{"Name": role.Role, "Path": role.Path, "Boundary": role.Boundary, "Tags": d.Tags}, "cloudup/role")
 	case resolve.RoleOfControlPlane:
 		// The Cluster must list each policy, so there is one, whatever is turned on.
 		builtins = []iam.Builtin{{Slot: iam.Slot{Name: names.ControlPlanePolicy, Statements: statementsOf(builtins)}}}
 	case resolve.RoleOfKopsAddon:
 	}
-	cluster := d.decided.Cluster
+	cluster := d.Cluster
 	slots, placement, tooLarge := iam.Split(iam.SplitRequest{
 		Builtins:   builtins,
 		Extras:     iam.Statements(cluster.Config.IAM.Statements),
-		InlineRoom: d.decided.IAM.InlineRoom,
+		InlineRoom: d.IAM.InlineRoom,
 		Earlier:    cluster.Facts.History.Statements,
 	})
 	for _, failure := range tooLarge {
@@ -53,31 +55,30 @@ func (d *draft) renderIAM() error {
 		if failure.Extra < 0 {
 			at = cluster.At.Path("metadata.name")
 		}
-		d.report.Errorf(at, "%s", failure.Message)
+		report.Error("over-limit", at, "%s", failure.Message)
 	}
-	d.decided.Facts.Known.History.Statements = placement
+	r.Placement = placement
 
 	for _, slot := range slots {
-		task := d.policyTask(slot)
-		d.files[task.DocumentFile] = iam.NewPolicy(slot.Statements...).JSON()
-		batch.Add(task, "cloudup/policy")
+		task := policyTask(d, slot)
+		r.Files[task.DocumentFile] = iam.NewPolicy(slot.Statements...).JSON()
+		r.Tasks.Add(task, "cloudup/policy")
 		if role.Kind == resolve.RoleOfControlPlane {
-			d.checkKopsKeeps(task)
+			checkKopsKeeps(d, task, report)
 		}
 	}
-	d.tasks = append(d.tasks, batch.Objects...)
-	return batch.Err
+	return nil
 }
 
-func (d *draft) builtinPolicies(grants grants) ([]iam.Builtin, error) {
+func builtinPolicies(d *resolve.Decisions, grants grants) ([]iam.Builtin, error) {
 	var builtins []iam.Builtin
 	for _, b := range []struct {
 		slot    string
 		wanted  bool
 		reserve int
 	}{
-		{"interruption", d.decided.Interruption.ConnectsController, interruptionReserve},
-		{"launch", d.decided.IAM.Kind != resolve.RoleOfKopsAddon, 0},
+		{"interruption", d.Interruption.ConnectsController, interruptionReserve},
+		{"launch", d.IAM.Kind != resolve.RoleOfKopsAddon, 0},
 		{"support", true, supportReserve},
 	} {
 		builtin := iam.Builtin{Slot: iam.Slot{Name: b.slot}, Reserve: b.reserve}
@@ -105,21 +106,31 @@ func statementsOf(builtins []iam.Builtin) []iam.Statement {
 }
 
 // addUsersPolicy writes all that a role of the user's needs as one policy.
-func (d *draft) addUsersPolicy(builtins []iam.Builtin) {
-	policy := iam.NewPolicy(statementsOf(builtins)...).With(iam.Statements(d.decided.Cluster.Config.IAM.Statements))
-	d.files[addons.RolePolicyFile] = policy.JSON()
+func (r *Rendered) addUsersPolicy(builtins []iam.Builtin, c *input.Cluster) {
+	policy := iam.NewPolicy(statementsOf(builtins)...).With(iam.Statements(c.Config.IAM.Statements))
+	r.Files[addons.RolePolicyFile] = policy.JSON()
 	if policy.Size() > iam.MaxManaged {
-		d.decided.Notes = append(d.decided.Notes, fmt.Sprintf("%s has %d characters, and a managed policy holds %d; divide its statements among several policies",
+		r.Notes = append(r.Notes, fmt.Sprintf("%s has %d characters, and a managed policy holds %d; divide its statements among several policies",
 			addons.RolePolicyFile, policy.Size(), iam.MaxManaged))
 	}
 }
 
-func (d *draft) policyTask(slot iam.Slot) contents.Policy {
-	task := contents.Policy{Name: names.InlinePolicyPrefix + slot.Name, Type: contents.Inline, Role: d.decided.IAM.Role}
+func policyTask(d *resolve.Decisions, slot iam.Slot) contents.Policy {
+	task := contents.Policy{Name: names.InlinePolicyPrefix + slot.Name, Type: contents.Inline, Role: d.IAM.Role}
 	if slot.Managed {
-		task.Name, task.Type = d.decided.Name.ManagedPolicyPrefix()+slot.Name, contents.Managed
-		task.Path, task.Tags = d.decided.IAM.Path, d.decided.Tags
+		task.Name, task.Type = d.Name.ManagedPolicyPrefix()+slot.Name, contents.Managed
+		task.Path, task.Tags = d.IAM.Path, d.Tags
 	}
 	task.DocumentFile = "iam/" + string(task.Type) + "-" + slot.Name + ".json"
 	return task
+}
+
+// checkKopsKeeps warns of a policy on the control plane's role that the Cluster does not list.
+// That is no error, since kops fails on a listed policy that does not exist yet.
+func checkKopsKeeps(d *resolve.Decisions, policy contents.Policy, report *problem.Report) {
+	if cluster := d.Cluster; !slices.Contains(resolve.ControlPlanePolicies(cluster.Cluster), policy.Name) {
+		report.Warn("policy-not-listed", cluster.At.Spec("externalPolicies"),
+			"each `kops update cluster` detaches our policy from the control plane's role, and Karpenter then fails until our next update; "+
+				"once the first update has made the policy, list %s here under master (control-plane in v1alpha3)", d.Account.IAMARN("policy"+policy.Path+policy.Name))
+	}
 }
