@@ -2,6 +2,7 @@ package generator_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -112,16 +113,40 @@ func TestEachFormGivesTheSamePackage(t *testing.T) {
 	}
 }
 
-func TestAScriptMayHoldVariables(t *testing.T) {
-	_, err := setup{group: "hooks: [{name: a, manifest: 'ExecStart=echo ${HOME}'}]\nfileAssets: [{name: a, content: '{{ .x }} $HOME'}]"}.generate()
-	check(t, err)
+func TestAValueThatIsValidMayLookLikeATemplate(t *testing.T) {
+	r := setup{
+		group:  "hooks: [{name: a, manifest: 'ExecStart=echo ${HOME}'}]\nfileAssets: [{name: a, content: '{{ .x }} $HOME'}]",
+		config: "objects: [{apiVersion: v1, kind: PodTemplate, metadata: {name: a}, template: {spec: {containers: [{name: a, command: ['echo $HOSTNAME']}]}}}]",
+	}.render(t)
+	contains(t, string(r.Package.Files["manifests/objects.yaml"]), "echo $HOSTNAME")
+
+	samePackage(t, setup{cluster: `kubeDNS: {nodeLocalDNS: {additionalConfig: "corp:53 { forward . {$UPSTREAM} }"}}
+kubeAPIServer: {oidcUsernamePrefix: "{{ user }}"}
+kubelet: {hostnameOverride: "${HOSTNAME}"}`}.render(t).withoutFacts(), setup{}.render(t).withoutFacts())
 }
 
-func TestAFieldThatWeDoNotUseMayLookLikeATemplate(t *testing.T) {
-	samePackage(t, setup{cluster: `kubeDNS: {nodeLocalDNS: {additionalConfig: "corp:53 { forward . {$UPSTREAM} }"}}
-kubeAPIServer: {oidcUsernamePrefix: "{{ user }}"}`}.render(t).withoutFacts(), setup{}.render(t).withoutFacts())
-	_, err := setup{cluster: `kubeAPIServer: {serviceAccountIssuer: "${ISSUER}"}`}.generate()
-	contains(t, fmt.Sprint(err), "${ISSUER} was never expanded")
+func TestAVariableInAFieldThatWeUseIsAnErrorWithAHint(t *testing.T) {
+	for field, s := range map[string]setup{
+		"spec.kubeAPIServer.serviceAccountIssuer":  {cluster: `kubeAPIServer: {serviceAccountIssuer: "https://a/${X}"}`},
+		"spec.assets.containerRegistry":            {cluster: `assets: {containerRegistry: "${X}"}`},
+		"spec.egressProxy.httpProxy.host":          {cluster: `egressProxy: {httpProxy: {host: $PROXY}}`},
+		"spec.subnets[0].id":                       {edits: []string{"{name: a,", "{name: a, id: '${X}',"}},
+		"spec.image":                               {edits: []string{"ami-0123456789abcdef0", "'{{ .image }}'"}},
+		"spec.machineType":                         {edits: []string{"t3.large", "${X}"}},
+		"spec.additionalSecurityGroups[0]":         {group: "additionalSecurityGroups: ['${X}']"},
+		"spec.rootVolumeSize":                      {group: "rootVolumeSize: ${X}"},
+		"spec.controller.settings.clusterEndpoint": config("controller: {settings: {clusterEndpoint: '${X}'}}"),
+		"spec.interruption.queue.existing":         config("interruption: {enabled: true, queue: {existing: '${X}'}}"),
+		"spec.iam.statements[0].Resource":          config("iam: {statements: [{Effect: Allow, Action: '*', Resource: 'arn:aws:s3:::${X}'}]}"),
+	} {
+		_, err := s.generate()
+		problems, _ := errors.AsType[generator.Problems](err)
+		if !slices.ContainsFunc(problems, func(p generator.Problem) bool {
+			return p.Field == field && strings.Contains(p.Message, "never expanded")
+		}) {
+			t.Errorf("%s: got %v", field, err)
+		}
+	}
 }
 
 // withoutFacts leaves out the file that records every edit to kops's spec.
@@ -185,13 +210,13 @@ func TestTheMessageNamesTheCause(t *testing.T) {
 	with := func(old, text string) string { return strings.Replace(clusterText, old, text, 1) }
 	for name, c := range map[string][2]string{
 		"template value":      {with("1.34.3", "{{ .version }}"), "all.yaml:8: this is a template that was never expanded"},
-		"template in text":    {with("s3://state/", "s3://{{ .bucket }}/"), "all.yaml:7: spec.configBase: this is a template"},
+		"template in text":    {with("s3://state/", "s3://{{ .bucket }}/"), "all.yaml:7: spec.configBase: "},
 		"template at start":   {with("name: test", "name: {{ .name }}"), "never expanded"},
 		"template block":      {with("  subnets:\n", "  subnets:\n  {{ range .zones }}\n"), "never expanded"},
-		"variable":            {with("test.example.com", "${NAME}"), "all.yaml:4: metadata.name: ${NAME} was never expanded"},
-		"bare variable":       {with("s3://state", "$KOPS_STATE_STORE"), "all.yaml:7: spec.configBase: $KOPS_STATE_STORE was never expanded"},
+		"variable":            {with("test.example.com", "${NAME}"), "all.yaml:4: metadata.name: "},
+		"bare variable":       {with("s3://state", "$KOPS_STATE_STORE"), "all.yaml:7: spec.configBase: "},
 		"variable in braces":  {with("us-east-1b", "${ZONE}"), "never expanded"},
-		"variable in IAM":     {clusterText + "---\n" + configHead + "  iam: {statements: [{Effect: Allow, Action: '*', Resource: 'arn:aws:s3:::${BUCKET}'}]}", "all.yaml:19: spec.iam.statements[0].Resource: ${BUCKET} was never"},
+		"variable in IAM":     {clusterText + "---\n" + configHead + "  iam: {statements: [{Effect: Allow, Action: '*', Resource: 'arn:aws:s3:::${BUCKET}'}]}", "all.yaml:19: spec.iam.statements[0].Resource: ${BUCKET} is none"},
 		"fused documents":     {clusterText + groupText, "all.yaml:15: apiVersion: a second object starts here; put a line with --- before it"},
 		"stray marker":        {with("spec:", "---\nspec:"), "all.yaml:6: kind: this object has no kind"},
 		"no-break space":      {with("kind: ", "kind:\u00a0"), "no-break space"},

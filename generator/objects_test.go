@@ -167,10 +167,7 @@ func TestProblemsOfObjectsNameTheObjectAndTheField(t *testing.T) {
 			c.edit(&objects)
 			_, err := generateObjects(objects, withInterruption)
 			problems := asProblems(t, err)
-			for i := range problems {
-				problems[i].Code = "" // the tests of files assert these
-			}
-			equal(t, problems, generator.Problems{{File: c.file, Field: c.field, Message: problems[0].Message}})
+			equal(t, problems, generator.Problems{{Code: problems[0].Code, File: c.file, Field: c.field, Message: problems[0].Message}})
 		})
 	}
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	_ "github.com/kops-karpenter/kops-karpenter/cmd/kops-karpenter/internal/lategc"
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"

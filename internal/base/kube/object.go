@@ -113,8 +113,7 @@ func AddLabels(objects []*Object, labels map[string]string) error {
 	return nil
 }
 
-// Convert fills in a Go value from an object's fields, or the reverse. It goes by way of JSON, since apimachinery's
-// own converter copies its whole cache for each field that it meets first, and so is slow in a short run.
+// Convert fills in one Go value from another by way of JSON, such as a struct from an object's fields. Whole numbers come out as int64.
 func Convert(from, into any) error {
 	data, err := json.Marshal(from)
 	if err != nil {

@@ -6,13 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 
 	goyaml "go.yaml.in/yaml/v2"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/utils/lru"
 )
 
 // Split cuts a stream at its "---" lines. Documents that hold only comments are kept.
@@ -55,30 +52,11 @@ func Marshal(objects ...*unstructured.Unstructured) ([]byte, error) {
 	docs := make([][]byte, len(objects))
 	for i, object := range objects {
 		var err error
-		if docs[i], err = encode(object); err != nil {
+		if docs[i], err = goyaml.Marshal(object.Object); err != nil {
 			return nil, fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
 	return Join(docs...), nil
-}
-
-// encoded has the YAML of recent RBAC objects, which are long, and the same for every cluster of a fleet.
-var encoded = lru.New(128)
-
-func encode(object *Object) ([]byte, error) {
-	type encoding struct {
-		of   *Object
-		text []byte
-	}
-	id := IDOf(object)
-	if last, found := encoded.Get(id); found && reflect.DeepEqual(last.(encoding).of, object) {
-		return last.(encoding).text, nil
-	}
-	text, err := goyaml.Marshal(object.Object)
-	if err == nil && id.Group == rbacv1.GroupName {
-		encoded.Add(id, encoding{object.DeepCopy(), text})
-	}
-	return text, err
 }
 
 // Join makes a stream of documents, each of which ends in a newline.

@@ -1,48 +1,45 @@
 package kube
 
 import (
+	"io/fs"
+	"regexp"
 	"strings"
 	"testing"
-	"text/template"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/kops-karpenter/kops-karpenter/templates"
 )
 
-func runTemplate(t *testing.T, text string, data any) (*Object, error) {
-	t.Helper()
-	var output strings.Builder
-	if err := template.Must(template.New("").Funcs(functions).Parse(text)).Execute(&output, data); err != nil {
-		t.Fatal(err)
-	}
-	return decodeOutput(output.String())
-}
-
-func TestValuesReachTheObjectUnchanged(t *testing.T) {
-	// Every run has the same outline, so this also shows that none leaves its values in it.
-	for _, text := range []string{"", "no", "1.10", "<<", "a: b\n- c", "\x00", "\x000", `"\00"`, "\u0085\u2028\ufeff", "*a", strings.Repeat("k", 2000)} {
-		got, err := runTemplate(t, "a: &a [{{ toJson .text }}, 1]\nb: *a\nc:\n  {{ toJson .text }}: {{ toJson .other }}\n",
-			map[string]any{"text": text, "other": map[string]any{text: []float64{2, 0.5}}})
+func TestTextReachesTheObjectUnchanged(t *testing.T) {
+	for _, text := range []string{
+		"", "no", "1.10", "<<", "a: b\n- c", "\n---\n", "\x00", `"\00"`, "\u007f\u0085\u009f\u2028\ufeff\uffff😀", " a  b ", "*a", strings.Repeat("<", 590),
+	} {
+		got, err := Render("cloudup/role", map[string]any{"Name": text, "Path": "/", "Boundary": "", "Tags": map[string]string{text: text}})
 		if err != nil {
 			t.Fatalf("%q: %v", text, err)
 		}
-		want := map[string]any{"a": []any{text, int64(1)}, "b": []any{text, int64(1)}, "c": map[string]any{text: map[string]any{text: []any{int64(2), 0.5}}}}
-		if diff := cmp.Diff(want, got.Object); diff != "" {
+		if diff := cmp.Diff([]any{text, map[string]any{text: text}}, []any{got.Object["name"], got.Object["tags"]}); diff != "" {
 			t.Errorf("%q: %s", text, diff)
 		}
-		got.Object["a"].([]any)[1] = "changed by the caller"
 	}
 }
 
-func TestATemplateThatMisusesAValueFails(t *testing.T) {
-	for text, want := range map[string]string{
-		`a: b-{{ toJson "c" }}`:        "only a part",
-		"a: |\n  {{ toJson \"c\" }}":   "only a part",
-		"a: 1\n{{ toJson \"a\" }}: 2":  "repeated",
-		"{{ toJson 1 }}: a":            "not text",
-		"a: 1\n---\nb: {{ toJson 1 }}": "2 objects",
-	} {
-		if _, err := runTemplate(t, text, nil); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: want an error with %q, got %v", text, want, err)
+func TestATemplatePrintsOnlyThroughToJSON(t *testing.T) {
+	action := regexp.MustCompile(`(?s)\{\{-? *(.*?) *-?\}\}`)
+	safe := regexp.MustCompile(`^(/\*|(if|else|end|with|range)\b|\$\w+ :=|toJson [^|]*$)|\| toJson$`)
+	// These are numbers, booleans, our own constants, or the output of toJson.
+	bare := regexp.MustCompile(`^(\.(RetentionSeconds|Replicas|\w+Port|PublicIP|Annotation|Digest)|\$requested|\$present)$`)
+	paths, err := fs.Glob(templates.FS, "*/*")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no templates: %v", err)
+	}
+	for _, path := range paths {
+		text, _ := templates.FS.ReadFile(path)
+		for _, match := range action.FindAllStringSubmatch(strings.ReplaceAll(string(text), "replicas: {{ . }}", ""), -1) {
+			if !safe.MatchString(match[1]) && !bare.MatchString(match[1]) {
+				t.Errorf("%s: %s could put a user's text before the YAML parser; pipe it to toJson", path, match[0])
+			}
 		}
 	}
 }

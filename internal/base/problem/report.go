@@ -12,6 +12,8 @@ type Location struct {
 	File  string
 	Line  int
 	Field string
+	// Hint is a likely cause of any problem here. It is added to the message.
+	Hint string
 }
 
 // Locate makes a Location a Locator.
@@ -20,7 +22,11 @@ func (l Location) Locate() Location { return l }
 // At returns a problem about a place in the input.
 func At(code Code, at Locator, format string, args ...any) Problem {
 	l := at.Locate()
-	return Problem{Code: code, File: l.File, Line: l.Line, Field: l.Field, Message: fmt.Sprintf(format, args...)}
+	p := Problem{Code: code, File: l.File, Line: l.Line, Field: l.Field, Message: fmt.Sprintf(format, args...)}
+	if l.Hint != "" {
+		p.Message += " (" + l.Hint + ")"
+	}
+	return p
 }
 
 // A Report collects problems, so that the user sees them all at once. The zero value is empty.

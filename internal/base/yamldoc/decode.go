@@ -22,15 +22,6 @@ type Decoder struct {
 	Shapes map[Field]reflect.Type
 	// Skip lists the keys to pass over in silence.
 	Skip map[Field]bool
-	// FreeText lists the keys under which {{ }} and ${ } are ordinary text.
-	FreeText []string
-	// Used lists, for some structs, the only keys whose values we use. Under any other, {{ }} and ${ } are ordinary text too.
-	Used map[reflect.Type][]string
-}
-
-func (d *Decoder) isFreeText(parent reflect.Type, key string) bool {
-	used, listed := d.Used[parent]
-	return slices.Contains(d.FreeText, key) || listed && !slices.Contains(used, key)
 }
 
 // UnknownField is the code for a key that its type does not have.
@@ -46,7 +37,7 @@ type Field struct {
 func (d *Decoder) JSON(doc Place, t reflect.Type, report *problem.Report) []byte {
 	w := walk{d, report}
 	// The value holds only maps, lists and finite scalars.
-	data, _ := json.Marshal(w.value(doc, t, false))
+	data, _ := json.Marshal(w.value(doc, t))
 	return data
 }
 
@@ -60,15 +51,11 @@ var (
 	unmarshalerType = reflect.TypeFor[json.Unmarshaler]()
 )
 
-func (w walk) value(at Place, t reflect.Type, freeText bool) any {
+func (w walk) value(at Place, t reflect.Type) any {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	if at.is(null) {
-		return nil
-	}
-	if cause := unexpanded(at.Text()); cause != "" && !freeText {
-		w.report.Error("unexpanded", at, "%s", cause)
 		return nil
 	}
 	if reflect.PointerTo(t).Implements(unmarshalerType) {
@@ -80,14 +67,14 @@ func (w walk) value(at Place, t reflect.Type, freeText bool) any {
 	}
 	switch at.node.kind {
 	case mapping:
-		return w.mapping(at, t, freeText)
+		return w.mapping(at, t)
 	case list:
 		items := make([]any, len(at.node.children))
 		for i := range items {
 			if at.Index(i).is(null) {
 				w.complain("empty-item", at.Index(i), "this item is empty; remove it")
 			}
-			items[i] = w.value(at.Index(i), elem(t), freeText)
+			items[i] = w.value(at.Index(i), elem(t))
 		}
 		return items
 	default:
@@ -95,7 +82,7 @@ func (w walk) value(at Place, t reflect.Type, freeText bool) any {
 	}
 }
 
-func (w walk) mapping(at Place, t reflect.Type, freeText bool) map[string]any {
+func (w walk) mapping(at Place, t reflect.Type) map[string]any {
 	entries := make(map[string]any, len(at.node.children))
 	for _, c := range at.node.children {
 		entry := at.entry(c)
@@ -107,7 +94,7 @@ func (w walk) mapping(at Place, t reflect.Type, freeText bool) map[string]any {
 			w.complain("repeated-field", entry, "also set on line %d, which this one overrides; keep one", c.earlier)
 		}
 		if valueType, ok := w.typeOf(entry, t, c.key, at.field == ""); ok {
-			entries[c.key] = w.value(entry, valueType, freeText || w.isFreeText(t, c.key))
+			entries[c.key] = w.value(entry, valueType)
 		}
 	}
 	return entries

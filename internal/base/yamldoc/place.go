@@ -20,8 +20,15 @@ type Place struct {
 
 // Locate makes a Place a Locator.
 func (p Place) Locate() problem.Location {
-	return problem.Location{File: p.file, Line: p.line, Field: p.field}
+	at := problem.Location{File: p.file, Line: p.line, Field: p.field}
+	if likeTemplate.MatchString(p.Text()) {
+		at.Hint = "if this is a template or a variable that was never expanded, pass the file through `kops toolbox template` or envsubst first"
+	}
+	return at
 }
+
+// likeTemplate matches one line that has {{, ${ or $NAME in it.
+var likeTemplate = regexp.MustCompile(`^.*(\{\{|\$[{(A-Z]).*$`)
 
 // String returns file:line, or the file alone if it has no lines.
 func (p Place) String() string { return problem.Problem{File: p.file, Line: p.line}.String() }
@@ -185,5 +192,5 @@ func (p Place) Value() any {
 	if !p.Written() {
 		return nil
 	}
-	return walk{&Decoder{}, &problem.Report{}}.value(p, anyType, true)
+	return walk{&Decoder{}, &problem.Report{}}.value(p, anyType)
 }

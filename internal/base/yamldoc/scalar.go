@@ -101,7 +101,7 @@ func (w walk) custom(at Place, t reflect.Type) any {
 		w.report.Error("wrong-type", at, "%q should be a quantity such as 500m, 2 or 4Gi", at.Text())
 		return nil
 	}
-	value := w.value(at, anyType, true)
+	value := w.value(at, anyType)
 	data, err := json.Marshal(value)
 	if err == nil {
 		err = json.Unmarshal(data, reflect.New(t).Interface())

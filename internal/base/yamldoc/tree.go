@@ -124,7 +124,7 @@ func (b *builder) entries(y *yaml.Node, depth int) []child {
 			}
 		case key.kind == mapping:
 			// YAML reads {{ x }} as a map whose key is a map.
-			b.fail("syntax", pair[0].Line, "%s", unexpandedTemplate)
+			b.fail("syntax", pair[0].Line, "this is a template that was never expanded; render it first, as with `kops toolbox template`")
 		case key.kind == list:
 			b.fail("syntax", pair[0].Line, "a key is a list; quote it")
 		case key.text == "<<":

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
@@ -45,7 +44,6 @@ func AddKustomization(files map[string][]byte) (err error) {
 	}
 	kustomization, err := kube.Render("delivery/kustomization", map[string]any{
 		"Manifests": Manifests(files), "Annotation": DigestAnnotation, "Digest": ManifestsDigest(files),
-		"NeverPruned": strings.Join([]string{kube.CRD, kube.NodePool, kube.NodeClass}, "|"),
 	})
 	if err != nil {
 		return err

@@ -15,7 +15,9 @@ var (
 		"Action":   regexp.MustCompile(`^(\*|[A-Za-z0-9-]+:[A-Za-z0-9*?_-]+)$`),
 		"Resource": regexp.MustCompile(`^(\*$|arn:[^:]+:.)`),
 	}
-	operatorForm = regexp.MustCompile(`^(Null|(ForAllValues:|ForAnyValue:)?(Bool|BinaryEquals|(Not)?IpAddress|Arn(Not)?(Equals|Like)|` +
+	// Each of IAM's own variables has a colon in its name, or is one of ${*}, ${?} and ${$}.
+	unknownVariable = regexp.MustCompile(`\$\{ *[\w.-]+ *\}|\{\{.*\}\}`)
+	operatorForm    = regexp.MustCompile(`^(Null|(ForAllValues:|ForAnyValue:)?(Bool|BinaryEquals|(Not)?IpAddress|Arn(Not)?(Equals|Like)|` +
 		`String(Not)?(Equals|EqualsIgnoreCase|Like)|(Numeric|Date)((Not)?Equals|(Less|Greater)Than(Equals)?))(IfExists)?)$`)
 )
 
@@ -60,6 +62,8 @@ func (s Statement) faultsInRolePolicy() []fault {
 			for _, value := range asList(s.elements[key]) {
 				if text, _ := value.(string); isScalar(value) && !form.MatchString(text) {
 					s.fail(notA(element, value), key)
+				} else if variable := unknownVariable.FindString(text); variable != "" {
+					s.fail(variable+" is none of IAM's variables, such as ${aws:username}, so this matches nothing; write the value", key)
 				}
 			}
 		}

@@ -2,6 +2,7 @@ package release
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -10,12 +11,12 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	coreapis "sigs.k8s.io/karpenter/pkg/apis"
@@ -65,7 +66,7 @@ func SchemasIn(stream []byte) (*Schemas, error) {
 	for _, object := range objects {
 		if object.GetKind() == "CustomResourceDefinition" {
 			crds = append(crds, &apiextensionsv1.CustomResourceDefinition{})
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, crds[len(crds)-1]); err != nil {
+			if err := kube.Convert(object.Object, crds[len(crds)-1]); err != nil {
 				return nil, fmt.Errorf("%s: %w", object.GetName(), err)
 			}
 		}
@@ -85,23 +86,11 @@ func newSchemas(crds []*apiextensionsv1.CustomResourceDefinition) *Schemas {
 	return s
 }
 
-// Prepare starts compiling the rules of some kinds, which takes longer than all the rest of a render.
-func (s *Schemas) Prepare(kinds ...string) {
-	for _, kind := range kinds {
-		go func() {
-			// Admit meets the same error, and reports it.
-			if compiled, err := s.byKind[kind](); err == nil {
-				compiled.rules.compileRequired()
-			}
-		}()
-	}
-}
-
 // A schema is that of an object's spec, which is all that we write.
 type schema struct {
 	structure *structural.Structural
 	openAPI   validation.SchemaValidator
-	rules     *rules
+	rules     *cel.Validator
 }
 
 // specSchema returns the OpenAPI schema of the spec in the version that a CRD stores.
@@ -127,7 +116,7 @@ func compile(crd *apiextensionsv1.CustomResourceDefinition) (*schema, error) {
 	if s.structure, err = structural.NewStructural(&props); err != nil {
 		return nil, err
 	}
-	s.rules = newRules(s.structure)
+	s.rules = cel.NewValidator(s.structure, false, celconfig.PerCallLimit)
 	s.openAPI, _, err = validation.NewSchemaValidator(&props)
 	return s, err
 }
@@ -153,7 +142,7 @@ func (s *Schemas) Admit(object *unstructured.Unstructured) (map[string]any, fiel
 	invalid := validation.ValidateCustomResource(nil, spec, compiled.openAPI)
 	invalid = append(invalid, listtype.ValidateListSetsAndMaps(nil, compiled.structure, spec)...)
 	if !blocksRules(invalid) {
-		broken, _ := compiled.rules.validate(nil, spec, celconfig.RuntimeCELCostBudget)
+		broken, _ := compiled.rules.Validate(context.Background(), nil, compiled.structure, spec, nil, celconfig.RuntimeCELCostBudget)
 		invalid = append(invalid, broken...)
 	}
 	return spec, append(errs, invalid...)

@@ -15,16 +15,25 @@ import (
 // An expression is HCL. Whatever a user wrote becomes one only through text.
 type expression string
 
-func (e expression) spansLines() bool { return strings.Contains(string(e), "\n") }
+// A body is the inside of a block.
+type body struct{ hcl *hclwrite.Body }
+
+func (b body) set(name string, value expression) {
+	b.hcl.SetAttributeRaw(name, hclwrite.Tokens{{Bytes: []byte(value)}})
+}
+
+func (b body) setOptional(name, value string) {
+	if value != "" {
+		b.set(name, text(value))
+	}
+}
+
+func (b body) addBlock(kind string, labels ...string) body {
+	return body{b.hcl.AppendNewBlock(kind, labels).Body()}
+}
 
 // text is a string literal, with ${ and %{ escaped.
-func text(s string) expression {
-	// Most texts need no escape, and hclwrite is slow to find that out.
-	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' || r == '$' || r == '%' }) {
-		return expression(`"` + s + `"`)
-	}
-	return expression(hclwrite.TokensForValue(cty.StringVal(s)).Bytes())
-}
+func text(s string) expression { return expression(hclwrite.TokensForValue(cty.StringVal(s)).Bytes()) }
 
 // constant is a number or a boolean, which HCL spells as Go does.
 func constant(value any) expression { return expression(fmt.Sprint(value)) }
@@ -39,36 +48,23 @@ func object[V any](values map[string]V, convert func(V) expression) expression {
 	if len(values) == 0 {
 		return "{}"
 	}
-	var entries body
+	var lines expression
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		entries.set(string(text(key)), convert(values[key]))
+		lines += text(key) + " = " + convert(values[key]) + "\n"
 	}
-	return entries.inBraces()
+	return "{\n" + lines + "}"
 }
 
 // list has an item on each line, unless there is only one.
 func list(items []expression) expression {
-	if len(items) < 2 {
-		return tuple(items)
+	if len(items) == 1 {
+		return "[" + items[0] + "]"
 	}
 	var lines expression
 	for _, item := range items {
-		lines += "\n" + item + ","
+		lines += item + ",\n"
 	}
-	return "[" + indented(lines) + "\n]"
-}
-
-// tuple starts each item on the line on which the one before it ends.
-func tuple(items []expression) expression {
-	parts := make([]string, len(items))
-	for i, item := range items {
-		// `terraform fmt` indents a line that closes one item and opens the next.
-		if last := strings.LastIndex(string(item), "\n"); last >= 0 && slices.ContainsFunc(items[i+1:], expression.spansLines) {
-			item = item[:last] + indented(item[last:])
-		}
-		parts[i] = string(item)
-	}
-	return expression("[" + strings.Join(parts, ", ") + "]")
+	return "[\n" + lines + "]"
 }
 
 func jsonencode(document []byte) (expression, error) {
@@ -86,11 +82,11 @@ func jsonValue(value any) expression {
 	case map[string]any:
 		return object(value, jsonValue)
 	case []any:
-		items := make([]expression, len(value))
+		items := make([]string, len(value))
 		for i, item := range value {
-			items[i] = jsonValue(item)
+			items[i] = string(jsonValue(item))
 		}
-		return tuple(items)
+		return expression("[" + strings.Join(items, ", ") + "]")
 	case string:
 		return text(value)
 	case nil:

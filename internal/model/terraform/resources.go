@@ -64,7 +64,7 @@ func (m *module) queueARN(arn string) expression {
 	return m.attributeOr(addressOf(queueKind, name), "arn", arn)
 }
 
-func (m *module) setJSON(b *body, attribute string, document []byte, owner string) {
+func (m *module) setJSON(b body, attribute string, document []byte, owner string) {
 	value, err := jsonencode(document)
 	if err != nil {
 		m.errs = append(m.errs, fmt.Errorf("the %s of %s: %w", attribute, owner, err))

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"regexp"
 
+	"github.com/hashicorp/hcl/v2/hclwrite"
+
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
@@ -26,21 +28,17 @@ terraform {
 // Module returns the files of the module by their path in the package, or none if there are no resources.
 // The module reads the IAM documents from the package's other files.
 func Module(r *contents.Resources) (map[string][]byte, error) {
-	m := &module{declared: map[address]bool{}}
+	m := &module{file: hclwrite.NewEmptyFile(), declared: map[address]bool{}}
 	m.addEvents(r)
 	m.addIAM(r)
 	if err := errors.Join(m.errs...); err != nil || len(m.declared) == 0 {
 		return nil, err
 	}
-	file := []byte(header)
-	for _, block := range m.top.entries {
-		file = fmt.Appendf(file, "\n%s\n", block.layOut(0))
-	}
-	return map[string][]byte{mainFile: file}, nil
+	return map[string][]byte{mainFile: hclwrite.Format(append([]byte(header), m.file.Bytes()...))}, nil
 }
 
 type module struct {
-	top        body
+	file       *hclwrite.File
 	declared   map[address]bool
 	sharedTags map[string]string
 	errs       []error
@@ -61,19 +59,24 @@ func addressOf(kind, name string) address {
 
 func (a address) reference() expression { return expression(a.kind + "." + a.label) }
 
-func (m *module) resource(a address) *body {
+func (m *module) resource(a address) body {
 	if m.declared[a] {
 		m.errs = append(m.errs, fmt.Errorf("two resources have the Terraform address %s", a.reference()))
 	}
 	m.declared[a] = true
-	return m.top.addBlock(fmt.Sprintf("resource %s %s", text(a.kind), text(a.label)))
+	return m.addBlock("resource", a.kind, a.label)
+}
+
+func (m *module) addBlock(kind string, labels ...string) body {
+	m.file.Body().AppendNewline()
+	return body{m.file.Body()}.addBlock(kind, labels...)
 }
 
 // tags returns an expression for a resource's tags. The first set is written once, as a local.
 func (m *module) tags(tags map[string]string) expression {
 	if m.sharedTags == nil && len(tags) > 0 {
 		m.sharedTags = tags
-		m.top.addBlock("locals").set("tags", object(tags, text))
+		m.addBlock("locals").set("tags", object(tags, text))
 	}
 	if len(tags) > 0 && maps.Equal(tags, m.sharedTags) {
 		return "local.tags"

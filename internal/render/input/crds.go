@@ -25,7 +25,6 @@ func CRDsIn(name string, manifest []byte) []*CRD { return Parse(name, manifest).
 
 // crdDecoder is not strict, since a later Kubernetes may give a CRD more fields.
 var crdDecoder = yamldoc.Decoder{
-	FreeText: []string{"metadata", "spec"},
 	Skip: map[yamldoc.Field]bool{
 		{Parent: reflect.TypeFor[apiextensionsv1.CustomResourceDefinition](), Key: "status"}: true,
 	},

@@ -61,6 +61,9 @@ type ownDocument[Spec any] struct {
 	report  problem.Report
 }
 
+// NoCluster is the code for input that holds no Cluster.
+const NoCluster problem.Code = "no-cluster"
+
 // A Loader gathers files, in any order.
 type Loader struct {
 	// Report has the problems that belong to no one cluster.
@@ -85,7 +88,7 @@ func (l *Loader) Clusters() []*Cluster {
 	}
 	if len(byName) == 0 {
 		if !l.Report.Failed() {
-			l.Report.Error("no-cluster", problem.Location{}, "the input holds no kops Cluster; pass the output of `kops get all -o yaml`, or use --name and --state")
+			l.Report.Error(NoCluster, problem.Location{}, "the input holds no kops Cluster; pass the output of `kops get all -o yaml`, or use --name and --state")
 		}
 		return nil
 	}

@@ -54,23 +54,6 @@ var kopsDecoder = yamldoc.Decoder{
 		// The version is in hand, and its old spellings would not decode.
 		"apiVersion": {v1alpha2.Cluster{}, v1alpha3.Cluster{}, v1alpha2.InstanceGroup{}, v1alpha3.InstanceGroup{}},
 	}),
-	FreeText: []string{
-		"annotations", "podAnnotations", "cloudLabels", "nodeLabels", "taints", "additionalUserData", "hooks", "fileAssets",
-		"inlinePolicy", "env", "configOverride", "configAdditions", "sysctlParameters", "webhookTemplate",
-	},
-	Used: map[reflect.Type][]string{
-		reflect.TypeFor[v1alpha2.ClusterSpec]():         usedOfCluster,
-		reflect.TypeFor[v1alpha3.ClusterSpec]():         usedOfCluster,
-		reflect.TypeFor[v1alpha2.KubeAPIServerConfig](): {"serviceAccountIssuer"},
-		reflect.TypeFor[v1alpha3.KubeAPIServerConfig](): {"serviceAccountIssuer"},
-	},
-}
-
-// usedOfCluster has the keys of a Cluster's spec, in either version, whose text can reach a package or a decision.
-var usedOfCluster = []string{
-	"additionalNetworkCIDRs", "addons", "api", "assets", "cloudProvider", "clusterDNSDomain", "configBase", "configStore", "egressProxy",
-	"externalPolicies", "iam", "karpenter", "kubeAPIServer", "kubelet", "kubernetesVersion", "masterPublicName", "networkCIDR", "networkID",
-	"networking", "nonMasqueradeCIDR", "serviceAccountIssuerDiscovery", "serviceClusterIPRange", "subnets", "topology",
 }
 
 func skipped(parents map[string][]any) map[yamldoc.Field]bool {

@@ -26,8 +26,6 @@ var ownDecoder = yamldoc.Decoder{
 		{Parent: reflect.TypeFor[awsv1.EC2NodeClassSpec](), Key: "kubelet"}: reflect.TypeFor[awsv1.ParsedKubeletConfig](),
 		{Parent: reflect.TypeFor[api.EnvVar](), Key: "valueFrom"}:           reflect.TypeFor[corev1.EnvVarSource](),
 	},
-	FreeText: []string{"userData", "userDataTemplate", "without", "tags", "labels", "annotations", "taints", "startupTaints", "env", "patch", "data",
-		"podLabels", "podAnnotations", "relabelings", "metricRelabelings"},
 }
 
 func explainUnknown(parent reflect.Type, key string) string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
 // Inputs are the files to render, and how.
@@ -36,11 +37,11 @@ func DiffInputsSince(ctx context.Context, ref string, in Inputs) (*diff.Report, 
 	if err != nil && (len(after) == 0 || !isNoCluster(err)) {
 		return nil, err
 	}
-	for _, input := range before {
-		input.Strict = false // or the change that mends a warning would fail
+	for _, old := range before {
+		old.Strict = false // or the change that mends a warning would fail
 	}
-	for _, input := range slices.Concat(before, after) {
-		input.RecordKopsPools = true
+	for _, side := range slices.Concat(before, after) {
+		side.RecordKopsPools = true
 	}
 
 	oldOutcomes, newOutcomes := Render(ctx, before, in.Log), Render(ctx, after, in.Log)
@@ -76,7 +77,7 @@ func (in Inputs) readSides(ctx context.Context, ref string) (before, after []gen
 	if len(before)+len(after) == 0 {
 		return nil, nil, fmt.Errorf("there is no input, now or at %s; to compare committed packages, leave out -f", ref)
 	}
-	return slices.Concat(dropDuplicates(before), shared), slices.Concat(after, shared), nil
+	return slices.Concat(before, shared), slices.Concat(after, shared), nil
 }
 
 // dropEmptyFolders drops the folders that have no input, which on one side of a change is no mistake.
@@ -87,20 +88,10 @@ func dropEmptyFolders(paths []string) []string {
 	})
 }
 
-// dropDuplicates undoes the snapshot's copying of links, so that a file and a link to it count once.
-func dropDuplicates(sources []generator.Source) []generator.Source {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(sources, func(s generator.Source) bool {
-		copied := seen[string(s.Data)]
-		seen[string(s.Data)] = true
-		return copied
-	})
-}
-
-// isNoCluster reports whether the only problem is that the sources hold no Cluster. No other problem lacks a file.
+// isNoCluster reports whether the only problem is that the sources hold no Cluster.
 func isNoCluster(err error) bool {
 	problems, _ := errors.AsType[generator.Problems](err)
-	return len(problems) == 1 && problems[0].File == ""
+	return len(problems) == 1 && problems[0].Code == input.NoCluster
 }
 
 func setOf(outcomes []Outcome) diff.Set {

@@ -27,13 +27,14 @@ func (s *snapshot) sides(ctx context.Context, names []string) (sidePaths, error)
 			paths.outside = append(paths.outside, name)
 			continue
 		}
-		copied, err := s.extract(ctx, relative)
-		if copied != "" {
+		copied, err := filepath.Join(s.tree, relative), s.extract(ctx, relative)
+		_, notCopied := os.Lstat(copied)
+		if notCopied == nil {
 			paths.before = append(paths.before, copied)
 		}
 		if _, missing := os.Lstat(name); !errors.Is(missing, fs.ErrNotExist) {
 			paths.after = append(paths.after, name)
-		} else if copied == "" && err == nil {
+		} else if notCopied != nil && err == nil {
 			err = fmt.Errorf("%s does not exist, now or at %s", name, s.ref)
 		}
 		errs = append(errs, err)

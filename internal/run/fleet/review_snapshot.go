@@ -1,170 +1,117 @@
 package fleet
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"strings"
 )
 
-// A snapshot copies files as of a commit into a temporary folder. It uses only git's plumbing, which changes nothing.
+// A snapshot copies files as of a commit into a temporary folder. It checks them out through an index of its own, which leaves
+// the repository as it is. `git archive` would leave out the files that .gitattributes marks export-ignore.
 type snapshot struct {
-	ref, commit string
-	// root is the top of the working tree.
-	root    string
-	objects *objectReader
-	// temp holds the copy of root under treeDir, and beside it each folder that a link leads to, under its id.
-	temp *os.Root
+	ref string
+	// root is the top of the working tree, and tree its copy. temp holds the copy and the index.
+	root, temp, tree string
+	// modes has git's mode of each file that is not copied yet.
+	modes map[string]string
 }
 
-const treeDir = "tree"
+const linkMode, submoduleMode = "120000", "160000"
 
 func openSnapshot(ctx context.Context, ref string) (*snapshot, error) {
-	root, err := git(ctx, ".", "rev-parse", "--show-toplevel")
+	s := &snapshot{ref: ref, root: ".", modes: map[string]string{}}
+	root, err := s.git(ctx, "", "rev-parse", "--show-toplevel")
 	if err != nil {
 		return nil, fmt.Errorf("--base needs the current folder to be in a git repository: %w", err)
 	}
-	s := &snapshot{ref: ref, root: filepath.FromSlash(root)}
-	if s.commit, err = git(ctx, s.root, "rev-parse", "--quiet", "--verify", "--end-of-options", ref+"^{commit}"); err != nil {
+	s.root = filepath.FromSlash(root)
+	commit, err := s.git(ctx, "", "rev-parse", "--quiet", "--verify", "--end-of-options", ref+"^{commit}")
+	if err != nil {
 		return nil, fmt.Errorf("--base: this repository has no commit %q; in a shallow clone, fetch it first", ref)
 	}
-	if s.objects, err = openObjectReader(ctx, s.root); err != nil {
+	listing, err := s.git(ctx, "", "ls-tree", "-r", "-z", commit)
+	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "kops-karpenter-base-")
-	if err == nil {
-		s.temp, err = os.OpenRoot(dir)
+	for entry := range strings.SplitSeq(listing, "\x00") {
+		if header, name, found := strings.Cut(entry, "\t"); found {
+			s.modes[name], _, _ = strings.Cut(header, " ")
+		}
 	}
-	if err != nil {
-		s.objects.close()
+	if s.temp, err = os.MkdirTemp("", "kops-karpenter-base-"); err != nil {
+		return nil, err
+	}
+	s.tree = filepath.Join(s.temp, "tree")
+	if _, err := s.git(ctx, "", "read-tree", commit); err != nil {
+		s.close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *snapshot) close() {
-	s.objects.close()
-	_ = s.temp.Close()
-	_ = os.RemoveAll(s.temp.Name())
+func (s *snapshot) close() { _ = os.RemoveAll(s.temp) }
+
+// git runs a command in the repository, and returns its output.
+func (s *snapshot) git(ctx context.Context, stdin string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", s.root, "-c", "core.splitIndex=false", "-c", "core.symlinks=true"}, args...)...)
+	if cmd.Stdin = strings.NewReader(stdin); s.temp != "" {
+		cmd.Env = append(os.Environ(), "GIT_INDEX_FILE="+filepath.Join(s.temp, "index"), "GIT_LFS_SKIP_SMUDGE=1")
+	}
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("git %s: %s", args[0], bytes.TrimSpace(exit.Stderr))
+	}
+	return strings.TrimSuffix(string(out), "\n"), err
 }
 
 // describe names the copies in a text as git does, as in main:clusters/shop.yaml.
 func (s *snapshot) describe(text string) string {
-	tree := filepath.Join(s.temp.Name(), treeDir)
-	return strings.NewReplacer(tree+string(filepath.Separator), s.ref+":", tree, s.ref+":.").Replace(text)
+	return strings.NewReplacer(s.tree+string(filepath.Separator), s.ref+":", s.tree, s.ref+":.").Replace(text)
 }
 
-// extract copies a file or a folder, and returns where to. That is "" if the commit does not have it.
-func (s *snapshot) extract(ctx context.Context, name string) (string, error) {
+// extract copies a file or a folder, the links on the way to it, and all that those links or links inside it lead to.
+func (s *snapshot) extract(ctx context.Context, name string) error {
 	for dir := name; dir != "."; dir = path.Dir(dir) {
 		if _, err := os.Lstat(filepath.Join(s.root, dir, ".git")); err == nil {
-			return "", fmt.Errorf("%s is a repository of its own; run diff in there", dir)
+			return fmt.Errorf("%s is a repository of its own; run diff in there", dir)
 		}
 	}
-	object := s.commit + ":" + name
-	if name == "." {
-		object = s.commit + "^{tree}"
-	}
-	found, err := s.objects.read(object)
-	to := path.Join(treeDir, name)
-	switch {
-	case err != nil:
-	case found.kind == "missing" || found.kind == "notdir":
-		return "", nil
-	case found.kind == "symlink":
-		return s.outsideTarget(found), nil
-	case found.kind == "blob":
-		err = s.write(to, found.data)
-	case found.kind == "tree":
-		err = s.extractTree(ctx, found.id, name, to)
-	default:
-		err = fmt.Errorf("%s:%s is a link to nothing", s.ref, name)
-	}
-	return filepath.Join(s.temp.Name(), to), err
-}
-
-func (s *snapshot) extractTree(ctx context.Context, id, dir, to string) error {
-	const linkMode, submoduleMode = "120000", "160000"
-	listing, err := git(ctx, s.root, "ls-tree", "-r", "-z", id)
-	if err != nil {
-		return err
-	}
-	if err := s.temp.MkdirAll(to, 0o700); err != nil {
-		return err
-	}
-	for entry := range strings.SplitSeq(listing, "\x00") {
-		header, name, _ := strings.Cut(entry, "\t")
-		switch fields := strings.Fields(header); {
-		case len(fields) != 3: // after the last entry
-		case fields[0] == submoduleMode:
-			err = fmt.Errorf("%s:%s is a submodule, whose files are not in this repository; name the folders beside it", s.ref, path.Join(dir, name))
-		case fields[0] == linkMode:
-			err = s.extractLink(ctx, path.Join(dir, name), path.Join(to, name))
-		default:
-			err = s.extractBlob(fields[2], path.Join(to, name))
+	var files, links []string
+	for file, mode := range s.modes {
+		switch {
+		case name != "." && !strings.HasPrefix(file+"/", name+"/") && !strings.HasPrefix(name, file+"/"):
+			continue
+		case mode == submoduleMode:
+			return fmt.Errorf("%s:%s is a submodule, whose files are not in this repository; name the folders beside it", s.ref, file)
+		case mode == linkMode:
+			links = append(links, file)
 		}
-		if err != nil {
-			return err
-		}
+		files = append(files, file)
+		delete(s.modes, file)
 	}
-	return nil
+	_, err := s.git(ctx, strings.Join(files, "\x00"), "checkout-index", "--prefix="+s.tree+"/", "-z", "--stdin")
+	for _, link := range links {
+		err = cmp.Or(err, s.follow(ctx, link))
+	}
+	return err
 }
 
-func (s *snapshot) extractBlob(id, to string) error {
-	found, err := s.objects.read(id)
-	if err != nil {
+// follow copies what a link leads to. One that leaves the repository is made to lead where it does from the working tree.
+func (s *snapshot) follow(ctx context.Context, link string) error {
+	copied := filepath.Join(s.tree, link)
+	target, err := os.Readlink(copied)
+	if err != nil || filepath.IsAbs(target) {
 		return err
 	}
-	if found.kind != "blob" {
-		return fmt.Errorf("this clone lacks the object %s of %s", id, s.ref)
+	if target = path.Join(path.Dir(link), target); filepath.IsLocal(target) {
+		return s.extract(ctx, target)
 	}
-	return s.write(to, found.data)
-}
-
-// extractLink copies the file that a link leads to. A link to a folder, or a broken one, stays a link,
-// so that readers treat it as they do in the working tree.
-func (s *snapshot) extractLink(ctx context.Context, name, to string) error {
-	found, err := s.objects.read(s.commit + ":" + name)
-	target := "nothing"
-	switch {
-	case err != nil:
-		return err
-	case found.kind == "blob":
-		return s.write(to, found.data)
-	case found.kind == "symlink":
-		target = s.outsideTarget(found)
-	case found.kind == "tree":
-		target = strings.Repeat("../", strings.Count(to, "/")) + found.id
-		if _, err := s.temp.Stat(found.id); err != nil { // not yet copied, nor being copied
-			if err := s.extractTree(ctx, found.id, name, found.id); err != nil {
-				return err
-			}
-		}
-	}
-	if err := s.temp.MkdirAll(path.Dir(to), 0o700); err != nil {
-		return err
-	}
-	if err := s.temp.Symlink(target, to); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
-}
-
-// outsideTarget returns where a link that leaves the repository leads. What is there is the same on both sides.
-func (s *snapshot) outsideTarget(link gitObject) string {
-	if target := string(link.data); !filepath.IsAbs(target) {
-		return filepath.Join(s.root, target)
-	}
-	return string(link.data)
-}
-
-func (s *snapshot) write(to string, data []byte) error {
-	if err := s.temp.MkdirAll(path.Dir(to), 0o700); err != nil {
-		return err
-	}
-	return s.temp.WriteFile(to, data, 0o600)
+	return errors.Join(os.Remove(copied), os.Symlink(filepath.Join(s.root, target), copied))
 }
