@@ -247,7 +247,7 @@ func TestALimitWithoutCorrectionsReplacesNoNode(t *testing.T) {
 	const limit = "nodePool: {limits: {cpu: 100}}"
 	alone := setup{extend: true}.render(t)
 	offered := func(report *diff.Report) bool {
-		return slices.ContainsFunc(report.Notes, func(note diff.Note) bool { return strings.Contains(note.Text, "`corrections: false`") })
+		return slices.ContainsFunc(report.Notes, func(note diff.Note) bool { return note.Code == "corrections-arrive" })
 	}
 	report := consequences(alone, setup{extend: true, config: pool(limit)}.render(t))
 	equal(t, []bool{report.Has(diff.ReplacesNodes), offered(report)}, []bool{true, true})

@@ -5,14 +5,7 @@ import "fmt"
 // condensed returns the report as people read it: what is the same for several pools or objects is said once, for all of them.
 func (r *Report) condensed() *Report {
 	short := *r
-	short.Effects = together(r.Effects,
-		func(e Effect) string {
-			if e.Pool == "" {
-				return ""
-			}
-			return fmt.Sprintf("%q", []any{e.words(), e.Reason, e.Subjects, e.Clusters})
-		},
-		func(first *Effect, other Effect) { first.otherPools = append(first.otherPools, other.Pool) })
+	short.Effects = Condense(r.Effects)
 	short.Changes = together(r.Changes,
 		func(c Change) string {
 			if len(c.Fields) == 0 {
@@ -22,6 +15,18 @@ func (r *Report) condensed() *Report {
 		},
 		func(first *Change, other Change) { first.Name += ", " + other.Name })
 	return &short
+}
+
+// Condense joins the effects that differ only in their pools, so that each prints as one line.
+func Condense(effects []Effect) []Effect {
+	return together(effects,
+		func(e Effect) string {
+			if e.Pool == "" {
+				return ""
+			}
+			return fmt.Sprintf("%q", []any{e.words(), e.Reason, e.Subjects, e.Clusters})
+		},
+		func(first *Effect, other Effect) { first.otherPools = append(first.otherPools, other.Pool) })
 }
 
 // together joins each item to the first that has its key. An item whose key is empty stays alone.

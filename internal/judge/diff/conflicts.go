@@ -22,9 +22,6 @@ type Conflict struct {
 	file string
 }
 
-// ConflictReason is that of the Effect which a Conflict has on a pool.
-const ConflictReason = "our patch sets fields that someone else has set"
-
 // PatchConflicts returns the conflicts between a package's patches and the live objects.
 func PatchConflicts(p *contents.Package, live []*kube.Object) []Conflict {
 	var found []Conflict

@@ -30,7 +30,7 @@ func (c *comparison) controllerDrift() []Effect {
 	}
 	// Unless both are written out, they may be the same bundle.
 	may := before.value == "" || after.value == ""
-	return []Effect{{Consequence: ReplacesNodes, May: may, Reason: "the CA bundle is part of the hash of every class", Subjects: []string{caBundleSetting}}}
+	return []Effect{{Code: "ca-bundle-changes", Consequence: ReplacesNodes, May: may, Reason: "the CA bundle is part of the hash of every class", Subjects: []string{caBundleSetting}}}
 }
 
 func containerOf(p *contents.Package) corev1.Container {
@@ -54,7 +54,7 @@ func (s *side) setting(name string) setting {
 func (c *comparison) compareController() {
 	first := len(c.effects)
 	before, after := c.versions(controllerID)
-	restart := Effect{Consequence: RestartsController}
+	restart := Effect{Code: "controller-changes", Consequence: RestartsController}
 	switch {
 	case c.before.Mode != c.after.Mode:
 		restart.Reason, restart.Subjects = "the mode changes", []string{transition(c.before.Mode, c.after.Mode)}
@@ -103,13 +103,13 @@ func (c *comparison) checkControllerReadsQueue(before, after *object) {
 	}
 	stopped := func(o *object) bool { return o == nil || o.get("spec", "replicas") == int64(0) }
 	if stopped(after) && !stopped(before) {
-		c.effect(Effect{Consequence: LosesInterruptions, Reason: "no controller runs"})
+		c.effect(Effect{Code: "controller-stops", Consequence: LosesInterruptions, Reason: "no controller runs"})
 		return
 	}
 	listens := func(s *side) bool { return s.setting(names.QueueSetting).value == s.InterruptionQueue }
 	if listens(c.before) && !listens(c.after) && !readsKopsQueue(c.after.Metadata) {
 		c.effect(Effect{
-			Consequence: LosesInterruptions, May: c.after.setting(names.QueueSetting).sources != nil,
+			Code: "queue-setting-lost", Consequence: LosesInterruptions, May: c.after.setting(names.QueueSetting).sources != nil,
 			Reason: "the controller's setting no longer names the queue", Subjects: []string{names.QueueSetting},
 		})
 	}

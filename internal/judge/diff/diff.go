@@ -100,7 +100,7 @@ func comparePair(pair Pair, crds *crdCache) result {
 	}
 	c.noteUnrecordedGroups(pair)
 	if hasAssumedFacts(pair.Old) || hasAssumedFacts(pair.New) {
-		c.notes = append(c.notes, Note{Text: "Some facts were assumed, so a change in the real ones, such as node user data, does not show"})
+		c.notes = append(c.notes, Note{Code: "facts-assumed", Text: "Some facts were assumed, so a change in the real ones, such as node user data, does not show"})
 	}
 	return c.result
 }
@@ -131,7 +131,7 @@ func (c *comparison) run(pair Pair) (err error) {
 // conclude calls the remaining changes "in place". If there is no change, it names the files whose bytes differ all the same.
 func (c *comparison) conclude() {
 	if len(c.unexplained) > 0 || (len(c.changes) > 0 && len(c.effects) == 0) {
-		c.effect(Effect{Consequence: InPlace, Reason: "these change without touching a node", Subjects: countKinds(c.unexplained)})
+		c.effect(Effect{Code: "other-changes", Consequence: InPlace, Reason: "these change without touching a node", Subjects: countKinds(c.unexplained)})
 	}
 	if c.after.Empty() {
 		// Removing a channel deletes nothing. All of this happens only if the user goes on to run delete.
@@ -140,7 +140,7 @@ func (c *comparison) conclude() {
 		}
 	}
 	if files := c.differingFiles(); len(c.changes) == 0 && len(c.effects) == 0 && len(files) > 0 {
-		c.notes = append(c.notes, Note{Text: "These files differ, to no effect", Subjects: files})
+		c.notes = append(c.notes, Note{Code: "files-differ", Text: "These files differ, to no effect", Subjects: files})
 	}
 }
 

@@ -2,11 +2,13 @@ package diff
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
 // A scenario compares a base that has had both with one that has had both and then change.
@@ -15,7 +17,8 @@ type scenario struct {
 	both, change edit
 	// want is the verdict. An empty one means an empty report.
 	want string
-	// shows is a part of the text.
+	// code is that of one of the effects or notes, and shows is a part of the details.
+	code  problem.Code
 	shows string
 }
 
@@ -26,6 +29,9 @@ func runScenarios(t *testing.T, base func() *addons.Package, scenarios []scenari
 			if got := verdict(report); got != s.want || report.Empty() != (s.want == "") || !strings.Contains(report.String(), s.shows) {
 				t.Errorf("got %q, want %q with %q:\n%s", got, s.want, s.shows, report)
 			}
+			if codes := codesOf(report); slices.Contains(codes, "") || s.code != "" && !slices.Contains(codes, s.code) {
+				t.Errorf("the codes are %q, want %q among them", codes, s.code)
+			}
 			for _, change := range report.Changes {
 				if strings.HasPrefix(change.Name, addons.TerraformDir) || (change.Kind == "ConfigMap" && change.Action == Changed) {
 					t.Errorf("%s restates another change:\n%s", change.Name, report)
@@ -35,12 +41,22 @@ func runScenarios(t *testing.T, base func() *addons.Package, scenarios []scenari
 	}
 }
 
+func codesOf(r *Report) (codes []problem.Code) {
+	for _, effect := range r.Effects {
+		codes = append(codes, effect.Code)
+	}
+	for _, note := range r.Notes {
+		codes = append(codes, note.Code)
+	}
+	return codes
+}
+
 func pools(pairs ...string) edit { return replace(poolsFile, pairs...) }
 
 func TestNoChange(t *testing.T) {
 	runScenarios(t, standalone, []scenario{
 		{name: "nothing", shows: "No changes in shop.example.com."},
-		{name: "config only", change: write(addons.ConfigFile, "spec: {iam: {}}\n"), shows: "to no effect: config.yaml"},
+		{name: "config only", change: write(addons.ConfigFile, "spec: {iam: {}}\n"), code: "files-differ", shows: "config.yaml"},
 		{name: "order of objects", change: write(poolsFile, "# note\n"+classYAML+"---\n"+poolYAML("workers", "workers"))},
 		{name: "order of sets", change: pools("m5.large, t3.large", "t3.large, m5.large", "key: a", "key: x", "key: b", "key: a", "key: x", "key: b", "subnet-1}, {id: subnet-2", "subnet-2}, {id: subnet-1")},
 		{name: "explicit defaults", change: pools(
@@ -61,7 +77,7 @@ func TestPools(t *testing.T) {
 	runScenarios(t, standalone, []scenario{
 		{name: "consolidateAfter", change: pools("5m", "10m"), want: "in place workers", shows: "+   spec.disruption.consolidateAfter: 10m"},
 		{name: "only the hashed field is the cause", change: pools("5m", "10m", "24h", "48h"), want: "replaces nodes workers", shows: "changes: spec.template.spec.terminationGracePeriod\n"},
-		{name: "dropped", both: second, change: pools(poolYAML("batch", "workers"), ""), want: "deletes nodes batch"},
+		{name: "dropped", both: second, change: pools(poolYAML("batch", "workers"), ""), want: "deletes nodes batch", code: "pool-removed"},
 		{name: "the last is dropped", change: write(poolsFile, ""), want: "deletes nodes workers"},
 		{name: "renamed", change: pools(poolYAML("workers", "workers"), poolYAML("other", "workers")), want: "deletes nodes workers; in place other"},
 		{name: "added", change: second, want: "in place batch", shows: "+ NodePool batch"},
@@ -72,13 +88,13 @@ func TestPools(t *testing.T) {
 		{name: "fewer types", change: pools("m5.large, ", ""), want: "replaces nodes (may) workers", shows: "-   spec.template.spec.requirements[node.kubernetes.io/instance-type].values[]: m5.large"},
 		{name: "more types", change: pools("m5.large", "m5.large, m6i.large"), want: "in place workers"},
 		{name: "a requirement that the labels meet", change: pools("      requirements:\n", "      requirements:\n      - {key: team, operator: In, values: [shop]}\n"), want: "in place workers"},
-		{name: "another image", change: pools("ami-1", "ami-2"), want: "replaces nodes (may) workers"},
+		{name: "another image", change: pools("ami-1", "ami-2"), want: "replaces nodes (may) workers", code: "selector-changes"},
 		{name: "one more subnet", change: pools("{id: subnet-2}", "{id: subnet-2}, {id: subnet-3}"), want: "in place workers"},
 		{name: "one subnet less", change: pools(", {id: subnet-2}", ""), want: "replaces nodes (may) workers"},
 		{name: "one more security group", change: pools("{id: sg-1}", "{id: sg-1}, {id: sg-2}"), want: "replaces nodes (may) workers"},
-		{name: "fewer replicas", both: static, change: pools("replicas: 3", "replicas: 0"), want: "deletes nodes workers", shows: "3 to 0"},
+		{name: "fewer replicas", both: static, change: pools("replicas: 3", "replicas: 0"), want: "deletes nodes workers", code: "static-pool-shrinks", shows: "3 to 0"},
 		{name: "more replicas", both: static, change: pools("replicas: 3", "replicas: 4"), want: "in place workers"},
-		{name: "to static", change: static, want: "rejected workers"},
+		{name: "to static", change: static, want: "rejected workers", code: "static-or-dynamic"},
 		{name: "to dynamic", both: static, change: pools("replicas: 3", ""), want: "rejected workers"},
 		{name: "unknown field", change: pools("  amiFamily:", "  future: 1\n  amiFamily:"), want: "replaces nodes (may) workers"},
 		{name: "unknown alias", change: pools("  amiFamily: Custom\n", "", "id: ami-1", "alias: nonsense"), want: "replaces nodes (may) workers"},
@@ -93,7 +109,7 @@ func TestController(t *testing.T) {
 		{name: "setting", change: controller("info", "debug"), want: "restarts controller", shows: "changes: env[LOG_LEVEL].value\n"},
 		{name: "order of variables", change: controller(level, "", "-karpenter}\n", "-karpenter}\n"+level), want: "restarts controller"},
 		{name: "replicas", change: controller("replicas: 2", "replicas: 1"), want: "in place"},
-		{name: "no replicas", change: controller("replicas: 2", "replicas: 0"), want: "loses interruption handling"},
+		{name: "no replicas", change: controller("replicas: 2", "replicas: 0"), want: "loses interruption handling", code: "controller-stops"},
 		{name: "selector", change: controller("app: karpenter", "app: other"), want: "rejected"},
 		{name: "roleRef", change: controller("ClusterRole, name: karpenter", "ClusterRole, name: admin"), want: "rejected"},
 		{name: "patch release", change: controller("1.15.3", "1.15.4"), want: "restarts controller"},
@@ -147,7 +163,7 @@ func TestExtendMode(t *testing.T) {
 
 	runScenarios(t, extend, []scenario{
 		{name: "patched field", change: replace(poolPatchFile, "5m", "1m"), want: "in place workers", shows: "~ NodePool workers (a patch to kops's object)"},
-		{name: "hashed field", change: grace, want: "replaces nodes workers"},
+		{name: "hashed field", change: grace, want: "replaces nodes workers", code: "hash-changes"},
 		{name: "default in a patch", change: replace(poolPatchFile, "spec: {", "spec: {template: {spec: {expireAfter: 720h}}, ")},
 		{name: "patch emptied", change: write(poolPatchFile, emptyPatch), want: "in place workers", shows: "+   spec.disruption.consolidateAfter: 0s"},
 		{name: "patch dropped", change: remove(poolPatchFile), want: "in place workers"},
@@ -157,7 +173,7 @@ func TestExtendMode(t *testing.T) {
 		{name: "kops drops the pool", change: kops136(), want: "deletes nodes workers"},
 		{name: "flag off", change: edits(write(envPatchFile, bareDeployment), metadata(func(m *addons.Metadata) { m.InterruptionQueue = "" })), want: "loses interruption handling; restarts controller"},
 		{name: "pool passes to kops", both: kops135, change: kops136("workers"), want: "replaces nodes workers; replaces nodes (may) workers; restarts controller; in place", shows: "Karpenter 1.12"},
-		{name: "pool is left behind", both: kops135, change: kops136(), want: "replaces nodes (may); restarts controller; in place workers; in place", shows: "nothing prunes it"},
+		{name: "pool is left behind", both: kops135, change: kops136(), want: "replaces nodes (may); restarts controller; in place workers; in place", code: "pool-left-behind"},
 		{name: "kops starts to render a pool", both: edits(kops135, write(poolsFile, "")), change: kops136("workers"), want: "replaces nodes (may) workers; replaces nodes (may); restarts controller; in place"},
 		{name: "kops's queue takes over", change: kops137, want: "replaces nodes (may) workers; narrows IAM (may); restarts controller; in place"},
 		{name: "flag off beside kops's queue", both: kops137, change: write(tasksFile, ""), want: "loses interruption handling", shows: "KarpenterReservation"},

@@ -42,7 +42,7 @@ func poolDrift(before, after *object) []Effect {
 	if len(narrowed) == 0 {
 		return nil
 	}
-	return []Effect{{Consequence: ReplacesNodes, May: true, Reason: "the nodes that do not meet the narrower requirements are replaced", Subjects: narrowed}}
+	return []Effect{{Code: "requirements-narrow", Consequence: ReplacesNodes, May: true, Reason: "the nodes that do not meet the narrower requirements are replaced", Subjects: narrowed}}
 }
 
 // classDrift says whether the change in an EC2NodeClass makes Karpenter replace the nodes of a pool that uses it.
@@ -51,11 +51,11 @@ func classDrift(before, after *object) []Effect {
 		return nil
 	}
 	if before == nil || after == nil || before.patch != after.patch {
-		return []Effect{{Consequence: ReplacesNodes, May: true, Reason: "only one of the packages holds the pool's class"}}
+		return []Effect{{Code: "class-unseen", Consequence: ReplacesNodes, May: true, Reason: "only one of the packages holds the pool's class"}}
 	}
 	var effects []Effect
 	if was := before.get("spec", "userData"); userdata.IsStandIn(asString(was)) != userdata.IsStandIn(asString(after.get("spec", "userData"))) {
-		effects = []Effect{{Consequence: ReplacesNodes, May: true, Reason: "one package has only a stand-in for the user data, so that cannot be compared"}}
+		effects = []Effect{{Code: "user-data-unseen", Consequence: ReplacesNodes, May: true, Reason: "one package has only a stand-in for the user data, so that cannot be compared"}}
 		after = &object{id: after.id, fields: asMap(withValue(after.fields, []string{"spec", "userData"}, was))}
 	}
 	if hashed := hashDrift(before, after, classHash, ""); len(hashed) > 0 {
@@ -65,7 +65,7 @@ func classDrift(before, after *object) []Effect {
 		terms := func(o *object) any { return map[string]any{selector.field: o.get("spec", selector.field)} }
 		drifts := func(f Field) bool { return !selector.canGrow || asMap(f.Old) != nil }
 		if slices.ContainsFunc(compareFields(terms(before), terms(after)), drifts) {
-			effects = append(effects, Effect{Consequence: ReplacesNodes, May: true, Reason: selector.reason, Subjects: []string{"spec." + selector.field}})
+			effects = append(effects, Effect{Code: "selector-changes", Consequence: ReplacesNodes, May: true, Reason: selector.reason, Subjects: []string{"spec." + selector.field}})
 		}
 	}
 	return effects
@@ -99,7 +99,7 @@ func hashDrift(before, after *object, hash func(spec any) (string, error), paren
 			}
 		}
 	}
-	return []Effect{{Consequence: ReplacesNodes, Reason: "Karpenter's hash of the " + after.id.Kind + " changes", Subjects: causes}}
+	return []Effect{{Code: "hash-changes", Consequence: ReplacesNodes, Reason: "Karpenter's hash of the " + after.id.Kind + " changes", Subjects: causes}}
 }
 
 // withValue returns a copy of root that has the value at the path.
@@ -113,7 +113,7 @@ func withValue(root any, path []string, value any) any {
 }
 
 func unreadableSpecEffect(err error) []Effect {
-	return []Effect{{Consequence: ReplacesNodes, May: true, Reason: "this release cannot read the spec, so it cannot tell", Subjects: []string{err.Error()}}}
+	return []Effect{{Code: "unreadable-spec", Consequence: ReplacesNodes, May: true, Reason: "this release cannot read the spec, so it cannot tell", Subjects: []string{err.Error()}}}
 }
 
 func poolHash(spec any) (string, error) {

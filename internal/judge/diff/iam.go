@@ -39,7 +39,7 @@ func (c *comparison) compareIAM() {
 	}
 	if c.before.Mode != c.after.Mode {
 		for _, consequence := range []Consequence{WidensIAM, NarrowsIAM} {
-			c.effect(Effect{Consequence: consequence, May: true, Reason: "the controller changes roles, and no package holds kops's own policy"})
+			c.effect(Effect{Code: "role-changes", Consequence: consequence, May: true, Reason: "the controller changes roles, and no package holds kops's own policy"})
 		}
 	}
 }
@@ -64,10 +64,10 @@ func (c *comparison) comparePolicies(kind, name, holder string, before, after []
 		change.Action = Removed
 	}
 	for _, line := range delta.Removed {
-		change.Fields = append(change.Fields, Field{Path: line.Effect, Old: line.Text})
+		change.Fields = append(change.Fields, Field{Path: line.Effect, Old: line.Text, Clauses: line.Clauses})
 	}
 	for _, line := range delta.Added {
-		change.Fields = append(change.Fields, Field{Path: line.Effect, New: line.Text})
+		change.Fields = append(change.Fields, Field{Path: line.Effect, New: line.Text, Clauses: line.Clauses})
 	}
 	if len(change.Fields) > 0 {
 		c.change(change, true)
@@ -75,10 +75,10 @@ func (c *comparison) comparePolicies(kind, name, holder string, before, after []
 	// The role also has kops's policy, which another kops may have changed the other way.
 	unseen := c.after.Mode == addons.Extend && c.before.KopsVersion != c.after.KopsVersion
 	if len(delta.Wider.Actions) > 0 {
-		c.effect(Effect{Consequence: WidensIAM, May: unseen || !delta.Wider.Certain, Reason: holder + " allows more of", Subjects: delta.Wider.Actions})
+		c.effect(Effect{Code: "policy-widens", Consequence: WidensIAM, May: unseen || !delta.Wider.Certain, Reason: holder + " allows more of", Subjects: delta.Wider.Actions})
 	}
 	if len(delta.Narrower.Actions) > 0 {
-		c.effect(Effect{Consequence: NarrowsIAM, May: unseen || !delta.Narrower.Certain, Reason: holder + " allows less of", Subjects: delta.Narrower.Actions})
+		c.effect(Effect{Code: "policy-narrows", Consequence: NarrowsIAM, May: unseen || !delta.Narrower.Certain, Reason: holder + " allows less of", Subjects: delta.Narrower.Actions})
 	}
 	return delta
 }
@@ -89,10 +89,10 @@ func (c *comparison) compareBoundary(before, after string) {
 		return
 	}
 	if before != "" {
-		c.effect(Effect{Consequence: WidensIAM, May: true, Reason: "the role loses a permissions boundary", Subjects: []string{before}})
+		c.effect(Effect{Code: "boundary-removed", Consequence: WidensIAM, May: true, Reason: "the role loses a permissions boundary", Subjects: []string{before}})
 	}
 	if after != "" {
-		c.effect(Effect{Consequence: NarrowsIAM, May: true, Reason: "the role gets a permissions boundary", Subjects: []string{after}})
+		c.effect(Effect{Code: "boundary-added", Consequence: NarrowsIAM, May: true, Reason: "the role gets a permissions boundary", Subjects: []string{after}})
 	}
 }
 
@@ -113,6 +113,6 @@ func (c *comparison) checkQueueAccess(delta iam.Delta, policies [][]byte, princi
 		return !delta.Narrower.Touches(action, "arn:*:"+queue) || (now.Allowed && now.DeniedBy == "" && now.MayDeny == nil)
 	})
 	if len(lost) > 0 {
-		c.effect(Effect{Consequence: LosesInterruptions, May: true, Reason: reason, Subjects: lost})
+		c.effect(Effect{Code: "queue-permission-lost", Consequence: LosesInterruptions, May: true, Reason: reason, Subjects: lost})
 	}
 }

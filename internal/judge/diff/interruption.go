@@ -17,13 +17,13 @@ func (c *comparison) compareInterruptions() {
 		return
 	}
 	if c.after.InterruptionQueue == "" {
-		c.effect(Effect{Consequence: LosesInterruptions, Reason: "the controller no longer reads a queue", Subjects: []string{c.before.InterruptionQueue}})
+		c.effect(Effect{Code: "queue-dropped", Consequence: LosesInterruptions, Reason: "the controller no longer reads a queue", Subjects: []string{c.before.InterruptionQueue}})
 		return
 	}
 	for _, file := range []string{addons.KeyStatementFile, addons.QueueStatementFile} {
 		if needed, ok := c.after.Files[file]; ok && !sameJSON(c.before.Files[file], needed) {
 			c.effect(Effect{
-				Consequence: LosesInterruptions, May: true, Subjects: []string{file},
+				Code: "statement-needed", Consequence: LosesInterruptions, May: true, Subjects: []string{file},
 				Reason: "no event arrives until the policy of your key or queue has this statement",
 			})
 		}
@@ -41,10 +41,10 @@ func (c *comparison) compareInterruptions() {
 		}
 	}
 	if len(lost) > 0 {
-		c.effect(Effect{Consequence: LosesInterruptions, Reason: "the events of these rules no longer reach the queue", Subjects: unique(lost)})
+		c.effect(Effect{Code: "rule-dropped", Consequence: LosesInterruptions, Reason: "the events of these rules no longer reach the queue", Subjects: unique(lost)})
 	}
 	if len(narrowed) > 0 {
-		c.effect(Effect{Consequence: LosesInterruptions, May: true, Reason: "these rules no longer match all that they did", Subjects: unique(narrowed)})
+		c.effect(Effect{Code: "rule-narrows", Consequence: LosesInterruptions, May: true, Reason: "these rules no longer match all that they did", Subjects: unique(narrowed)})
 	}
 }
 

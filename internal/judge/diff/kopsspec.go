@@ -91,17 +91,17 @@ func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
 	switch {
 	case len(replacing) == 0:
 	case after.patch:
-		c.effect(Effect{Consequence: ReplacesNodes, Reason: "kops renders the pool anew for these edits", Subjects: nameEdits(replacing)})
+		c.effect(Effect{Code: "kops-pool-changes", Consequence: ReplacesNodes, Reason: "kops renders the pool anew for these edits", Subjects: nameEdits(replacing)})
 	case !userdata.IsStandIn(userData) && userData == asString(before.get("spec", "userData")):
-		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "all nodes are replaced once kops writes these edits into the user data", Subjects: nameEdits(replacing)})
+		c.effect(Effect{Code: "user-data-will-change", Consequence: ReplacesNodes, May: true, Reason: "all nodes are replaced once kops writes these edits into the user data", Subjects: nameEdits(replacing)})
 	default:
-		c.effect(Effect{Consequence: ReplacesNodes, Reason: "kops writes other user data for these edits", Subjects: nameEdits(replacing)})
+		c.effect(Effect{Code: "user-data-changes", Consequence: ReplacesNodes, Reason: "kops writes other user data for these edits", Subjects: nameEdits(replacing)})
 	}
 	if len(unsure) > 0 {
-		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "all nodes are replaced if these edits to kops's spec change the pool, its class or its user data", Subjects: nameEdits(unsure)})
+		c.effect(Effect{Code: "kops-spec-changes", Consequence: ReplacesNodes, May: true, Reason: "all nodes are replaced if these edits to kops's spec change the pool, its class or its user data", Subjects: nameEdits(unsure)})
 	}
 	if len(narrowed) > 0 {
-		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "the nodes that kops's pool no longer allows are replaced", Subjects: nameEdits(narrowed)})
+		c.effect(Effect{Code: "kops-pool-narrows", Consequence: ReplacesNodes, May: true, Reason: "the nodes that kops's pool no longer allows are replaced", Subjects: nameEdits(narrowed)})
 	}
 	if pool == group && after.patch {
 		c.effect(replicaEffects("minSize", replicas(was.MinSize), replicas(is.MinSize))...)
@@ -123,16 +123,13 @@ func (c *comparison) compareWithoutRecords(group string, ofKops bool) {
 	switch {
 	case c.before.KopsVersion != c.after.KopsVersion && (ofKops || is != ""):
 		c.effect(Effect{
-			Consequence: ReplacesNodes, May: true, Reason: "another kops writes other user data",
+			Code: "kops-version-changes", Consequence: ReplacesNodes, May: true, Reason: "another kops writes other user data",
 			Subjects: []string{transition(c.before.KopsVersion, c.after.KopsVersion)},
 		})
 	case known(was) && known(is) && was != is:
-		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "kops's spec has changed, and a package of an earlier release does not say how"})
+		c.effect(Effect{Code: "kops-spec-changes", Consequence: ReplacesNodes, May: true, Reason: "kops's spec has changed, and a package of an earlier release does not say how"})
 	}
 }
-
-// UnrecordedSpec is the text of the note about groups for which an edit to kops's spec would pass unseen.
-const UnrecordedSpec = "The packages do not both record kops's spec, so what an edit to it does is unknown until `kops update cluster` previews it, for these groups"
 
 // noteUnrecordedGroups names the groups for which an edit to kops's spec would pass unseen, even between identical packages.
 func (c *comparison) noteUnrecordedGroups(pair Pair) {
@@ -153,7 +150,10 @@ func (c *comparison) noteUnrecordedGroups(pair Pair) {
 		return ok || !slices.Contains(had, group)
 	})
 	if len(unrecorded) > 0 {
-		c.notes = append(c.notes, Note{Text: UnrecordedSpec, Subjects: unrecorded})
+		c.notes = append(c.notes, Note{
+			Code: UnrecordedSpec, Subjects: unrecorded,
+			Text: "The packages do not both record kops's spec, so what an edit to it does is unknown until `kops-karpenter apply` previews it, for these groups",
+		})
 	}
 }
 

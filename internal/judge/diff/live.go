@@ -108,7 +108,7 @@ func (r Rollout) outcomeOf(live *kube.Object) outcome {
 			fields = append(fields, conflict.Path)
 		}
 		if len(fields) > 0 {
-			o.problems = []Effect{{Consequence: Rejected, Reason: ConflictReason, Subjects: unique(fields)}}
+			o.problems = []Effect{{Code: PatchConflict, Consequence: Rejected, Reason: "our patch sets fields that someone else has set", Subjects: unique(fields)}}
 		} else {
 			o.apply(live, patch, names.Manager)
 		}
@@ -149,7 +149,7 @@ func (r Rollout) effectsOn(pool outcome, all map[kube.ID]outcome) []LiveEffect {
 	add(class.takenOver, class.problems)
 	add(false, r.liveVersionDrift(all[nodeClassID(pool.before.className())].before))
 	if len(effects) == 0 && (pool.takenOver || class.takenOver) {
-		add(true, []Effect{{Consequence: InPlace, Reason: "ours takes the place of what is in the cluster, and no node drifts"}})
+		add(true, []Effect{{Code: "taken-over", Consequence: InPlace, Reason: "ours takes the place of what is in the cluster, and no node drifts"}})
 	}
 	return effects
 }

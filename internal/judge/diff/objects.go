@@ -28,7 +28,7 @@ func (c *comparison) compareMetadata() {
 	before, after := c.before.Metadata, c.after.Metadata
 	before.AssumedFacts, after.AssumedFacts = nil, nil
 	if before.Cluster != after.Cluster {
-		c.notes = append(c.notes, Note{Text: "The two packages are for different clusters", Subjects: []string{before.Cluster, after.Cluster}})
+		c.notes = append(c.notes, Note{Code: "different-clusters", Text: "The two packages are for different clusters", Subjects: []string{before.Cluster, after.Cluster}})
 	}
 	change := Change{Action: Changed, Kind: packageKind, Name: after.Cluster}
 	switch {
@@ -168,5 +168,5 @@ func immutableChanges(before, after *object) []Effect {
 	if len(subjects) == 0 {
 		return nil
 	}
-	return []Effect{{Consequence: Rejected, Reason: "the API server does not let these fields change", Subjects: subjects}}
+	return []Effect{{Code: "immutable-field", Consequence: Rejected, Reason: "the API server does not let these fields change", Subjects: subjects}}
 }

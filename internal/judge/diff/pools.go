@@ -78,33 +78,33 @@ func (o *object) className() string {
 
 func (c *comparison) addedPoolEffect(pool string) Effect {
 	if kopsRenderedNoPools := c.before.PoolAddon() == names.Pools; kopsRenderedNoPools && slices.Contains(c.after.KopsPools, pool) {
-		return Effect{Consequence: ReplacesNodes, May: true, Reason: "kops starts to render the pool, over any of this name that you made yourself"}
+		return Effect{Code: "kops-takes-pool", Consequence: ReplacesNodes, May: true, Reason: "kops starts to render the pool, over any of this name that you made yourself"}
 	}
-	return Effect{Consequence: InPlace, Reason: "the pool is new"}
+	return Effect{Code: "pool-added", Consequence: InPlace, Reason: "the pool is new"}
 }
 
-var poolRemoved = Effect{Consequence: DeletesNodes, Reason: "the pool is removed, and all its nodes go with it"}
+var poolRemoved = Effect{Code: "pool-removed", Consequence: DeletesNodes, Reason: "the pool is removed, and all its nodes go with it"}
 
 func (c *comparison) removedPoolEffect(pool string) Effect {
 	wePrune := c.after.PoolAddon() == names.Pools
 	switch wasKops := slices.Contains(c.before.KopsPools, pool); {
 	case wasKops && c.after.Mode == addons.Extend && !wePrune:
-		return Effect{Consequence: DeletesNodes, Reason: "kops no longer renders the pool, and prunes it with all its nodes"}
+		return Effect{Code: "kops-pool-removed", Consequence: DeletesNodes, Reason: "kops no longer renders the pool, and prunes it with all its nodes"}
 	// A package that was rendered without the history lacks the emptied addon with which `update` prunes the last added pool.
 	case !wasKops && (c.after.PoolAddon() != "" || c.before.PoolAddon() == names.AddedPools || c.after.Empty()):
 		return poolRemoved
 	default:
-		return Effect{Consequence: InPlace, Reason: "the pool leaves the package, but nothing prunes it: it stays, with its nodes"}
+		return Effect{Code: "pool-left-behind", Consequence: InPlace, Reason: "the pool leaves the package, but nothing prunes it: it stays, with its nodes"}
 	}
 }
 
 func (c *comparison) compareKeptPool(pool string) {
 	before, after := c.versions(nodePoolID(pool))
 	if after.patch && !before.patch && c.before.PoolAddon() == names.AddedPools {
-		c.effect(Effect{Consequence: DeletesNodes, May: true, Reason: "the pool passes to kops, and our channel prunes it unless kops has applied it first"})
+		c.effect(Effect{Code: "pool-pruned-in-passing", Consequence: DeletesNodes, May: true, Reason: "the pool passes to kops, and our channel prunes it unless kops has applied it first"})
 	}
 	if before.patch != after.patch {
-		c.effect(Effect{Consequence: ReplacesNodes, May: true, Reason: "the pool passes between kops and this package, and the two may render it differently"})
+		c.effect(Effect{Code: "pool-changes-owner", Consequence: ReplacesNodes, May: true, Reason: "the pool passes between kops and this package, and the two may render it differently"})
 		return
 	}
 	c.effect(poolEffects(before, after)...)
@@ -114,7 +114,7 @@ func (c *comparison) compareKeptPool(pool string) {
 		drift := classDrift(c.versions(id))
 		c.effect(drift...)
 		if len(drift) > 0 && pool == id.Name && c.gainsCorrections(pool) {
-			c.notes = append(c.notes, Note{Text: offerNoCorrections, Subjects: []string{pool}})
+			c.notes = append(c.notes, Note{Code: "corrections-arrive", Text: offerNoCorrections, Subjects: []string{pool}})
 		}
 		c.compareKopsSpec(pool, id)
 	}
@@ -147,11 +147,11 @@ func replicaEffects(field string, before, after any) []Effect {
 	switch {
 	case wasStatic != isStatic:
 		return []Effect{{
-			Consequence: Rejected, Subjects: []string{field},
+			Code: "static-or-dynamic", Consequence: Rejected, Subjects: []string{field},
 			Reason: "the API server does not let a pool change between static and dynamic; make a new pool",
 		}}
 	case is < was:
-		return []Effect{{Consequence: DeletesNodes, Reason: "the static pool shrinks", Subjects: []string{field + " " + transition(was, is)}}}
+		return []Effect{{Code: "static-pool-shrinks", Consequence: DeletesNodes, Reason: "the static pool shrinks", Subjects: []string{field + " " + transition(was, is)}}}
 	}
 	return nil
 }
@@ -163,7 +163,7 @@ func (c *comparison) reportPoolInPlace(pool string, ids []kube.ID) {
 		fields = append(fields, change.Fields...)
 	}
 	if len(fields) > 0 {
-		c.effect(Effect{Consequence: InPlace, Reason: "no node drifts", Subjects: paths(fields)})
+		c.effect(Effect{Code: "no-drift", Consequence: InPlace, Reason: "no node drifts", Subjects: paths(fields)})
 	}
 }
 

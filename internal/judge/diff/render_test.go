@@ -131,7 +131,7 @@ func TestWantsColour(t *testing.T) {
 
 func TestJSON(t *testing.T) {
 	const want = `{"apiVersion":"kops-karpenter/v1alpha1","kind":"Diff","compared":["c0.example.com"],"changed":["c0.example.com"],"failures":[],` +
-		`"consequences":[{"consequence":"deletes nodes","may":false,"pool":"workers","reason":"the static pool shrinks","subjects":["spec.replicas 3 to 0"],"clusters":["c0.example.com"]}],` +
+		`"consequences":[{"code":"static-pool-shrinks","consequence":"deletes nodes","may":false,"pool":"workers","reason":"the static pool shrinks","subjects":["spec.replicas 3 to 0"],"clusters":["c0.example.com"]}],` +
 		`"changes":[{"action":"changed","kind":"NodePool","name":"workers","fields":[{"path":"spec.replicas","old":3,"new":0}],"clusters":["c0.example.com"]}],"notes":[]}`
 	replicas := func(n string) *addons.Package {
 		return build(t, standalone(), pools(`limits: {cpu: "1000"}`, "replicas: "+n))

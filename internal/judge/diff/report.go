@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
 // A Consequence is what a change does to a cluster, in the words of the report.
@@ -67,6 +69,14 @@ type Report struct {
 	Notes    []Note    `json:"notes"`
 }
 
+// The codes by which other packages treat an effect or a note in its own way.
+const (
+	// PatchConflict is the effect of a Conflict on a pool.
+	PatchConflict problem.Code = "patch-conflict"
+	// UnrecordedSpec is the note about groups for which an edit to kops's spec would pass unseen.
+	UnrecordedSpec problem.Code = "unrecorded-spec"
+)
+
 // A Failure is a cluster that could not be compared.
 type Failure struct {
 	Cluster string `json:"cluster"`
@@ -75,7 +85,9 @@ type Failure struct {
 
 // An Effect is one consequence, with its cause.
 type Effect struct {
-	Consequence Consequence `json:"consequence"`
+	// Code names the cause, such as hash-changes. Programs go by it, since Reason may be reworded.
+	Code        problem.Code `json:"code"`
+	Consequence Consequence  `json:"consequence"`
 	// May is set if the packages alone cannot settle it.
 	May  bool   `json:"may"`
 	Pool string `json:"pool,omitempty"`
@@ -115,13 +127,16 @@ type Field struct {
 	Old   any      `json:"old,omitempty"`
 	New   any      `json:"new,omitempty"`
 	Lines []string `json:"lines,omitempty"`
+	// Clauses has the value in its parts, if that is a statement of a policy.
+	Clauses []string `json:"clauses,omitempty"`
 }
 
 // A Note is something to know that is no change.
 type Note struct {
-	Text     string   `json:"text"`
-	Subjects []string `json:"subjects,omitempty"`
-	Clusters []string `json:"clusters"`
+	Code     problem.Code `json:"code"`
+	Text     string       `json:"text"`
+	Subjects []string     `json:"subjects,omitempty"`
+	Clusters []string     `json:"clusters"`
 }
 
 // Empty reports whether every cluster was compared and none changes. Their bytes may still differ.

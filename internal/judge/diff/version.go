@@ -8,6 +8,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
@@ -23,7 +24,7 @@ func karpenterOf(p *contents.Package) release.Karpenter {
 
 // versionDrift returns the effect that another release of Karpenter has on every pool, if it has one.
 func versionDrift(was, is release.Karpenter) []Effect {
-	effect, since := Effect{Consequence: ReplacesNodes, Subjects: []string{transition(was.Version, is.Version)}}, release.HashesCABundleSince
+	effect, since := Effect{Code: "karpenter-changes", Consequence: ReplacesNodes, Subjects: []string{transition(was.Version, is.Version)}}, release.HashesCABundleSince
 	switch {
 	case was.Version.AtLeast(since) != is.Version.AtLeast(since):
 		effect.May, effect.Reason = was.Version.AtLeast(is.Version), "Karpenter "+since.Short()+" changed how a class is hashed"
@@ -58,17 +59,19 @@ func (c *comparison) noteVersionChange() {
 	if was.Version == is.Version {
 		return
 	}
-	note := func(text string, subjects ...string) { c.notes = append(c.notes, Note{Text: text, Subjects: subjects}) }
+	note := func(code problem.Code, text string, subjects ...string) {
+		c.notes = append(c.notes, Note{Code: code, Text: text, Subjects: subjects})
+	}
 	upgrade, change := is.Version.AtLeast(was.Version), transition(was.Version, is.Version)
 	switch {
 	case len(versionDrift(was, is)) > 0:
 	case upgrade:
-		note("By itself, this upgrade of Karpenter replaces no node", change)
+		note("version-replaces-no-node", "By itself, this upgrade of Karpenter replaces no node", change)
 	default:
-		note("By itself, this downgrade of Karpenter replaces no node", change)
+		note("version-replaces-no-node", "By itself, this downgrade of Karpenter replaces no node", change)
 	}
 	if was.ClassHash != is.ClassHash {
-		note("The new controller hashes each class anew, so it may miss a change that a class gets at the same time, and keep the old nodes; make that change separately", change)
+		note("classes-rehashed", "The new controller hashes each class anew, so it may miss a change that a class gets at the same time, and keep the old nodes; make that change separately", change)
 	}
 	crds := contents.ManifestFile(names.CRDs)
 	if upgrade || !c.after.ShipsController() || bytes.Equal(c.before.Files[crds], c.after.Files[crds]) {
@@ -81,7 +84,7 @@ func (c *comparison) noteVersionChange() {
 		}
 	}
 	if len(lost) > 0 {
-		note("The older CRDs drop these fields from every object, and refuse these values; look for them in the pools and classes that are not in the package", lost...)
+		note("fields-dropped", "The older CRDs drop these fields from every object, and refuse these values; look for them in the pools and classes that are not in the package", lost...)
 	}
 }
 
@@ -100,5 +103,5 @@ func (r Rollout) unsupported(live *kube.Object) []Effect {
 	if len(lacking) == 0 {
 		return nil
 	}
-	return []Effect{{Consequence: Rejected, Subjects: lacking, Reason: "its " + live.GetKind() + " uses what Karpenter " + karpenter.Version.Short() + " lacks"}}
+	return []Effect{{Code: "unsupported-field", Consequence: Rejected, Subjects: lacking, Reason: "its " + live.GetKind() + " uses what Karpenter " + karpenter.Version.Short() + " lacks"}}
 }

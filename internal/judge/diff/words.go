@@ -131,10 +131,10 @@ func (c Change) lines() []string {
 			}
 		}
 		if field.Old != nil {
-			lines = append(lines, valueLines("-", field.Path, field.Old)...)
+			lines = append(lines, field.valueLines("-", field.Old)...)
 		}
 		if field.New != nil {
-			lines = append(lines, valueLines("+", field.Path, field.New)...)
+			lines = append(lines, field.valueLines("+", field.New)...)
 		}
 	}
 	for i, line := range lines {
@@ -143,20 +143,16 @@ func (c Change) lines() []string {
 	return lines
 }
 
-// clauses starts a line for each part of an IAM statement, as package iam words it.
-var clauses = strings.NewReplacer(" on ", "\non ", " for ", "\nfor ", " if ", "\nif ", " and ", "\nand ")
-
-// valueLines shows a value on one line, but for a long statement of a policy.
-func valueLines(mark, path string, value any) []string {
+// valueLines shows one of a field's values on one line, but a long statement of a policy with a line for each clause.
+func (f Field) valueLines(mark string, value any) []string {
 	const width = 100
-	text := printable(show(value))
-	if isStatement := path == "Allow" || path == "Deny"; !isStatement || len(text) <= width {
-		return []string{mark + "   " + path + ": " + text}
+	if text := printable(show(value)); f.Clauses == nil || len(text) <= width {
+		return []string{mark + "   " + f.Path + ": " + text}
 	}
 	var lines []string
-	lead := path + ": "
-	for clause := range strings.SplitSeq(clauses.Replace(text), "\n") {
-		for line := range strings.SplitSeq(wordwrap.WrapString(clause, width), "\n") {
+	lead := f.Path + ": "
+	for _, clause := range f.Clauses {
+		for line := range strings.SplitSeq(wordwrap.WrapString(printable(clause), width), "\n") {
 			lines, lead = append(lines, mark+"   "+lead+line), "       "
 		}
 		lead = "    "

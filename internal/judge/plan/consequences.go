@@ -22,7 +22,7 @@ func comparePackages(s *Situation) (f forecast) {
 		// A package that cannot be compared must not stop the update that replaces it: the report says why.
 		f.report = diff.CompareParsed(s.Last, s.Next)
 		// Publishing applies no edit to kops's spec, and the user data that it carries is real, and is compared.
-		f.report.Notes = slices.DeleteFunc(f.report.Notes, func(note diff.Note) bool { return note.Text == diff.UnrecordedSpec })
+		f.report.Notes = slices.DeleteFunc(f.report.Notes, func(note diff.Note) bool { return note.Code == diff.UnrecordedSpec })
 	}
 	if s.LastIsGuess {
 		f.NotSeen = append(f.NotSeen, "The package that was in force, which is damaged. The changes above are against the newest whole one, if there is any.")
@@ -57,7 +57,7 @@ func (f *forecast) doubtPools(s *Situation) {
 	for _, pool := range kube.NamesOfKind(s.Next.Objects, kube.NodePool) {
 		if s.LastIsGuess || !slices.Contains(known, pool) {
 			f.addEffects(diff.Effect{
-				Consequence: diff.ReplacesNodes, May: true, Pool: pool,
+				Code: "cluster-unseen", Consequence: diff.ReplacesNodes, May: true, Pool: pool,
 				Reason: "the cluster was not seen, and a pool or class of this name that it has already would be overwritten",
 			})
 		}
@@ -77,7 +77,7 @@ func (f *forecast) holdAgainst(s *Situation, live []*kube.Object) {
 		switch {
 		case effect.Consequence == diff.DeletesNodes && !effect.Takeover && !slices.Contains(dropped, effect.Pool):
 			continue // nothing prunes it
-		case effect.Consequence == diff.Rejected && !s.delivers() && effect.Reason != diff.ConflictReason:
+		case effect.Consequence == diff.Rejected && !s.delivers() && effect.Code != diff.PatchConflict:
 			f.warn("rejected", "%s", effect.Effect)
 		case effect.Takeover && effect.Consequence != diff.InPlace && s.NeedsPublish && !s.Adopt && !slices.Contains(announced, effect.Pool):
 			costs = append(costs, effect.String())

@@ -25,7 +25,11 @@ type Shift struct {
 }
 
 // A Line describes some grants.
-type Line struct{ Effect, Text string }
+type Line struct {
+	Effect, Text string
+	// Clauses are the parts of Text: the actions, and then the resources, the principals and each condition.
+	Clauses []string
+}
 
 // Compare compares policies by what they allow. It takes each side as the documents that apply together.
 // Where it cannot prove the two equal, they differ.
@@ -87,23 +91,26 @@ func widening(from, to grants) Shift {
 
 // describe puts grants back together, into as few lines as it simply can.
 func describe(list []grant) []Line {
-	type use struct{ effect, action, rest string }
+	// Clauses are joined to make the keys of maps, with a character that no policy has.
+	const between = "\x00"
+	type use struct{ effect, action, clauses string }
 	resources := map[use][]string{}
 	for _, g := range list {
-		key := use{g.effect, g.actionText, g.qualifiers()}
+		key := use{g.effect, g.actionText, strings.Join(g.qualifiers(), between)}
 		resources[key] = append(resources[key], g.resource.String())
 	}
-	actions := map[Line][]string{}
+	actions := map[use][]string{}
 	for key, named := range resources {
-		line := Line{key.effect, key.rest}
+		shared := use{effect: key.effect, clauses: key.clauses}
 		if on := strings.Join(unique(named), ", "); on != "*" {
-			line.Text = " on " + on + line.Text
+			shared.clauses = "on " + on + between + key.clauses
 		}
-		actions[line] = append(actions[line], key.action)
+		actions[shared] = append(actions[shared], key.action)
 	}
 	var lines []Line
-	for line := range actions {
-		lines = append(lines, Line{line.Effect, strings.Join(unique(actions[line]), ", ") + line.Text})
+	for shared, named := range actions {
+		clauses := strings.Split(strings.TrimRight(strings.Join(unique(named), ", ")+between+shared.clauses, between), between)
+		lines = append(lines, Line{shared.effect, strings.Join(clauses, " "), clauses})
 	}
 	slices.SortFunc(lines, func(a, b Line) int { return strings.Compare(a.Effect+a.Text, b.Effect+b.Text) })
 	return lines

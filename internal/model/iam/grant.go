@@ -132,15 +132,14 @@ func (g grant) plain() bool {
 	return g.opaque == "" && !g.action.negated && !g.resource.negated && !g.principal.negated
 }
 
-func (g grant) qualifiers() string {
-	text := ""
+// qualifiers returns a clause for the principals, and one for each condition.
+func (g grant) qualifiers() (clauses []string) {
 	if principal := g.principal.String(); principal != "*" {
-		text = " for " + principal
+		clauses = []string{"for " + principal}
 	}
-	lead := " if "
+	lead := "if "
 	for _, c := range g.conditions {
-		text += lead + c.operator + " " + c.key + " " + strings.Join(c.values, " | ")
-		lead = " and "
+		clauses, lead = append(clauses, lead+c.operator+" "+c.key+" "+strings.Join(c.values, " | ")), "and "
 	}
-	return text
+	return clauses
 }
