@@ -1,14 +1,18 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 func newDoctorCommand() *cobra.Command {
@@ -102,7 +106,7 @@ func (f *doctorFlags) complete() error {
 		errs = append(errs, errors.New("--min-age and --idle-age cannot be negative"))
 	}
 	var err error
-	if f.options.Ignore, err = doctor.ParseCodes(f.ignore); err != nil {
+	if f.options.Ignore, err = check.ParseCodes(f.ignore); err != nil {
 		errs = append(errs, fmt.Errorf("--ignore: %w", err))
 	}
 	return errors.Join(errs...)
@@ -112,7 +116,7 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 	if err := f.complete(); err != nil {
 		return err
 	}
-	report, err := doctor.Run(cmd.Context(), f.sources, f.options)
+	report, err := f.examine(cmd.Context())
 	if err != nil {
 		return err
 	}
@@ -125,4 +129,18 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 		return errors.New("some checks could not be made; the report says why")
 	}
 	return nil
+}
+
+// examine reads the cluster and examines it, or just the node or pod that was asked about.
+func (f *doctorFlags) examine(ctx context.Context) (*doctor.Report, error) {
+	s, _, err := state.Read(ctx, f.sources, state.ForDoctor(f.sources))
+	switch f.options.Now = time.Now(); {
+	case err != nil:
+		return nil, err
+	case f.sources.Node != "":
+		return doctor.ExamineNode(s, f.sources.Node, f.options)
+	case f.sources.Pod != "":
+		return doctor.ExaminePod(s, f.sources.Pod, f.options)
+	}
+	return doctor.Examine(s, f.options), nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -129,18 +130,13 @@ func (k clusterReader) classes(ctx context.Context) ([]Class, error) {
 			} `json:"spec"`
 			Status struct {
 				Conditions []metav1.Condition `json:"conditions"`
-				Subnets    []struct {
-					Zone string `json:"zone"`
-				} `json:"subnets"`
+				Subnets    []awsv1.Subnet     `json:"subnets"`
 			} `json:"status"`
 		}
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed); err != nil {
 			return nil, err
 		}
-		classes[i] = Class{Raw: object, Conditions: typed.Status.Conditions, UsesReservations: len(typed.Spec.Reservations) > 0}
-		for _, subnet := range typed.Status.Subnets {
-			classes[i].Zones = append(classes[i].Zones, subnet.Zone)
-		}
+		classes[i] = Class{Raw: object, Conditions: typed.Status.Conditions, Subnets: typed.Status.Subnets, UsesReservations: len(typed.Spec.Reservations) > 0}
 	}
 	return classes, nil
 }

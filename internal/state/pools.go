@@ -29,6 +29,11 @@ func (p Pool) Conditions() []metav1.Condition {
 	return conditions
 }
 
+// Class names the pool's EC2NodeClass.
+func (p Pool) Class() string {
+	return cmp.Or(p.Spec.Template.Spec.NodeClassRef, &karpv1.NodeClassReference{}).Name
+}
+
 // NodesLimit is the name under which a pool limits and counts its nodes.
 const NodesLimit corev1.ResourceName = "nodes"
 

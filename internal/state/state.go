@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -221,8 +222,8 @@ type Class struct {
 	Raw              *unstructured.Unstructured
 	Conditions       []metav1.Condition
 	UsesReservations bool
-	// Zones are those of the subnets that Karpenter has found for it.
-	Zones []string
+	// Subnets are those that Karpenter has found for it.
+	Subnets []awsv1.Subnet
 }
 
 // Pods are the cluster's pods, cut down to what Karpenter's rules read.

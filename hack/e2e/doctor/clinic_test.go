@@ -19,6 +19,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
@@ -109,9 +110,9 @@ func (c *clinic) fault(name string, test func(*clinic)) {
 }
 
 // follow runs a finding's first kubectl command, in a shell as a user would.
-func (c *clinic) follow(f doctor.Finding) {
+func (c *clinic) follow(f check.Finding) {
 	c.t.Helper()
-	i := slices.IndexFunc(f.Fixes, func(fix doctor.Fix) bool { return strings.Contains(fix.Command, "kubectl ") })
+	i := slices.IndexFunc(f.Fixes, func(fix check.Fix) bool { return strings.Contains(fix.Command, "kubectl ") })
 	if i < 0 {
 		c.t.Fatalf("%s suggests no kubectl command", f.Code)
 	}

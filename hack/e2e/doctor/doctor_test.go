@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 )
 
 const extendConfig = `
@@ -161,7 +161,7 @@ func TestStandalone(t *testing.T) {
 	c.fault("another queue is set", func(c *clinic) {
 		c.setQueue("other")
 		findings := c.examine().Findings
-		i := slices.IndexFunc(findings, func(f doctor.Finding) bool { return f.Code == "queue-differs" })
+		i := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Code == "queue-differs" })
 		if i < 0 {
 			c.t.Fatalf("no finding says that the queue differs: %v", findings)
 		}

@@ -14,7 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/status"
 )
 
@@ -65,11 +65,11 @@ func (c *clinic) wait(name, pool string, edits ...func(*corev1.Pod)) {
 }
 
 // expectCause waits for a finding on a pod, since Karpenter answers in its own time.
-func (c *clinic) expectCause(pod string, code doctor.Code, words ...string) (found doctor.Finding) {
+func (c *clinic) expectCause(pod string, code check.Code, words ...string) (found check.Finding) {
 	c.t.Helper()
 	lab.Eventually(c.t, "doctor to name the cause for "+pod, func() error {
 		report := c.examine()
-		i := slices.IndexFunc(report.Findings, func(f doctor.Finding) bool { return f.Object.Name == pod && f.Code == code })
+		i := slices.IndexFunc(report.Findings, func(f check.Finding) bool { return f.Object.Name == pod && f.Code == code })
 		if i < 0 || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(strings.Join(report.Findings[i].Evidence, " "), word) }) {
 			return fmt.Errorf("want %s with %q:\n%s", code, words, textOf(report))
 		}
@@ -140,7 +140,7 @@ func TestPodsThatWait(t *testing.T) {
 		c.expectNode("orphan", "spare")
 	})
 	c.fault("what no pool can give", noPoolCanGive)
-	for pool, code := range map[string]doctor.Code{"dry": "no-capacity", "capped": "quota-exceeded"} {
+	for pool, code := range map[string]check.Code{"dry": "no-capacity", "capped": "quota-exceeded"} {
 		c.fault(string(code), func(c *clinic) {
 			c.wait("for-"+pool, pool)
 			c.expectCause("for-"+pool, code, "The lab refuses this launch")

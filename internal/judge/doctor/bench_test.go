@@ -22,7 +22,7 @@ func BenchmarkDoctor(b *testing.B) {
 				if err == nil {
 					err = report.WriteText(io.Discard)
 				}
-				if err != nil || report.count(heldByPDB) != size.nodes/10 || report.podsExplained() != size.waiting {
+				if err != nil || report.count("pod-disruption-budget") != size.nodes/10 || report.podsExplained() != size.waiting {
 					b.Fatalf("the report is wrong, or: %v", err)
 				}
 			})

@@ -64,7 +64,7 @@ func TestDelivery(t *testing.T) {
 	runScenarios(t, newPublishedWorld, []scenario{
 		{"healthy", func(*world) {}, "", ""},
 		{"never picked up", func(w *world) { w.Applied.Value, w.Labelled.Value = nil, nil }, "channel-not-picked-up", "--force"},
-		{"not even applied by kops", func(w *world) { w.Applied.Value, w.Spec.Value.AppliedChannels = nil, nil }, "channel-not-picked-up", "kops update cluster"},
+		{"not even applied by kops", func(w *world) { w.Applied.Value, w.Spec.Value.AppliedChannels = nil, nil }, "channel-not-picked-up", "kops-karpenter apply"},
 		{"the pods follow other channels", func(w *world) { w.ControlPlane.Value.Channels = map[string][]string{"cp": {"other"}} }, "channel-not-picked-up", "kops-channels on cp"},
 		{"picked up, and failing", func(w *world) {
 			w.ControlPlane.Value.Channels, w.Applied.Value = map[string][]string{"cp": w.Spec.Value.Channels}, nil
@@ -80,11 +80,11 @@ func TestDelivery(t *testing.T) {
 			stored := store.Marked([]*unstructured.Unstructured{parse(crd), ourConfigMap("a")[0]})
 			w.Bootstrap.Value.Staged, w.Bootstrap.Value.Shipped = stored, stored
 		}, "", ""},
-		{"not stored", func(w *world) { additional(w); w.Bootstrap.Value.Staged = nil }, "not-shipped", "kops-karpenter update"},
+		{"not stored", func(w *world) { additional(w); w.Bootstrap.Value.Staged = nil }, "not-shipped", "kops-karpenter apply"},
 		{"not shipped", func(w *world) {
 			additional(w)
 			w.Bootstrap.Value.Shipped, w.Labelled.Value = ourConfigMap("b"), ourConfigMap("b")
-		}, "not-shipped", "kops update cluster"},
+		}, "not-shipped", "kops-karpenter apply"},
 		{"shipped, not applied", func(w *world) { additional(w); w.Applied.Value = nil }, "not-applied", ""},
 
 		{"deleted", func(w *world) { w.Labelled.Value = nil }, "object-differs", "addons.k8s.io/" + patcherAddon + "-"},
@@ -102,15 +102,15 @@ func TestDelivery(t *testing.T) {
 			"patch-conflict", `spec.limits.cpu is "7", set by the manager kubectl-patch, and our patch says "0.5"`},
 		{"the command that frees it", func(w *world) { heldBy(w, "kubectl-patch") }, "patch-conflict",
 			`'jsonpath={.data.pool-ci\.yaml}' | kubectl -n kube-system apply --server-side --force-conflicts`},
-		{"a field that kops has begun to set", func(w *world) { heldBy(w, "kops") }, "patch-conflict", "kops-karpenter update"},
+		{"a field that kops has begun to set", func(w *world) { heldBy(w, "kops") }, "patch-conflict", "kops-karpenter apply"},
 
 		{"kops has moved to 1.37", func(w *world) {
 			w.Published.Value.Mode, w.Published.Value.InterruptionQueue = "extend", "ours"
 			w.Spec.Value.KopsMakesQueue, w.Controller.Value.Queue.Value = true, w.Cluster.KopsQueue()
-		}, "queue-differs", "kops-karpenter update"},
+		}, "queue-differs", "kops-karpenter apply"},
 		{"the package has moved to 1.37", func(w *world) {
 			w.Published.Value.Mode, w.Published.Value.KopsVersion, w.Published.Value.InterruptionQueue = "extend", "1.37.0", w.Cluster.KopsQueue()
-		}, "queue-differs", "kops update cluster"},
+		}, "queue-differs", "kops-karpenter apply"},
 		{"the queue is overridden", func(w *world) { w.Published.Value.InterruptionQueue = "ours" }, "queue-differs", "INTERRUPTION_QUEUE-"},
 		{"the queue is overridden, standalone", func(w *world) { w.Published.Value.InterruptionQueue, w.Published.Value.Mode = "ours", "standalone" }, "queue-differs", "controller.kops-karpenter-"},
 		{"the queue is on its way", func(w *world) { w.Published.Value.InterruptionQueue, w.Applied.Value = "ours", nil }, "queue-differs channel-not-picked-up", "has not arrived"},

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
@@ -65,7 +66,7 @@ func TestExamplesInTheManual(t *testing.T) {
 		}
 	}
 
-	idle.Rules.Err = errors.New("AWS: denied")
+	idle.Commands.Context, idle.Rules.Err = "shop", errors.New("AWS: denied")
 	var data strings.Builder
 	if err := Examine(idle.State, idle.options).WriteJSON(&data); err != nil {
 		t.Fatal(err)
@@ -75,7 +76,7 @@ func TestExamplesInTheManual(t *testing.T) {
 
 func TestManualListsEveryCode(t *testing.T) {
 	text := readFile(t, manual)
-	for _, code := range Codes {
+	for _, code := range check.Codes {
 		if !strings.Contains(text, "| `"+string(code)+"` |") {
 			t.Errorf("%s has no row for %s", manual, code)
 		}
@@ -86,11 +87,11 @@ func TestManualListsEveryCode(t *testing.T) {
 func TestUnreadIsNeverHealthy(t *testing.T) {
 	// Read passes an error in the account or the folder on to each part that rests on it, and Karpenter's events are only evidence.
 	indirect := map[string]bool{"Account": true, "Folder": true, "DisruptionBlockers": true}
-	for _, ofOtherCommands := range []string{"CopyRevision", "Unapplied", "StalePublished", "StaleNext", "Running", "Remains", "ShippedRevision", "LiveRevision", "UsersRole"} {
+	for _, ofOtherCommands := range []string{"CopyRevision", "Unapplied", "StalePublished", "StaleNext", "Running", "Remains", "ShippedRevision", "LiveRevision", "UsersRole", "Setup"} {
 		indirect[ofOtherCommands] = true
 	}
 	for field := range reflect.TypeFor[state.State]().Fields() {
-		if field.Type.Kind() != reflect.Struct || indirect[field.Name] {
+		if !strings.HasPrefix(field.Type.Name(), "Part[") || indirect[field.Name] {
 			continue
 		}
 		t.Run(field.Name, func(t *testing.T) {
@@ -108,14 +109,14 @@ func TestUnreadIsNeverHealthy(t *testing.T) {
 
 func TestReport(t *testing.T) {
 	runScenarios(t, newWorld, []scenario{
-		{"ignored", func(w *world) { w.empty().options.Ignore = []Code{unexplained} }, "", "No problems found (1 ignored)."},
+		{"ignored", func(w *world) { w.empty().options.Ignore = []check.Code{"unexplained"} }, "", "No problems found (1 ignored)."},
 		{"many of a kind", func(w *world) {
 			for range 6 {
 				w.addNode()
 			}
 			w.Nodes.Value = nil
 		}, strings.TrimSpace(strings.Repeat("node-gone ", 7)), "and 2 more [node-gone], on ci-x7k26 and ci-x7k27."},
-		{"commands reach the same cluster", func(w *world) { w.loseNode(); w.options.Kube.Context = "it's prod" }, "node-gone", `kubectl --context 'it'\''s prod' delete`},
+		{"commands reach the same cluster", func(w *world) { w.loseNode(); w.Commands.Context = "it's prod" }, "node-gone", `kubectl --context 'it'\''s prod' delete`},
 		{"messages stay text", func(w *world) { w.drift().DisruptionBlockers.Value = map[string]string{w.claim.Name: "a\x1b[2Jb\nc"} }, "unexplained", "a [2Jb c"},
 	})
 }

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 )
 
 const podsPerNode = 25
@@ -83,8 +85,8 @@ func lifelike(pod *corev1.Pod) {
 	}
 }
 
-func (r *Report) count(code Code) int {
-	return len(filter(r.Findings, func(f Finding) bool { return f.Code == code }))
+func (r *Report) count(code check.Code) int {
+	return len(check.Filter(r.Findings, func(f check.Finding) bool { return f.Code == code }))
 }
 
 func TestRequestsGrowOnlyByPages(t *testing.T) {
@@ -97,7 +99,7 @@ func TestRequestsGrowOnlyByPages(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := report.count(heldByPDB); got != nodes/10 || len(report.Findings) != nodes+1 || len(report.NotChecked) > 0 {
+		if got := report.count("pod-disruption-budget"); got != nodes/10 || len(report.Findings) != nodes+1 || len(report.NotChecked) > 0 {
 			t.Fatalf("%d nodes: %d are held by a budget, of %d findings; not checked: %v", nodes, got, len(report.Findings), report.NotChecked)
 		}
 		for _, r := range s.requests {

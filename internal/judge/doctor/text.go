@@ -8,16 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mitchellh/go-wordwrap"
-
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 )
 
-const (
-	textWidth = 100
-	// shownPerCode keeps a fault that hits a thousand nodes from burying the others.
-	shownPerCode = 5
-)
+// shownPerCode keeps a fault that hits a thousand nodes from burying the others.
+const shownPerCode = 5
 
 // WriteText writes the report for a person to read.
 func (r *Report) WriteText(w io.Writer) error {
@@ -80,9 +76,9 @@ type text struct {
 	said []string // what no finding need repeat
 }
 
-func (t *text) findings(findings []Finding) {
+func (t *text) findings(findings []check.Finding) {
 	for len(findings) > 0 {
-		n := slices.IndexFunc(findings, func(f Finding) bool { return f.Code != findings[0].Code })
+		n := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Code != findings[0].Code })
 		if n < 0 {
 			n = len(findings)
 		}
@@ -96,16 +92,16 @@ func (t *text) findings(findings []Finding) {
 		}
 		if len(rest) > 0 {
 			t.WriteString("\n")
-			t.paragraph("", fmt.Sprintf("... and %d more [%s], on %s. `-o json` has them all.", len(rest), findings[0].Code, listed(rest)))
+			t.paragraph("", fmt.Sprintf("... and %d more [%s], on %s. `-o json` has them all.", len(rest), findings[0].Code, display.Series(rest)))
 		}
 		findings = findings[n:]
 	}
 }
 
-func (t *text) finding(f Finding) {
+func (t *text) finding(f check.Finding) {
 	t.WriteString("\n")
 	t.paragraph("PROBLEM: ", fmt.Sprintf("%s [%s]", f.Summary, f.Code))
-	t.bullets(filter(f.Evidence, func(line string) bool { return !slices.Contains(t.said, line) }))
+	t.bullets(check.Filter(f.Evidence, func(line string) bool { return !slices.Contains(t.said, line) }))
 	for _, fix := range f.Fixes {
 		t.paragraph("  Fix: ", fix.Text)
 		if fix.Command != "" {
@@ -114,7 +110,7 @@ func (t *text) finding(f Finding) {
 	}
 }
 
-func (t *text) otherPods(others []OtherPods) {
+func (t *text) otherPods(others []check.OtherPods) {
 	if len(others) > 0 {
 		t.WriteString("\n")
 		t.paragraph("NOT KARPENTER'S: ", "some pods wait for reasons that no new node would remove")
@@ -142,21 +138,21 @@ func (t *text) heldBack(r *Report) {
 
 func (t *text) areas(r *Report) {
 	var areas []string
-	for _, check := range r.Checks {
-		areas = append(areas, check.Area)
+	for _, result := range r.Checks {
+		areas = append(areas, result.Area)
 	}
 	for _, area := range slices.Compact(areas) {
 		problems, complete := 0, true
-		for _, check := range r.Checks {
-			if check.Area != area {
+		for _, result := range r.Checks {
+			if result.Area != area {
 				continue
 			}
 			for _, f := range r.Findings {
-				if f.Check == check.Name {
+				if f.Check == result.Name {
 					problems++
 				}
 			}
-			complete = complete && !slices.ContainsFunc(r.NotChecked, func(g Gap) bool { return slices.Contains(g.Checks, check.Name) })
+			complete = complete && !slices.ContainsFunc(r.NotChecked, func(g Gap) bool { return slices.Contains(g.Checks, result.Name) })
 		}
 		state := "ok"
 		switch {
@@ -177,7 +173,4 @@ func (t *text) bullets(lines []string) {
 	}
 }
 
-func (t *text) paragraph(lead, body string) {
-	wrapped := wordwrap.WrapString(display.OneLine(body), uint(textWidth-len(lead)))
-	t.WriteString(lead + strings.ReplaceAll(wrapped, "\n", "\n"+strings.Repeat(" ", len(lead))) + "\n")
-}
+func (t *text) paragraph(lead, body string) { t.WriteString(display.Paragraph(lead, body)) }

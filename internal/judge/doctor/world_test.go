@@ -20,6 +20,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -47,8 +48,9 @@ type world struct {
 }
 
 func newWorld() *world {
-	w := &world{State: &state.State{Cluster: "shop.example.com", Commands: shell.Commands{Context: "shop"}}, options: Options{Now: now, MinAge: DefaultMinAge, IdleAge: DefaultIdleAge}}
+	w := &world{State: &state.State{Cluster: "shop.example.com"}, options: Options{Ages: check.Ages{Now: now, MinAge: DefaultMinAge, IdleAge: DefaultIdleAge}}}
 	w.Spec.Value = state.Spec{Region: "us-east-1", KopsRunsKarpenter: true, OurChannel: "s3://state/shop.example.com/addons/kops-karpenter/channel.yaml"}
+	w.Commands = shell.Commands{Cluster: "shop.example.com", Region: "us-east-1"}
 	w.Account.Value = names.Account{ID: "123456789012", Region: "us-east-1"}
 	w.Instances.Value, w.Pods.Value.ByNode = map[string]state.Instance{}, map[string][]*corev1.Pod{}
 	w.Controller.Value = &state.Controller{
@@ -239,7 +241,7 @@ func runScenarios(t *testing.T, start func() *world, scenarios []scenario) {
 			s.verify(t, report)
 			w.options.MinAge, w.options.IdleAge = 0, 0
 			ageless := Examine(w.State, w.options)
-			for _, code := range Codes {
+			for _, code := range check.Codes {
 				if all := ageless.count(code); all != report.count(code)+report.HeldBack[code] {
 					t.Errorf("with no ages there are %d of %s, but %d are reported and %d counted as held back", all, code, report.count(code), report.HeldBack[code])
 				}
@@ -279,4 +281,8 @@ func textOf(t *testing.T, report *Report) string {
 
 func eventNamed(name string) release.Event {
 	return release.Events[slices.IndexFunc(release.Events, func(e release.Event) bool { return e.Name == name })]
+}
+
+func patternFor(e release.Event) string {
+	return check.JSON(map[string]any{"source": []string{e.Source}, "detail-type": []string{e.DetailType}})
 }

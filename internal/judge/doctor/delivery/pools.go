@@ -1,0 +1,136 @@
+package delivery
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
+)
+
+// Pools finds the NodePools and EC2NodeClasses that are missing or not Ready, and the pools whose nodes do not join.
+func Pools(p *check.Pass, s *state.State) error {
+	if err := errors.Join(s.Pools.Err, s.Classes.Err); err != nil {
+		return err
+	}
+	unready := map[string]bool{}
+	for _, class := range s.Classes.Value {
+		f := notReady(p, classNotReady, check.ObjectOf(kube.NodeClass, class.Raw), class.Raw, class.Conditions)
+		if unready[class.Raw.GetName()] = f != nil; f != nil {
+			f.Evidence = append(f.Evidence, poolsOf(s, class))
+			p.ReportAfter(PatienceWith(p, class.Conditions), *f)
+		}
+	}
+	for _, pool := range s.Pools.Value {
+		object, conditions := check.ObjectOf(kube.NodePool, pool), pool.Conditions()
+		if f := notReady(p, poolNotReady, object, pool, conditions); f != nil && !unready[pool.Class()] {
+			p.ReportAfter(PatienceWith(p, conditions), *f)
+		}
+		if health := meta.FindStatusCondition(conditions, karpv1.ConditionTypeNodeRegistrationHealthy); health != nil && health.Status == metav1.ConditionFalse {
+			p.Report(check.Finding{
+				Code: poolLaunchesFail, Object: object, Since: health.LastTransitionTime.Time, Summary: "The new nodes of " + object.String() + " do not join",
+				Evidence: []string{fmt.Sprintf("%s has been False for %s (%s).", health.Type, p.Age(health.LastTransitionTime.Time), check.Quoted(*health))},
+				Fixes:    []check.Fix{p.ReadLog()},
+			})
+		}
+	}
+	for _, pool := range s.MissingPools() {
+		// The checks of addons and objects report a pool of ours, and one that is on its way.
+		if !kube.IsOurs(pool) && (pool.Object["spec"] == nil || kopsAddonApplied(s)) {
+			object := check.ObjectOf(kube.NodePool, pool)
+			p.Report(check.Finding{
+				Code: kopsPoolMissing, Object: object, Summary: object.String() + " is missing", Fixes: []check.Fix{RestorePool(p, s, pool)},
+				Evidence: []string{"kops makes a pool for each InstanceGroup that has `manager: Karpenter`, and the cluster has none for " + object.Name + "."},
+			})
+		}
+	}
+	return s.Spec.Err
+}
+
+func kopsAddonApplied(s *state.State) bool {
+	return s.Applied.Value[store.KarpenterAddon].Hash == s.Bootstrap.Value.Hashes[store.KarpenterAddon]
+}
+
+// RestorePool is the fix for one of MissingPools.
+func RestorePool(p *check.Pass, s *state.State, pool *kube.Object) check.Fix {
+	switch ours := kube.IsOurs(pool); {
+	case ours && Delivered(s):
+		return Redeliver(p, s, kube.AddonOf(pool))
+	case !ours && pool.Object["spec"] == nil:
+		return p.KopsUpdate("Have kops make it, by an update of all groups: kops 1.36 removes the pools of those that an update leaves out.")
+	case !ours && kopsAddonApplied(s):
+		return Reapply(p, store.KarpenterAddon)
+	}
+	return check.Fix{Text: "See the findings on delivery, which say why its addon is not in the cluster."}
+}
+
+// PatienceWith returns how long a pool or class may be unready before that is reported.
+// It is zero once Karpenter has found a fault in it, since that does not pass by itself.
+func PatienceWith(p *check.Pass, conditions []metav1.Condition) time.Duration {
+	for _, condition := range conditions {
+		derived := condition.Type == "Ready" || condition.Type == karpv1.ConditionTypeNodeRegistrationHealthy
+		if condition.Status == metav1.ConditionFalse && !derived && condition.Reason != "NodeClassReadinessUnknown" {
+			return 0
+		}
+	}
+	return p.MinAge
+}
+
+func poolsOf(s *state.State, class state.Class) string {
+	var names []string
+	for _, pool := range s.Pools.Value {
+		if pool.Class() == class.Raw.GetName() {
+			names = append(names, pool.Name)
+		}
+	}
+	if len(names) == 0 {
+		return "No pool uses it."
+	}
+	return "So NodePool " + display.Series(names) + " can add no node."
+}
+
+// notReady returns the finding for a pool or class that is not Ready, or nil.
+func notReady(p *check.Pass, code check.Code, object check.Object, live metav1.Object, conditions []metav1.Condition) *check.Finding {
+	if meta.IsStatusConditionTrue(conditions, "Ready") || live.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	f := &check.Finding{
+		Code: code, Object: object, Since: live.GetCreationTimestamp().Time,
+		Fixes: []check.Fix{p.KubectlOn("Correct what the conditions name:", "describe", object)},
+	}
+	var since time.Time
+	for _, condition := range conditions {
+		switch {
+		case condition.Type == "Ready":
+			since = condition.LastTransitionTime.Time
+		case condition.Status != metav1.ConditionTrue && condition.Type != karpv1.ConditionTypeNodeRegistrationHealthy:
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%s is %s (%s).", condition.Type, condition.Status, check.Quoted(condition)))
+		}
+	}
+	if len(conditions) == 0 {
+		f.Evidence, f.Fixes = []string{"Karpenter has never given it a status.", p.ControllerTrouble()}, []check.Fix{p.ReadLog()}
+	}
+	f.Since = cmp.Or(since, f.Since)
+	f.Summary = fmt.Sprintf("%s has not been Ready for %s", object, p.Age(f.Since))
+	return f
+}
+
+// WhyNotReady returns the finding for a pool that is not Ready, or for its class if that is the cause.
+func WhyNotReady(p *check.Pass, s *state.State, pool state.Pool) *check.Finding {
+	fault := notReady(p, poolNotReady, check.ObjectOf(kube.NodePool, pool), pool, pool.Conditions())
+	for _, class := range s.Classes.Value {
+		if class.Raw.GetName() == pool.Class() {
+			fault = cmp.Or(notReady(p, classNotReady, check.ObjectOf(kube.NodeClass, class.Raw), class.Raw, class.Conditions), fault)
+		}
+	}
+	return fault
+}

@@ -1,0 +1,108 @@
+package nodes
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/claims"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+)
+
+// deletionBlockers follows Karpenter's termination: it drains, waits for volumes, ends the instance, and lets go.
+func deletionBlockers(p *check.Pass, s *state.State, cluster *disruption.Cluster, m *disruption.Machine) []blocker {
+	if m.Node == nil || !slices.Contains(m.Node.Finalizers, karpv1.TerminationFinalizer) {
+		return finalizerBlockers(p, s, m)
+	}
+	deadline := m.Deadline()
+	if !deadline.IsZero() && p.Now.After(deadline) {
+		return finalizerBlockers(p, s, m) // Karpenter no longer waits for pods or volumes
+	}
+	found := drainBlockers(p, cluster, m)
+	if volumes := m.Condition(karpv1.ConditionTypeVolumesDetached); len(found) == 0 && volumes.Status == metav1.ConditionUnknown {
+		found = []blocker{{
+			code: volumesAttached, cause: "its volumes are still attached", since: volumes.LastTransitionTime.Time,
+			evidence: []string{"Its pods are gone, and Karpenter waits for their volumes to be detached."},
+			fixes:    []check.Fix{p.Kubectl("Find the node's attachments, and see what the CSI driver says of them:", "get", "volumeattachments")},
+		}}
+	}
+	if len(found) == 0 {
+		return finalizerBlockers(p, s, m)
+	}
+	for i := range found {
+		b := &found[i]
+		if deadline.IsZero() && b.until.IsZero() {
+			b.evidence = append(b.evidence, "The node has no terminationGracePeriod, so Karpenter will wait for ever.")
+		} else if !deadline.IsZero() && (b.until.IsZero() || deadline.Before(b.until)) {
+			b.until = deadline
+		}
+	}
+	return found
+}
+
+func drainBlockers(p *check.Pass, cluster *disruption.Cluster, m *disruption.Machine) []blocker {
+	waiting := check.Filter(m.Pods, func(pod *corev1.Pod) bool { return podutil.IsWaitingEviction(pod, cluster.Clock) })
+	// Karpenter evicts in tiers, so the other pods may just be waiting behind one that is held.
+	if found := podBlockers(p, m, cluster.DrainHolds(waiting...), motive{state: stateDeleting}); len(found) > 0 || len(waiting) == 0 {
+		return found
+	}
+	b := blocker{code: podsNotEvicted, object: check.ObjectOf("Pod", waiting[0]), cause: "its pods have not left"}
+	if leaving := check.Filter(waiting, podutil.IsTerminating); len(leaving) > 0 {
+		for _, pod := range leaving {
+			b.until = disruption.Latest(b.until, pod.DeletionTimestamp.Time)
+		}
+		b.object = check.ObjectOf("Pod", leaving[0])
+		b.evidence = []string{fmt.Sprintf("Karpenter waits for %s to use up terminationGracePeriodSeconds.", podNames(leaving))}
+		b.fixes = []check.Fix{p.KubectlOn("Wait, or cut the pod's shutdown short:", "delete", b.object, "--grace-period=1")}
+		return []blocker{b}
+	}
+	b.evidence = []string{fmt.Sprintf("Karpenter has not evicted %s. An admission webhook may be refusing.", podNames(waiting)), p.ControllerTrouble()}
+	b.fixes = []check.Fix{p.ReadLog()}
+	return []blocker{b}
+}
+
+// finalizerBlockers names the finalizers that are left when there is nothing more to drain.
+func finalizerBlockers(p *check.Pass, s *state.State, m *disruption.Machine) []blocker {
+	object, holder := check.MachineObject(m), metav1.Object(m.Claim)
+	if m.Node != nil && (m.Node.DeletionTimestamp != nil || m.Claim == nil) {
+		holder = m.Node
+	} else {
+		object = check.ObjectOf("NodeClaim", m.Claim)
+	}
+	var found []blocker
+	for i, name := range holder.GetFinalizers() {
+		if name == karpv1.TerminationFinalizer {
+			continue
+		}
+		// The test makes the patch fail, should the list have changed in the meantime.
+		patch := fmt.Sprintf(`[{"op":"test","path":"/metadata/finalizers/%[1]d","value":%[2]q},{"op":"remove","path":"/metadata/finalizers/%[1]d"}]`, i, name)
+		found = append(found, blocker{
+			code: heldByFinalizer, object: check.Object{Kind: "Finalizer", Name: name}, cause: "a finalizer holds it",
+			evidence: []string{fmt.Sprintf("%s has the finalizer %s, which only its owner removes.", object, name)},
+			fixes:    []check.Fix{p.KubectlOn("Repair the controller that owns it. If that is gone for good, remove the finalizer:", "patch", object, "--type=json", "-p", patch)},
+		})
+	}
+	if len(found) > 0 || len(holder.GetFinalizers()) == 0 {
+		return found
+	}
+	b := blocker{
+		code: heldByFinalizer, object: check.Object{Kind: "Finalizer", Name: karpv1.TerminationFinalizer}, cause: "Karpenter has not finished with it",
+		since: disruption.Latest(m.Became(karpv1.ConditionTypeDrained), m.Became(karpv1.ConditionTypeInstanceTerminating)),
+		evidence: []string{
+			fmt.Sprintf("%s has Karpenter's finalizer, which stays until the instance is terminated. Removing it by hand may leave the instance running.", object),
+			claims.InstanceState(s, m), p.ControllerTrouble(),
+		},
+		fixes: []check.Fix{p.ReadLog()},
+	}
+	if deadline := m.Deadline(); !deadline.IsZero() && p.Now.After(deadline) {
+		b.evidence = append(b.evidence, fmt.Sprintf("Its terminationGracePeriod ran out on %s, so pods and volumes no longer hold it.", display.Time(deadline)))
+	}
+	return []blocker{b}
+}

@@ -1,0 +1,152 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1" // it also adds AWS's labels to those that any pool may give a node
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+)
+
+// An Offer is the nodes that a NodePool can launch, as Karpenter's scheduler sees them.
+type Offer struct {
+	Requirements scheduling.Requirements
+	taints       []corev1.Taint
+	// zones are those of the subnets of the pool's class. It is empty if they are not known.
+	zones scheduling.Requirements
+	class string
+}
+
+// OfferOf returns a pool's, given the zones of its class if they are known.
+// It follows Karpenter's NewNodeClaimTemplate, whose package would bring in the whole controller.
+func OfferOf(pool *karpv1.NodePool, zones []string) *Offer {
+	template := pool.Spec.Template
+	o := &Offer{taints: template.Spec.Taints}
+	labels := map[string]string{karpv1.NodePoolLabelKey: pool.Name, karpv1.NodeRegisteredLabelKey: "true", karpv1.NodeInitializedLabelKey: "true"}
+	if class := template.Spec.NodeClassRef; class != nil {
+		o.class, labels[karpv1.NodeClassLabelKey(class.GroupKind())] = class.Name, class.Name
+	}
+	o.Requirements = both(scheduling.NewNodeSelectorRequirementsWithMinValues(template.Spec.Requirements...),
+		scheduling.NewLabelRequirements(template.Labels), scheduling.NewLabelRequirements(labels))
+	if len(zones) > 0 {
+		o.zones = scheduling.NewNodeSelectorRequirements(isIn(corev1.LabelTopologyZone, zones...))
+	}
+	return o
+}
+
+// A Mismatch is why a pool can launch no node that meets a pod's Needs.
+type Mismatch struct {
+	// Selector says what the pool lacks of the pod's selector and affinity, and Label is the first label that it is about.
+	Selector, Label string
+	// Taints are those that the pod does not tolerate.
+	Taints []corev1.Taint
+	// Volume says why no node could mount the pod's volumes. It is set only if nothing else is.
+	Volume string
+}
+
+// String gives all the reasons, to follow the pool's name.
+func (m *Mismatch) String() string {
+	if len(m.Taints) == 0 {
+		return cmp.Or(m.Selector, m.Volume)
+	}
+	var taints []string
+	for _, taint := range m.Taints {
+		taints = append(taints, taint.ToString())
+	}
+	return strings.TrimPrefix(m.Selector+"; also, the pod does not tolerate the taint "+display.Series(taints), "; also, ")
+}
+
+// Mismatch returns nil if the pool can launch a node that meets the needs. It does not look at instance types or limits.
+func (o *Offer) Mismatch(needs *Needs) *Mismatch {
+	m := &Mismatch{Taints: needs.untolerated(o.taints)}
+	if m.Selector, m.Label = o.unmet(needs.Selector, nil, "the pod"); m.Selector != "" || len(m.Taints) > 0 {
+		return m
+	}
+	if m.Volume = o.unmetVolumes(needs); m.Volume != "" {
+		return m
+	}
+	return nil
+}
+
+// unmet says why the pool meets none of the alternatives on a node that has to meet others too, or returns "".
+func (o *Offer) unmet(wanted Alternatives, others scheduling.Requirements, who string) (why, firstLabel string) {
+	var reasons []string
+	for _, alternative := range wanted {
+		key, has := o.firstUnmet(alternative, others)
+		if key == "" {
+			return "", ""
+		}
+		reasons, firstLabel = append(reasons, fmt.Sprintf("%s needs %s, and %s", who, alternative[key], has)), cmp.Or(firstLabel, key)
+	}
+	return strings.Join(reasons, "; or else "), firstLabel
+}
+
+// firstUnmet returns a label for which the pool has no wanted value, and what it has instead. Both are empty if there is none.
+func (o *Offer) firstUnmet(wanted, others scheduling.Requirements) (label, has string) {
+	for _, key := range slices.Sorted(maps.Keys(wanted)) {
+		switch one := (scheduling.Requirements{key: wanted[key]}); {
+		case !o.Requirements.Has(key) && !karpv1.WellKnownLabels.Has(key) && !kube.AllowsAbsence(wanted[key]):
+			return key, "the pool sets no such label"
+		case o.Requirements.Intersects(one) != nil:
+			return key, "the pool has " + o.Requirements[key].String()
+		case o.zones.Has(key) && both(o.zones, one).Intersects(scheduling.Requirements{key: o.Requirements.Get(key)}) != nil,
+			o.zones.Intersects(one) != nil:
+			return key, fmt.Sprintf("the subnets of its class, %s, are in %s", o.class, display.Series(slices.Sorted(slices.Values(o.zones[key].Values()))))
+		case others.Intersects(one) != nil:
+			return key, "the pod's selector or another volume needs " + others[key].String()
+		}
+	}
+	return "", ""
+}
+
+// narrow returns each way for one node of the pool to meet both one of what is possible so far, and one of what is wanted.
+func (o *Offer) narrow(possible, wanted Alternatives) (narrowed Alternatives) {
+	for _, sofar := range possible {
+		for _, alternative := range wanted {
+			if key, _ := o.firstUnmet(alternative, sofar); key == "" {
+				narrowed = append(narrowed, both(sofar, alternative))
+			}
+		}
+	}
+	const most = 64 // many volumes with many alternatives each would multiply without end
+	return narrowed[:min(len(narrowed), most)]
+}
+
+// unmetVolumes says why no node that the pod selects in the pool could mount all its volumes, or returns "".
+func (o *Offer) unmetVolumes(needs *Needs) string {
+	possible := o.narrow(Alternatives{nil}, needs.Selector)
+	for _, volume := range needs.Volumes {
+		narrowed := o.narrow(possible, volume)
+		if len(narrowed) == 0 {
+			why, _ := o.unmet(volume, possible[0], "the pod's volume")
+			return why
+		}
+		possible = narrowed
+	}
+	return ""
+}
+
+// both returns the requirements that a node meets if it meets each of these.
+func both(all ...scheduling.Requirements) scheduling.Requirements {
+	sum := scheduling.Requirements{}
+	for _, requirements := range all {
+		sum.Add(requirements.Values()...)
+	}
+	return sum
+}
+
+// Zones returns the zone of each subnet.
+func Zones(subnets []awsv1.Subnet) (zones []string) {
+	for _, subnet := range subnets {
+		zones = append(zones, subnet.Zone)
+	}
+	return zones
+}
