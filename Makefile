@@ -39,6 +39,7 @@ bench:
 	$(TOOL) helm kops-1.37 >/dev/null
 	go run ./hack/bench
 	$(TEST_ENV) go test -vet=off ./internal/judge/doctor -run '^$$' -bench 'Doctor|Status' -benchtime 3x -count 5
+	$(TEST_ENV) go test -vet=off ./internal/judge/impact -run '^$$' -bench Impact -benchtime 3x -count 5
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64

@@ -261,8 +261,8 @@ func TestDiffOfAnUpgradeAndOfADowngrade(t *testing.T) {
 		{"1.15.0", "1.15.3", false, []string{"this upgrade of Karpenter replaces no node", "restarts controller"}},
 		{"1.13.0", "1.15.3", false, []string{"this upgrade", "hashes each class anew", "+ CustomResourceDefinition capacitybuffers", "adds v1.spec.enclaveOptions"}},
 		{"1.15.3", "1.13.0", false, []string{"this downgrade", "the field enclaveOptions", "the value Balanced", "never pruned", "removes v1.spec.enclaveOptions"}},
-		{"1.9.0", "1.13.0", true, []string{"Karpenter 1.12 changed how a class is hashed", "ec2:DescribeInstanceStatus"}},
-		{"1.13.0", "1.9.0", true, []string{"narrows IAM", "the field placementGroupSelector"}},
+		{"1.9.0", "1.13.0", false, []string{"hashes each class anew", "ec2:DescribeInstanceStatus"}},
+		{"1.13.0", "1.9.0", false, []string{"narrows IAM", "the field placementGroupSelector"}},
 		{"1.15.3", "1.16.0", true, []string{"is not known; see its upgrade guide"}},
 	} {
 		t.Run(c.from+" to "+c.to, func(t *testing.T) {

@@ -26,6 +26,15 @@ func (r *reader) readPods(ctx context.Context) {
 	r.readWaiting(ctx)
 }
 
+// readRunningPods reads every pod, with the volumes that tie it to a zone and the budgets that protect it, for the impact of a change.
+func (r *reader) readRunningPods(ctx context.Context) {
+	parallel.Do(
+		func() { r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.pods(ctx, "") }) },
+		func() { r.Volumes = fromKube(ctx, r, clusterReader.volumes) },
+		func() { r.PDBs = fromKube(ctx, r, clusterReader.pdbs) },
+	)
+}
+
 func (r *reader) readPodsWithoutNode(ctx context.Context) {
 	r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.podsOn(ctx, "") })
 }
@@ -89,14 +98,31 @@ func (k clusterReader) podsOn(ctx context.Context, node string) (Pods, error) {
 }
 
 // slim keeps what Karpenter's rules read of a pod, so that the page that it came in can be freed.
+// Each volume that it keeps names a PersistentVolumeClaim.
 func slim(pod *corev1.Pod) *corev1.Pod {
 	kept := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: pod.Name, Namespace: pod.Namespace, Labels: pod.Labels, OwnerReferences: pod.OwnerReferences,
 			CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
 		},
-		Spec:   corev1.PodSpec{NodeName: pod.Spec.NodeName, Tolerations: pod.Spec.Tolerations},
+		Spec: corev1.PodSpec{
+			NodeName: pod.Spec.NodeName, NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations,
+			TerminationGracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds,
+		},
 		Status: corev1.PodStatus{Phase: pod.Status.Phase, StartTime: pod.Status.StartTime},
+	}
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		kept.Spec.Affinity = &corev1.Affinity{NodeAffinity: affinity.NodeAffinity}
+	}
+	for _, volume := range pod.Spec.Volumes {
+		claim := volume.PersistentVolumeClaim
+		// An ephemeral volume goes with its pod, so it ties down only a pod that waits.
+		if volume.Ephemeral != nil && pod.Spec.NodeName == "" {
+			claim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: pod.Name + "-" + volume.Name}
+		}
+		if claim != nil {
+			kept.Spec.Volumes = append(kept.Spec.Volumes, corev1.Volume{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}})
+		}
 	}
 	if value, ok := pod.Annotations[karpv1.DoNotDisruptAnnotationKey]; ok {
 		kept.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: value}

@@ -88,20 +88,10 @@ func (k clusterReader) volumes(ctx context.Context) (Volumes, error) {
 	return found, err
 }
 
-// slimWaiting keeps what decides which node a pod can go to. Each volume that it keeps names a PersistentVolumeClaim.
+// slimWaiting also keeps what explains why a pod waits.
 func slimWaiting(pod *corev1.Pod) *corev1.Pod {
 	kept, spec := slim(pod), pod.Spec
 	kept.UID, kept.Status.Conditions, kept.Status.NominatedNodeName = pod.UID, pod.Status.Conditions, pod.Status.NominatedNodeName
-	kept.Spec.NodeSelector, kept.Spec.Affinity, kept.Spec.TopologySpreadConstraints = spec.NodeSelector, spec.Affinity, spec.TopologySpreadConstraints
-	kept.Spec.SchedulingGates = spec.SchedulingGates
-	for _, volume := range spec.Volumes {
-		claim := volume.PersistentVolumeClaim
-		if volume.Ephemeral != nil {
-			claim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: pod.Name + "-" + volume.Name}
-		}
-		if claim != nil {
-			kept.Spec.Volumes = append(kept.Spec.Volumes, corev1.Volume{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}})
-		}
-	}
+	kept.Spec.Affinity, kept.Spec.TopologySpreadConstraints, kept.Spec.SchedulingGates = spec.Affinity, spec.TopologySpreadConstraints, spec.SchedulingGates
 	return kept
 }

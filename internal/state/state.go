@@ -103,6 +103,8 @@ type Spec struct {
 	KopsMakesQueue bool
 	// KopsPools names the groups for each of which kops makes a pool.
 	KopsPools []string
+	// GroupZones has the zones of each InstanceGroup's subnets.
+	GroupZones map[string][]string
 	// ControlPlanePolicies names the managed policies that kops attaches to the control plane's role.
 	ControlPlanePolicies []string
 }

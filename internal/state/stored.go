@@ -9,6 +9,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
@@ -46,6 +47,7 @@ func specOf(c *Cluster) Spec {
 	for _, policy := range c.Spec.Spec.ExternalPolicies["control-plane"] {
 		spec.ControlPlanePolicies = append(spec.ControlPlanePolicies, LastSegment(policy))
 	}
+	spec.GroupZones = nodegroup.ZonesByGroup(c.Spec, c.Groups)
 	spec.Region, _ = c.Region() // the controller's settings may give it instead
 	if version, err := release.KopsFor(c.KopsVersion); err == nil {
 		spec.KopsMakesQueue = spec.KopsRunsKarpenter && version.MakesQueue

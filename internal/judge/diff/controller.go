@@ -18,18 +18,21 @@ var controllerID = idOf(kube.Deployment, names.Controller)
 
 const caBundleSetting = "CLUSTER_CA_BUNDLE"
 
-// controllerDrift returns the effects that a change in the controller has on every pool.
-func (c *comparison) controllerDrift() []Effect {
-	is := karpenterOf(c.after.Package)
-	if effects := versionDrift(karpenterOf(c.before.Package), is); len(effects) > 0 {
-		return effects
+// ControllerDrift returns the effects that a change of Karpenter's release or of its container has on every pool.
+// A release with a new hash version has none: it gives the new hash to each node that has not drifted yet.
+func ControllerDrift(was, is release.Karpenter, before, after corev1.Container) []Effect {
+	if isUnknownStep(was, is) {
+		return []Effect{{
+			Code: "unknown-karpenter", Consequence: ReplacesNodes, May: true, Subjects: []string{transition(was.Version, is.Version)},
+			Reason: "what a Karpenter after " + release.Standalone.Version.Short() + " does to existing nodes is not known; see its upgrade guide",
+		}}
 	}
-	before, after := c.before.setting(caBundleSetting), c.after.setting(caBundleSetting)
-	if !is.Version.AtLeast(release.HashesCABundleSince) || reflect.DeepEqual(before, after) {
+	oldBundle, newBundle := settingOf(before, caBundleSetting), settingOf(after, caBundleSetting)
+	if !is.Version.AtLeast(release.HashesCABundleSince) || reflect.DeepEqual(oldBundle, newBundle) {
 		return nil
 	}
 	// Unless both are written out, they may be the same bundle.
-	may := before.value == "" || after.value == ""
+	may := oldBundle.value == "" || newBundle.value == "" || was.ClassHash != is.ClassHash
 	return []Effect{{Code: "ca-bundle-changes", Consequence: ReplacesNodes, May: may, Reason: "the CA bundle is part of the hash of every class", Subjects: []string{caBundleSetting}}}
 }
 
@@ -43,8 +46,9 @@ type setting struct {
 	sources []any
 }
 
-func (s *side) setting(name string) setting {
-	container := containerOf(s.Package)
+func (s *side) setting(name string) setting { return settingOf(containerOf(s.Package), name) }
+
+func settingOf(container corev1.Container, name string) setting {
 	if value, err := kube.Setting(container, name, nil); err == nil {
 		return setting{value: value}
 	}

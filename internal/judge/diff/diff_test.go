@@ -113,7 +113,7 @@ func TestController(t *testing.T) {
 		{name: "selector", change: controller("app: karpenter", "app: other"), want: "rejected"},
 		{name: "roleRef", change: controller("ClusterRole, name: karpenter", "ClusterRole, name: admin"), want: "rejected"},
 		{name: "patch release", change: controller("1.15.3", "1.15.4"), want: "restarts controller"},
-		{name: "image from before the hash changed", change: controller("1.15.3", "1.11.0@sha256:00"), want: "replaces nodes (may) workers; restarts controller"},
+		{name: "image from before the hash changed", change: controller("1.15.3", "1.11.0@sha256:00"), want: "restarts controller"},
 		{name: "CA bundle", both: controller("LOG_LEVEL", "CLUSTER_CA_BUNDLE"), change: controller("info", "other"), want: "replaces nodes workers; restarts controller"},
 		{name: "CRD digest", change: replace(crdsFile, "one", "two"), want: "in place", shows: "nodepools.karpenter.sh (changes metadata.annotations.digest)"},
 	})
@@ -172,7 +172,7 @@ func TestExtendMode(t *testing.T) {
 		{name: "class patched", change: replace(poolPatchFile, "5m}}\n", "5m}}\n---\napiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nmetadata: {name: workers}\nspec: {detailedMonitoring: true}\n"), want: "replaces nodes workers"},
 		{name: "kops drops the pool", change: kops136(), want: "deletes nodes workers"},
 		{name: "flag off", change: edits(write(envPatchFile, bareDeployment), metadata(func(m *addons.Metadata) { m.InterruptionQueue = "" })), want: "loses interruption handling; restarts controller"},
-		{name: "pool passes to kops", both: kops135, change: kops136("workers"), want: "replaces nodes workers; replaces nodes (may) workers; restarts controller; in place", shows: "Karpenter 1.12"},
+		{name: "pool passes to kops", both: kops135, change: kops136("workers"), want: "replaces nodes (may) workers; restarts controller; in place", shows: "hashes each class anew"},
 		{name: "pool is left behind", both: kops135, change: kops136(), want: "replaces nodes (may); restarts controller; in place workers; in place", code: "pool-left-behind"},
 		{name: "kops starts to render a pool", both: edits(kops135, write(poolsFile, "")), change: kops136("workers"), want: "replaces nodes (may) workers; replaces nodes (may); restarts controller; in place"},
 		{name: "kops's queue takes over", change: kops137, want: "replaces nodes (may) workers; narrows IAM (may); restarts controller; in place"},

@@ -147,7 +147,6 @@ func (r Rollout) effectsOn(pool outcome, all map[kube.ID]outcome) []LiveEffect {
 		add(class.takenOver, classDrift(class.before, class.after))
 	}
 	add(class.takenOver, class.problems)
-	add(false, r.liveVersionDrift(all[nodeClassID(pool.before.className())].before))
 	if len(effects) == 0 && (pool.takenOver || class.takenOver) {
 		add(true, []Effect{{Code: "taken-over", Consequence: InPlace, Reason: "ours takes the place of what is in the cluster, and no node drifts"}})
 	}

@@ -17,7 +17,8 @@ import (
 // comparePools finds what happens to the nodes of each pool.
 func (c *comparison) comparePools() {
 	before, after := c.before.pools(), c.after.pools()
-	everyPool := c.controllerDrift()
+	was, is := c.before.Package, c.after.Package
+	everyPool := ControllerDrift(karpenterOf(was), karpenterOf(is), containerOf(was), containerOf(is))
 	c.specEdits = map[string]Change{}
 	var ids []kube.ID
 	drifts := map[kube.ID]bool{}

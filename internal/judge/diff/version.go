@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
-
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
@@ -22,35 +20,9 @@ func karpenterOf(p *contents.Package) release.Karpenter {
 	return release.KarpenterFor(version)
 }
 
-// versionDrift returns the effect that another release of Karpenter has on every pool, if it has one.
-func versionDrift(was, is release.Karpenter) []Effect {
-	effect, since := Effect{Code: "karpenter-changes", Consequence: ReplacesNodes, Subjects: []string{transition(was.Version, is.Version)}}, release.HashesCABundleSince
-	switch {
-	case was.Version.AtLeast(since) != is.Version.AtLeast(since):
-		effect.May, effect.Reason = was.Version.AtLeast(is.Version), "Karpenter "+since.Short()+" changed how a class is hashed"
-	case was.Version.Line() != is.Version.Line() && (was.NewerThanKnown() || is.NewerThanKnown()):
-		effect.May, effect.Reason = true, "what a Karpenter after "+release.Standalone.Version.Short()+" does to existing nodes is not known; see its upgrade guide"
-	default:
-		return nil
-	}
-	return []Effect{effect}
-}
-
-// liveVersionDrift is versionDrift for a Karpenter that no package shows, such as kops's or Helm's.
-// It goes by what that has noted on a class, since it may have been uninstalled already.
-func (r Rollout) liveVersionDrift(class *object) []Effect {
-	noted := asString(class.get("metadata", "annotations", awsv1.AnnotationEC2NodeClassHashVersion))
-	was, known := release.KarpenterWithClassHash(noted)
-	if !known || !r.Next.ShipsController() {
-		return nil
-	}
-	is, since := karpenterOf(r.Next), release.HashesCABundleSince
-	if was.Version.AtLeast(since) == is.Version.AtLeast(since) {
-		return nil
-	}
-	effects := versionDrift(was, is)
-	effects[0].Subjects = []string{"its class has the hash version " + noted + ", and Karpenter " + is.Version.Short() + " uses " + is.ClassHash}
-	return effects
+// isUnknownStep reports whether a change of release involves a minor version that is newer than we know.
+func isUnknownStep(was, is release.Karpenter) bool {
+	return was.Version.Line() != is.Version.Line() && (was.NewerThanKnown() || is.NewerThanKnown())
 }
 
 // noteVersionChange says what else to know of an upgrade or a downgrade.
@@ -64,7 +36,7 @@ func (c *comparison) noteVersionChange() {
 	}
 	upgrade, change := is.Version.AtLeast(was.Version), transition(was.Version, is.Version)
 	switch {
-	case len(versionDrift(was, is)) > 0:
+	case isUnknownStep(was, is):
 	case upgrade:
 		note("version-replaces-no-node", "By itself, this upgrade of Karpenter replaces no node", change)
 	default:

@@ -90,3 +90,14 @@ func (g Group) Distro() distro.Distro {
 	term, _ := ImageTerm(g.Image())
 	return distro.Of(cmp.Or(term.Name, term.SSMParameter))
 }
+
+// ZonesByGroup returns the zones of the subnets of each group.
+func ZonesByGroup(cluster *kops.Cluster, groups []*kops.InstanceGroup) map[string][]string {
+	zones := map[string][]string{}
+	for _, group := range groups {
+		for _, subnet := range (Group{InstanceGroup: group, Cluster: cluster}).Subnets() {
+			zones[group.Name] = append(zones[group.Name], subnet.Zone)
+		}
+	}
+	return zones
+}

@@ -35,7 +35,7 @@ var (
 	Standalone = KarpenterFor(V(15, 3))
 	// OldestStandalone is the oldest release that standalone mode ships on request.
 	OldestStandalone = V(9, 0)
-	// HashesCABundleSince is when the CA bundle became part of the hash of each class, which drifts existing nodes.
+	// HashesCABundleSince is when the CA bundle became part of the hash of each class, so that another bundle drifts every node.
 	HashesCABundleSince = V(12, 0)
 )
 
@@ -68,12 +68,6 @@ func (k Karpenter) Image() string { return "public.ecr.aws/karpenter/controller:
 // Supports reports whether this release runs on a version of Kubernetes. One that is newer than we know has no upper limit.
 func (k Karpenter) Supports(kubernetes Version) bool {
 	return kubernetes.AtLeast(MinKubernetes) && (k.NewerThanKnown() || k.MaxKubernetes.AtLeast(kubernetes.Line()))
-}
-
-// KarpenterWithClassHash returns the oldest release that we know with a version of the hash. An earlier version counts as our earliest.
-func KarpenterWithClassHash(version string) (Karpenter, bool) {
-	i := slices.IndexFunc(Karpenters, func(k Karpenter) bool { return len(version) == len(k.ClassHash) && version <= k.ClassHash })
-	return Karpenters[max(i, 0)], i >= 0
 }
 
 // SplitImage returns an image's name and its tag, without any digest.

@@ -1,0 +1,73 @@
+// Package impact holds a change of NodePools and EC2NodeClasses against the live cluster. It says which nodes
+// Karpenter will replace or delete, how fast, what stands in the way, and which running pods no pool could take afterwards.
+// It is pure: it reads a State, at a time that the caller gives.
+package impact
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
+)
+
+// A Change is what the cluster is about to get.
+type Change struct {
+	// Objects has every NodePool and EC2NodeClass of ours and of kops's as the cluster will have it, and may have
+	// the controller's Deployment. One of ours or kops's that is live and not here is deleted. Those of others stay.
+	Objects []*kube.Object
+	// Before and After are the releases of Karpenter. Either is zero if it is not known.
+	Before, After release.Karpenter
+	// Selected has, by the name of a class, what those of its selector terms that change find in AWS.
+	Selected map[string]cloud.Selection
+	// GroupZones has the zones that each InstanceGroup will list.
+	GroupZones map[string][]string
+}
+
+// Of says what a change does to the nodes and pods of a State.
+func Of(s *state.State, change Change, now time.Time) *Report {
+	r := &Report{}
+	if err := cmp.Or(s.Pools.Err, s.Classes.Err, s.Claims.Err, s.Nodes.Err); err != nil {
+		r.unknown("what happens to nodes and pods: %v", err)
+		return r
+	}
+	r.NodesKnown, r.PodsKnown = true, true
+	cluster := disruption.NewCluster(s, now)
+	pools := poolsOf(s, change, cluster)
+	for _, p := range pools {
+		p.judgeNodes(cluster, s.Instances)
+		if r.Notes = append(r.Notes, p.leftoverZones(change.GroupZones, s.Commands)...); p.unreadable != nil {
+			r.PodsKnown = false
+			r.unknown("what NodePool %s does after the change: %v", p.name, p.unreadable)
+		}
+	}
+	if slices.ContainsFunc(pools, (*pool).affectsPods) {
+		if s.Pods.Err != nil {
+			r.PodsKnown = false
+			r.unknown("which pods are stranded, hold a node or are killed: %v", s.Pods.Err)
+		} else {
+			r.findStranded(s, cluster, pools)
+		}
+	}
+	for _, p := range pools {
+		r.Pools = append(r.Pools, p.report(cluster))
+	}
+	if s.PDBs.Err != nil && r.Count(Replaced, Released, Deleted) > 0 {
+		r.unknown("which PodDisruptionBudgets hold a node: %v", s.PDBs.Err)
+	}
+	return r
+}
+
+// sortedValues returns a map's values in the order of their keys.
+func sortedValues[V any](m map[string]V) []V {
+	var values []V
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
+}
