@@ -4,8 +4,10 @@ import (
 	"testing"
 	"time"
 
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	"github.com/awslabs/operatorpkg/status"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	channels "k8s.io/kops/channels/pkg/api"
@@ -148,5 +150,25 @@ func TestPools(t *testing.T) {
 		{"launches fail", func(w *world) {
 			w.pool.Status.Conditions = append(w.pool.Status.Conditions, status.Condition{Type: "NodeRegistrationHealthy", Status: "False", LastTransitionTime: ago(time.Hour)})
 		}, "pool-launches-fail", ""},
+	})
+}
+
+func TestAZoneThatTheGroupHasDropped(t *testing.T) {
+	twoZones := func() *world {
+		w := newWorld()
+		class := &w.Classes.Value[0]
+		class.Raw = parse("{kind: EC2NodeClass, metadata: {name: ci}, spec: {subnetSelectorTerms: [{tags: {kops.k8s.io/instance-group/ci: 'true'}}]}}")
+		class.Subnets = []awsv1.Subnet{{ID: "subnet-a", Zone: "us-east-1a"}, {ID: "subnet-b", Zone: "us-east-1b"}}
+		w.claim.Labels[corev1.LabelTopologyZone], w.Spec.Value.GroupZones = "us-east-1b", map[string][]string{"ci": {"us-east-1a"}}
+		return w
+	}
+	runScenarios(t, twoZones, []scenario{
+		{"the command", func(*world) {}, "zone-not-dropped", "ec2 delete-tags --resources subnet-b --tags Key=kops.k8s.io/instance-group/ci"},
+		{"what stays", func(*world) {}, "zone-not-dropped", "It has 1 node there."},
+		{"the group lists both", func(w *world) { w.Spec.Value.GroupZones["ci"] = []string{"us-east-1a", "us-east-1b"} }, "", ""},
+		{"the group is gone", func(w *world) { w.Spec.Value.GroupZones = nil }, "", ""},
+		{"the user has chosen the subnets", func(w *world) {
+			w.Classes.Value[0].Raw = parse("{kind: EC2NodeClass, metadata: {name: ci}, spec: {subnetSelectorTerms: [{id: subnet-a}, {id: subnet-b}]}}")
+		}, "", ""},
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -62,11 +63,11 @@ func TestNodesThatStay(t *testing.T) {
 			pod := w.drift().addPod("shop/db")
 			w.guard(pod).Status.DisruptionsAllowed, w.guard(pod).Status.DisruptionsAllowed = 1, 1
 		}, "pod-disruption-budget", "more than one"},
-		{"drift with a deadline ignores pods", func(w *world) {
+		{"drift with a grace period kills the pods that would hold it", func(w *world) {
 			w.drift().guard(w.addPod("shop/db"))
 			w.addPod("ci/job", doNotDisrupt("true"))
 			w.claim.Spec.TerminationGracePeriod = &metav1.Duration{Duration: time.Hour}
-		}, "unexplained", ""},
+		}, "pods-will-be-killed pods-will-be-killed unexplained", "has drifted: shop/db will be killed at most 60 minutes after its drain begins"},
 		{"a timed mark", func(w *world) { w.drift().addPod("ci/job", doNotDisrupt("2280h")) }, "do-not-disrupt-pod", "ends by itself on 2026-06-18 12:00 UTC"},
 		{"a timed mark that has run out", func(w *world) { w.drift().addPod("ci/job", doNotDisrupt("1h")) }, "unexplained", ""},
 		{"a marked node", func(w *world) { w.drift().node.Annotations[karpv1.DoNotDisruptAnnotationKey] = "true" }, "do-not-disrupt-node", "karpenter.sh/do-not-disrupt-"},
@@ -161,7 +162,6 @@ func TestDeletion(t *testing.T) {
 			w.claim.Spec.ExpireAfter.Duration, w.claim.DeletionTimestamp, w.node.DeletionTimestamp = new(30*day), nil, nil
 			w.guard(w.addPod("shop/db"))
 		}, "unexplained", "expired for 65 days"},
-		{"a deadline", func(w *world) { w.addPod("ci/job", doNotDisrupt("true")); grace(w, 6*time.Hour) }, "do-not-disrupt-pod", "ends by itself on 2026-06-17 13:00 UTC"},
 		{"past the deadline", func(w *world) { w.guard(w.addPod("shop/db")); grace(w, time.Hour) }, "finalizer", "ran out"},
 		{"pool budgets and a marked node do not hold it", func(w *world) {
 			w.pool.Spec.Disruption.Budgets[0].Nodes, w.node.Annotations[karpv1.DoNotDisruptAnnotationKey] = "0", "true"
@@ -273,5 +273,41 @@ func TestPDBsAgreeWithKarpenter(t *testing.T) {
 	}
 	if outcomes[true] == 0 || outcomes[false] == 0 {
 		t.Errorf("the cases are one-sided: %v", outcomes)
+	}
+}
+
+func TestGracePeriod(t *testing.T) {
+	guarded := func() *world {
+		w := newWorld()
+		w.claim.Spec.TerminationGracePeriod = &metav1.Duration{Duration: 6 * time.Hour}
+		w.guard(w.addPod("shop/db", func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(600)) }))
+		return w
+	}
+	runScenarios(t, guarded, []scenario{
+		{"a node that is not due to go", func(*world) {}, "", ""},
+		{"a drain", func(w *world) { w.delete() }, "pods-will-be-killed", "is draining: shop/db will be killed on 2026-06-17 12:50 UTC"},
+		{"a drain that has just begun", func(w *world) { w.claim.DeletionTimestamp = new(ago(0)) }, "pods-will-be-killed", "killed on 2026-06-17 17:50 UTC"},
+		{"a budget between two evictions", func(w *world) {
+			w.claim.DeletionTimestamp, w.PDBs.Value[0].Status.ExpectedPods = new(ago(time.Minute)), 2
+		}, "", "TOO YOUNG"},
+		{"a mark that runs out first", func(w *world) {
+			w.delete().PDBs.Value = nil
+			w.addPod("ci/job", doNotDisrupt("2256h30m"))
+		}, "do-not-disrupt-pod", "ends by itself on 2026-06-17 12:30 UTC"},
+		{"drift behind a budget of zero", func(w *world) { w.drift().pool.Spec.Disruption.Budgets[0].Nodes = "0" }, "budget-spent pods-will-be-killed", "annotate node"},
+		{"drift of a node that is marked itself", func(w *world) { w.drift().node.Annotations[karpv1.DoNotDisruptAnnotationKey] = "true" }, "do-not-disrupt-node", ""},
+		{"expiry today", func(w *world) { w.claim.Spec.ExpireAfter.Duration = new(95*day + time.Hour) }, "pods-will-be-killed", "killed on 2026-06-17 18:50 UTC"},
+		{"expiry next week", func(w *world) { w.claim.Spec.ExpireAfter.Duration = new(102 * day) }, "", ""},
+		{"consolidation still waits", func(w *world) { w.guard(w.empty().addPod("shop/cache")) }, "pod-disruption-budget", "That stops only consolidation"},
+	})
+}
+
+func TestAGracePeriodIsNeverAdvised(t *testing.T) {
+	for _, w := range []*world{newWorld().drift(), newWorld().delete()} {
+		w.guard(w.addPod("shop/db"))
+		findings := Examine(w.State, w.options).Findings
+		if len(findings) != 1 || strings.Contains(fmt.Sprint(findings[0].Fixes), "terminationGracePeriod") {
+			t.Errorf("got %+v", findings)
+		}
 	}
 }

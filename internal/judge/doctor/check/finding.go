@@ -20,7 +20,7 @@ type Finding struct {
 	Summary  string   `json:"summary"`
 	Evidence []string `json:"evidence"`
 	Fixes    []Fix    `json:"fixes"`
-	// Pods counts the pods that wait for the same reason as the one in Object, that one included.
+	// Pods counts the pods that wait for the same reason as the one in Object, that one included, or that will be killed.
 	Pods int `json:"pods,omitempty"`
 	// Blocker is the other object that holds a node, or the pool that gives a pod none, if there is one.
 	Blocker Object `json:"blocker,omitzero"`

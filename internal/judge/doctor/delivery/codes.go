@@ -17,5 +17,6 @@ var (
 	poolNotReady       = check.NewCode("pool-not-ready")
 	poolLaunchesFail   = check.NewCode("pool-launches-fail")
 	kopsPoolMissing    = check.NewCode("kops-pool-missing")
+	zoneNotDropped     = check.NewCode("zone-not-dropped")
 	leftBehind         = check.NewCode("left-behind")
 )

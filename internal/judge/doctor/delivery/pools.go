@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -13,6 +15,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/placement"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
@@ -28,6 +31,9 @@ func Pools(p *check.Pass, s *state.State) error {
 		if unready[class.Raw.GetName()] = f != nil; f != nil {
 			f.Evidence = append(f.Evidence, poolsOf(s, class))
 			p.ReportAfter(PatienceWith(p, class.Conditions), *f)
+		}
+		if left := placement.LeftoverSubnetsOf(class.Raw, class.Subnets, s.Spec.Value.GroupZones); left != nil {
+			p.Report(leftoverZones(p, s, left))
 		}
 	}
 	for _, pool := range s.Pools.Value {
@@ -133,4 +139,22 @@ func WhyNotReady(p *check.Pass, s *state.State, pool state.Pool) *check.Finding 
 		}
 	}
 	return fault
+}
+
+// leftoverZones is the finding for a class that still launches in zones which its InstanceGroup has dropped.
+func leftoverZones(p *check.Pass, s *state.State, left *placement.LeftoverSubnets) check.Finding {
+	object, nodes := check.Object{Kind: kube.NodeClass, Name: left.Class}, 0
+	for _, claim := range s.Claims.Value {
+		if claim.Spec.NodeClassRef.Name == left.Class && slices.Contains(left.Zones, claim.Labels[corev1.LabelTopologyZone]) {
+			nodes++
+		}
+	}
+	f := check.Finding{
+		Code: zoneNotDropped, Object: object, Summary: object.String() + " still launches nodes in " + display.Series(left.Zones),
+		Evidence: []string{left.String()}, Fixes: []check.Fix{{Text: placement.RemoveLeftoverTag, Command: left.Command(p.Commands)}},
+	}
+	if s.Claims.Err == nil {
+		f.Evidence = append(f.Evidence, "It has "+display.Count(nodes, "node")+" there.")
+	}
+	return f
 }

@@ -6,6 +6,7 @@ import "github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 var (
 	heldByPDB        = check.NewCode("pod-disruption-budget")
 	heldByPod        = check.NewCode("do-not-disrupt-pod")
+	podsKilled       = check.NewCode("pods-will-be-killed")
 	heldByNode       = check.NewCode("do-not-disrupt-node")
 	budgetSpent      = check.NewCode("budget-spent")
 	budgetScheduled  = check.NewCode("budget-scheduled")

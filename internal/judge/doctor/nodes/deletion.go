@@ -50,7 +50,7 @@ func deletionBlockers(p *check.Pass, s *state.State, cluster *disruption.Cluster
 func drainBlockers(p *check.Pass, cluster *disruption.Cluster, m *disruption.Machine) []blocker {
 	waiting := check.Filter(m.Pods, func(pod *corev1.Pod) bool { return podutil.IsWaitingEviction(pod, cluster.Clock) })
 	// Karpenter evicts in tiers, so the other pods may just be waiting behind one that is held.
-	if found := podBlockers(p, m, cluster.DrainHolds(waiting...), motive{state: stateDeleting}); len(found) > 0 || len(waiting) == 0 {
+	if found := podBlockers(p, cluster.DrainHolds(waiting...)); len(found) > 0 || len(waiting) == 0 {
 		return found
 	}
 	b := blocker{code: podsNotEvicted, object: check.ObjectOf("Pod", waiting[0]), cause: "its pods have not left"}

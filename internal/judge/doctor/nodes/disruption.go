@@ -29,8 +29,14 @@ func disruptionBlockers(p *check.Pass, cluster *disruption.Cluster, m *disruptio
 		found = append(found, annotatedNode(p, m))
 	}
 	// With a deadline for the drain, drift does not wait for pods.
-	if _, hasDeadline := m.GracePeriod(); why.method != karpv1.DisruptionReasonDrifted || !hasDeadline {
-		found = append(found, podBlockers(p, m, cluster.Holds(m.Pods...), why)...)
+	if grace, hasDeadline := m.GracePeriod(); why.method != karpv1.DisruptionReasonDrifted || !hasDeadline {
+		for _, b := range podBlockers(p, cluster.Holds(m.Pods...)) {
+			if hasDeadline {
+				b.evidence = append(b.evidence, "That stops only consolidation. Once the node drifts or expires, its terminationGracePeriod gives the pods "+
+					display.Span(grace)+", and then they are killed.")
+			}
+			found = append(found, b)
+		}
 	}
 	pool := m.Pool
 	if pool == nil {

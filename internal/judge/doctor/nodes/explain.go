@@ -56,7 +56,7 @@ func Explain(p *check.Pass, s *state.State, cluster *disruption.Cluster, m *disr
 		motives = []motive{{state: stateInUse, since: m.Claim.CreationTimestamp.Time, method: karpv1.DisruptionReasonUnderutilized}}
 	}
 	blockers, err := blockersOf(p, s, cluster, m, motives)
-	for _, b := range blockers {
+	for _, b := range withoutPodHolds(blockers, reportKilled(p, cluster, m)) {
 		if f := held(p, m, motives, b); b.code == unexplained {
 			p.ReportAfter(p.MinAge, f)
 		} else {
@@ -77,8 +77,8 @@ func details(p *check.Pass, s *state.State, m *disruption.Machine) []string {
 	var lines []string
 	if m.Claim != nil {
 		made := fmt.Sprintf("NodeClaim %s was made %s ago", m.Claim.Name, p.Age(m.Claim.CreationTimestamp.Time))
-		if after := m.Claim.Spec.ExpireAfter.Duration; after != nil {
-			made += ", to expire on " + display.Time(m.Claim.CreationTimestamp.Add(*after))
+		if expiry := expiryOf(m); !expiry.IsZero() {
+			made += ", to expire on " + display.Time(expiry)
 		} else {
 			made += ", and never expires"
 		}

@@ -55,17 +55,23 @@ func Check(p *check.Pass, s *state.State) error {
 		if fault, _ := claims.Fault(p, s, m); fault != nil {
 			continue // it is reported as a claim, and what holds its Node is beside the point
 		}
-		motives := motivesOf(p, cluster, m)
+		killed, motives := reportKilled(p, cluster, m), motivesOf(p, cluster, m)
 		if len(motives) == 0 {
 			continue
 		}
 		blockers, err := blockersOf(p, s, cluster, m, motives)
+		blockers = withoutPodHolds(blockers, killed)
 		errs = append(errs, err)
 		for _, b := range blockers {
 			p.ReportAfter(patience(p, motives[0], b), held(p, m, motives, b))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// withoutPodHolds takes the pods out of what holds a node, if they are reported as about to be killed.
+func withoutPodHolds(blockers []blocker, killed bool) []blocker {
+	return slices.DeleteFunc(blockers, func(b blocker) bool { return killed && (b.code == heldByPDB || b.code == heldByPod) })
 }
 
 // patience returns how long a blocker must have held a node to be reported.
@@ -86,11 +92,9 @@ func motivesOf(p *check.Pass, cluster *disruption.Cluster, m *disruption.Machine
 	if m.Claim == nil {
 		return motives
 	}
-	if after := m.Claim.Spec.ExpireAfter.Duration; after != nil {
-		if expiry := m.Claim.CreationTimestamp.Add(*after); !p.Now.Before(expiry) {
-			motives = append(motives, motive{state: stateExpired, since: expiry,
-				detail: fmt.Sprintf("It expired on %s, %s after it was made (expireAfter).", display.Time(expiry), display.Span(*after))})
-		}
+	if expiry := expiryOf(m); !expiry.IsZero() && !p.Now.Before(expiry) {
+		motives = append(motives, motive{state: stateExpired, since: expiry,
+			detail: fmt.Sprintf("It expired on %s, %s after it was made (expireAfter).", display.Time(expiry), display.Span(*m.Claim.Spec.ExpireAfter.Duration))})
 	}
 	if len(motives) > 0 || m.Node == nil {
 		return motives

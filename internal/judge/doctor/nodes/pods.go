@@ -18,26 +18,26 @@ import (
 )
 
 // podBlockers describes the holds of a machine's pods.
-func podBlockers(p *check.Pass, m *disruption.Machine, holds []disruption.Hold, why motive) []blocker {
-	var found []blocker
+func podBlockers(p *check.Pass, holds []disruption.Hold) (found []blocker) {
 	for _, hold := range holds {
-		switch len(hold.PDBs) {
-		case 0:
-			found = append(found, annotatedPods(p, hold.Pods))
-		case 1:
-			found = append(found, closedPDB(p, hold.PDBs[0], hold.Pods))
-		default:
-			found = append(found, overlappingPDBs(p, hold.PDBs, hold.Pods))
-		}
-	}
-	deadlineHelps := why.state == stateDeleting || why.method == karpv1.DisruptionReasonDrifted
-	if pool := m.Pool; deadlineHelps && pool != nil && pool.Spec.Template.Spec.TerminationGracePeriod == nil {
-		for i := range found {
-			found[i].fixes = append(found[i].fixes, check.Fix{Text: "To give later nodes a deadline once they expire or drift, set " +
-				poolSetting(pool, "template.spec.terminationGracePeriod") + ". That change replaces the pool's nodes."})
-		}
+		found = append(found, podBlocker(p, hold))
 	}
 	return found
+}
+
+func podBlocker(p *check.Pass, hold disruption.Hold) blocker {
+	switch len(hold.PDBs) {
+	case 0:
+		return annotatedPods(p, hold.Pods)
+	case 1:
+		return closedPDB(p, hold.PDBs[0], hold.Pods)
+	}
+	return overlappingPDBs(p, hold.PDBs, hold.Pods)
+}
+
+// awaitsHealthyPods reports whether a budget would allow an eviction if all its pods were healthy.
+func awaitsHealthyPods(pdb *policyv1.PodDisruptionBudget) bool {
+	return pdb.Status.CurrentHealthy < pdb.Status.ExpectedPods && pdb.Status.DesiredHealthy < pdb.Status.ExpectedPods
 }
 
 func annotatedPods(p *check.Pass, pods []*corev1.Pod) blocker {
@@ -77,7 +77,7 @@ func closedPDB(p *check.Pass, pdb *policyv1.PodDisruptionBudget, pods []*corev1.
 	}
 	b.evidence = []string{fmt.Sprintf("%s forbids evicting %s. It says %s, so it needs %s; with %d it has none to spare.",
 		object, podNames(pods), rule, display.Count(int(status.DesiredHealthy), "healthy pod"), status.CurrentHealthy)}
-	if status.CurrentHealthy < status.ExpectedPods && status.DesiredHealthy < status.ExpectedPods {
+	if awaitsHealthyPods(pdb) {
 		b.fixes = []check.Fix{p.KubectlOn("Repair the budget's pods that are not healthy:", "describe", object)}
 		return b
 	}
