@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/base64"
@@ -12,18 +13,29 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // A HelmRelease names a release. It is empty for an object that Helm has not installed.
-type HelmRelease struct{ Namespace, Name string }
+type HelmRelease struct {
+	Namespace, Name string
+	// Flux names the HelmRelease through which Flux manages the release, if it does.
+	Flux types.NamespacedName
+}
 
 // HelmReleaseOf returns the release that an object is part of.
 func HelmReleaseOf(object metav1.Object) HelmRelease {
-	annotations := object.GetAnnotations()
-	return HelmRelease{Namespace: annotations["meta.helm.sh/release-namespace"], Name: annotations["meta.helm.sh/release-name"]}
+	annotations, labels := object.GetAnnotations(), object.GetLabels()
+	return HelmRelease{
+		Namespace: annotations["meta.helm.sh/release-namespace"], Name: annotations["meta.helm.sh/release-name"],
+		Flux: types.NamespacedName{Namespace: labels["helm.toolkit.fluxcd.io/namespace"], Name: labels["helm.toolkit.fluxcd.io/name"]},
+	}
 }
+
+// SecretNamespace is where the release's Secrets are. By default, Flux keeps them beside its HelmRelease.
+func (r HelmRelease) SecretNamespace() string { return cmp.Or(r.Flux.Namespace, r.Namespace) }
 
 // Selector finds the Secrets in which Helm keeps the release's revisions.
 func (r HelmRelease) Selector() string { return labels.Set{"owner": "helm", "name": r.Name}.String() }
@@ -36,7 +48,11 @@ type HelmValues struct {
 
 // helmValues reads the release as Helm stores it: JSON, compressed and then encoded, in a Secret.
 func (k clusterReader) helmValues(ctx context.Context, release HelmRelease) (*HelmValues, error) {
-	secrets, err := kubeapi.List[corev1.Secret](ctx, k.Client, metav1.ListOptions{LabelSelector: release.Selector() + ",status=deployed"}, k.CoreV1().Secrets(release.Namespace).List)
+	deployed := metav1.ListOptions{LabelSelector: release.Selector() + ",status=deployed"}
+	secrets, err := kubeapi.List[corev1.Secret](ctx, k.Client, deployed, k.CoreV1().Secrets(release.SecretNamespace()).List)
+	if err == nil && len(secrets) == 0 { // a HelmRelease can have Flux keep them with the release
+		secrets, err = kubeapi.List[corev1.Secret](ctx, k.Client, deployed, k.CoreV1().Secrets(release.Namespace).List)
+	}
 	if err != nil {
 		return nil, err
 	}

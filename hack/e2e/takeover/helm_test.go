@@ -42,7 +42,7 @@ func TestFromHelm(t *testing.T) {
 
 	imported := s.cli(0, []string{"import"}, "replaces no node of these pools: batch, general", "`helm uninstall` would delete Karpenter's CRDs", "version: 1.15.3")
 	update := []string{"update", "-f", s.WriteFile("addon.yaml", imported.Stdout), "--fail-on", "replaces-nodes", "--yes"}
-	s.cli(1, update, "uninstall the Helm release karpenter first")
+	s.cli(1, update, "remove the Helm release karpenter first")
 
 	forget := regexp.MustCompile("`(kubectl delete secret .*?)`").FindStringSubmatch(imported.Stderr)[1]
 	s.Command("/bin/sh", "-c", `kubectl() { "$0" "$@"; }; `+forget, s.Kubectl().Path).MustRun()

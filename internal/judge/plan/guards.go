@@ -138,7 +138,12 @@ func guardController(s *Situation) (d Decision) {
 		live.Namespace == names.Namespace && live.Name == names.Controller && !installed && live.Labels[names.ManagedByLabel] != names.KopsManager {
 		fix := "pass --adopt to go ahead"
 		if helm := state.HelmReleaseOf(live); helm.Name != "" {
-			fix = "uninstall the Helm release " + helm.Name + " first, as docs/helm.md shows. With --adopt this goes ahead, and a later `helm uninstall` deletes our controller"
+			release := "the Helm release " + helm.Name
+			if helm.Flux.Name != "" {
+				release = "the Flux HelmRelease " + helm.Flux.String()
+			}
+			fix = "remove " + release + " first, by the steps that `" + s.Commands.Ours("import") + "` prints, since uninstalling a release can delete the CRDs and every node. " +
+				"With --adopt this goes ahead, and removing the release later deletes our controller"
 		}
 		d.refuse("takes-over-controller", "someone else has installed Karpenter as the Deployment %s/%s; this replaces it and its CRDs with ours, version %s, "+
 			"which may replace its nodes; %s", live.Namespace, live.Name, s.Next.KarpenterVersion, fix)
