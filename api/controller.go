@@ -9,7 +9,7 @@ import (
 type Resources struct {
 	// Requests default to 500m of cpu and 1Gi of memory. In extend mode, kops sets those two.
 	Requests corev1.ResourceList `json:"requests,omitempty"`
-	// Limits default to 1Gi of memory, or to the request if that is more. In extend mode, kops sets that one.
+	// Limits default to 1Gi of memory, or to the request if that is more. A limit of 0 means none. In extend mode, kops sets that one.
 	Limits corev1.ResourceList `json:"limits,omitempty"`
 }
 

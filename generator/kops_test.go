@@ -66,7 +66,7 @@ func forEachFixture(t *testing.T, test func(t *testing.T, dir string, source gen
 func TestLoaderAgreesWithKopsCodec(t *testing.T) {
 	forEachFixture(t, func(t *testing.T, _ string, source generator.Source, cluster *kops.Cluster, groups []*kops.InstanceGroup) {
 		var loader input.Loader
-		loader.Add(input.Parse(source.Name, source.Data))
+		loader.Add(input.Parse(source.Name, source.Data, false))
 		ours := loader.Clusters()[0]
 		equal(t, ours.Spec, cluster.Spec)
 		slices.SortFunc(groups, func(a, b *kops.InstanceGroup) int { return strings.Compare(a.Name, b.Name) })

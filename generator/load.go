@@ -12,6 +12,8 @@ type Source struct {
 	// Name stands for the file in messages.
 	Name string
 	Data []byte
+	// InFolder says that the file was found in a folder, and not named. It then gets no warning if it holds none of the above.
+	InFolder bool
 }
 
 // An Input is all that is known of one cluster. Load or LoadObjects makes it; its fields are options to set before Generate.
@@ -53,7 +55,7 @@ func (in *Input) ClusterName() string {
 // other clusters. Any other fault could have cost a cluster its groups or its config, and so its pools:
 // then Load returns no input, and a Problems with all the faults that it saw.
 func Load(sources ...Source) ([]*Input, error) {
-	return load(parallel.Map(sources, func(s Source) *input.File { return input.Parse(s.Name, s.Data) }))
+	return load(parallel.Map(sources, func(s Source) *input.File { return input.Parse(s.Name, s.Data, s.InFolder) }))
 }
 
 func load(files []*input.File) ([]*Input, error) {

@@ -66,7 +66,7 @@ func LoadObjects(objects Objects) (*Input, error) {
 		add(api.FactsKind, facts)
 	}
 	if objects.CRDs != "" {
-		files = append(files, input.Parse("Objects.CRDs", []byte(objects.CRDs)))
+		files = append(files, input.Parse("Objects.CRDs", []byte(objects.CRDs), false))
 	}
 	if report.Failed() {
 		return nil, problem.Sorted(report.Errors)

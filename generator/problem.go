@@ -13,7 +13,7 @@ import (
 // As a string it reads `cluster.yaml:41: spec.subnets[2]: message`.
 type Problem = problem.Problem
 
-// Problems is the error that Load and Generate return for bad problem. It is a slice of Problem.
+// Problems is the error that Load and Generate return for bad input. It is a slice of Problem.
 type Problems = problem.List
 
 // warningsOrRefusal returns the warnings, or the error if the input is refused.

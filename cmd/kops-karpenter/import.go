@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,12 +20,12 @@ func newImportCommand() *cobra.Command {
 		Use:   "import",
 		Short: "Print a config that takes over your pools, or a Helm installation",
 		Long: `Print a config that takes over your NodePools, EC2NodeClasses and NodeOverlays, under the same
-names and with no node replaced. It changes nothing: pass the config to update or apply.
+names and with no node replaced. It changes nothing: pass the config to apply.
 
 It reads them from the files, or from the cluster if the files hold none. The values of Karpenter's Helm
-chart become the controller's settings, from files or from the live release. The config includes the one
-that is in force, which is the one in the files or else the stored one. What cannot be kept is listed on
-standard error, with its cost.
+chart become the controller's settings, wherever they are kept: in a values file, a Flux HelmRelease, an
+Argo CD Application or the live release. The config includes the one that is in force, which is the one in
+the files or else the stored one. Standard error says what was read, what was skipped and what was not kept.
 
 Exit status: 0 if applying the config replaces no node, 2 if it does or may, and 1 if there is no config.`,
 		Example: `  # From the cluster
@@ -36,8 +34,8 @@ Exit status: 0 if applying the config replaces no node, 2 if it does or may, and
   # From files, added to the config that you keep in git
   kops-karpenter import --name prod.example.com --state s3://state -f pools/ -f addon.yaml > addon.new.yaml
 
-  # With the values of Karpenter's chart, where Argo CD renders it and there is no Helm release
-  kops-karpenter import --name prod.example.com --state s3://state -f values.yaml > addon.yaml
+  # From a GitOps folder, with its HelmRelease or Application
+  kops-karpenter import --name prod.example.com --state s3://state -f clusters/prod/ > addon.yaml
 
   # Offline, for pools that were written for another cluster
   kops-karpenter import -f cluster.yaml -f eks-pools.yaml --instance-group workers`,
@@ -77,33 +75,9 @@ func (f *importFlags) run(cmd *cobra.Command) (err error) {
 	if _, err := cmd.OutOrStdout().Write(result.Config); err != nil {
 		return err
 	}
-	cmd.PrintErr(describeImport(result))
+	cmd.PrintErr(result.Describe())
 	if len(result.Costs) > 0 {
 		return errFound
 	}
 	return nil
-}
-
-// describeImport puts what matters most last, where it is seen.
-func describeImport(result *importer.Result) string {
-	var text strings.Builder
-	for _, note := range result.Notes {
-		fmt.Fprintln(&text, "note:", note)
-	}
-	for _, warning := range result.Warnings {
-		fmt.Fprintln(&text, "warning:", warning)
-	}
-	for _, lost := range result.NotKept {
-		fmt.Fprintln(&text, "not kept:", lost)
-	}
-	if len(result.Unharmed) > 0 {
-		fmt.Fprintf(&text, "Applying this config replaces no node of these pools: %s.\n", strings.Join(result.Unharmed, ", "))
-	}
-	if len(result.Costs) > 0 {
-		fmt.Fprintln(&text, "Applying this config has a cost, so update may ask for --adopt:")
-	}
-	for _, cost := range result.Costs {
-		fmt.Fprintln(&text, " ", cost)
-	}
-	return text.String()
 }

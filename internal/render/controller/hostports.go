@@ -11,8 +11,8 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
-// hostPorts are the defaults on the host's network, where the node termination handler has 8080 and flannel 8081.
-var hostPorts = map[string]string{"metricsPort": "8180", "healthProbePort": "8181"}
+// HostPorts are the defaults on the host's network, where the node termination handler has 8080 and flannel 8081.
+var HostPorts = map[string]string{"metricsPort": "8180", "healthProbePort": "8181"}
 
 // portsOfKops are ranges in which kops's programs listen on a control-plane node.
 var portsOfKops = [][2]int{
@@ -22,10 +22,14 @@ var portsOfKops = [][2]int{
 	{wellknownports.KubeProxyMetricsPort - 1, wellknownports.KubeSchedulerMetricsPort},
 }
 
+// IsPortOfKops reports whether one of kops's programs may listen on a port of a control-plane node.
+func IsPortOfKops(port int) bool {
+	return slices.ContainsFunc(portsOfKops, func(taken [2]int) bool { return taken[0] <= port && port <= taken[1] })
+}
+
 func checkHostPorts(settings map[string]string, at yamldoc.Place, report *problem.Report) {
-	for name, fallback := range hostPorts {
-		port, _ := strconv.Atoi(settings[name])
-		if slices.ContainsFunc(portsOfKops, func(taken [2]int) bool { return taken[0] <= port && port <= taken[1] }) {
+	for name, fallback := range HostPorts {
+		if port, _ := strconv.Atoi(settings[name]); IsPortOfKops(port) {
 			report.Error("port-taken", at.Key(name), "with spec.iam.role: %s the controller listens on the host, where kops's own programs use this port; "+
 				"remove this to get %s", api.RoleControlPlane, fallback)
 		}

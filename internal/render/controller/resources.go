@@ -60,6 +60,7 @@ func decideResources(in Given, report *problem.Report) *corev1.ResourceRequireme
 
 	switch {
 	case in.Ours:
+		maps.DeleteFunc(amounts["limits"], func(_ corev1.ResourceName, limit amount) bool { return limit.IsZero() }) // 0 asks for no limit
 		fitRequestsToLimits(amounts["requests"], amounts["limits"], report)
 		return &corev1.ResourceRequirements{Requests: quantities(amounts["requests"]), Limits: quantities(amounts["limits"])}
 	case len(config.Requests)+len(config.Limits) > 0:

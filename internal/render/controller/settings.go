@@ -38,7 +38,7 @@ func withDefaults(in Given, given map[string]string, report *problem.Report) map
 		settings["logLevel"] = settingText(setting, level, at, report)
 	}
 	if in.UsesInstanceRole {
-		maps.Copy(settings, hostPorts)
+		maps.Copy(settings, HostPorts)
 		checkHostPorts(given, in.Cluster.ConfigAt.Path("controller.settings"), report)
 	}
 	for _, setting := range release.Settings {

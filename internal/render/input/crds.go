@@ -21,7 +21,7 @@ type CRD struct {
 }
 
 // CRDsIn returns Karpenter's CRDs in a manifest.
-func CRDsIn(name string, manifest []byte) []*CRD { return Parse(name, manifest).found.crds }
+func CRDsIn(name string, manifest []byte) []*CRD { return Parse(name, manifest, false).found.crds }
 
 // crdDecoder is not strict, since a later Kubernetes may give a CRD more fields.
 var crdDecoder = yamldoc.Decoder{

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -13,15 +14,19 @@ import (
 // A File is a parsed file. Parsing is the slow part, and may run in parallel.
 type File struct{ found Loader }
 
-// Parse reads the documents of one file.
-func Parse(name string, data []byte) *File {
+// Parse reads the documents of one file. A file in a folder may hold nothing for us, or be commented out. One that was named should not.
+func Parse(name string, data []byte, inFolder bool) *File {
 	var l Loader
 	docs := yamldoc.Parse(name, data, &l.Report)
-	if len(docs) == 0 && !l.Report.Failed() {
-		l.Report.Error("empty-file", problem.Location{File: name}, "the file is empty, or holds only comments; did the command that wrote it fail?")
-	}
 	for _, doc := range docs {
 		l.addDocument(doc)
+	}
+	switch at := (problem.Location{File: name}); {
+	case len(l.Report.Errors)+len(l.Report.Warnings) > 0:
+	case len(docs) == 0 && (!inFolder || !bytes.ContainsRune(data, '#')):
+		l.Report.Error("empty-file", at, "the file is empty, or holds only comments; did the command that wrote it fail?")
+	case !inFolder && len(l.clusters)+len(l.groups)+len(l.configs)+len(l.facts)+len(l.crds) == 0:
+		l.Report.Warn("gave-nothing", at, "this file gave nothing: it has no Cluster, InstanceGroup, %s, %s or CRD of Karpenter's", api.ConfigKind, api.FactsKind)
 	}
 	return &File{l}
 }
@@ -84,6 +89,14 @@ func isMeantAsOurs(doc yamldoc.Place, group, kind string) bool {
 		strings.EqualFold(kind, api.FactsKind) && (group == "" || strings.Contains(group, "karpenter") || strings.Contains(group, "kops"))
 }
 
+func isMeantAsKops(group, kind string) bool {
+	return strings.EqualFold(kind, "InstanceGroup") || strings.EqualFold(kind, "Cluster") && (group == "" || strings.Contains(group, "kops"))
+}
+
+func isOfKarpenterV0(group, kind string) bool {
+	return strings.HasPrefix(group, "karpenter.") && slices.Contains([]string{"Provisioner", "AWSNodeTemplate", "Machine"}, kind)
+}
+
 // isListObject reports whether a document is a List, a NodePoolList or the like, as kubectl prints them.
 func isListObject(doc yamldoc.Place) bool {
 	return strings.HasSuffix(doc.Key("kind").Text(), "List") && doc.Key("items").Written()
@@ -98,13 +111,13 @@ func (l *Loader) addAll(list yamldoc.Place) {
 // passOver lets other kinds of object by, but for those that the user surely meant us to read.
 func (l *Loader) passOver(doc yamldoc.Place, group, kind string) {
 	switch {
-	case strings.HasPrefix(group, "karpenter.") && slices.Contains([]string{"Provisioner", "AWSNodeTemplate", "Machine"}, kind):
+	case isOfKarpenterV0(group, kind):
 		l.Report.Error("karpenter-v0", doc.Key("kind"), "%s is from Karpenter v0, and Karpenter v1 has no such kind; describe the nodes with an InstanceGroup, and tune its pool under spec.nodePools of a %s", kind, api.ConfigKind)
 	case kind == "NodePool" || kind == "EC2NodeClass":
 		l.Report.Warn("not-read", doc.Key("kind"), "this %s is not read; to ship it, put it under spec.nodePools of a %s, which `kops-karpenter import` can write for you", kind, api.ConfigKind)
 	case kind == kube.NodeOverlay || kind == kube.CapacityBuffer:
 		l.Report.Warn("not-read", doc.Key("kind"), "this %s is not read; to ship it, list it under spec.objects of a %s", kind, api.ConfigKind)
-	case strings.EqualFold(kind, "InstanceGroup") || (strings.EqualFold(kind, "Cluster") && (group == "" || strings.Contains(group, "kops"))):
+	case isMeantAsKops(group, kind):
 		l.Report.Error("wrong-api-version", doc.Key("apiVersion"), "%q is not kops's; write kops.k8s.io/v1alpha2", doc.Key("apiVersion").Text())
 	case kind == "":
 		l.Report.Warn("not-read", doc, "this document has no kind, and is not read")

@@ -2,12 +2,15 @@ package input
 
 import (
 	"reflect"
+	"strings"
 
 	kjson "sigs.k8s.io/json"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
 // This file serves import, which reads some documents of a file itself and leaves the rest to the Loader.
@@ -60,4 +63,12 @@ func Fields[T any](at yamldoc.Place, report *problem.Report) map[string]any {
 // IsConfig reports whether a document is a config that this release reads.
 func IsConfig(doc yamldoc.Place) bool {
 	return doc.Key("kind").Text() == api.ConfigKind && doc.Key("apiVersion").Text() == api.Version
+}
+
+// Reads reports whether the Loader reads a document, or refuses it as a mistaken form of one that it reads.
+func Reads(doc yamldoc.Place) bool {
+	kind := doc.Key("kind").Text()
+	group, _, _ := strings.Cut(doc.Key("apiVersion").Text(), "/")
+	return strings.HasPrefix(group, "kops") || isMeantAsKops(group, kind) || isMeantAsOurs(doc, group, kind) || isOfKarpenterV0(group, kind) ||
+		kind == kube.CRD && release.IsKarpenterCRD(doc.Path("metadata.name").Text())
 }

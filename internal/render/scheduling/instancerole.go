@@ -5,7 +5,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/controller"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
@@ -25,6 +27,17 @@ func checkInstanceRole(pod corev1.PodSpec, groups []resolve.NodeGroup, at proble
 			report.Error("no-credentials", at, "off the host's network the controller gets no credentials, since the metadata service of %s has a hop limit of 1; "+
 				"keep hostNetwork, or raise instanceMetadata.httpPutResponseHopLimit of the group to 3 and roll it", describe(group))
 			return
+		}
+	}
+}
+
+// checkHostPorts concerns a pod that a patch has put on the control plane's own network.
+// It only warns, since a cluster need not run the program that has the port.
+func checkHostPorts(pod corev1.PodSpec, at problem.Locator, report *problem.Report) {
+	for _, port := range kube.ControllerContainerOf(pod).Ports {
+		if controller.IsPortOfKops(int(port.ContainerPort)) {
+			report.Warn("port-taken", at, "with hostNetwork the controller listens on the control plane's port %d, which kops's own programs use; "+
+				"set spec.controller.settings to {metricsPort: %s, healthProbePort: %s}", port.ContainerPort, controller.HostPorts["metricsPort"], controller.HostPorts["healthProbePort"])
 		}
 	}
 }

@@ -46,6 +46,8 @@ func (s Scene) Check(workload *kube.Object, c controller.Controller, report *pro
 	checkRoom(pod, replicas, fit.groups, s.Cluster.ConfigAt.Path("controller.replicas"), report)
 	if c.UsesInstanceRole {
 		checkInstanceRole(pod.Spec, fit.groups, s.placedAt(), report)
+	} else if pod.Spec.HostNetwork && slices.ContainsFunc(fit.groups, resolve.NodeGroup.IsControlPlane) {
+		checkHostPorts(pod.Spec, s.placedAt(), report)
 	}
 	if len(fit.assumed) == 0 {
 		return nil

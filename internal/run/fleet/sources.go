@@ -43,6 +43,7 @@ func readSources(paths []string, stdin io.Reader) ([]generator.Source, error) {
 			if id := identify(file); !seen[id] {
 				seen[id] = true
 				source, err := readSource(file, stdin)
+				source.InFolder = !slices.Contains(paths, file)
 				sources, errs = append(sources, source), append(errs, err)
 			}
 		}

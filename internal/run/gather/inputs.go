@@ -25,7 +25,7 @@ type Files struct {
 func Scan(sources []generator.Source) Files {
 	var loader input.Loader
 	for _, source := range sources {
-		loader.Add(input.Parse(source.Name, source.Data))
+		loader.Add(input.Parse(source.Name, source.Data, source.InFolder))
 	}
 	return Files{sources, &loader}
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 )
@@ -27,7 +29,7 @@ type config struct {
 
 type origin struct {
 	path []any
-	at   input.Place
+	at   yamldoc.Place
 }
 
 // startConfig begins with the config that is in force: the cluster's own, or else the one without a name.
@@ -56,7 +58,7 @@ func (im *importer) configFor(cluster string) *configFile {
 		switch {
 		case file.cluster() != cluster:
 		case first != nil:
-			im.report.Errorf(file.at.Key("kind"), "the %s at %s is for the same clusters; pass only the one that is in force", api.ConfigKind, first.at)
+			im.report.Error("duplicate", file.at.Key("kind"), "the %s at %s is for the same clusters; pass only the one that is in force", api.ConfigKind, first.at)
 		default:
 			first = &im.found.configs[i]
 		}
@@ -70,7 +72,7 @@ func (c *config) spec(keys ...string) map[string]any {
 }
 
 // set writes a field under the config's spec.
-func (c *config) set(value any, from input.Place, keys ...string) {
+func (c *config) set(value any, from yamldoc.Place, keys ...string) {
 	c.spec(keys[:len(keys)-1]...)[keys[len(keys)-1]] = value
 	path := []any{"spec"}
 	for _, key := range keys {
@@ -91,7 +93,7 @@ func (c *config) add(parent map[string]any, list string, item any, same func(any
 	return i
 }
 
-func (c *config) comesFrom(at input.Place, path ...any) {
+func (c *config) comesFrom(at yamldoc.Place, path ...any) {
 	c.origins = append(c.origins, origin{path, at})
 }
 
@@ -99,22 +101,21 @@ func (c *config) comesFrom(at input.Place, path ...any) {
 const fileName = "the imported config"
 
 // locate moves a problem of the config, which the user has not seen, to the place in the input that it comes from.
-func (c *config) locate(p generator.Problem) input.Problem {
+func (c *config) locate(p generator.Problem) problem.Problem {
 	if p.File != fileName {
-		return input.Problem(p)
+		return p
 	}
-	path := input.Steps(p.Field)
+	path := yamldoc.Steps(p.Field)
 	for _, origin := range slices.Backward(c.origins) {
 		if n := len(origin.path); n <= len(path) && slices.Equal(path[:n], origin.path) {
-			at := c.follow(origin.at, path, n).Locate()
-			return input.Problem{File: at.File, Line: at.Line, Field: at.Field, Message: p.Message}
+			return problem.At(p.Code, c.follow(origin.at, path, n), "%s", p.Message)
 		}
 	}
-	return input.Problem{File: fileName, Field: p.Field, Message: p.Message}
+	return problem.Problem{Code: p.Code, File: fileName, Field: p.Field, Message: p.Message}
 }
 
 // follow walks the config and the input side by side from a step of the path on. An item may have another index in each.
-func (c *config) follow(at input.Place, path []any, from int) input.Place {
+func (c *config) follow(at yamldoc.Place, path []any, from int) yamldoc.Place {
 	value, list := any(c.doc), ""
 	for i, step := range path {
 		switch step := step.(type) {
@@ -162,6 +163,7 @@ func (c *config) text() ([]byte, error) {
 		return nil, err
 	}
 	fold(&root, false)
+	aliasSharedClasses(nodeAt(root.Content[0], "spec", "nodePools"))
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)

@@ -54,6 +54,11 @@ func (t target) gaps(r *rendering) []gap {
 func (im *importer) takeFields(ctx context.Context) error {
 	// Each round writes a field that the config did not have, so there are few. The limit is for patches that undo them.
 	const rounds = 10
+	if im.keepOrderOfDisks() {
+		if err := im.render(ctx); err != nil {
+			return err
+		}
+	}
 	for range rounds {
 		if len(im.classes) == 0 || !im.closeGaps(target.add) && !im.closeGaps(target.takeOut) {
 			break
@@ -77,6 +82,8 @@ func (im *importer) closeGaps(closeOne func(target, gap) bool) (changed bool) {
 // add writes what the object has, or a null for a decision.
 func (t target) add(g gap) bool {
 	isDecision := slices.ContainsFunc(decisions, func(prefix string) bool { return strings.HasPrefix(g.path.String(), prefix) })
+	// Among several disks, the lack of the mark says which one Karpenter plans with.
+	isDecision = isDecision || g.path.last().key == "rootVolume" && len(kube.Items(t.spec(), "blockDeviceMappings")) > 1 && t.class.until != ""
 	return (g.want != nil || isDecision) && set(t.entry, g.path, runtime.DeepCopyJSONValue(g.want))
 }
 
@@ -97,11 +104,21 @@ func (t target) takeOut(g gap) bool {
 	case t.class.until == "" || strings.HasPrefix(name, "nodeClass.tags") && nodegroup.JoinsBy(g.path.last().key):
 		return false
 	case !slices.Contains(without, any(name)):
-		mapAt(t.entry, "imported")["without"] = append(without, name)
-		mapAt(t.entry, "imported")["until"] = t.class.until
+		t.class.hold(t.entry)["without"] = append(without, name)
 		return true
 	default:
 		// It is still there, so it does not come from the group.
 		return !g.path.last().isItem && set(t.entry, g.path, nil)
 	}
+}
+
+// keepOrderOfDisks writes out whole the disks of each class that has several, and reports whether there is one.
+// Their order is not hashed, but Karpenter takes the last for the node's storage unless one is marked rootVolume.
+func (im *importer) keepOrderOfDisks() (changed bool) {
+	for _, t := range im.targets() {
+		if disks := kube.Items(t.spec(), "blockDeviceMappings"); len(disks) > 1 {
+			mapAt(t.entry, "nodeClass")["blockDeviceMappings"], changed = runtime.DeepCopyJSONValue(disks), true
+		}
+	}
+	return changed
 }

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -32,7 +31,7 @@ func (p path) then(key string, isItem bool) path { return append(slices.Clip(p),
 
 func (p path) last() step { return p[len(p)-1] }
 
-// String is the form that input.Steps reads.
+// String is the form that yamldoc.Steps reads.
 func (p path) String() string {
 	var text strings.Builder
 	for _, step := range p {
@@ -53,7 +52,7 @@ func gapsBetween(at path, want, have any) []gap {
 	case reflect.DeepEqual(want, have):
 	// Some of the tags cannot be left out, and the requirements cannot, so these are never taken whole.
 	case hasMap && (wantsMap || want == nil && at.last().key == "tags"):
-		for _, key := range keysOf(wantFields, haveFields) {
+		for _, key := range kube.SortedKeys(wantFields, haveFields) {
 			gaps = append(gaps, gapsBetween(at.then(key, false), wantFields[key], haveFields[key])...)
 		}
 	case isKeyed(at, have) && (want != nil || at.last().key == "requirements"):
@@ -66,7 +65,7 @@ func gapsBetween(at path, want, have any) []gap {
 
 func gapsInList(at path, want, have map[string][]any) []gap {
 	var gaps []gap
-	for _, key := range keysOf(want, have) {
+	for _, key := range kube.SortedKeys(want, have) {
 		item := at.then(key, true)
 		switch {
 		case reflect.DeepEqual(want[key], have[key]):
@@ -100,12 +99,6 @@ func byKey(at path, list any) map[string][]any {
 		index[key] = append(index[key], item)
 	}
 	return index
-}
-
-func keysOf[V any](a, b map[string]V) []string {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(keys)
-	return slices.Compact(keys)
 }
 
 // set writes a value into a pool's entry, and reports whether that has changed it.

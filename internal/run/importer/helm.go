@@ -3,7 +3,6 @@ package importer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,47 +14,44 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/controller"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // This file carries the values of Karpenter's Helm chart over to the config.
 
-// readRelease takes the values of a live release, unless the files have some.
+// readRelease takes the values of the live controller, unless the files have some.
 func (im *importer) readRelease(setup *state.Setup) error {
-	if crds := setup.ReleaseOfCRDs; crds.Name != "" {
-		im.report.Warnf(input.Location{File: "the Helm release " + crds.Name}, "`helm uninstall` would delete Karpenter's CRDs, and so every pool and node; "+
-			"have Helm forget this release instead, with `kubectl delete secret --namespace %s --selector %s`", crds.Namespace, crds.Selector())
+	if im.found.crdRelease = setup.ReleaseOfCRDs; setup.ReleaseOfCRDs.Name != "" {
+		im.warnOfCRDRelease(problem.Location{}, setup.ReleaseOfCRDs)
 	}
-	if setup.Controller == nil {
+	if setup.Controller == nil || isOursOrKops(setup.Controller.Raw) {
 		return nil
 	}
-	if manager := setup.Controller.Labels[names.ManagedByLabel]; manager == names.Manager || manager == names.KopsManager {
-		return nil
-	}
-	v, helm, deployment := &im.found.values, state.HelmReleaseOf(setup.Controller), kube.IDOf(setup.Controller.Raw).String()
+	v, helm := &im.found.values, state.HelmReleaseOf(setup.Controller)
 	switch {
-	case v.given():
-	case helm.Name == "":
-		im.notKept(input.Location{File: deployment}, "no Helm release has installed this Karpenter, so only its version is kept; "+
-			"pass the values that it was rendered from with -f, or put its settings under spec.controller")
+	case len(v.layers) > 0, helm.Name == "":
 	case setup.Values.Err != nil:
-		return fmt.Errorf("the Helm release %s could not be read: %w; run `helm get values %[1]s --namespace %[3]s --all > values.yaml`, and pass that file with -f",
-			helm.Name, setup.Values.Err, helm.Namespace)
+		return problem.New("release-unread", "the Helm release %s could not be read: %v; run `helm get values %[1]s --namespace %[3]s --all > values.yaml`, and pass that file with -f",
+			helm.Name, setup.Values.Err, helm.SecretNamespace())
 	default:
-		if err := errors.Join(
-			v.addLive("the chart of the Helm release "+helm.Name, setup.Values.Value.Chart, &im.report),
-			v.addLive("the Helm release "+helm.Name, setup.Values.Value.User, &im.report),
-		); err != nil {
-			return err
-		}
+		v.add(placeOf("the chart of the Helm release "+helm.Name, setup.Values.Value.Chart, &im.report))
+		v.add(placeOf("the Helm release "+helm.Name, setup.Values.Value.User, &im.report))
 	}
-	// The image that runs has the last word.
-	_, tag := release.SplitImage(kube.ControllerContainer(setup.Controller.Raw).Image)
-	return v.addLive(deployment, map[string]any{"controller": map[string]any{"image": map[string]any{"tag": tag}}}, &im.report)
+	if helm.Name != "" {
+		im.noteOldController(helm)
+	}
+	if setup.Controller.RoleARN.Err != nil && len(v.layers) == 0 {
+		return setup.Controller.RoleARN.Err
+	}
+	im.takeDeployment(kube.IDOf(setup.Controller.Raw).String(), setup.Controller.Raw, setup.Controller.RoleARN.Value)
+	im.Account[ReadValues] = append(im.Account[ReadValues], "the cluster")
+	return nil
 }
 
 func (im *importer) takeValues(ctx context.Context) error {
@@ -64,7 +60,7 @@ func (im *importer) takeValues(ctx context.Context) error {
 		return nil
 	}
 	if im.kopsKarpenter().Enabled {
-		im.report.Errorf(im.cluster.Cluster.At.Spec("karpenter.enabled"), "kops runs a Karpenter of its own, which Helm's values cannot configure; "+
+		im.report.Error("kops-has-karpenter", im.cluster.Cluster.At.Spec("karpenter.enabled"), "kops runs a Karpenter of its own, which Helm's values cannot configure; "+
 			"set this to false for standalone mode, or leave the values out")
 		return nil
 	}
@@ -74,9 +70,13 @@ func (im *importer) takeValues(ctx context.Context) error {
 	env := v.takeEnv()
 	im.takeSettings(env)
 	im.takeRole(env)
-	im.takePlacement()
+	onControlPlane := im.takePlacement()
 	for _, field := range controllerFields {
 		im.carry(strings.Split(field.value, "."), strings.Split("controller."+field.field, ".")...)
+	}
+	im.keepMemoryUnlimited()
+	if onControlPlane && kube.Lookup(v.left, "hostNetwork") == true {
+		im.leaveKopsItsPorts()
 	}
 	if err := errors.Join(im.takePodPatch(env), im.takeVersion(ctx)); err != nil {
 		return err
@@ -85,9 +85,33 @@ func (im *importer) takeValues(ctx context.Context) error {
 		return err
 	}
 	for _, path := range v.rest() {
-		im.notKept(v.at(path...), "the config has no field for this value, so the controller does without it; if you need it, add an item to spec.patches")
+		if name := strings.Join(path, "."); slices.Contains(knownValues(), name) || len(path) > 1 && path[0] != "controller" {
+			im.notKept("no-field", v.at(path...), "the config has no field for this value, so the controller does without it; if you need it, add an item to spec.patches")
+		} else {
+			im.notKept("ignored-by-chart", v.at(path...), "%s", ignoredByChart(name, knownValues()))
+		}
 	}
 	return nil
+}
+
+// keepMemoryUnlimited lifts our default limit from a controller that has none, as the chart has none. A large cluster's needs several GiB.
+func (im *importer) keepMemoryUnlimited() {
+	if limits := im.config.spec("controller", "resources", "limits"); limits["memory"] == nil {
+		limits["memory"] = 0
+	}
+}
+
+// leaveKopsItsPorts moves the chart's default ports of a controller on the host's network, since kops's programs use them on the control plane.
+func (im *importer) leaveKopsItsPorts() {
+	if kube.Text(im.config.spec(), "iam", "role") == api.RoleControlPlane {
+		return // these ports are then the defaults
+	}
+	for _, name := range kube.SortedKeys(controller.HostPorts) {
+		if settings := im.config.spec("controller", "settings"); settings[name] == nil {
+			settings[name] = controller.HostPorts[name]
+			im.note("port-moved", "with hostNetwork, %s moves to %s, since the chart's default is one of kops's ports on the control plane", name, settings[name])
+		}
+	}
 }
 
 func (im *importer) kopsKarpenter() kops.KarpenterConfig {
@@ -118,7 +142,7 @@ func (im *importer) carry(from []string, to ...string) bool {
 }
 
 // takePlacement leaves the controller on the control plane, unless the values choose its nodes.
-func (im *importer) takePlacement() {
+func (im *importer) takePlacement() (onControlPlane bool) {
 	chosen := im.carry([]string{"nodeSelector"}, "controller", "nodeSelector")
 	chosen = im.carry([]string{"affinity", "nodeAffinity"}, "controller", "affinity", "nodeAffinity") || chosen
 	for _, kind := range []string{"podAffinity", "podAntiAffinity"} {
@@ -126,13 +150,14 @@ func (im *importer) takePlacement() {
 	}
 	spec := im.config.spec()
 	if !chosen || kube.Text(spec, "iam", "role") == api.RoleControlPlane || kube.Lookup(spec, "controller", "nodeSelector", nodelabels.RoleLabelControlPlane20) != nil {
-		im.Notes = append(im.Notes, "the controller will run on the control plane; docs/placement.md shows how to move it")
-		return
+		im.note("on-control-plane", "the controller will run on the control plane; docs/placement.md shows how to move it")
+		return true
 	}
 	im.config.spec("controller", "nodeSelector")[nodelabels.RoleLabelControlPlane20] = nil
-	if controller := im.config.spec("controller"); controller["replicas"] == nil {
-		controller["replicas"] = 2 // as in the chart; our default counts the control plane's nodes
+	if fields := im.config.spec("controller"); fields["replicas"] == nil {
+		fields["replicas"] = 2 // as in the chart; our default counts the control plane's nodes
 	}
+	return false
 }
 
 // takeRole keeps the role that the controller has. With none, it has used its node's.
@@ -142,7 +167,7 @@ func (im *importer) takeRole(env variables) {
 	role, at := v.take(annotation...), v.at(annotation...)
 	role, at = env.override(release.RoleSetting, role, at)
 	if set, indirect := env[release.RoleSetting]; indirect {
-		im.notKept(set.at, "the role's ARN is in another object, which is not read; to keep that role, write its ARN as spec.iam.role")
+		im.notKept("indirect-role", set.at, "the role's ARN is in another object, which is not read; to keep that role, write its ARN as spec.iam.role")
 		delete(env, release.RoleSetting)
 	}
 	switch arn, _ := role.(string); {
@@ -151,7 +176,7 @@ func (im *importer) takeRole(env variables) {
 		im.config.set(role, at, "iam", "role")
 	case kube.Lookup(im.config.spec(), "iam", "role") != nil:
 	case resolve.HasOIDCProvider(im.cluster.Cluster.Cluster):
-		im.Notes = append(im.Notes, "the values name no IAM role, so the controller gets one of ours; add to spec.iam.statements whatever else yours allows")
+		im.note("new-role", "the values name no IAM role, so the controller gets one of ours; add to spec.iam.statements whatever else yours allows")
 	default:
 		im.config.spec("iam")["role"] = api.RoleControlPlane
 	}
@@ -161,25 +186,24 @@ func (im *importer) takeRole(env variables) {
 func (im *importer) takeVersion(ctx context.Context) error {
 	v := &im.found.values
 	if repository := v.take("controller", "image", "repository"); repository != nil && im.kopsKarpenter().Image == "" {
-		im.notKept(v.at("controller", "image", "repository"), "the image is pulled from Karpenter's own registry, unless you set spec.karpenter.image in the Cluster")
+		im.notKept("image-repository", v.at("controller", "image", "repository"), "the image is pulled from Karpenter's own registry, unless you set spec.karpenter.image in the Cluster")
 	}
 	v.take("controller", "image", "digest")
 	v.take("controller", "image", "tag")
-	at := v.at("controller", "image", "tag")
-	version, known := release.VersionOfImage("controller:" + at.Text())
+	version, at, known := v.version()
 	if !known {
 		if kube.Text(im.config.spec(), "controller", "version") == "" {
-			im.Costs = append(im.Costs, diff.Effect{Consequence: diff.ReplacesNodes, May: true, Reason: "the values do not name your release of Karpenter, " +
-				"so the config gives " + release.Standalone.Version.String() + "; use those that `helm get values --all` prints, or add controller.image.tag"})
+			im.Costs = append(im.Costs, diff.Effect{Code: "version-unknown", Consequence: diff.ReplacesNodes, May: true, Reason: "the input does not name one release of Karpenter, " +
+				"so the config gives " + release.Standalone.Version.String() + "; pass the values that `helm get values --all` prints, or add controller.image.tag"})
 		}
 		return nil
 	}
 	switch oldest := release.OldestStandalone; {
 	case version.Major != 1 || !release.KarpenterFor(version).Known() && !version.AtLeast(oldest):
-		im.report.Errorf(at, "kops-karpenter ships Karpenter from %s on; upgrade the release with Helm first", oldest)
-		return problems(im.report.Errors)
+		im.report.Error("version-too-old", at, "kops-karpenter ships Karpenter from %s on; upgrade the release with Helm first", oldest)
+		return problem.Sorted(im.report.Errors)
 	case !version.AtLeast(oldest):
-		im.Notes = append(im.Notes, fmt.Sprintf("Karpenter goes from %s to %s, the oldest release that we ship; that upgrade replaces no node", version, oldest))
+		im.note("version-raised", "Karpenter goes from %s to %s, the oldest release that we ship; that upgrade replaces no node", version, oldest)
 		version = oldest
 	}
 	im.config.set(version.String(), at, "controller", "version")
@@ -189,7 +213,7 @@ func (im *importer) takeVersion(ctx context.Context) error {
 	refused, _ := errors.AsType[generator.Problems](err)
 	if i := slices.IndexFunc(refused, func(p generator.Problem) bool { return p.File == fileName && p.Field == "spec.controller.version" }); i >= 0 {
 		im.config.lacksCRDs = true
-		im.report.Warnf(at, "before you apply the config: %s", refused[i].Message)
+		im.report.Warn("crds-needed", at, "before you apply the config: %s", refused[i].Message)
 	}
 	return nil
 }
@@ -218,7 +242,7 @@ func (im *importer) takePodPatch(env variables) error {
 	v := &im.found.values
 	v.dropTokenVolume(env)
 	parts := map[string]map[string]any{"Deployment": {}, "pod": {}, "container": {}}
-	var first *input.Place
+	var first *yamldoc.Place
 	for _, p := range podValues {
 		path := strings.Split(p.value, ".")
 		value := v.take(path...)

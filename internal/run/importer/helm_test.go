@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,12 +18,15 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/importer"
 	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 const bundledTag = "controller: {image: {tag: 1.15.3}}\n"
+
+var noLimit = api.Resources{Limits: corev1.ResourceList{corev1.ResourceMemory: {}}}
 
 // importValues imports values files, each laid over the one before.
 func (s setup) importValues(t *testing.T, texts ...string) (*importer.Result, error) {
@@ -67,7 +71,7 @@ func TestTheDefaultsOfEachChartLeaveOnlyTheVersion(t *testing.T) {
 			}
 			// A chart's source names the release before its own, and 1.8 is older than any that we ship.
 			version := strings.Replace(values.Controller.Image.Tag, "1.8.1", "1.9.0", 1)
-			equal(t, "the config", api.ConfigSpec{Controller: api.Controller{Version: version}}, specIn(t, result))
+			equal(t, "the config", api.ConfigSpec{Controller: api.Controller{Version: version, Resources: noLimit}}, specIn(t, result))
 			if len(result.NotKept)+len(result.Costs) > 0 {
 				t.Errorf("not kept: %v; costs: %v", result.NotKept, result.Costs)
 			}
@@ -78,7 +82,8 @@ func TestTheDefaultsOfEachChartLeaveOnlyTheVersion(t *testing.T) {
 func TestAnotherMinorVersionAsksForItsCRDs(t *testing.T) {
 	const values = "controller: {image: {tag: 1.13.0}}"
 	result := cloudtest.Must(setup{}.importValues(t, values))
-	expectText(t, result.Warnings, "values.yaml:1: controller.image.tag", "karpenter-crd --version 1.13.0")
+	equal(t, "the warnings", []string{"crds-needed values.yaml:1 controller.image.tag"}, facts(result.Warnings))
+	expectText(t, result.Warnings, "karpenter-crd --version 1.13.0")
 
 	files := append(setup{}.cluster(), source("values.yaml", values))
 	var crds []generator.Source
@@ -86,11 +91,8 @@ func TestAnotherMinorVersionAsksForItsCRDs(t *testing.T) {
 		crds = append(crds, source(file, string(cloudtest.Must(os.ReadFile(file)))))
 	}
 	equal(t, "the version", "1.13.0", setup{}.generate(t, result.Config, crds...).Package.KarpenterVersion)
-	for _, warning := range cloudtest.Must(importer.Run(t.Context(), importer.Request{Files: append(files, crds...), Options: options})).Warnings {
-		if strings.Contains(warning.Message, "CRDs") {
-			t.Errorf("with the CRDs: %s", warning)
-		}
-	}
+	result = cloudtest.Must(importer.Run(t.Context(), importer.Request{Files: append(files, crds...), Options: options}))
+	equal(t, "the warnings with the CRDs", []string(nil), facts(result.Warnings))
 }
 
 func TestValuesReachThePod(t *testing.T) {
@@ -164,37 +166,90 @@ controller:
   sidecarContainer: [{name: proxy}]
   env: [{name: AWS_REGION, value: eu-west-1}, {name: AWS_ROLE_ARN, valueFrom: {secretKeyRef: {name: a, key: b}}}]
 `))
-	expectText(t, result.NotKept, "more-values.yaml:1: fullnameOverride", ":2: serviceAccount.annotations", ":4: controller.image.repository",
-		":5: controller.sidecarContainer", ":6: controller.env[0]: the controller has AWS_REGION=us-east-1", "controller.env[1]: the role's ARN is in another object")
+	equal(t, "what is not kept", []string{
+		"no-field more-values.yaml:1 fullnameOverride", "no-field more-values.yaml:2 serviceAccount.annotations",
+		"image-repository more-values.yaml:4 controller.image.repository", "no-field more-values.yaml:5 controller.sidecarContainer",
+		"variable-is-ours more-values.yaml:6 controller.env[0]", "indirect-role more-values.yaml:6 controller.env[1]",
+	}, facts(result.NotKept))
+}
+
+func TestValuesThatTheChartIgnoresAreListed(t *testing.T) {
+	result := cloudtest.Must(setup{}.importValues(t, bundledTag+`resources: {requests: {cpu: 1}}
+settings:
+  batchMaxDuraton: 1s
+  featureGates: {drift: true, spotToSpotConsolidation: true}
+`))
+	equal(t, "what is not kept", []string{
+		"ignored-by-chart values.yaml:2 resources", "ignored-by-chart values.yaml:4 settings.batchMaxDuraton", "ignored-by-chart values.yaml:5 settings.featureGates.drift",
+	}, facts(result.NotKept))
+	var suggested []string
+	for _, lost := range result.NotKept {
+		_, name, _ := strings.Cut(lost.Message, "did you mean ")
+		suggested = append(suggested, name)
+	}
+	equal(t, "the suggestions", []string{"controller.resources?", "batchMaxDuration?", ""}, suggested)
+	equal(t, "the gates", map[string]bool{"spotToSpotConsolidation": true}, specIn(t, result).Controller.FeatureGates)
+}
+
+func TestTheControllerKeepsItsMemoryLimitOrItsLackOfOne(t *testing.T) {
+	for resources, want := range map[string]string{"{}": "", "{requests: {memory: 2Gi}}": "", "{limits: {cpu: 2}}": "", "{limits: {memory: 4Gi}}": "4Gi"} {
+		pod, _ := setup{}.podOf(t, cloudtest.Must(setup{}.importValues(t, bundledTag, "controller: {resources: "+resources+"}")))
+		got := ""
+		if limit, has := pod.Spec.Containers[0].Resources.Limits[corev1.ResourceMemory]; has {
+			got = limit.String()
+		}
+		equal(t, "the limit for "+resources, want, got)
+	}
+}
+
+func TestOnTheHostsNetworkTheControllerLeavesKopsItsPorts(t *testing.T) {
+	result := cloudtest.Must(setup{}.importValues(t, bundledTag+"hostNetwork: true"))
+	pod, env := setup{}.podOf(t, result)
+	equal(t, "the network and the ports", []any{true, "8180", "8181"}, []any{pod.Spec.HostNetwork, env["METRICS_PORT"], env["HEALTH_PROBE_PORT"]})
+	equal(t, "the warnings", []string(nil), facts(result.Warnings))
+
+	result = cloudtest.Must(setup{}.importValues(t, bundledTag, "hostNetwork: true\ncontroller: {metrics: {port: 10249}}"))
+	equal(t, "the warnings for kube-proxy's port", []string{"port-taken more-values.yaml:1 hostNetwork"}, facts(result.Warnings))
 }
 
 func TestAnUnknownVersionIsNoAllClear(t *testing.T) {
 	result := setup{more: "logLevel: debug"}.mustRun(t)
-	expectText(t, result.Costs, "helm get values --all")
+	equal(t, "the cost", problem.Code("version-unknown"), result.Costs[0].Code)
 	equal(t, "the unharmed pools", 0, len(result.Unharmed))
 	setup{}.expectSameHashes(t, setup{more: bundledTag}.mustRun(t))
 }
 
 func TestBadValuesAreRefusedWhereTheyStand(t *testing.T) {
 	for values, want := range map[string]string{
-		"settings: {clusterName: other}":                  "values.yaml:1: settings.clusterName: Karpenter finds its instances",
-		"settings: {batchMaxDuraton: 1s}":                 "values.yaml:1: settings.batchMaxDuraton: Karpenter has no such setting",
-		"settings: {featureGates: {drift: true}}":         "values.yaml:1: settings.featureGates.drift: Karpenter has no gate",
-		"replicas: many":                                  "values.yaml:1: replicas:",
-		"tolerations: {key: a}":                           "values.yaml:1: tolerations:",
-		"controller: {env: [text]}":                       "values.yaml:1: controller.env[0]",
-		"controller: {env: {A: b}}":                       "values.yaml:1: controller.env: this should be a list",
-		"settings: {featureGates: [nodeRepair]}":          "values.yaml:1: settings.featureGates: this should be a map",
-		"karpenter: {controller: {image: {tag: 0.37.0}}}": "values.yaml:1: karpenter.controller.image.tag: kops-karpenter ships Karpenter from 1.9.0 on",
+		"settings: {clusterName: other}":                  "settings.clusterName",
+		"replicas: many":                                  "replicas",
+		"tolerations: {key: a}":                           "tolerations",
+		"controller: {env: [text]}":                       "controller.env[0]",
+		"controller: {env: {A: b}}":                       "controller.env",
+		"settings: {featureGates: [nodeRepair]}":          "settings.featureGates",
+		"karpenter: {controller: {image: {tag: 0.37.0}}}": "karpenter.controller.image.tag",
 	} {
 		_, err := setup{}.importValues(t, values)
-		expectText(t, err, want)
+		if refused, _ := errors.AsType[problem.List](err); len(refused) != 1 || refused[0].File != "values.yaml" || refused[0].Line != 1 || refused[0].Field != want {
+			t.Errorf("%s: want an error at %s, got %v", values, want, err)
+		}
 	}
-	_, err := setup{edits: []string{"enabled: false", "enabled: true"}}.importValues(t, bundledTag)
-	expectText(t, err, "spec.karpenter.enabled: kops runs a Karpenter of its own")
+	if _, err := (setup{edits: []string{"enabled: false", "enabled: true"}}).importValues(t, bundledTag); !problem.Has(err, "kops-has-karpenter") {
+		t.Errorf("beside kops's Karpenter the error is %v", err)
+	}
 }
 
 func TestFromALiveRelease(t *testing.T) {
+	t.Run("of Helm", func(t *testing.T) {
+		testLiveRelease(t, "", "kube-system", "delivered-by-helm", "--namespace default --selector name=crds,owner=helm")
+	})
+	t.Run("of Flux", func(t *testing.T) {
+		testLiveRelease(t, "helm.toolkit.fluxcd.io/name: a, helm.toolkit.fluxcd.io/namespace: flux-system", "flux-system", "delivered-by-flux-release",
+			"spec.suspend: true", "kubectl get helmrelease a --namespace flux-system", "--namespace flux-system --selector name=crds,owner=helm")
+	})
+}
+
+func testLiveRelease(t *testing.T, labels, secretNamespace, warning string, steps ...string) {
 	store := statetest.New(t)
 	store.UpdateCluster("1.36.2")
 	cluster := store.NewAPI()
@@ -208,18 +263,20 @@ kind: Deployment
 metadata:
   name: karpenter
   namespace: kube-system
+  labels: {` + labels + `}
   annotations: {meta.helm.sh/release-name: karpenter, meta.helm.sh/release-namespace: kube-system}
 spec: {template: {spec: {containers: [{name: controller, image: "public.ecr.aws/karpenter/controller:1.15.1"}]}}}
 ---
 apiVersion: v1
 kind: Secret
-metadata: {name: sh.helm.release.v1.karpenter.v1, namespace: kube-system, labels: {owner: helm, name: karpenter, status: deployed}}
+metadata: {name: sh.helm.release.v1.karpenter.v1, namespace: ` + secretNamespace + `, labels: {owner: helm, name: karpenter, status: deployed}}
 data: {release: ` + encode([]byte(encode(packed.Bytes()))) + `}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: nodepools.karpenter.sh
+  labels: {` + labels + `}
   annotations: {meta.helm.sh/release-name: crds, meta.helm.sh/release-namespace: default}
 `)
 	run := func() (*importer.Result, error) {
@@ -227,12 +284,13 @@ metadata:
 	}
 
 	result := cloudtest.Must(run())
-	equal(t, "the controller", api.Controller{Version: "1.15.1", Settings: map[string]any{"logLevel": "debug"}}, specIn(t, result).Controller)
-	expectText(t, result.Warnings, "kubectl delete secret --namespace default --selector name=crds,owner=helm")
+	equal(t, "the controller", api.Controller{Version: "1.15.1", Resources: noLimit, Settings: map[string]any{"logLevel": "debug"}}, specIn(t, result).Controller)
+	equal(t, "the first warning", warning, facts(result.Warnings)[0])
+	expectText(t, result.Warnings, steps...)
 
 	cluster.Refuse = func(r *http.Request) int {
 		return map[bool]int{true: http.StatusForbidden}[strings.HasSuffix(r.URL.Path, "secrets")]
 	}
 	_, err := run()
-	expectText(t, err, "helm get values karpenter --namespace kube-system --all")
+	expectText(t, err, "helm get values karpenter --namespace "+secretNamespace+" --all")
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/importer"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
@@ -235,4 +236,12 @@ func expectText(t *testing.T, got any, wanted ...string) {
 			t.Errorf("%q is not in:\n%s", want, text)
 		}
 	}
+}
+
+// facts returns the code and the place of each problem, as in "unknown-kind pools.yaml:2 kind".
+func facts(problems []problem.Problem) (all []string) {
+	for _, p := range problems {
+		all = append(all, strings.TrimSpace(fmt.Sprint(p.Code, " ", problem.Problem{File: p.File, Line: p.Line}, " ", p.Field)))
+	}
+	return all
 }

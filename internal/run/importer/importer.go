@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -33,11 +34,12 @@ type Request struct {
 
 // A Result is a config, and what its user should know.
 type Result struct {
-	Config   []byte
-	Notes    []string
-	Warnings []input.Problem
+	Config          []byte
+	Notes, Warnings problem.List
+	// Account names the files by what was made of them. A file can have several uses.
+	Account map[Use][]string
 	// NotKept has what the config does not carry over, each with its cost.
-	NotKept []input.Problem
+	NotKept problem.List
 	// Costs are what applying the config does to nodes, or may.
 	Costs []diff.Effect
 	// Unharmed names the imported pools that have no such cost.
@@ -48,13 +50,14 @@ type Result struct {
 type importer struct {
 	Request
 	Result
-	report input.Report
+	report problem.Report
 
 	found  found
 	config *config
 	// cluster is nil if none is known, and then nothing can be rendered.
-	cluster *input.Contents
-	classes []*class
+	cluster  *input.Contents
+	classes  []*class
+	overlays []*object
 	// rendered is the config as it was last rendered.
 	rendered *rendering
 }
@@ -72,33 +75,28 @@ func Run(ctx context.Context, request Request) (*Result, error) {
 		im.takeFields,
 		im.takeOverlays,
 		im.takeMetadata,
+		im.shareClasses,
 		im.verify,
 	} {
 		if err := stage(ctx); err != nil {
 			return nil, err
 		}
 		if im.report.Failed() {
-			return nil, problems(im.report.Errors)
+			return nil, problem.Sorted(im.report.Errors)
 		}
 	}
-	im.Warnings, im.NotKept = input.Sorted(im.report.Warnings), input.Sorted(im.NotKept)
+	im.Warnings, im.NotKept = problem.Sorted(im.report.Warnings), problem.Sorted(im.NotKept)
 	im.Notes = slices.Compact(im.Notes)
 	return &im.Result, nil
 }
 
-func problems(list []input.Problem) error {
-	var all generator.Problems
-	for _, p := range input.Sorted(list) {
-		all = append(all, generator.Problem(p))
-	}
-	return all
+// notKept records something that the config does not carry over. The message says what that costs.
+func (im *importer) notKept(code problem.Code, at problem.Locator, format string, args ...any) {
+	im.NotKept = append(im.NotKept, problem.At(code, at, format, args...))
 }
 
-// notKept records something that the config does not carry over. The message says what that costs.
-func (im *importer) notKept(at input.Locator, format string, args ...any) {
-	var report input.Report
-	report.Warnf(at, format, args...)
-	im.NotKept = append(im.NotKept, report.Warnings...)
+func (im *importer) note(code problem.Code, format string, args ...any) {
+	im.Notes = append(im.Notes, problem.New(code, format, args...))
 }
 
 var errNoCluster = errors.New("no cluster is named; pass --name and --state, or -f with the cluster's spec")

@@ -7,36 +7,38 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
 // An object is a NodePool, an EC2NodeClass or a NodeOverlay of the input.
 type object struct {
 	*kube.Object
-	at input.Place
+	at yamldoc.Place
 	// faults are those of its spec, which matter only if it is imported.
-	faults input.Report
+	faults problem.Report
 }
 
 // specReaders read each kind's spec just as the config will be read.
-var specReaders = map[string]func(input.Place, *input.Report) map[string]any{
+var specReaders = map[string]func(yamldoc.Place, *problem.Report) map[string]any{
 	kube.NodePool:    input.Fields[karpv1.NodePoolSpec],
 	kube.NodeClass:   input.Fields[awsv1.EC2NodeClassSpec],
 	kube.NodeOverlay: input.Fields[karpv1alpha1.NodeOverlaySpec],
 }
 
-func readObject(doc input.Place, report *input.Report) *object {
+func readObject(doc yamldoc.Place, report *problem.Report) *object {
 	kind, name := kube.KindNamed(doc.Key("kind").Text()), doc.Path("metadata.name")
 	o := &object{Object: kind.Object(name.Text()), at: doc}
 	if version := doc.Key("apiVersion"); version.Text() != o.GetAPIVersion() {
-		report.Errorf(version, "only %s can be imported; upgrade Karpenter to v1, and then read the object from the cluster", o.GetAPIVersion())
+		report.Error("wrong-api-version", version, "only %s can be imported; upgrade Karpenter to v1, and then read the object from the cluster", o.GetAPIVersion())
 		return o
 	}
 	if name.Text() == "" {
-		report.Errorf(name, "this %s has no name; give it one", kind.Name)
+		report.Error("no-name", name, "this %s has no name; give it one", kind.Name)
 	}
 	if !doc.Key("spec").IsMap() {
-		report.Errorf(doc.Key("spec"), "this %s has no spec; give the whole object", kind.Name)
+		report.Error("no-spec", doc.Key("spec"), "this %s has no spec; give the whole object", kind.Name)
 		return o
 	}
 	o.Object.Object["spec"] = specReaders[kind.Name](doc.Key("spec"), &o.faults)
@@ -48,7 +50,7 @@ func readObject(doc input.Place, report *input.Report) *object {
 	return o
 }
 
-func textsAt(at input.Place) map[string]string {
+func textsAt(at yamldoc.Place) map[string]string {
 	if len(at.Keys()) == 0 {
 		return nil
 	}
@@ -63,7 +65,7 @@ func textsAt(at input.Place) map[string]string {
 func (o *object) String() string { return kube.IDOf(o.Object).String() }
 
 // whole is the place of the object itself.
-func (o *object) whole() input.Location {
+func (o *object) whole() problem.Location {
 	location := o.at.Path("metadata.name").Locate()
 	location.Field = ""
 	return location

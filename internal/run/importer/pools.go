@@ -10,9 +10,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
 // This file decides which pools are imported, and finds the group of each class.
@@ -57,7 +57,7 @@ func (im *importer) choosePools(ctx context.Context) error {
 	}
 	for _, o := range im.found.ofKind(kube.NodeClass) {
 		if !slices.ContainsFunc(im.classes, func(c *class) bool { return c.name == o.GetName() }) && !im.passesOver(o) {
-			im.notKept(o.whole(), "no imported pool uses the %s, and the config has a class only for a pool; it stays in the cluster as it is", o)
+			im.notKept("unused-class", o.whole(), "no imported pool uses the %s, and the config has a class only for a pool; it stays in the cluster as it is", o)
 		}
 	}
 	return nil
@@ -78,13 +78,13 @@ func (im *importer) passesOver(o *object) bool {
 	case namedForKops && o.isKops():
 		why = "kops makes it"
 	case namedForKops:
-		im.report.Errorf(o.at.Path("metadata.name"), "kops %s makes its own %s for the Karpenter group of that name, and overwrites this one; "+
+		im.report.Error("made-by-kops", o.at.Path("metadata.name"), "kops %s makes its own %s for the Karpenter group of that name, and overwrites this one; "+
 			"leave it out, or make a copy under another name and import that", im.rendered.KopsVersion, o)
 		return true
 	default:
 		return false
 	}
-	im.Notes = append(im.Notes, "the "+o.String()+" is passed over, since "+why)
+	im.note("passed-over", "the %s is passed over, since %s", o, why)
 	return true
 }
 
@@ -94,11 +94,11 @@ func (im *importer) checkPool(pool *object) bool {
 	im.report.Add(&pool.faults)
 	template := kube.Lookup(pool.spec(), "template", "spec")
 	if kube.Text(template, "nodeClassRef", "kind") != kube.NodeClass || classNameOf(pool) == "" {
-		im.report.Errorf(at.Key("nodeClassRef"), "this must give the kind %s and a name; correct it, or leave the pool out", kube.NodeClass)
+		im.report.Error("bad-class-reference", at.Key("nodeClassRef"), "this must give the kind %s and a name; correct it, or leave the pool out", kube.NodeClass)
 	}
 	for i, requirement := range kube.Items(template, "requirements") {
 		if kube.Text(requirement, "key") == corev1.LabelOSStable && kube.Text(requirement, "operator") == "In" && !slices.Contains(kube.Items(requirement, "values"), "linux") {
-			im.report.Errorf(at.Key("requirements").Index(i), "kops's nodes run Linux, which this rules out; leave the pool out")
+			im.report.Error("not-linux", at.Key("requirements").Index(i), "kops's nodes run Linux, which this rules out; leave the pool out")
 		}
 	}
 	return len(im.report.Errors) == before
@@ -122,7 +122,7 @@ func groupNamedIn(spec map[string]any) string {
 }
 
 func (im *importer) findGroup(c *class) {
-	var at input.Locator = c.pools[0].at.Path("spec.template.spec.nodeClassRef.name")
+	var at problem.Locator = c.pools[0].at.Path("spec.template.spec.nodeClassRef.name")
 	switch shipped := im.rendered.find(kube.NodeClass, c.name); {
 	case c.object != nil:
 		c.group, at = groupNamedIn(c.object.spec()), c.object.at.Path("spec.tags").Key(nodegroup.GroupTag)
@@ -131,7 +131,7 @@ func (im *importer) findGroup(c *class) {
 	case shipped != nil:
 		c.group = groupNamedIn(kube.SpecOf(shipped))
 	case im.InstanceGroup == "":
-		im.report.Errorf(at, "the input has no %s %q; add it, or pass --instance-group to give the pool a class from that group", kube.NodeClass, c.name)
+		im.report.Error("class-missing", at, "the input has no %s %q; add it, or pass --instance-group to give the pool a class from that group", kube.NodeClass, c.name)
 		return
 	}
 
@@ -147,17 +147,17 @@ func (im *importer) findGroup(c *class) {
 	switch {
 	case c.group != "":
 	case im.InstanceGroup != "":
-		c.group, at = im.InstanceGroup, input.Location{Field: "--instance-group"}
+		c.group, at = im.InstanceGroup, problem.Location{Field: "--instance-group"}
 	case slices.Contains(empty, c.name):
 		c.group = c.name
 	case len(empty) == 1:
 		c.group = empty[0]
 	default:
-		im.report.Errorf(at, "the %s %s names no InstanceGroup, in this tag or in a script of kops's; pass --instance-group with a Karpenter group or a group of size 0", kube.NodeClass, c.name)
+		im.report.Error("group-unknown", at, "the %s %s names no InstanceGroup, in this tag or in a script of kops's; pass --instance-group with a Karpenter group or a group of size 0", kube.NodeClass, c.name)
 		return
 	}
 	if !slices.Contains(all, c.group) {
-		im.report.Errorf(at, "the cluster %s has no InstanceGroup %q with the role Node; %s", im.Name, c.group, input.Suggest(c.group, all))
+		im.report.Error("unknown-group", at, "the cluster %s has no InstanceGroup %q with the role Node; %s", im.Name, c.group, problem.Suggest(c.group, all))
 	}
 }
 
@@ -166,7 +166,7 @@ func (im *importer) listPools(c *class) {
 	for _, pool := range c.pools {
 		name := pool.GetName()
 		if listed, _ := kube.Lookup(im.config.spec(), "nodePools", name).(map[string]any); len(listed) > 0 {
-			im.Notes = append(im.Notes, "the entry nodePools."+name+" of the config is written anew, from the "+pool.String())
+			im.note("entry-rewritten", "the entry nodePools.%s of the config is written anew, from the %s", name, pool)
 		}
 		entry := map[string]any{}
 		im.config.spec("nodePools")[name] = entry
@@ -178,8 +178,9 @@ func (im *importer) listPools(c *class) {
 		}
 		im.config.comesFrom(pool.at.Path("metadata.name"), "spec", "nodePools", name)
 		im.config.comesFrom(pool.at.Key("spec"), "spec", "nodePools", name, "nodePool")
-	}
-	if c.object != nil {
-		im.config.comesFrom(c.object.at.Key("spec"), "spec", "nodePools", c.pools[0].GetName(), "nodeClass")
+		if c.object != nil {
+			im.config.comesFrom(c.object.at.Key("spec"), "spec", "nodePools", name, "nodeClass")
+			im.config.comesFrom(c.object.at.Path("spec.userData"), "spec", "nodePools", name, "userDataTemplate")
+		}
 	}
 }

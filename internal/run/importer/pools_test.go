@@ -18,6 +18,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/hack/modcache"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/importer"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -120,7 +121,7 @@ func TestOurOwnObjectsNeedNoFields(t *testing.T) {
 	s.more = config
 	result := s.mustRun(t)
 	equal(t, "the config in force", config, string(result.Config))
-	expectText(t, result.Notes, "the NodePool workers is passed over, since the config has it already")
+	equal(t, "the notes", []problem.Code{"passed-over", "passed-over"}, result.Notes.Codes())
 }
 
 func TestAnImportedPoolFollowsKopsFromItsNextChange(t *testing.T) {
@@ -164,22 +165,26 @@ func TestWhatIsNotKept(t *testing.T) {
 		setup
 		notKept, cost string
 	}{
-		"a stale script":    {setup{ofKops: nextScript()}, "pools.yaml:37: spec.userData: this copy of kops's script is stale", "spec.userData"},
-		"a line of its own": {setup{userData: edited}, "lacks 1 of these lines", ""},
-		"no tag to join by": {setup{edits: []string{", kops.k8s.io/instancegroup: workers", ""}}, `gains these fields, from its group or from the config in force: spec.tags["kops.k8s.io/instancegroup"]`, "spec.tags"},
+		"a stale script":    {setup{ofKops: nextScript()}, "stale-script pools.yaml:37 spec.userData", "hash-changes batch [spec.userData"},
+		"a line of its own": {setup{userData: edited}, "own-lines pools.yaml:37 spec.userData", ""},
+		"no tag to join by": {setup{edits: []string{", kops.k8s.io/instancegroup: workers", ""}}, "fields-gained pools.yaml:29", "hash-changes batch [spec.tags]"},
 		"a class of no pool": {setup{pools: poolsText + "---\n" + strings.Replace(poolsText[strings.LastIndex(poolsText, "apiVersion"):], "default", "spare", 1)},
-			"no imported pool uses the EC2NodeClass spare", ""},
-		"a pool without its class": {setup{pools: poolsText[:strings.Index(poolsText, "---")], group: "workers"}, "", "its class is not in the input"},
+			"unused-class pools.yaml:41", ""},
+		"a pool without its class": {setup{pools: poolsText[:strings.Index(poolsText, "---")], group: "workers"}, "", "class-unseen"},
 		"a taint of the defaults": {setup{more: configHead + "spec: {nodePoolDefaults: {nodePool: {template: {spec: {taints: [{key: x, effect: NoSchedule}]}}}}}"},
-			`the NodePool batch gains these fields, from its group or from the config in force: spec.template.spec.taints["x:NoSchedule"]`, "pool batch"},
+			"fields-gained pools.yaml:14", "hash-changes batch"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			result := c.mustRun(t)
-			expectText(t, result.NotKept, c.notKept)
-			expectText(t, result.Costs, c.cost)
+			expectText(t, facts(result.NotKept), c.notKept)
+			var costs string
+			for _, cost := range result.Costs {
+				costs += fmt.Sprintln(cost.Code, cost.Pool, cost.Subjects)
+			}
+			expectText(t, costs, c.cost)
 			equal(t, "whether there is a cost", c.cost != "", len(result.Costs) > 0)
-			if said := fmt.Sprint(result.NotKept, result.Warnings, result.Notes, result.Costs); strings.Contains(said, "echo secret") {
+			if said := result.Describe(); strings.Contains(said, "echo secret") {
 				t.Errorf("user data is shown: %s", said)
 			}
 		})
@@ -231,7 +236,7 @@ func TestAPoolOnTheClassOfKops(t *testing.T) {
 		"metadata: {name: default}", "metadata: {name: workers, labels: {app.kubernetes.io/managed-by: kops}}", "name: default", "name: workers",
 	}}
 	result := s.mustRun(t)
-	expectText(t, result.Notes, "the EC2NodeClass workers is passed over, since kops makes it")
+	equal(t, "the notes", []problem.Code{"passed-over"}, result.Notes.Codes())
 	want := hashes(kube.OfKind(cloudtest.Must(kube.Parse([]byte(s.poolsText()))), kube.NodePool))
 	equal(t, "the hashes", want, hashes(s.delivered(t, result.Config)))
 	equal(t, "the unharmed pools", []string{"batch", "general"}, result.Unharmed)
@@ -240,7 +245,8 @@ func TestAPoolOnTheClassOfKops(t *testing.T) {
 func TestOtherOwnersAreNamed(t *testing.T) {
 	result := setup{edits: []string{"metadata: {name: batch}", `metadata: {name: batch, annotations: {meta.helm.sh/release-name: pools}, ` +
 		`managedFields: [{manager: helm, fieldsV1: {"f:spec": {}}}, {manager: karpenter, fieldsV1: {"f:status": {}}}]}`}}.mustRun(t)
-	expectText(t, result.Warnings, `the NodePool batch is delivered by the Helm release "pools"`, ": helm will still own fields of the NodePool batch")
+	equal(t, "the warnings", []problem.Code{"lasting-manager", "delivered-by-helm"}, result.Warnings.Codes())
+	expectText(t, result.Warnings, "the Helm release pools", "the NodePool batch", ": helm will")
 	if strings.Contains(string(result.Config), "helm") {
 		t.Errorf("the config has Helm's annotation:\n%s", result.Config)
 	}
@@ -258,7 +264,7 @@ func TestFromTheCluster(t *testing.T) {
 
 	result := cloudtest.Must(run())
 	equal(t, "the unharmed pools", []string{"batch", "general"}, result.Unharmed)
-	expectText(t, result.Notes, "the config also gives the NodePool workers")
+	expectText(t, result.Notes.Codes(), "new-pool")
 	got := hashes(cloudtest.Must(store.RenderFiles([]generator.Source{source("addon.yaml", string(result.Config))}).Objects()))
 	for name, want := range hashes(cloudtest.Must(kube.Parse([]byte(s.poolsText())))) {
 		equal(t, "the hash of "+name, want, got[name])
@@ -295,7 +301,7 @@ func TestTheExamplesOfTheProvider(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			expectText(t, result.NotKept, "has no script of kops's")
+			expectText(t, result.NotKept.Codes(), "not-kops-user-data")
 			expectText(t, result.Costs, "replaces nodes")
 			objects := s.delivered(t, result.Config)
 			for _, object := range kube.OfKind(cloudtest.Must(kube.Parse([]byte(s.pools))), kube.NodePool) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/gather"
 )
@@ -28,7 +29,7 @@ func (im *importer) render(ctx context.Context) error {
 		for _, p := range refused {
 			im.report.Errors = append(im.report.Errors, im.config.locate(p))
 		}
-		return problems(im.report.Errors)
+		return problem.Sorted(im.report.Errors)
 	}
 	if err != nil {
 		return err

@@ -12,8 +12,9 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
 // This file carries over those of the chart's values that end up in the controller's environment.
@@ -23,7 +24,7 @@ type variables map[string]variable
 
 type variable struct {
 	fields map[string]any
-	at     input.Place
+	at     yamldoc.Place
 	index  int
 }
 
@@ -37,7 +38,7 @@ func (v *values) takeEnv() variables {
 }
 
 // override returns the variable that takes the place of a value, if there is one with plain text, and else the value.
-func (env variables) override(name string, value any, at input.Place) (any, input.Place) {
+func (env variables) override(name string, value any, at yamldoc.Place) (any, yamldoc.Place) {
 	set, found := env[name]
 	if !found || set.fields["valueFrom"] != nil {
 		return value, at
@@ -62,42 +63,72 @@ func (im *importer) takeSettings(env variables) {
 		}
 		value, at := env.override(setting.Env, v.take(from...), v.at(from...))
 		written := strings.Trim(fmt.Sprint(value), "[]") // a list of one path reads as that path
-		if !isEmpty(value) && written != setting.Default && written != ours[setting.Name] && (written != "false" || setting.Default != "") {
+		switch {
+		case isEmpty(value), written == setting.Default, written == ours[setting.Name], written == "false" && setting.Default == "":
+		case v.predates(setting.Since):
+			im.notKept("ignored-by-chart", at, "this setting came with Karpenter %s, so it had no effect, and is left out", setting.Since.Short())
+		default:
 			im.config.set(value, at, "controller", "settings", setting.Name)
 		}
 	}
 	if queue, at := env.override(names.QueueSetting, v.take("settings", "interruptionQueue"), v.at("settings", "interruptionQueue")); !isEmpty(queue) {
 		im.config.set(true, at, "interruption", "enabled")
 		im.config.set(queue, at, "interruption", "queue", "existing")
-		im.Notes = append(im.Notes, "our EventBridge rules will write to your queue too; once they do, delete your own rules, and keep the queue")
+		im.note("shared-queue", "our EventBridge rules will write to your queue too; once they do, delete your own rules, and keep the queue")
 	}
 	im.takeGates(env, "featureGates", release.CoreGates)
 	im.takeGates(env, "awsFeatureGates", release.AWSGates)
-	// The generator knows what is meant by a setting that is misspelt, or is newer than our tables.
 	for _, name := range v.keysUnder("settings") {
-		im.carry([]string{"settings", name}, "controller", "settings", name)
+		if at := v.at("settings", name); v.take("settings", name) == nil {
+			continue
+		} else if v.isNewerThanKnown() {
+			im.notKept("no-field", at, "kops-karpenter does not know this setting; if your Karpenter has it, add its variable to spec.controller.env")
+		} else {
+			im.notKept("ignored-by-chart", at, "%s", ignoredByChart(name, settingNames()))
+		}
 	}
+}
+
+func (v *values) isNewerThanKnown() bool {
+	version, _, known := v.version()
+	return known && release.KarpenterFor(version).NewerThanKnown()
+}
+
+// predates reports whether the release of the values is known to be older than a setting or a gate, which its chart then ignores.
+func (v *values) predates(since release.Version) bool {
+	version, _, known := v.version()
+	return known && !version.AtLeast(since)
 }
 
 func (im *importer) takeGates(env variables, key, variable string) {
 	v := &im.found.values
 	gates, _ := v.take("settings", key).(map[string]any)
-	at := func(name string) input.Place { return v.at("settings", key, name) }
-	if list, listAt := env.override(variable, nil, input.Place{}); list != nil {
-		gates, at = map[string]any{}, func(string) input.Place { return listAt }
+	at := func(name string) yamldoc.Place { return v.at("settings", key, name) }
+	if list, listAt := env.override(variable, nil, yamldoc.Place{}); list != nil {
+		gates, at = map[string]any{}, func(string) yamldoc.Place { return listAt }
 		for pair := range strings.SplitSeq(fmt.Sprint(list), ",") {
 			name, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
 			gates[name] = value
 		}
 	}
 	for name, value := range gates {
-		if on, isBool := input.ParseBool(fmt.Sprint(value)); isBool {
+		if on, isBool := yamldoc.ParseBool(fmt.Sprint(value)); isBool {
 			value = on
 		}
-		i := slices.IndexFunc(release.Gates, func(gate release.Gate) bool { return strings.EqualFold(gate.Name, name) })
-		// StaticCapacity is off by the chart's default. It changes only pools with replicas, which a group's minSize needs.
-		if name != "" && (i < 0 || value != release.Gates[i].Default && release.Gates[i].Name != "StaticCapacity") {
+		switch i := slices.IndexFunc(release.Gates, func(gate release.Gate) bool { return strings.EqualFold(gate.Name, name) }); {
+		case name == "", i >= 0 && value == release.Gates[i].Default:
+		case i >= 0 && release.Gates[i].Name == "StaticCapacity":
+			// It is off by the chart's default. It changes only pools with replicas, which a group's minSize needs.
+		case i >= 0 && v.predates(release.Gates[i].Since):
+			im.notKept("ignored-by-chart", at(name), "this gate came with Karpenter %s, so it had no effect, and is left out", release.Gates[i].Since.Short())
+		case i >= 0 || v.isNewerThanKnown():
 			im.config.set(value, at(name), "controller", "featureGates", name)
+		default:
+			var known []string
+			for _, gate := range release.Gates {
+				known = append(known, gate.Name)
+			}
+			im.notKept("ignored-by-chart", at(name), "%s", ignoredByChart(name, known))
 		}
 	}
 }
@@ -131,7 +162,8 @@ func (im *importer) takeOtherEnv(ctx context.Context, env variables) error {
 			index := im.config.add(im.config.spec("controller"), "env", set.fields, func(other any) bool { return kube.Text(other, "name") == name })
 			im.config.comesFrom(set.at, "spec", "controller", "env", index)
 		case ours[i].Value != kube.Text(set.fields, "value"):
-			im.notKept(set.at, "the controller has %s=%s instead; to change that, add an item to spec.patches", name, ours[i].Value)
+			im.notKept("variable-is-ours", set.at, "the controller has %s=%s instead; to change that, add an item to spec.patches",
+				name, diff.Show("env["+name+"].value", ours[i].Value))
 		}
 	}
 	return nil

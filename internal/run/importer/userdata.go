@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
 // takeUserData decides, for each class, whether its nodes can be kept, and writes what its user data needs for that.
@@ -40,10 +40,10 @@ var joining = []string{"amiFamily", "amiSelectorTerms", "associatePublicIPAddres
 func (im *importer) dropWhatJoinsAnotherCluster(c *class) {
 	at := c.object.at.Key("spec")
 	dropped := slices.DeleteFunc(slices.Clone(joining), func(field string) bool { return !at.Key(field).Written() })
-	im.notKept(at, "the %s has no script of kops's, so its nodes cannot join a kops cluster. It takes these from the group %s, which replaces any node that it has: %s",
+	im.notKept("not-kops-user-data", at, "the %s has no script of kops's, so its nodes cannot join a kops cluster. It takes these from the group %s, which replaces any node that it has: %s",
 		c.object, c.group, strings.Join(dropped, ", "))
 	for _, fault := range c.object.faults.Errors {
-		if path := input.Steps(fault.Field); len(path) < 2 || !slices.ContainsFunc(joining, func(field string) bool { return field == path[1] }) {
+		if path := yamldoc.Steps(fault.Field); len(path) < 2 || !slices.ContainsFunc(joining, func(field string) bool { return field == path[1] }) {
 			im.report.Errors = append(im.report.Errors, fault)
 		}
 	}
@@ -53,7 +53,6 @@ func (im *importer) dropWhatJoinsAnotherCluster(c *class) {
 func (im *importer) keepUserData(c *class, ofKops string) {
 	own, at := kube.Text(c.object.spec(), "userData"), c.object.at.Path("spec.userData")
 	entry := im.entry(c.pools[0])
-	im.config.comesFrom(at, "spec", "nodePools", c.pools[0].GetName(), "userDataTemplate")
 	c.fromGroup = []string{"userData"}
 
 	before, script, after := userdata.CutScript(own, ofKops)
@@ -66,7 +65,7 @@ func (im *importer) keepUserData(c *class, ofKops string) {
 	switch {
 	case script == "":
 		entry["userDataTemplate"] = own
-		im.report.Warnf(at, "this holds no script of kops's in plain text, so it is kept whole, and will not follow kops; "+
+		im.report.Warn("script-not-found", at, "this holds no script of kops's in plain text, so it is kept whole, and will not follow kops; "+
 			"to have it follow, write %s in the userDataTemplate where the script belongs", userdata.ScriptMarker)
 		return
 	case wrapped && userdata.IsMultipart(ofKops):
@@ -78,7 +77,7 @@ func (im *importer) keepUserData(c *class, ofKops string) {
 
 	if state, reason := userdata.ReadBootConfig(script).CompareWithUserData(ofKops); state != userdata.Current {
 		c.until = ""
-		im.notKept(at, "this copy of kops's script is stale: %s. The class gets the current one, which replaces its nodes", reason)
+		im.notKept("stale-script", at, "this copy of kops's script is stale: %s. The class gets the current one, which replaces its nodes", reason)
 		im.warnOfLostParts(at, script, ofKops)
 		return
 	}
@@ -86,7 +85,7 @@ func (im *importer) keepUserData(c *class, ofKops string) {
 		if script == userdata.BareScript(ofKops) {
 			script = userdata.ScriptMarker
 		} else {
-			im.Notes = append(im.Notes, "the config holds the user data of the "+c.object.String()+", since that is not kops's to the byte; look for secrets in it before you commit it")
+			im.note("user-data-in-config", "the config holds the user data of the %s, since that is not kops's to the byte; look for secrets in it before you commit it", c.object)
 			im.warnOfLostParts(at, script, ofKops)
 		}
 		entry["imported"] = map[string]any{"until": c.until, "userData": before + script + after}
@@ -94,9 +93,9 @@ func (im *importer) keepUserData(c *class, ofKops string) {
 }
 
 // warnOfLostParts counts the lines that only the class has, and does not show them, since user data can hold secrets.
-func (im *importer) warnOfLostParts(at input.Place, own, ofKops string) {
+func (im *importer) warnOfLostParts(at yamldoc.Place, own, ofKops string) {
 	if lines := userdata.OwnLines(own, ofKops); lines > 0 {
-		im.notKept(at, "kops's user data for the group lacks %d of these lines, and they go when the class takes it up; "+
+		im.notKept("own-lines", at, "kops's user data for the group lacks %d of these lines, and they go when the class takes it up; "+
 			"if the nodes need them, move them to hooks or additionalUserData of the InstanceGroup", lines)
 	}
 }

@@ -5,37 +5,90 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
 // values are those of Karpenter's Helm chart. Each is taken out as it is dealt with, so that what remains can be reported.
 type values struct {
 	// layers are in Helm's order: a later one is laid over an earlier one.
-	layers []input.Place
+	layers []yamldoc.Place
 	left   map[string]any
+	// chartVersion is the version that a HelmRelease or the like asks for. The tag of the image wins over it.
+	chartVersion yamldoc.Place
 }
 
 // valuesIn returns the part of a document that is for Karpenter's chart, which another chart may have as a dependency.
-func valuesIn(doc input.Place) input.Place {
+func valuesIn(doc yamldoc.Place) yamldoc.Place {
 	if nested := doc.Key("karpenter"); nested.IsMap() {
 		return nested
 	}
 	return doc
 }
 
-// holdsValues goes by the keys, since nothing else marks a values file. A kustomization may have no kind either.
-func holdsValues(doc input.Place) bool {
-	if doc.Key("kind").Written() || doc.Key("apiVersion").Written() || doc.Key("resources").Written() {
-		return false
+// chartKeys are the values of the chart that have no default, or an empty one, and for which the config has no field.
+var chartKeys = []string{
+	"additionalAnnotations", "additionalClusterRoleRules", "additionalLabels", "affinity", "fullnameOverride", "nameOverride", "settings",
+	"controller.env", "controller.healthProbe", "controller.metrics", "controller.sidecarContainer", "controller.sidecarVolumeMounts",
+}
+
+// knownValues returns the paths of the chart's values, at the top and in the section controller.
+var knownValues = sync.OnceValue(func() []string {
+	known := slices.Concat(chartKeys, sections, kube.SortedKeys(chartDefaults), slices.Collect(maps.Values(settingsElsewhere)))
+	for _, field := range controllerFields {
+		known = append(known, field.value)
 	}
-	known := slices.Concat(sections, slices.Collect(maps.Keys(chartDefaults)), []string{"settings", "affinity", "logLevel", "podAnnotations", "podLabels"})
-	return slices.ContainsFunc(valuesIn(doc).Keys(), func(key string) bool { return slices.Contains(known, key) })
+	for _, field := range podValues {
+		known = append(known, field.value)
+	}
+	return known
+})
+
+// hasChartsKeys reports whether most keys of a document are those of Karpenter's chart.
+func hasChartsKeys(values yamldoc.Place) bool {
+	balance := len(karpenterSettings(values))
+	for prefix, section := range map[string]yamldoc.Place{"": values, "controller.": values.Key("controller")} {
+		for _, key := range section.Keys() {
+			if slices.Contains(knownValues(), prefix+key) {
+				balance++
+			} else if !section.Key(key).IsNull() { // as is the heading that `helm get values` prints
+				balance--
+			}
+		}
+	}
+	return balance > 0
+}
+
+// karpenterSettings returns the keys under settings that are Karpenter's, which no other chart is likely to have there.
+func karpenterSettings(values yamldoc.Place) []string {
+	return slices.DeleteFunc(values.Key("settings").Keys(), func(key string) bool { return !slices.Contains(settingNames(), key) })
+}
+
+func settingNames() []string {
+	names := []string{"interruptionQueue", "featureGates", "awsFeatureGates"}
+	for _, setting := range release.Settings {
+		names = append(names, setting.Name)
+	}
+	return names
+}
+
+// ignoredByChart says that a key had no effect, and names the known one that it misspells, if any.
+func ignoredByChart(key string, known []string) string {
+	const ignored = "the chart has no such value, so this had no effect, and is left out"
+	for _, name := range known {
+		if problem.Misspells(key, name) || strings.HasSuffix(name, "."+key) {
+			return ignored + "; did you mean " + name + "?"
+		}
+	}
+	return ignored
 }
 
 // add lays a document over the others.
-func (v *values) add(doc input.Place) {
+func (v *values) add(doc yamldoc.Place) {
 	if v.left == nil {
 		v.left = map[string]any{}
 	}
@@ -44,21 +97,26 @@ func (v *values) add(doc input.Place) {
 	v.layers = append(v.layers, valuesIn(doc))
 }
 
-func (v *values) given() bool { return len(v.layers) > 0 }
+func (v *values) given() bool { return len(v.layers) > 0 || v.chartVersion.Written() }
 
 // checkShapes covers the values that are taken apart here. The generator checks those that are carried over whole.
-func (v *values) checkShapes(report *input.Report) {
+func (v *values) checkShapes(report *problem.Report) {
+	for _, layer := range v.layers {
+		if layer.Written() && !layer.IsNull() && !layer.IsMap() {
+			report.Error("wrong-type", layer, "this should be a map of the chart's values")
+		}
+	}
 	for _, name := range []string{"affinity", "controller", "settings", "settings.awsFeatureGates", "settings.featureGates"} {
 		if path := strings.Split(name, "."); !isEmpty(kube.Lookup(v.left, path...)) && !v.at(path...).IsMap() {
-			report.Errorf(v.at(path...), "this should be a map, as in the chart's own values.yaml")
+			report.Error("wrong-type", v.at(path...), "this should be a map, as in the chart's own values.yaml")
 		}
 	}
 	if at := v.at("controller", "env"); !isEmpty(kube.Lookup(v.left, "controller", "env")) && !at.IsList() {
-		report.Errorf(at, "this should be a list, whose items have a name and a value")
+		report.Error("wrong-type", at, "this should be a list, whose items have a name and a value")
 	}
 	for i, item := range kube.Items(v.left, "controller", "env") {
 		if kube.Text(item, "name") == "" {
-			report.Errorf(v.at("controller", "env").Index(i), "this variable has no name; give it one")
+			report.Error("wrong-type", v.at("controller", "env").Index(i), "this variable has no name; give it one")
 		}
 	}
 }
@@ -78,8 +136,8 @@ func layOver(under, over map[string]any) {
 }
 
 // at returns the place of a value, in the last layer that has it.
-func (v *values) at(keys ...string) input.Place {
-	var place input.Place
+func (v *values) at(keys ...string) yamldoc.Place {
+	var place yamldoc.Place
 	for _, place = range slices.Backward(v.layers) {
 		for _, key := range keys {
 			place = place.Key(key)
@@ -96,7 +154,7 @@ func (v *values) take(keys ...string) any {
 	parent, _ := kube.Lookup(v.left, keys[:len(keys)-1]...).(map[string]any)
 	value := parent[keys[len(keys)-1]]
 	delete(parent, keys[len(keys)-1])
-	if isEmpty(value) || sameJSON(value, chartDefaults[strings.Join(keys, ".")]) {
+	if isEmpty(value) || compact(value) == chartDefaults[strings.Join(keys, ".")] {
 		return nil
 	}
 	return value
@@ -135,9 +193,9 @@ func isEmpty(value any) bool {
 	return value == nil || value == ""
 }
 
-func sameJSON(value any, want string) bool {
+func compact(value any) string {
 	data, _ := json.Marshal(value) // it came from YAML
-	return string(data) == want
+	return string(data)
 }
 
 // chartDefaults has each default of the chart that is not empty, as JSON with sorted keys. Such a value is no choice of the user's,
@@ -161,15 +219,17 @@ var chartDefaults = map[string]string{
 	"serviceAccount.create":              `true`,
 	"serviceMonitor.enabled":             `false`,
 	"strategy":                           `{"rollingUpdate":{"maxUnavailable":1}}`,
+	"terminationGracePeriodSeconds":      `30`,
 	"tolerations":                        `[{"key":"CriticalAddonsOnly","operator":"Exists"}]`,
 	"topologySpreadConstraints":          `[{"maxSkew":1,"topologyKey":"topology.kubernetes.io/zone","whenUnsatisfiable":"DoNotSchedule"}]`,
 }
 
-// addLive lays over the others some values that were read from the cluster.
-func (v *values) addLive(name string, fields map[string]any, report *input.Report) error {
-	data, err := kube.MarshalValue(fields)
-	if err == nil {
-		v.add(input.PlaceOfEncoded(name, data, report))
+// version returns the release of Karpenter, and where it is written. A range of versions names none.
+func (v *values) version() (_ release.Version, at yamldoc.Place, known bool) {
+	for _, at = range []yamldoc.Place{v.at("controller", "image", "tag"), v.chartVersion} {
+		if version, known := release.VersionOfImage("controller:" + at.Text()); known {
+			return version, at, true
+		}
 	}
-	return err
+	return release.Version{}, at, false
 }

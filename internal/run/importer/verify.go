@@ -12,7 +12,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
-// verify renders the finished config, and judges it as update will.
+// verify renders the finished config, and judges it as apply will.
 func (im *importer) verify(ctx context.Context) (err error) {
 	if err := im.renderAsFollowing(ctx); err != nil {
 		return err
@@ -24,7 +24,9 @@ func (im *importer) verify(ctx context.Context) (err error) {
 		return err
 	}
 	for _, warning := range im.rendered.warnings {
-		im.report.Warnings = append(im.report.Warnings, im.config.locate(warning))
+		if warning.Code != "not-read" { // which is about an imported object in a List that the generator has seen too
+			im.report.Warnings = append(im.report.Warnings, im.config.locate(warning))
+		}
 	}
 	for _, t := range im.targets() {
 		im.listGaps(t)
@@ -34,7 +36,7 @@ func (im *importer) verify(ctx context.Context) (err error) {
 	}
 	for _, name := range kube.NamesOfKind(im.rendered.Objects, kube.NodePool) {
 		if im.found.live && im.found.find(kube.NodePool, name) == nil {
-			im.Notes = append(im.Notes, "the config also gives the NodePool "+name+", which the cluster does not have yet; to keep it from launching nodes, set nodePools."+name+".launch: false")
+			im.note("new-pool", "the config also gives the NodePool %s, which the cluster does not have yet; to keep it from launching nodes, set nodePools.%[1]s.launch: false", name)
 		}
 	}
 	return nil
@@ -57,23 +59,37 @@ func (im *importer) renderAsFollowing(ctx context.Context) error {
 }
 
 func (im *importer) listGaps(t target) {
-	if im.rendered.find(t.GetKind(), t.GetName()) == nil {
-		im.report.Errorf(t.whole(), "the config in force keeps the %s out of the package; look at its patches", t.object)
+	rendered := im.rendered.find(t.GetKind(), t.GetName())
+	if rendered == nil {
+		im.report.Error("meaning-changes", t.whole(), "the config in force keeps the %s out of the package; look at its patches", t.object)
+		return
 	}
-	var gained, changed []string
+	var gained []string
 	for _, g := range t.gaps(im.rendered) {
-		if g.want == nil {
-			gained = append(gained, "spec."+g.path[1:].String())
+		if field := "spec." + g.path[1:].String(); g.want == nil {
+			gained = append(gained, field)
 		} else {
-			changed = append(changed, "spec."+g.path[1:].String())
+			im.report.Error("meaning-changes", t.at.Follow(field), "the config cannot give the %s this value; look for a patch that changes it, in the config that is in force", t.object)
 		}
 	}
-	if len(changed) > 0 {
-		im.notKept(t.whole(), "the config in force, by its patches, changes these fields of the %s: %s", t.object, strings.Join(changed, ", "))
-	}
 	if len(gained) > 0 {
-		im.notKept(t.whole(), "the %s gains these fields, from its group or from the config in force: %s", t.object, strings.Join(gained, ", "))
+		im.notKept("fields-gained", t.whole(), "the %s gains these fields, from its group or from the config in force: %s", t.object, strings.Join(gained, ", "))
 	}
+	// No gap shows the order of the disks. The user has been told of one that the class gains.
+	if want, have := plannedDisk(t.spec()), plannedDisk(kube.SpecOf(rendered)); want != have && len(gained) == 0 {
+		im.report.Error("meaning-changes", t.at.Path("spec.blockDeviceMappings"), "Karpenter plans with the size of %s, and with the config it would plan with that of %s; "+
+			"mark the kubelet's disk with rootVolume: true", want, have)
+	}
+}
+
+// plannedDisk names the device whose size Karpenter takes for a node's ephemeral storage, as it does for a custom image.
+func plannedDisk(class map[string]any) (device string) {
+	for _, disk := range kube.Items(class, "blockDeviceMappings") {
+		if device = kube.Text(disk, "deviceName"); kube.Lookup(disk, "rootVolume") == true && kube.Lookup(disk, "ebs", "volumeSize") != nil {
+			break
+		}
+	}
+	return device
 }
 
 // checkHashVersion concerns the only sign that an object has of the Karpenter that made its nodes.
@@ -84,8 +100,8 @@ func (im *importer) checkHashVersion(o *object) {
 		delete(annotations, awsv1.AnnotationEC2NodeClassHashVersion)
 		o.SetAnnotations(annotations)
 	case o.GetKind() == kube.NodeClass && annotations[awsv1.AnnotationEC2NodeClassHashVersion] == "" && im.rendered.ShipsController() && !im.found.values.given():
-		im.Notes = append(im.Notes, "the input does not show which Karpenter made the nodes; a move across "+release.HashesCABundleSince.Short()+
-			" replaces them all, which update checks against the cluster, and spec.controller.version avoids")
+		im.note("version-unknown", "the input does not show which Karpenter made the nodes; a move across %s may replace them all, "+
+			"which apply checks against the cluster, and spec.controller.version avoids", release.HashesCABundleSince.Short())
 	}
 }
 
@@ -114,7 +130,7 @@ func (im *importer) findCosts() error {
 		for _, pool := range c.pools {
 			if im.found.find(kube.NodeClass, c.name) == nil && !slices.Contains(im.rendered.KopsPools, c.name) {
 				im.Costs = append(im.Costs, diff.Effect{
-					Consequence: diff.ReplacesNodes, May: true, Pool: pool.GetName(), Reason: "its class is not in the input, and so was not compared with ours",
+					Code: "class-unseen", Consequence: diff.ReplacesNodes, May: true, Pool: pool.GetName(), Reason: "its class is not in the input, and so was not compared with ours",
 				})
 			}
 			if !slices.ContainsFunc(im.Costs, func(e diff.Effect) bool { return e.Pool == pool.GetName() || e.Pool == "" }) {
