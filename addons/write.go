@@ -9,12 +9,14 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
 // Write stores the package in dir. It removes the files of an earlier package there that this
 // one lacks, and refuses to touch a file that is not ours. If it is stopped, a second call finishes the job.
+// Only their owner can read the config, the facts, the manifests and the patches.
 func (p *Package) Write(dir string) error {
 	ours, err := p.replaceable(dir)
 	if err != nil {
@@ -107,13 +109,26 @@ func (p *Package) writeIndex(root *os.Root, files []string) error {
 }
 
 func writeFile(root *os.Root, name string, data []byte) error {
+	mode := fs.FileMode(0o644)
+	if mayHoldSecrets(name) {
+		// WriteFile leaves the mode of a file that is there already.
+		mode = 0o600
+		if err := root.Chmod(name, mode); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 	if holds(root, name, data) {
 		return nil
 	}
 	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 		return err
 	}
-	return root.WriteFile(name, data, 0o644)
+	return root.WriteFile(name, data, mode)
+}
+
+// mayHoldSecrets reports whether a file can have user data, a proxy's password, an environment variable or a ConfigMap in it.
+func mayHoldSecrets(name string) bool {
+	return name == ConfigFile || name == FactsFile || strings.HasPrefix(name, ManifestsDir) || strings.HasPrefix(name, PatchesDir)
 }
 
 func holds(root *os.Root, name string, data []byte) bool {

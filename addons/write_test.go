@@ -109,3 +109,19 @@ func TestReadTellsNoPackageFromABrokenOne(t *testing.T) {
 		t.Errorf("a missing file: %v", err)
 	}
 }
+
+func TestOnlyTheOwnerReadsWhatMayHoldASecret(t *testing.T) {
+	dir, private := t.TempDir(), []string{ConfigFile, FactsFile, "manifests/pools.yaml", "patches/deployment.yaml"}
+	// The second round finds the files as an earlier release left them, with the same content.
+	for range 2 {
+		must(t, packageOf(private...).Write(dir))
+		for _, name := range private {
+			info, err := os.Stat(filepath.Join(dir, name))
+			must(t, err)
+			if info.Mode().Perm() != 0o600 {
+				t.Errorf("%s has the mode %s", name, info.Mode())
+			}
+			must(t, os.Chmod(filepath.Join(dir, name), 0o644))
+		}
+	}
+}
