@@ -8,7 +8,7 @@ inputs:
   flags:
     description: More flags for diff, one on each line, such as --kops-version=1.36.2.
   base:
-    description: The commit or branch to compare with. The default is the commit that the pull request is merged into.
+    description: The commit or branch to compare with. The default is the commit that the pull request is merged into. A push with no base only builds and caches the program.
   fail-on:
     description: Consequences that fail the step, separated by commas, such as deletes-nodes,rejected.
   comment-key:

@@ -1,6 +1,10 @@
 name: Golden diff
 # With no filter on paths, so that the comment is updated when a pull request takes its change to golden/ back.
-on: pull_request
+# The run on main fills the cache that all pull requests share.
+on:
+  pull_request:
+  push:
+    branches: [main]
 permissions:
   contents: read
   pull-requests: write

@@ -50,6 +50,11 @@ comment() {
 
 [[ -n $FILES$PACKAGES && (-z $FILES || -z $PACKAGES) ]] || fail "set either files or packages"
 [[ $COMMENT_KEY =~ ^[A-Za-z0-9_./-]{1,100}$ ]] || fail "comment-key takes letters, digits and _./- only"
+# GitHub lets a pull request use the default branch's cache, and never another pull request's. So a run there is for the build alone.
+if [[ -z $BASE && ($GITHUB_EVENT_NAME == push || $GITHUB_EVENT_NAME == schedule) ]]; then
+	echo "There is no base to compare with. kops-karpenter is built, and cached for pull requests."
+	exit 0
+fi
 commit=$(base_commit) || fail "cannot find the base commit: set base, or check out with fetch-depth: 2"
 
 args=(diff --base="$commit")

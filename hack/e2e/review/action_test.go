@@ -137,6 +137,18 @@ func TestOneCommentFollowsThePullRequest(t *testing.T) {
 	p.expect(p.run(nil), 0, "No changes", "No changes", "72h")
 }
 
+func TestAPushOnlyFillsTheCache(t *testing.T) {
+	p := newPullRequest(t)
+	p.commit("48h")
+	push := map[string]string{"GITHUB_EVENT_NAME": "push", "PULL_REQUEST": ""}
+	p.expect(p.run(push), 0, "")
+	if output := p.read("output") + p.read("summary"); output != "" {
+		t.Errorf("nothing was compared, and the action says %q", output)
+	}
+	push["BASE"] = "main"
+	p.expect(p.run(push), 0, "replaces nodes")
+}
+
 func TestInputsStayText(t *testing.T) {
 	p := newPullRequest(t)
 	p.commit("48h")
