@@ -54,7 +54,8 @@ func Generate(in *Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Result{Package: pkg, Warnings: warnings, Notes: decided.Notes}, nil
+	notes := append(decided.Notes, decided.Controller.ImageNotes(pkg, in.Published)...)
+	return &Result{Package: pkg, Warnings: warnings, Notes: notes}, nil
 }
 
 // render runs the stages. Each puts faults of the input in the report and goes on, so that the user sees them all.
@@ -91,7 +92,7 @@ func (in *Input) render(decided *resolve.Decisions, report *problem.Report) (par
 	poolcheck.Run(decided, pools, schemas, report)
 	target.CheckPatched(listed, objects[names.Objects], report)
 	scene := scheduling.Scene{Cluster: decided.Cluster, Nodes: decided.Nodes, Pools: kube.OfKind(objects[names.Pools], kube.NodePool), MovedBy: movedBy}
-	decided.Notes = append(decided.Notes, scene.Check(kube.Workload(objects[main]), decided.Controller, report)...)
+	decided.Notes = append(decided.Notes, scene.Place(kube.Workload(objects[main]), decided.Controller, report)...)
 
 	// Render what the final classes need in AWS.
 	cloud, err := aws.Render(decided, pools.Uses(), report)

@@ -29,6 +29,7 @@ type Input struct {
 	// In extend mode, pools and patches are then checked against the CRDs in it.
 	KopsAddon []byte
 	// Published is the cluster's package in force, if any. A controller.version of the same minor version takes its CRDs, unless the sources have some.
+	// An image that it has already needs no note on copying it to the cluster's registry.
 	Published *addons.Package
 	// FactsLookedUp says that the facts come from the state store and AWS. It changes only the advice for one that is missing.
 	FactsLookedUp bool

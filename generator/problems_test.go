@@ -90,7 +90,7 @@ func TestConfigsThatAreRefused(t *testing.T) {
 		"boundary of kops": {extend("iam: {permissionsBoundary: x}"), at, "spec.iam.permissionsBoundary in the Cluster"},
 		"new setting":      {extend("controller: {settings: {legacyNodeRepair: true}}"), at, "came with Karpenter 1.15"},
 		"bad setting":      {config("controller: {settings: {amiRefreshInterval: 10s}}"), at, "at least 1m"},
-		"other name":       {config("controller: {settings: {clusterName: other}}"), at, "would lose them"},
+		"other name":       {config("controller: {settings: {clusterName: other}}"), at, "create-tags"},
 		"bad scheduler":    {config("controller: {settings: {schedulerConfig: {nothing: 1}}}"), at, "would not start"},
 		"two leaders":      {config("controller: {replicas: 2, settings: {disableLeaderElection: true}}"), at, "each launch"},
 		"queue by env":     {config("controller: {env: [{name: INTERRUPTION_QUEUE, value: q}]}"), at, "queue.existing"},

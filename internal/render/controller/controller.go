@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/kops/pkg/assets"
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
@@ -32,8 +31,7 @@ type Controller struct {
 	ServiceMonitor api.ServiceMonitor
 	Placement
 	Resources *corev1.ResourceRequirements
-	// Image is that of the pod which the package ships: the controller's, or else the patcher's.
-	Image string
+	Image     Image
 
 	// These are set only if the controller is ours.
 	Release   release.Karpenter
@@ -65,7 +63,7 @@ func Decide(in Given, report *problem.Report) Controller {
 	config, at := in.Cluster.Config.Controller, in.Cluster.ConfigAt.Key("controller")
 	c := Controller{Ours: in.Ours, ServiceMonitor: config.ServiceMonitor, Gates: decideGates(in, report)}
 	settings := readSettings(in, report)
-	checkSettings(in.Cluster, settings, c.Gates, report)
+	checkSettings(in.Cluster, in.Region, settings, c.Gates, report)
 	if in.Ours {
 		enableDRA(in.Cluster, settings, c.Gates, report)
 		settings = withDefaults(in, settings, report)
@@ -101,14 +99,6 @@ const (
 	setByKops     problem.Code = "set-by-kops"
 	useStandalone              = "use standalone mode (spec.karpenter.enabled: false)"
 )
-
-// mirrored names an image in the registry or proxy of spec.assets, as kops would.
-func mirrored(c *input.Cluster, image string) string {
-	if c.Spec.Assets == nil {
-		return image
-	}
-	return assets.NormalizeImage(assets.NewAssetBuilder(nil, c.Spec.Assets, false), image)
-}
 
 var imageForm = regexp.MustCompile(`^[\w.-]+(:\d+)?(/[\w.-]+)*(:[\w.-]+)?(@sha256:[0-9a-f]{64})?$`)
 

@@ -33,7 +33,7 @@ func (c Controller) Objects(poolPatches map[string][]*kube.Object) (objects []*k
 		if files, err = c.patchFiles(poolPatches); err != nil {
 			return nil, nil, err
 		}
-		values := map[string]any{"Image": c.Image, "Files": files, "Pools": slices.Sorted(maps.Keys(poolPatches))}
+		values := map[string]any{"Image": c.Image.Name, "Files": files, "Pools": slices.Sorted(maps.Keys(poolPatches))}
 		batch.Add(values, "patcher/serviceaccount", "patcher/role", "patcher/rolebinding")
 		// Without pools there is no ClusterRole, since a rule with no resourceNames would cover every pool.
 		if len(poolPatches) > 0 {

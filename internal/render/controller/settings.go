@@ -9,9 +9,12 @@ import (
 	"strconv"
 	"strings"
 
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	karpoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -114,10 +117,12 @@ func settingText(setting release.Setting, value any, at problem.Locator, report 
 	return text
 }
 
-func checkSettings(c *input.Cluster, settings map[string]string, gates map[string]bool, report *problem.Report) {
+func checkSettings(c *input.Cluster, region string, settings map[string]string, gates map[string]bool, report *problem.Report) {
 	at := c.ConfigAt.Path("controller.settings")
 	if name := settings["clusterName"]; name != "" && name != c.Name {
-		report.Error("other-cluster-name", at.Key("clusterName"), "Karpenter finds its instances by this name, and would lose them under any but %q; remove it", c.Name)
+		report.Error("other-cluster-name", at.Key("clusterName"), "this must be the cluster's name, and Karpenter finds its instances by it. "+
+			"If a Karpenter has run under this other name, scale its Deployment to 0 and run `%s`, or the new one loses its nodes. Then remove this",
+			retagCommand(c.Name, region))
 	}
 	if _, err := karpoptions.ParseSchedulerConfiguration(settings["schedulerConfig"]); err != nil {
 		report.Error("bad-setting", at.Key("schedulerConfig"), "Karpenter would not start: %v", err)
@@ -163,4 +168,12 @@ func enableDRA(c *input.Cluster, settings map[string]string, gates map[string]bo
 		}
 		settings["ignoreDRARequests"] = "false"
 	}
+}
+
+// retagCommand gives the instances that Karpenter launched for a cluster the tags by which our controller lists them and may end them.
+func retagCommand(cluster, region string) string {
+	return fmt.Sprintf("aws ec2 describe-instances --region %s --filters Name=tag:KubernetesCluster,Values=%s Name=tag-key,Values=%s "+
+		"--query 'Reservations[].Instances[].InstanceId' --output text | "+
+		"xargs aws ec2 create-tags --region %[1]s --tags Key=%[4]s,Value=%[2]s Key=%[5]s,Value=owned --resources",
+		region, cluster, karpv1.NodePoolLabelKey, awsv1.EKSClusterNameTagKey, names.Cluster(cluster).OwnershipTag())
 }

@@ -7,12 +7,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/kops/pkg/nodelabels"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/controller"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
@@ -29,8 +27,9 @@ type Scene struct {
 	MovedBy problem.Locator
 }
 
-// Check looks at the Deployment or CronJob as the patches have left it, and returns notes for the user. The workload may be nil.
-func (s Scene) Check(workload *kube.Object, c controller.Controller, report *problem.Report) (notes []string) {
+// Place checks the Deployment or CronJob as the patches have left it, and fits the Deployment's defaults to the room that it has.
+// It returns notes for the user. The workload may be nil.
+func (s Scene) Place(workload *kube.Object, c controller.Controller, report *problem.Report) (notes []string) {
 	pod, hasPod := kube.PodTemplate(workload)
 	if !c.Ours {
 		s.checkExtendModePods(pod.Spec, hasPod, report)
@@ -42,8 +41,13 @@ func (s Scene) Check(workload *kube.Object, c controller.Controller, report *pro
 	if s.checkControllerFits(pod.Spec, fit, report); len(fit.groups) == 0 {
 		return nil
 	}
-	replicas, _, _ := unstructured.NestedInt64(workload.Object, "spec", "replicas")
-	checkRoom(pod, replicas, fit.groups, s.Cluster.ConfigAt.Path("controller.replicas"), report)
+	room := roomFor(pod, fit.groups)
+	if replicas := room.fitDefaults(workload, c, s.Cluster.Config.Controller.Replicas != nil); room.nodes == 0 && replicas > 0 {
+		report.Warn("no-room", fit.groups[0].At.Spec("minSize"),
+			"the controller can run only in groups that may be empty, and Karpenter does not fill those; raise this to %d", replicas)
+	} else {
+		room.checkReplicas(replicas, pinnedToControlPlane(pod.Spec), s.Cluster.ConfigAt.Path("controller.replicas"), report)
+	}
 	if c.UsesInstanceRole {
 		checkInstanceRole(pod.Spec, fit.groups, s.placedAt(), report)
 	} else if pod.Spec.HostNetwork && slices.ContainsFunc(fit.groups, resolve.NodeGroup.IsControlPlane) {
@@ -102,13 +106,9 @@ func (s Scene) checkExtendModePods(patcher corev1.PodSpec, hasPatcher bool, repo
 		report.Warn("unschedulable", s.controlPlaneTaintsAt(), "kops's Karpenter can never be scheduled: %s; "+
 			"remove the taint, or use standalone mode (spec.karpenter.enabled: false) with spec.controller.tolerations", fit.refusals())
 	}
-	const stranded = "the patcher can never be scheduled, so no patch would reach the cluster: %s; "
-	switch fit := fitOn(s.Nodes, patcher); {
-	case !hasPatcher || len(fit.groups) > 0:
-	case s.MovedBy != nil:
-		report.Error("unschedulable", s.MovedBy, stranded+"a patch replaces a whole list, so repeat what is there", fit.refusals())
-	default:
-		report.Warn("unschedulable", s.controlPlaneTaintsAt(), stranded+"add a toleration to the CronJob %s with spec.patches", fit.refusals(), names.Patcher)
+	if fit := fitOn(s.Nodes, patcher); hasPatcher && s.MovedBy != nil && len(fit.groups) == 0 {
+		report.Error("unschedulable", s.MovedBy, "the patcher can never be scheduled, so no patch would reach the cluster: %s; "+
+			"a patch replaces a whole list, so repeat what is there", fit.refusals())
 	}
 }
 
