@@ -120,9 +120,13 @@ func (f *inputFlags) renderer(cmd *cobra.Command) (change.Renderer, error) {
 			return nil, err
 		}
 		var warnings strings.Builder
-		packages, err := fleet.Report(&warnings, fleet.Render(ctx, inputs, io.Discard))
+		outcomes := fleet.Render(ctx, inputs, io.Discard)
+		if result := outcomes[0].Result; f.runsKops && result != nil {
+			result.Warnings = slices.DeleteFunc(result.Warnings, func(w generator.Problem) bool { return w.Code == resolve.AssumedFact })
+		}
+		packages, err := fleet.Report(&warnings, outcomes)
 		for line := range strings.Lines(warnings.String()) {
-			if cured := f.runsKops && strings.Contains(line, resolve.ReviewOnly); !printed[line] && !cured {
+			if !printed[line] {
 				cmd.PrintErr(line)
 			}
 			printed[line] = true

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
 // twoRunsOfKops is the course of a change to additional objects. Our update comes between the runs.
@@ -23,7 +22,7 @@ func TestStandalone(t *testing.T) {
 	s := newScene(t, lab.Kops136)
 	s.Kops(s.kops, "create", "-f", s.WriteFile("cluster.yaml", s.StandaloneSpec())).MustRun()
 	created := s.follow(s.apply("-f", "addon.yaml", "--yes"), 0, nil) // There is no kubeconfig yet.
-	s.Equal("whether it warns of facts that kops then supplies", false, strings.Contains(created.Log(), resolve.ReviewOnly))
+	s.Equal("whether it warns of facts that kops then supplies", false, strings.Contains(created.Log(), "for review only"))
 	s.boot()
 	s.join()
 

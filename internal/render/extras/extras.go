@@ -158,7 +158,7 @@ func (t Target) validateSpec(object *kube.Object) field.ErrorList {
 		return faults
 	}
 	var overlay karpv1alpha1.NodeOverlay
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &overlay)
+	err := kube.Convert(object.Object, &overlay)
 	if err == nil {
 		err = overlay.RuntimeValidate(context.Background())
 	}

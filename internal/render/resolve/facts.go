@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
@@ -16,12 +17,12 @@ type Facts struct {
 
 	given   api.FactsSpec
 	cluster *input.Cluster
-	report  *input.Report
+	report  *problem.Report
 	// lookedUp is set if the state store and AWS have been asked, so that what is missing does not exist yet.
 	lookedUp bool
 }
 
-func newFacts(c *input.Cluster, lookedUp bool, report *input.Report) *Facts {
+func newFacts(c *input.Cluster, lookedUp bool, report *problem.Report) *Facts {
 	known := api.FactsSpec{InstanceGroups: map[string]api.GroupFacts{}}
 	return &Facts{Known: known, given: c.Facts, cluster: c, report: report, lookedUp: lookedUp}
 }
@@ -63,10 +64,10 @@ func (f *Facts) assume(fact, value, fix string) string {
 
 const passFacts = "pass a facts.yaml (see docs/input.md)"
 
-// ReviewOnly is in each warning of an assumed fact.
-const ReviewOnly = "the package is for review only"
+// AssumedFact is the code of the warning for a fact that had to be assumed.
+const AssumedFact problem.Code = "assumed-fact"
 
-func (f *Facts) record(at input.Locator, fact, assumption, fix string) {
+func (f *Facts) record(at problem.Locator, fact, assumption, fix string) {
 	if slices.Contains(f.Assumed, fact) {
 		return // several pools can need one fact
 	}
@@ -76,5 +77,5 @@ func (f *Facts) record(at input.Locator, fact, assumption, fix string) {
 	if fix += ", or use --name and --state"; f.lookedUp {
 		fix = "run `kops update cluster --yes` first, or use `kops-karpenter apply`, which does"
 	}
-	f.report.Warnf(location, "%s, so %s; %s", assumption, ReviewOnly, fix)
+	f.report.Warn(AssumedFact, location, "%s, so the package is for review only; %s", assumption, fix)
 }
