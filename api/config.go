@@ -64,7 +64,8 @@ type ConfigSpec struct {
 
 // Interruption configures interruption handling.
 type Interruption struct {
-	// Enabled adds the queue, its rules, the permissions and the controller's setting. The default is false.
+	// Enabled adds the queue, its rules, the permissions and the controller's setting.
+	// The default is true if kops-karpenter creates a pool, and false otherwise.
 	Enabled *bool `json:"enabled,omitempty"`
 	// Queue changes the queue.
 	Queue Queue `json:"queue,omitzero"`
@@ -164,7 +165,8 @@ type Pool struct {
 	// NodeClassName names the pool's EC2NodeClass. Pools with the same name here share one, and one of them may change it for all.
 	// The default is the group's name, or the pool's if it has a nodeClass.
 	NodeClassName string `json:"nodeClassName,omitempty"`
-	// Corrections, if false, leaves a pool that kops makes as it is, but for the fields below. The default is true.
+	// Corrections says when a NodePool or EC2NodeClass that kops makes gets the defaults that ours have, such as the true capacity of a node.
+	// True means now, which replaces its nodes, and false means never. The default is when that costs no node.
 	Corrections *bool `json:"corrections,omitempty"`
 	// Launch, if false, stops the pool from launching nodes, and leaves those that it has. The default is true.
 	Launch *bool `json:"launch,omitempty"`

@@ -22,6 +22,9 @@ type FactsSpec struct {
 	OIDCIssuer string `json:"oidcIssuer,omitempty"`
 	// InstanceGroups has the facts of each group that becomes a pool, by the group's name.
 	InstanceGroups map[string]GroupFacts `json:"instanceGroups,omitempty"`
+	// Nodes says which pools have nodes. A pool that has none takes better defaults at once. If this is left out, any pool may have nodes.
+	// A package does not store it.
+	Nodes *NodeFacts `json:"nodes,omitempty"`
 	// History is copied from the facts of the package that is in force.
 	History History `json:"history,omitzero"`
 }
@@ -32,6 +35,8 @@ type GroupFacts struct {
 	UserData string `json:"userData,omitempty"`
 	// Image is the image that kops chose for a group that names none.
 	Image string `json:"image,omitempty"`
+	// ResolvedImage is what the group's image stands for now, if it is an SSM parameter or has a wildcard.
+	ResolvedImage ResolvedImage `json:"resolvedImage,omitzero"`
 	// RootDeviceName is the root device of the group's image.
 	RootDeviceName string `json:"rootDeviceName,omitempty"`
 	// Architecture is that of the group's image: amd64 or arm64.
@@ -42,8 +47,28 @@ type GroupFacts struct {
 	GPU *bool `json:"gpu,omitempty"`
 }
 
+// A ResolvedImage is an image whose name can come to stand for another.
+type ResolvedImage struct {
+	// Name is the image as the group has it.
+	Name string `json:"name"`
+	// ID is that of the newest image with the name.
+	ID string `json:"id"`
+}
+
+// NodeFacts say which pools have nodes.
+type NodeFacts struct {
+	// PoolsByClass has, for each EC2NodeClass that has nodes, the NodePools of those nodes.
+	PoolsByClass map[string][]string `json:"poolsByClass,omitempty"`
+}
+
 // History is what must be known of earlier packages. Each render writes it anew.
 type History struct {
+	// Version is 2. A history without one is from an earlier release, and is upgraded when it is read.
+	Version int `json:"version,omitempty"`
+	// NodePools has the form of each NodePool that the package ships or patches.
+	NodePools map[string]Form `json:"nodePools,omitempty"`
+	// NodeClasses has the form of each EC2NodeClass that the package ships or patches.
+	NodeClasses map[string]Form `json:"nodeClasses,omitempty"`
 	// PatchedGroups are the groups whose pools we have patched. One that leaves the config
 	// gets empty patches, which remove the fields that we had set.
 	PatchedGroups []string `json:"patchedGroups,omitempty"`
@@ -57,18 +82,30 @@ type History struct {
 	NodeConfigs map[string]string `json:"nodeConfigs,omitempty"`
 	// Statements maps the digest of each extra IAM statement to the policy that holds it, where it stays.
 	Statements map[string]string `json:"statements,omitempty"`
-	// Classes says, for each EC2NodeClass that we ship, how it is written, so that a new release replaces no node.
-	// The class of a group that is under nodeConfigs and not here has revision 1.
+	// Classes is only in a history without a version. It names the EC2NodeClasses that have revision 2.
 	Classes map[string]ClassHistory `json:"classes,omitempty"`
-	// StartupTaints are the groups whose pool has the taints of drivers as startup taints. Any other that is under nodeConfigs
-	// keeps them as lasting taints until its node config changes, so that a new release replaces no node.
+	// StartupTaints is only in a history without a version. It names the pools that have the taints of drivers as startup taints.
 	StartupTaints []string `json:"startupTaints,omitempty"`
 }
 
-// ClassHistory says how a published EC2NodeClass is written.
+// A Form says how a published NodePool or EC2NodeClass is written, so that a new release replaces none of its nodes.
+type Form struct {
+	// Keeps names the earlier defaults that the object has until its nodes are replaced anyway, or it has none.
+	Keeps []string `json:"keeps,omitempty"`
+	// Hash changes when Karpenter's hash of the object does, and so its nodes are replaced.
+	Hash string `json:"hash,omitempty"`
+	// Image is the one image of a class. Another replaces its nodes too.
+	Image string `json:"image,omitempty"`
+	// Subnets are those of the group, for a class that still selects them by the group's tag. It stops once one of them is dropped.
+	Subnets []string `json:"subnets,omitempty"`
+	// CannotWork is a digest of a pool that an earlier release published although it cannot work. That is only a warning while the pool stays the same.
+	CannotWork string `json:"cannotWork,omitempty"`
+}
+
+// ClassHistory is what a history without a version has for an EC2NodeClass.
 type ClassHistory struct {
 	// Revision is 1 for user data and a Name tag as kops has them, and 2 for user data that boots when it is stale and a Name tag of Karpenter's own.
 	Revision int `json:"revision"`
-	// Digest is that of the published user data and tags. When they change, so that the nodes are replaced anyway, the class takes the latest revision.
+	// Digest is not used.
 	Digest string `json:"digest,omitempty"`
 }

@@ -2,6 +2,7 @@ package generator_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -20,13 +21,9 @@ type adviceCase struct {
 
 func fix(pairs ...string) []string { return pairs }
 
-// quiet has the defaults under which a sound pool gets no warning.
-const quiet = "nodePoolDefaults: {nodePool: {template: {spec: {expireAfter: Never}}}}\n"
-
 // problems returns the errors, or else the warnings, after edits that must each find their text.
 func (s setup) problems(t *testing.T, edits ...string) []generator.Problem {
 	t.Helper()
-	s.config = quiet + s.config
 	sources := s.sources()
 	for pair := range slices.Chunk(edits, 2) {
 		i := slices.IndexFunc(sources, func(source generator.Source) bool { return strings.Contains(string(source.Data), pair[0]) })
@@ -62,6 +59,7 @@ func tryAdvice(t *testing.T, cases map[string]adviceCase) {
 			if i < 0 {
 				t.Fatalf("want %q at %q, among:\n%s", c.says, c.at, generator.Problems(problems))
 			}
+			fmt.Printf("CODE\t%s\t%s\t%s\n", name, c.says, problems[i].Code)
 			edits := slices.Clone(c.fix)
 			for j := range edits {
 				if strings.Contains(edits[j], "QUOTED") {
@@ -162,25 +160,28 @@ func TestAdviceOnGroups(t *testing.T) {
 			ofGroup("additionalUserData: [{name: a, type: text/plain, content: " + strings.Repeat("a", 16200) + "}]"), "additionalUserData", "move content to fileAssets",
 			fix("additionalUserData", "fileAssets", "type: text/plain", "path: /a"),
 		},
-		"a warm pool":           {ofGroup("warmPool: {}"), "warmPool", "remove it", fix("warmPool: {}", "")},
-		"the handler's tag":     remove("cloudLabels: {aws-node-termination-handler/managed: ''}", "only on groups with an ASG"),
-		"a tag of Karpenter's":  remove("cloudLabels: {karpenter.sh/nodepool: a}", "remove it"),
-		"a setting of an ASG":   remove("suspendProcesses: [Launch]", "remove it"),
-		"autoscale":             remove("autoscale: true", "remove it"),
-		"a priority":            {ofPool("").inGroup("autoscalePriority: 5"), "autoscalePriority", "set nodePool.weight", fix("autoscalePriority: 5", "", "workers: {nodePool: {", "workers: {nodePool: {weight: 5")},
-		"a rolling update":      {ofPool("").inGroup("rollingUpdate: {}"), "rollingUpdate", "nodePool.disruption.budgets", fix("rollingUpdate: {}", "", "workers: {nodePool: {", "workers: {nodePool: {disruption: {budgets: [{nodes: 1}]}")},
-		"a share of on-demand":  {ofGroup("mixedInstancesPolicy: {onDemandAboveBase: 50}"), "onDemandAboveBase", "write 0", fix("Base: 50", "Base: 0")},
-		"a wildcard":            {ofGroup("mixedInstancesPolicy: {instanceRequirements: {excludedInstanceTypes: ['m*']}}"), "excludedInstanceTypes[0]", "as in m5.*", fix("m*", "m5.*")},
-		"a Dedicated Host":      {ofGroup("tenancy: host"), "tenancy", "write dedicated", fix("tenancy: host", "tenancy: dedicated")},
-		"tenancy in kops's":     {ofGroup("tenancy: dedicated").onKops("1.36"), "tenancy", "standalone mode", fix("karpenter: {enabled: true}", "")},
-		"volumes in kops's":     {ofGroup("volumes: [{device: /dev/xvdd, size: 9}]").onKops("1.36"), "volumes", "set spec.nodePools", fix("{workers: {}}", "QUOTED")},
-		"user data in kops's":   {ofGroup("additionalUserData: [{name: a, type: text/plain, content: b}]").onKops("1.36"), "additionalUserData", "fileAssets", fix("additionalUserData", "fileAssets", "type: text/plain", "path: /a")},
-		"ranges in kops 1.36's": {ofGroup("mixedInstancesPolicy: {instanceRequirements: {cpu: {min: 4}}}").onKops("1.36"), "instanceRequirements", "list the machine types", fix("instanceRequirements: {cpu: {min: 4}}", "instances: [t3.xlarge]")},
-		"sizes by ENI":          {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "maxPods", "set this", fix("role: Node", "role: Node\n  kubelet: {maxPods: 30}")},
-		"the same, by types":    {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "maxPods", "only small types", fix("m5.8xlarge", "m5.large")},
-		"swap and failSwapOn":   {ofGroup(kubelet + "memorySwapBehavior: LimitedSwap}\nhooks: [{name: swap}]"), "failSwapOn", "set this to false", fix(kubelet, kubelet+"failSwapOn: false, ")},
-		"no swap space":         {ofGroup(kubelet + "memorySwapBehavior: LimitedSwap, failSwapOn: false}"), "memorySwapBehavior", "add a hook", fix("role: Node", "role: Node\n  hooks: [{name: a, manifest: swapon}]")},
-		"a locked gate":         {ofGroup(kubelet + "featureGates: {NodeSwap: false}}"), "NodeSwap", "remove it", fix("NodeSwap: false", "")},
+		"a warm pool":             {ofGroup("warmPool: {}"), "warmPool", "remove it", fix("warmPool: {}", "")},
+		"the handler's tag":       remove("cloudLabels: {aws-node-termination-handler/managed: ''}", "only on groups with an ASG"),
+		"a tag of Karpenter's":    remove("cloudLabels: {karpenter.sh/nodepool: a}", "remove it"),
+		"a setting of an ASG":     remove("suspendProcesses: [Launch]", "remove it"),
+		"autoscale":               remove("autoscale: true", "remove it"),
+		"a priority":              {ofPool("").inGroup("autoscalePriority: 5"), "autoscalePriority", "set nodePool.weight", fix("autoscalePriority: 5", "", "workers: {nodePool: {", "workers: {nodePool: {weight: 5")},
+		"a rolling update":        {ofPool("").inGroup("rollingUpdate: {}"), "rollingUpdate", "nodePool.disruption.budgets", fix("rollingUpdate: {}", "", "workers: {nodePool: {", "workers: {nodePool: {disruption: {budgets: [{nodes: 1}]}")},
+		"a share of on-demand":    {ofGroup("mixedInstancesPolicy: {onDemandAboveBase: 50}"), "onDemandAboveBase", "write 0", fix("Base: 50", "Base: 0")},
+		"a wildcard":              {ofGroup("mixedInstancesPolicy: {instanceRequirements: {excludedInstanceTypes: ['m*']}}"), "excludedInstanceTypes[0]", "as in m5.*", fix("m*", "m5.*")},
+		"a Dedicated Host":        {ofGroup("tenancy: host"), "tenancy", "write dedicated", fix("tenancy: host", "tenancy: dedicated")},
+		"tenancy in kops's":       {ofGroup("tenancy: dedicated").onKops("1.36"), "tenancy", "standalone mode", fix("karpenter: {enabled: true}", "")},
+		"volumes in kops's":       {ofGroup("volumes: [{device: /dev/xvdd, size: 9}]").onKops("1.36"), "volumes", "set spec.nodePools", fix("{workers: {}}", "QUOTED")},
+		"user data in kops's":     {ofGroup("additionalUserData: [{name: a, type: text/plain, content: b}]").onKops("1.36"), "additionalUserData", "fileAssets", fix("additionalUserData", "fileAssets", "type: text/plain", "path: /a")},
+		"ranges in kops 1.36's":   {ofGroup("mixedInstancesPolicy: {instanceRequirements: {cpu: {min: 4}}}").onKops("1.36"), "instanceRequirements", "list the machine types", fix("instanceRequirements: {cpu: {min: 4}}", "instances: [t3.xlarge]")},
+		"sizes by ENI":            {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "maxPods", "set this", fix("role: Node", "role: Node\n  kubelet: {maxPods: 30}")},
+		"the same, by types":      {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "maxPods", "only small types", fix("m5.8xlarge", "m5.large")},
+		"swap and failSwapOn":     {ofGroup(kubelet + "memorySwapBehavior: LimitedSwap}\nhooks: [{name: swap}]"), "failSwapOn", "set this to false", fix(kubelet, kubelet+"failSwapOn: false, ")},
+		"no swap space":           {ofGroup(kubelet + "memorySwapBehavior: LimitedSwap, failSwapOn: false}"), "memorySwapBehavior", "hooks", fix("role: Node", "role: Node\n  hooks: QUOTED")},
+		"swap until a reboot":     {ofGroup("hooks: [{name: a, manifest: \"ExecStart=swapon /s\"}]"), "hooks[0].manifest", "WantedBy=multi-user.target", fix("/s\"", "/s\\n[Install]\\nWantedBy=multi-user.target\"")},
+		"the same, on kops's own": {ofGroup("").inCluster("hooks: [{name: a, manifest: swapon}]").onKops("1.37").unlisted(), "hooks[0].manifest", "a reboot", fix("name: a, manifest", "roles: [Master], name: a, manifest")},
+		"the same, by user data":  {ofGroup("additionalUserData: [{name: a, type: text/x-shellscript, content: swapon /s}]"), "content", "/etc/fstab", fix("swapon /s", "swapon /s; echo /s none swap >>/etc/fstab")},
+		"a locked gate":           {ofGroup(kubelet + "featureGates: {NodeSwap: false}}"), "NodeSwap", "remove it", fix("NodeSwap: false", "")},
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
 const (
@@ -212,13 +213,13 @@ func TestWhatKopsRejectsOrCannotLaunch(t *testing.T) {
 
 func TestANoteSaysWhatKopsOwnPoolLacks(t *testing.T) {
 	s := setup{extend: true, group: "instanceMetadata: {httpPutResponseHopLimit: 2}\nadditionalUserData: [{name: a, type: text/plain, content: b}]", edits: []string{"calico", "cilium"}}
-	equal(t, s.render(t).Notes, []string{"the config does not list workers, so kops's own pool lacks the kubelet's true capacity, Cilium's startup taint, instanceMetadata. " +
-		"To add that, list the group under spec.nodePools, which replaces its nodes once; to do without, list it with `corrections: false`. " +
-		"It also lacks additionalUserData, which cannot be added to it"})
+	for _, lacks := range []string{"workers", "true capacity", "Cilium", "instanceMetadata", "additionalUserData"} {
+		contains(t, s.render(t).Notes[0], lacks)
+	}
 
 	s.config = pool("corrections: false")
 	equal(t, s.render(t).Notes, nil)
-	s.config = pool("{}")
+	s.config, s.facts = pool("{}"), noNodes
 	listed := s.render(t)
 	equal(t, listed.Notes, nil)
 	equalsYAML(t, listed.spec("EC2NodeClass", "metadataOptions"), "{httpPutResponseHopLimit: 2}")
@@ -264,28 +265,13 @@ func TestStartupTaints(t *testing.T) {
 	equalsYAML(t, taints(ofTemplate("startupTaints: "+listed).inGroup(onGroup).render(t)), "[null, "+listed+"]")
 	equalsYAML(t, taints(ofGroup(onGroup).with("calico", "cilium").render(t)), "[null, [{key: "+ebs+", effect: NoExecute}, {key: node.cilium.io/agent-not-ready, effect: NoSchedule}]]")
 
-	// next renders with the facts of an earlier package.
-	next := func(s setup, facts string) rendered {
-		sources := s.sources()
-		sources[3].Data = []byte(facts)
-		result, err := generate(sources, func(in *generator.Input) { in.KopsVersion = "1.36.2" })
-		check(t, err)
-		return rendered{t, result}
-	}
-	facts := func(r rendered) string { return string(r.Package.Files["facts.yaml"]) }
-	t.Run("a pool that has it as a startup taint keeps it so", func(t *testing.T) {
-		first := ofGroup(onGroup).render(t)
-		samePackage(t, next(ofGroup(onGroup), facts(first)).Package, first.Package)
-	})
 	t.Run("a pool that was published with a lasting taint", func(t *testing.T) {
-		earlier := facts(ofTemplate("taints: " + listed).inGroup(onGroup).render(t))
-		kept := next(ofGroup(onGroup), earlier)
+		published := ofGroup(onGroup).publishedBy(t, firstRelease)
+		kept := ofGroup(onGroup).after(t, published, withNodes)
 		equalsYAML(t, taints(kept), "["+listed+", null]")
-		contains(t, kept.warnings(), "list it under nodePool.template.spec.startupTaints as well, which replaces any nodes")
-		equalsYAML(t, taints(next(ofGroup(onGroup), facts(kept))), "["+listed+", null]")
-
-		equalsYAML(t, taints(next(ofTemplate("startupTaints: "+listed).inGroup(onGroup), earlier)), "[null, "+listed+"]")
-		equalsYAML(t, taints(next(ofGroup(onGroup+"\nkubelet: {maxPods: 50}"), earlier)), "[null, "+listed+"]")
+		equal(t, problem.List(kept.Warnings).Codes(), []problem.Code{"lasting-startup-taint"})
+		equalsYAML(t, taints(ofTemplate("startupTaints: "+listed).inGroup(onGroup).after(t, published, withNodes)), "[null, "+listed+"]")
+		equalsYAML(t, taints(ofGroup(onGroup+"\nkubelet: {maxPods: 50}").after(t, published, withNodes)), "[null, "+listed+"]")
 	})
 
 	declare := fix("nodePools: {}", "nodePools: {workers: {nodePool: {template: {spec: {startupTaints: "+listed+"}}}}}")

@@ -13,10 +13,13 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/assemble"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/aws"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/controller"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/extras"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/poolcheck"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/scheduling"
@@ -37,38 +40,55 @@ func Generate(in *Input) (*Result, error) {
 	if in == nil || in.cluster == nil {
 		return nil, errors.New("generator: an Input must come from Load")
 	}
-	var report problem.Report
-	decided := resolve.Cluster(in.cluster, resolve.Flags{
-		Interruption: in.Interruption, AccountID: in.AccountID, KopsVersion: in.KopsVersion, Published: in.Published, FactsLookedUp: in.FactsLookedUp,
-	}, &report)
-	var parts assemble.Parts
-	var err error
-	if decided != nil {
-		parts, err = in.render(decided, &report)
+	cluster := *in.cluster
+	cluster.Facts.History = history.Upgrade(cluster.Facts, cluster.Config, nil)
+	d, err := in.draftOf(&cluster)
+	// That draft has each pool in its published form. Only it can show whose nodes are replaced anyway, and so can take better defaults.
+	if next, changed := d.pools.NextForms(cluster.Facts); changed && err == nil {
+		cluster.Facts.History = next
+		d, err = in.draftOf(&cluster)
 	}
-	warnings, refusal := in.warningsOrRefusal(&report)
+	warnings, refusal := in.warningsOrRefusal(&d.report)
 	if err := cmp.Or(refusal, err); err != nil {
 		return nil, err
 	}
-	pkg, err := parts.Package(decided)
+	pkg, err := d.parts.Package(d.decided)
 	if err != nil {
 		return nil, err
 	}
-	notes := append(decided.Notes, decided.Controller.ImageNotes(pkg, in.Published)...)
+	notes := append(d.decided.Notes, d.decided.Controller.ImageNotes(pkg, in.Published)...)
 	return &Result{Package: pkg, Warnings: warnings, Notes: notes}, nil
+}
+
+// A draft is a package before it is known to be free of errors.
+type draft struct {
+	decided *resolve.Decisions
+	pools   nodepool.Set
+	parts   assemble.Parts
+	report  problem.Report
+}
+
+func (in *Input) draftOf(cluster *input.Cluster) (d *draft, err error) {
+	d = &draft{}
+	d.decided = resolve.Cluster(cluster, resolve.Flags{
+		Interruption: in.Interruption, AccountID: in.AccountID, KopsVersion: in.KopsVersion, Published: in.Published, FactsLookedUp: in.FactsLookedUp,
+	}, &d.report)
+	if d.decided == nil {
+		return d, nil
+	}
+	if d.pools, err = in.buildPools(d.decided, &d.report); err == nil {
+		d.parts, err = in.render(d.decided, d.pools, &d.report)
+	}
+	return d, err
 }
 
 // render runs the stages. Each puts faults of the input in the report and goes on, so that the user sees them all.
 // An error that one returns is a fault of ours.
-func (in *Input) render(decided *resolve.Decisions, report *problem.Report) (parts assemble.Parts, err error) {
-	history, main := &decided.Facts.Known.History, decided.Controller.Addon()
+func (in *Input) render(decided *resolve.Decisions, pools nodepool.Set, report *problem.Report) (parts assemble.Parts, err error) {
+	recorded, main := &decided.Facts.Known.History, decided.Controller.Addon()
 	schemas := in.chooseSchemas(decided, report)
 
 	// Render the objects.
-	pools, err := in.buildPools(decided, report)
-	if err != nil {
-		return parts, err
-	}
 	objects := poolAddon(decided, pools)
 	if objects[main], parts.Files, err = decided.Controller.Objects(poolPatches(decided, pools)); err != nil {
 		return parts, err
@@ -77,7 +97,7 @@ func (in *Input) render(decided *resolve.Decisions, report *problem.Report) (par
 	target := extras.Target{Decisions: decided, Schemas: schemas}
 	listed, kinds := target.Objects(report)
 	if len(kinds) > 0 {
-		objects[names.Objects], history.ObjectKinds = listed, kinds
+		objects[names.Objects], recorded.ObjectKinds = listed, kinds
 	}
 
 	// Label them as ours, and apply the user's patches.
@@ -87,9 +107,10 @@ func (in *Input) render(decided *resolve.Decisions, report *problem.Report) (par
 	movedBy := applyPatches(decided.Cluster, objects, pools, report)
 
 	// Check them as the patches have left them.
-	pools.Revise(decided)
 	pools.KeepLastNewlines()
 	poolcheck.Run(decided, pools, schemas, report)
+	pools.RecordForms(recorded)
+	decided.Notes = append(decided.Notes, pools.Notes(decided.Cluster.Facts)...)
 	target.CheckPatched(listed, objects[names.Objects], report)
 	scene := scheduling.Scene{Cluster: decided.Cluster, Nodes: decided.Nodes, Pools: kube.OfKind(objects[names.Pools], kube.NodePool), MovedBy: movedBy}
 	decided.Notes = append(decided.Notes, scene.Place(kube.Workload(objects[main]), decided.Controller, report)...)
@@ -97,7 +118,7 @@ func (in *Input) render(decided *resolve.Decisions, report *problem.Report) (par
 	// Render what the final classes need in AWS.
 	cloud, err := aws.Render(decided, pools.Uses(), report)
 	maps.Copy(parts.Files, cloud.Files)
-	history.Statements, decided.Notes = cloud.Placement, append(decided.Notes, cloud.Notes...)
+	recorded.Statements, decided.Notes = cloud.Placement, append(decided.Notes, cloud.Notes...)
 	parts.Objects, parts.Tasks = objects, cloud.Tasks.Objects
 	return parts, err
 }

@@ -243,22 +243,6 @@ func consequences(before, after rendered) *diff.Report {
 	return diff.ComparePairs([]diff.Pair{{Name: "test", Old: before.Package, New: after.Package}})
 }
 
-func TestALimitWithoutCorrectionsReplacesNoNode(t *testing.T) {
-	const limit = "nodePool: {limits: {cpu: 100}}"
-	alone := setup{extend: true}.render(t)
-	offered := func(report *diff.Report) bool {
-		return slices.ContainsFunc(report.Notes, func(note diff.Note) bool { return note.Code == "corrections-arrive" })
-	}
-	report := consequences(alone, setup{extend: true, config: pool(limit)}.render(t))
-	equal(t, []bool{report.Has(diff.ReplacesNodes), offered(report)}, []bool{true, true})
-
-	r := setup{extend: true, config: pool(limit + "\ncorrections: false"), edits: []string{"calico", "cilium"}}.render(t)
-	equalsYAML(t, r.specOf(kube.NodePool, "workers"), `{limits: {cpu: "100"}}`)
-	equal(t, r.specOf(kube.NodeClass, "workers"), nil)
-	report = consequences(alone, setup{extend: true, config: pool(limit + "\ncorrections: false")}.render(t))
-	equal(t, []bool{report.Has(diff.ReplacesNodes), offered(report)}, []bool{false, false})
-}
-
 func TestDiffFollowsAPoolToKopsClass(t *testing.T) {
 	const own = "{a: {nodePool: {template: {spec: {requirements: [{key: node.kubernetes.io/instance-type, operator: Exists}]}}}}}"
 	base := setup{extend: true, config: ofWorkers + "nodePools: " + own}

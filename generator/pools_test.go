@@ -30,7 +30,7 @@ func TestOneConfigInEachMode(t *testing.T) {
 		"kops 1.36":  {extend: true, edits: cilium},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s.config = config
+			s.config, s.facts = config, noNodes
 			r := s.render(t)
 			equalsYAML(t, r.spec("NodePool", "limits"), `cpu: "200"`)
 			equalsYAML(t, r.spec("NodePool", "disruption"), "consolidateAfter: 5m")
@@ -163,7 +163,7 @@ func TestAGroupThatLeavesTheConfigGetsItsFieldsBack(t *testing.T) {
 		check(t, err)
 		return rendered{t, result}
 	}
-	released := next(setup{extend: true, config: pool(graceful)}.render(t).Package.Files["facts.yaml"])
+	released := next(setup{extend: true, config: pool("nodePool: {weight: 5}")}.render(t).Package.Files["facts.yaml"])
 	equal(t, len(released.patches()), 3)
 	equal(t, released.spec("NodePool"), nil)
 	equal(t, released.spec("EC2NodeClass"), nil)

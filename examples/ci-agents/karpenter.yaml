@@ -24,5 +24,6 @@ spec:
           spec:
             # After this a node takes no new job...
             expireAfter: 12h
-            # ...and after this it goes, whatever PodDisruptionBudget or do-not-disrupt pod holds it.
+            # ...and after this its pods are killed, whatever PodDisruptionBudget or do-not-disrupt they have.
+            # That also holds for a node that has drifted, so set it only for pods that may be killed.
             terminationGracePeriod: 2h

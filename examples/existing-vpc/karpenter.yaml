@@ -11,8 +11,4 @@ spec:
     settings:
       isolatedVPC: true
   nodePools:
-    workers:
-      nodePool:
-        template:
-          spec:
-            terminationGracePeriod: 24h
+    workers: {}

@@ -9,9 +9,6 @@ spec:
     instanceGroup: workers
     nodePool:
       disruption: {consolidateAfter: 5m}
-      template:
-        spec:
-          terminationGracePeriod: 24h
   nodePools:
     # For any pod. With an image for each architecture, this pool has an EC2NodeClass of its own.
     spot:

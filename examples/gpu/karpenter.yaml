@@ -15,7 +15,3 @@ spec:
         disruption:
           consolidationPolicy: WhenEmpty
           consolidateAfter: 15m
-        template:
-          spec:
-            # A training run is never cut short by the node's age.
-            expireAfter: Never

@@ -26,6 +26,3 @@ spec:
             reasons: [Underutilized]
             schedule: 0 8 * * 1-5
             duration: 10h
-        template:
-          spec:
-            terminationGracePeriod: 24h

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../../docs/config.schema.json
-# The swap settings are on the InstanceGroup. Listing it here has them checked.
+# The swap settings are on the InstanceGroup. Listing it here makes it a pool.
 apiVersion: kops-karpenter/v1alpha1
 kind: KarpenterAddon
 metadata:
@@ -8,8 +8,4 @@ spec:
   interruption:
     enabled: true
   nodePools:
-    swap:
-      nodePool:
-        template:
-          spec:
-            terminationGracePeriod: 24h
+    swap: {}

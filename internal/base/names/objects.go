@@ -18,6 +18,9 @@ const (
 // RoleAnnotation on a ServiceAccount has the pod identity webhook give its pods an IAM role.
 const RoleAnnotation = "eks.amazonaws.com/role-arn"
 
+// PinnedFromAnnotation on an EC2NodeClass has the SSM parameter or wildcard that its image was resolved from, as a selector term in JSON.
+const PinnedFromAnnotation = "kops-karpenter/pinned-from"
+
 // OwnerTag is on every AWS resource that we make, and holds the cluster's name.
 // kops's own tags cannot tell our resources from those of kops.
 const OwnerTag = "kops-karpenter/cluster"

@@ -112,7 +112,7 @@ func (c *comparison) run(pair Pair) (err error) {
 	if c.after, err = readSide(pair.New, pair.newParsed, pair.Old); err != nil {
 		return fmt.Errorf("new: %w", err)
 	}
-	c.matchRevisions()
+	c.matchForms()
 	c.compareMetadata()
 	c.comparePools()
 	c.compareController()

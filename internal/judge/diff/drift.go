@@ -61,7 +61,12 @@ func classDrift(before, after *object) []Effect {
 	if hashed := hashDrift(before, after, classHash, ""); len(hashed) > 0 {
 		return hashed
 	}
+	ofImage, imageIsJudged := pinnedImageDrift(before, after)
+	effects = append(effects, ofImage...)
 	for _, selector := range selectors {
+		if imageIsJudged && selector.field == "amiSelectorTerms" {
+			continue
+		}
 		terms := func(o *object) any { return map[string]any{selector.field: o.get("spec", selector.field)} }
 		drifts := func(f Field) bool { return !selector.canGrow || asMap(f.Old) != nil }
 		if slices.ContainsFunc(compareFields(terms(before), terms(after)), drifts) {

@@ -12,7 +12,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/specrecord"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
@@ -50,21 +50,6 @@ func (o *object) dropStandInDigest() {
 	}
 }
 
-// matchRevisions undoes the one difference that a new release makes in a class for review. Such a package is rendered without
-// knowing what is published, and `update` keeps the Name tag of a published class so that no node is replaced.
-func (c *comparison) matchRevisions() {
-	for id, after := range c.after.objects {
-		before := c.before.objects[id]
-		if !userdata.IsStandIn(asString(after.get("spec", "userData"))) || c.before.Facts.History.Classes[id.Name].Revision > 1 {
-			continue
-		}
-		was, tags := asString(before.get("spec", "tags", "Name")), asMap(after.get("spec", "tags"))
-		if history.IsRevisedName(was, asString(tags["Name"]), groupOf(after), c.after.Cluster) {
-			tags["Name"] = was
-		}
-	}
-}
-
 // groupOf names the group from which a class is made. kops names its classes for their groups.
 func groupOf(class *object) string {
 	return cmp.Or(asString(class.get("spec", "tags", nodegroup.GroupTag)), class.id.Name)
@@ -83,10 +68,12 @@ func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
 		return
 	}
 	replacing, unsure, narrowed := editsIn(was.Replaces, is.Replaces), editsIn(was.MayReplace, is.MayReplace), narrowedLists(was.Allows, is.Allows)
-	if pool != group {
-		// The requirements of a pool of ours are in the package. Only the subnets come with kops's class.
-		narrowed = slices.DeleteFunc(narrowed, func(list Field) bool { return list.Path != "subnets" || !after.patch })
+	dropped := slices.DeleteFunc(slices.Clone(was.Allows["subnets"]), func(subnet string) bool { return slices.Contains(is.Allows["subnets"], subnet) })
+	if len(dropped) > 0 && after.patch {
+		c.notes = append(c.notes, subnetsStay(group, c.after.Cluster, dropped))
 	}
+	// The requirements of a pool of ours are in the package.
+	narrowed = slices.DeleteFunc(narrowed, func(list Field) bool { return list.Path == "subnets" || pool != group })
 	userData := asString(after.get("spec", "userData"))
 	switch {
 	case len(replacing) == 0:
@@ -114,6 +101,21 @@ func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
 	if len(fields) > 0 {
 		c.specEdits[pool] = Change{Action: Changed, Kind: specKind, Name: "for the group " + group, Fields: fields}
 	}
+}
+
+// subnetsStay is the note about subnets that a group has dropped, and that kops's own class goes on selecting.
+func subnetsStay(group, cluster string, subnets []string) Note {
+	note := Note{Code: "subnets-stay", Text: "kops never takes a group's tag off a subnet that the group drops, so its class keeps the nodes there and launches more. " +
+		"To have those nodes replaced, remove the tag once kops has applied the edit"}
+	for _, subnet := range subnets {
+		if !strings.HasPrefix(subnet, "subnet-") {
+			subnet = "$(" + shell.Words("aws", "ec2", "describe-subnets", "--filters", "Name=tag:Name,Values="+subnet+"."+cluster, "--query", "Subnets[].SubnetId", "--output", "text") + ")"
+		} else {
+			subnet = shell.Words(subnet)
+		}
+		note.Subjects = append(note.Subjects, "aws ec2 delete-tags --resources "+subnet+" --tags "+shell.Words("Key="+nodegroup.SubnetTag(group)))
+	}
+	return note
 }
 
 // compareWithoutRecords says what little can be told when a package has no record of kops's spec.

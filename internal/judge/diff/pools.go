@@ -5,11 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/yaml"
-
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
@@ -112,27 +108,9 @@ func (c *comparison) compareKeptPool(pool string) {
 
 	// Another class changes the pool's own hash, so only the same one needs a look.
 	if id := c.after.classOf(pool); id == c.before.classOf(pool) {
-		drift := classDrift(c.versions(id))
-		c.effect(drift...)
-		if len(drift) > 0 && pool == id.Name && c.gainsCorrections(pool) {
-			c.notes = append(c.notes, Note{Code: "corrections-arrive", Text: offerNoCorrections, Subjects: []string{pool}})
-		}
+		c.effect(classDrift(c.versions(id))...)
 		c.compareKopsSpec(pool, id)
 	}
-}
-
-const offerNoCorrections = "Listing a pool of kops's brings our corrections, such as the true capacity of its nodes, and those replace them. " +
-	"To change only the fields that you wrote, set `corrections: false` on these pools"
-
-// gainsCorrections reports whether a pool of kops's comes to have our corrections, which it did not have.
-func (c *comparison) gainsCorrections(pool string) bool {
-	corrects := func(s *side) bool {
-		var config api.Config
-		_ = yaml.Unmarshal(s.Files[addons.ConfigFile], &config) // a config that cannot be read lists no pool
-		entry, listed := config.Spec.NodePools[pool]
-		return listed && ptr.Deref(entry.Corrections, true)
-	}
-	return slices.Contains(c.after.KopsPools, pool) && corrects(c.after) && !corrects(c.before)
 }
 
 // poolEffects says what the change in a NodePool does to its nodes.

@@ -8,6 +8,7 @@ import (
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
@@ -116,4 +117,14 @@ func Sibling(image string) string {
 		return ""
 	}
 	return strings.ReplaceAll(image, from, to)
+}
+
+// A parameter is pinned by a date in its name, or by :version.
+var pinnedParameter = regexp.MustCompile(`20\d{6}|:\d+$`)
+
+// Moves reports whether one of a class's amiSelectorTerms can come to select another image.
+func Moves(term any) bool {
+	parameter := kube.Text(term, "ssmParameter")
+	return strings.HasSuffix(kube.Text(term, "alias"), "@latest") || strings.ContainsAny(kube.Text(term, "name"), "*?") ||
+		kube.Lookup(term, "tags") != nil || (parameter != "" && !pinnedParameter.MatchString(parameter))
 }

@@ -101,3 +101,13 @@ func ZonesByGroup(cluster *kops.Cluster, groups []*kops.InstanceGroup) map[strin
 	}
 	return zones
 }
+
+// ImageMoves reports whether the name of an image can come to stand for another, as an SSM parameter or a wildcard can.
+func ImageMoves(image string) bool {
+	term, _ := ImageTerm(image)
+	return distro.Moves(map[string]any{"name": term.Name, "ssmParameter": term.SSMParameter})
+}
+
+// SubnetTag is the tag that kops puts on the subnets of a Karpenter group, and by which its own class selects them.
+// kops never takes it off a subnet that the group no longer lists.
+func SubnetTag(group string) string { return "kops.k8s.io/instance-group/" + group }

@@ -105,3 +105,6 @@ func (g Group) TerminationHandlerTag() string {
 
 // NameTag is the Name tag that kops gives the group's instances. A group with an ASG has a launch template of that name too.
 func (g Group) NameTag() string { return g.Name + "." + g.Cluster.Name }
+
+// KarpenterNameTag is the Name tag that we give Karpenter's instances of a group that has a launch template.
+func KarpenterNameTag(group, cluster string) string { return group + ".karpenter." + cluster }

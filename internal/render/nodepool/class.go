@@ -2,19 +2,22 @@ package nodepool
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"path"
 	"reflect"
 	"slices"
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/utils/ptr"
 
-	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
@@ -26,9 +29,6 @@ type Class struct {
 	// NodeRoleARN is the role in the group's own instance profile, if it has one and the right to pass it is ours to grant.
 	NodeRoleARN string
 
-	// The class is built in its first revision. Revise needs these to bring it to the latest.
-	published api.ClassHistory
-	revisions []revisedField
 	// exactUserData is set if the user data is kept to the byte, even a newline at its end.
 	exactUserData bool
 }
@@ -37,6 +37,7 @@ type Class struct {
 type classValues struct {
 	Name            string
 	Image           awsv1.AMISelectorTerm
+	PinnedFrom      string
 	InstanceProfile string
 	Subnets         []awsv1.SubnetSelectorTerm
 	SecurityGroups  []awsv1.SecurityGroupSelectorTerm
@@ -57,12 +58,13 @@ func buildClass(decided *resolve.Decisions, wanted *resolve.WantedClass, report 
 			record(decided, g)
 		}
 	}
-	image, _ := nodegroup.ImageTerm(cmp.Or(g.Image(), standInImage))
+	image, pinnedFrom := imageOf(wanted)
 	values := classValues{
 		Name:            wanted.Name,
 		Image:           image,
+		PinnedFrom:      pinnedFrom,
 		InstanceProfile: path.Base(cmp.Or(g.OwnProfile(), decided.Name.NodeRole())),
-		Subnets:         subnetTerms(g.Group),
+		Subnets:         subnetTerms(wanted),
 		SecurityGroups:  securityGroupTerms(g.Group, decided.Name),
 		PublicIP:        g.PublicIP(),
 		Volumes:         volumes(wanted),
@@ -70,7 +72,7 @@ func buildClass(decided *resolve.Decisions, wanted *resolve.WantedClass, report 
 		Monitoring:      g.Spec.DetailedInstanceMonitoring,
 		Kubelet:         kubeletCapacity(wanted),
 		Tags:            tags(wanted),
-		UserData:        userData(wanted, g.Facts.UserData),
+		UserData:        userData(wanted),
 	}
 	fromGroup, err := kube.Render("pools/ec2nodeclass", values)
 	if err != nil {
@@ -80,20 +82,38 @@ func buildClass(decided *resolve.Decisions, wanted *resolve.WantedClass, report 
 		leaveOutAsImported(fromGroup, "nodeClass", wanted.Pools...)
 	}
 	class.Object = configure(fromGroup, wanted.Config, wanted.At)
-	if wanted.Ours {
-		class.published, class.revisions = publishedClass(decided, wanted, report), revisedFields(decided, wanted)
-	} else {
-		namesake := wanted.Namesake()
-		class.makePatch(decided.Kops, g, namesake != nil && ptr.Deref(namesake.Config.Corrections, true), report)
+	if !wanted.Ours {
+		class.makePatch(decided.Kops, g, wanted.Corrected, report)
 	}
 	if exact := exactUserData(decided.Kops, wanted, report); exact != "" {
 		kube.SpecOf(class.FromGroup)["userData"], kube.SpecOf(class.Configured)["userData"], class.exactUserData = exact, exact, true
-		class.revisions = slices.DeleteFunc(class.revisions, func(field revisedField) bool { return field.path[0] == "userData" })
 	}
 	return class, nil
 }
 
 const standInImage = "ami-00000000000000000"
+
+// imageOf returns the term for the group's image. Karpenter would follow an SSM parameter or a wildcard by itself, and replace
+// every node with no preview. So a class of ours gets the id that the name stands for now, as kops's launch templates do,
+// and pinnedFrom is then the term that was resolved, as JSON.
+//
+// That drifts no node, since Karpenter has resolved the name to the same id. But it resolves a wildcard once for each
+// architecture, so one stays as it is for pools that ask for the other.
+func imageOf(class *resolve.WantedClass) (term awsv1.AMISelectorTerm, pinnedFrom string) {
+	g := class.Group
+	term, _ = nodegroup.ImageTerm(cmp.Or(g.Image(), standInImage))
+	usesOtherArchitecture := term.Name != "" && slices.ContainsFunc(class.Pools, func(pool *resolve.WantedPool) bool {
+		own := pool.Requirements()
+		return own.Has(corev1.LabelArchStable) && slices.ContainsFunc(instancetype.Architectures, func(arch string) bool {
+			return arch != g.Architecture() && own.Get(corev1.LabelArchStable).Has(arch)
+		})
+	})
+	if resolved := g.Facts.ResolvedImage; resolved.ID != "" && resolved.Name == g.Image() && class.Ours && !class.Sets("amiSelectorTerms") && !usesOtherArchitecture {
+		moving, _ := json.Marshal(term) // it has only strings
+		return awsv1.AMISelectorTerm{ID: resolved.ID}, string(moving)
+	}
+	return term, ""
+}
 
 // assumeMissingFacts records each fact that a class of ours needs and lacks, which makes the package one for review.
 func assumeMissingFacts(facts *resolve.Facts, class *resolve.WantedClass) {
@@ -121,7 +141,18 @@ func nodeRoleARN(decided *resolve.Decisions, class *resolve.WantedClass) string 
 	return cmp.Or(g.Facts.RoleARN, likely)
 }
 
-func subnetTerms(g nodegroup.Group) []awsv1.SubnetSelectorTerm {
+func subnetNames(g nodegroup.Group) (names []string) {
+	for _, subnet := range g.Subnets() {
+		names = append(names, subnet.Name)
+	}
+	return names
+}
+
+// subnetTerms selects each of the group's subnets by its id or name, so that one which the group drops is no longer selected.
+// A class that was published with the group's tag may have nodes in a subnet that was dropped before, and keeps the tag until the next drop.
+func subnetTerms(class *resolve.WantedClass) []awsv1.SubnetSelectorTerm {
+	g := class.Group
+	dropsOne := slices.ContainsFunc(class.Form.Subnets, func(name string) bool { return !slices.Contains(subnetNames(g.Group), name) })
 	terms := []awsv1.SubnetSelectorTerm{}
 	for _, subnet := range g.Subnets() {
 		term := awsv1.SubnetSelectorTerm{Tags: map[string]string{nodegroup.ClusterTag: g.Cluster.Name}}
@@ -129,8 +160,8 @@ func subnetTerms(g nodegroup.Group) []awsv1.SubnetSelectorTerm {
 		case subnet.ID != "":
 			// kops does not put the cluster's tag on a subnet that it did not make.
 			term = awsv1.SubnetSelectorTerm{ID: subnet.ID}
-		case g.IsKarpenterManaged():
-			term.Tags["kops.k8s.io/instance-group/"+g.Name] = "true"
+		case !class.Ours, g.IsKarpenterManaged() && !class.Sets("subnetSelectorTerms") && !dropsOne && class.Form.Keeps(history.SubnetsByGroupTag):
+			term.Tags[nodegroup.SubnetTag(g.Name)] = "true"
 		default:
 			term.Tags["Name"] = subnet.Name + "." + g.Cluster.Name
 		}
@@ -173,9 +204,12 @@ const nodeTemplateTag = "k8s.io/cluster-autoscaler/node-template/"
 // tags returns those that kops puts on the group's instances, less those that must not be on Karpenter's.
 func tags(class *resolve.WantedClass) map[string]string {
 	g := class.Group
-	tags := map[string]string{"Name": g.NameTag()}
+	tags := map[string]string{}
 	maps.Copy(tags, g.Cluster.Spec.CloudLabels)
 	maps.Copy(tags, g.Spec.CloudLabels)
+	if _, named := tags["Name"]; !named {
+		tags["Name"] = nameTag(class)
+	}
 	maps.DeleteFunc(tags, func(key, _ string) bool {
 		return nodegroup.IsKarpenterTag(key) || class.Ours && key == g.TerminationHandlerTag()
 	})
@@ -191,4 +225,14 @@ func tags(class *resolve.WantedClass) map[string]string {
 	}
 	maps.Copy(tags, map[string]string{nodegroup.ClusterTag: g.Cluster.Name, nodegroup.GroupTag: g.Name, "k8s.io/role/node": "1"})
 	return tags
+}
+
+// nameTag returns the Name tag of the class's instances. Karpenter puts it on its launch templates too, and kops deletes
+// those that have the name of a group's own launch template. So a group that has one gets another name.
+func nameTag(class *resolve.WantedClass) string {
+	g := class.Group
+	if g.IsKarpenterManaged() || kube.Lookup(class.Config, "tags", "Name") == nil && class.Form.Keeps(history.LaunchTemplateName) {
+		return g.NameTag()
+	}
+	return nodegroup.KarpenterNameTag(g.Name, g.Cluster.Name)
 }

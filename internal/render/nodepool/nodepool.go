@@ -13,6 +13,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
@@ -23,6 +24,8 @@ type NodePool struct {
 	Object
 	Wanted *resolve.WantedPool
 	Class  *Class
+	// CannotWork is set by the checks, for a pool that they let through only because it is published already.
+	CannotWork bool
 }
 
 // poolValues is what the NodePool's template is given.
@@ -33,6 +36,7 @@ type poolValues struct {
 	Labels                map[string]string
 	Requirements          []corev1.NodeSelectorRequirement
 	Taints, StartupTaints []corev1.Taint
+	NeverExpires          bool
 }
 
 // StoppingLimit stops a pool when it is zero. Every Karpenter heeds it, kops never sets it, and it is in no hash.
@@ -46,7 +50,9 @@ func buildNodePool(decided *resolve.Decisions, wanted *resolve.WantedPool, class
 	values := poolValues{Name: wanted.Name, ClassName: wanted.Class.Name, Labels: g.Labels(), Requirements: requirementsOf(decided, wanted, config)}
 	// The node still gets a label that the CRD rejects, from the instance's tags.
 	maps.DeleteFunc(values.Labels, func(key, _ string) bool { return !TakesLabel(decided.PoolAPI, key) })
-	values.Taints, values.StartupTaints = splitTaints(decided, wanted)
+	values.Taints, values.StartupTaints = splitTaints(wanted)
+	_, setsExpiry := kube.Entries(config, "template", "spec")["expireAfter"]
+	values.NeverExpires = setsExpiry || (wanted.Ours || wanted.Corrected) && !wanted.Form.Keeps(history.Expiry)
 	if g.IsKarpenterManaged() && wanted.NamedAfterGroup() {
 		values.Replicas = max(0, ptr.Deref(g.Spec.MinSize, 0))
 		if g.Spec.MaxSize != nil {
@@ -70,7 +76,7 @@ func buildNodePool(decided *resolve.Decisions, wanted *resolve.WantedPool, class
 	}
 	pool := &NodePool{Object: configure(fromGroup, config, wanted.At.Key("nodePool")), Wanted: wanted, Class: class}
 	if !wanted.Ours {
-		pool.makePatch(decided.Kops, g, ptr.Deref(wanted.Config.Corrections, true), report)
+		pool.makePatch(decided.Kops, g, wanted.Corrected, report)
 	}
 	return pool, nil
 }
@@ -87,7 +93,7 @@ var ciliumTaint = corev1.Taint{Key: "node.cilium.io/agent-not-ready", Effect: co
 
 // splitTaints sorts the kubelet's taints into those that a node keeps and those that it has only as it starts.
 // Karpenter launches a node only for pods that tolerate the first kind.
-func splitTaints(decided *resolve.Decisions, pool *resolve.WantedPool) (lasting, startup []corev1.Taint) {
+func splitTaints(pool *resolve.WantedPool) (lasting, startup []corev1.Taint) {
 	taints := pool.Group.Taints()
 	if !pool.Ours {
 		taints = pool.Group.TaintsOfKopsPool()
@@ -97,18 +103,16 @@ func splitTaints(decided *resolve.Decisions, pool *resolve.WantedPool) (lasting,
 		case !pool.Ours:
 			lasting = append(lasting, taint)
 		case pool.Lists("startupTaints", taint): // the config's own item takes its place
-			recordStartupTaint(decided, pool, taint)
 		case pool.Lists("taints", taint) || !nodegroup.IsStartupTaint(taint.Key):
 			lasting = append(lasting, taint)
-		case taint.Key != ciliumTaint.Key && pool.NamedAfterGroup() && publishedWithLastingTaints(decided, pool):
+		case taint.Key != ciliumTaint.Key && pool.NamedAfterGroup() && pool.Form.Keeps(history.LastingTaints):
 			lasting = append(lasting, taint)
 		default:
 			startup = append(startup, taint)
-			recordStartupTaint(decided, pool, taint)
 		}
 	}
 	isCiliums := func(taint corev1.Taint) bool { return taint.Key == ciliumTaint.Key }
-	if decided.Cluster.Spec.Networking.Cilium != nil && !slices.ContainsFunc(taints, isCiliums) && !(pool.Ours && pool.Lists("taints", ciliumTaint)) {
+	if pool.Group.Cluster.Spec.Networking.Cilium != nil && !slices.ContainsFunc(taints, isCiliums) && !(pool.Ours && pool.Lists("taints", ciliumTaint)) {
 		startup = append(startup, ciliumTaint)
 	}
 	return lasting, startup

@@ -10,17 +10,28 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
-// userData returns a script of kops's with the group's additionalUserData. Where the config or kops writes the user data, it is a stand-in.
-func userData(class *resolve.WantedClass, script string) string {
+// userData returns kops's script with the group's additionalUserData. Where the config or kops writes the user data, it is a stand-in.
+// The hash in the script becomes a comment, so that a stale copy still boots, unless the longer text would be over EC2's limit.
+func userData(class *resolve.WantedClass) string {
 	if class.Sets("userData") || !class.Ours {
 		return userdata.Trimmed(userdata.StandIn)
 	}
-	return userdata.Trimmed(userdata.WithParts(cmp.Or(script, userdata.StandIn), class.Group.Spec.AdditionalUserData))
+	script := cmp.Or(class.Group.Facts.UserData, userdata.StandIn)
+	withParts := func(script string) string {
+		return userdata.Trimmed(userdata.WithParts(script, class.Group.Spec.AdditionalUserData))
+	}
+	checked, unchecked := withParts(script), withParts(userdata.WithUncheckedHash(script))
+	hasTemplate := slices.ContainsFunc(class.Pools, func(p *resolve.WantedPool) bool { return p.Config.UserDataTemplate != "" })
+	if checked != unchecked && !hasTemplate && (len(unchecked) > userdata.MaxSize && len(checked) <= userdata.MaxSize || class.Form.Keeps(history.CheckedConfigHash)) {
+		return checked
+	}
+	return unchecked
 }
 
 // exactUserData returns the user data of a class that has a userDataTemplate, or that is held as it was imported.

@@ -34,26 +34,63 @@ var classChecks = []func(class) []finding{
 
 // Run checks a cluster's groups and pools. Each problem points at the line that caused it.
 func Run(decided *resolve.Decisions, set nodepool.Set, schemas *release.Schemas, report *problem.Report) {
+	once := warnings{subjects: map[string][]string{}}
+	// ofInput runs a check whose problems have their places already.
+	ofInput := func(subject string, check func(*problem.Report)) {
+		var found problem.Report
+		check(&found)
+		report.Errors = append(report.Errors, found.Errors...)
+		for _, p := range found.Warnings {
+			once.add(subject, located{p, finding{message: p.Message}})
+		}
+	}
+	// ofObject reports the findings of an object that these pools depend on.
+	ofObject := func(subject string, pools []*nodepool.NodePool, found []located) {
+		for _, p := range found {
+			if p.finding.severity == rejected || p.finding.severity == unworkable && !tolerate(pools) {
+				report.Errors = append(report.Errors, p.Problem)
+			} else {
+				once.add(subject, p)
+			}
+		}
+	}
+
 	checkCluster(decided, report)
+	noteImported(decided)
 	for _, g := range decided.Groups {
 		if g.IsKarpenterManaged() || g.Spec.Manager == kops.InstanceManagerKarpenter || slices.Contains(decided.Pools.Groups, g) {
 			for _, check := range groupChecks {
-				check(groupOf(decided, g), report)
+				ofInput(g.Name, func(found *problem.Report) { check(groupOf(decided, g), found) })
 			}
 		}
 	}
 	for _, p := range set.NodePools {
-		checkImported(decided, p.Wanted, report)
-		checkPodsPerNode(p, report)
-		origin{decided, p.Object, p.Wanted.Group, p.Wanted.At}.report(report, func(object *kube.Object) []finding {
-			return judge(decided, schemas, object, poolChecks, func(spec map[string]any) pool { return pool{decided, p, spec} })
-		})
+		if !p.Wanted.Unlisted {
+			ofInput(p.Wanted.Name, func(found *problem.Report) { checkImported(p.Wanted, found); checkPodsPerNode(p, found) })
+			ofObject(p.Wanted.Name, []*nodepool.NodePool{p}, origin{decided, p.Object, p.Wanted.Group}.problems(func(object *kube.Object) []finding {
+				return judge(decided, schemas, object, poolChecks, func(spec map[string]any) pool { return pool{decided, p, spec} })
+			}))
+		}
 	}
 	for _, c := range set.Classes {
-		origin{decided: decided, Object: c.Object, group: c.Wanted.Group}.report(report, func(object *kube.Object) []finding {
-			return judge(decided, schemas, object, classChecks, func(spec map[string]any) class { return class{decided, c, spec, set.PoolsOf(c)} })
-		})
+		if pools := set.PoolsOf(c); !c.Wanted.Unlisted() {
+			ofObject(c.Wanted.Name, pools, origin{decided, c.Object, c.Wanted.Group}.problems(func(object *kube.Object) []finding {
+				return judge(decided, schemas, object, classChecks, func(spec map[string]any) class { return class{decided, c, spec, pools} })
+			}))
+		}
 	}
+	once.addTo(report)
+}
+
+// tolerate reports whether pools that cannot work may still be in the package, as they may if each is stopped or is published as it is.
+// It marks the published ones, so that the next render knows.
+func tolerate(pools []*nodepool.NodePool) bool {
+	for _, p := range pools {
+		if p.CannotWork = p.WasPublishedAsItIs(); !p.CannotWork && !p.Wanted.Stopped() && !p.Wanted.Unlisted {
+			return false
+		}
+	}
+	return true
 }
 
 // A pool is a NodePool under check. Its spec has the CRD's defaults.
@@ -79,7 +116,7 @@ type group struct {
 }
 
 func groupOf(decided *resolve.Decisions, g *resolve.Group) group {
-	return group{decided, g, slices.DeleteFunc(slices.Clone(decided.Pools.All), func(p *resolve.WantedPool) bool { return p.Group != g })}
+	return group{decided, g, slices.DeleteFunc(slices.Clone(decided.Pools.All), func(p *resolve.WantedPool) bool { return p.Group != g || p.Unlisted })}
 }
 
 // judge admits an object as the API server would, and then runs the checks of its kind.

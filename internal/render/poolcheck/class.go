@@ -3,12 +3,14 @@ package poolcheck
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
@@ -49,6 +51,10 @@ func checkUserData(c class) (found []finding) {
 	if size := userdata.Size(text); size > userdata.MaxSize {
 		found = append(found, rejection("user-data-too-large", "userData",
 			"with kops's script the user data has %d bytes, and EC2 takes %d; move content to fileAssets or hooks", size, userdata.MaxSize))
+	}
+	if unchecked := userdata.WithUncheckedHash(text); len(unchecked) > userdata.MaxSize && len(text) <= userdata.MaxSize && c.Wanted.Ours && !c.Wanted.Sets("userData") {
+		found = append(found, warning("user-data-too-large", "userData",
+			"the user data is too near EC2's limit to be made to boot when it is stale; move some additionalUserData to fileAssets or hooks"))
 	}
 	if kube.Text(c.spec, "amiFamily") != "Custom" {
 		found = append(found, warning("eks-bootstrap", "amiFamily", "with any family but Custom, Karpenter adds EKS's bootstrap, and nodes do not join a kops cluster; remove this"))
@@ -92,7 +98,7 @@ func checkTags(c class) (found []finding) {
 	}
 	// Karpenter gives its launch templates the tags of their class.
 	for _, g := range c.decided.Groups {
-		if name := kube.Text(tags, "Name"); name == g.NameTag() && !g.IsKarpenterManaged() && name != c.KeptName() {
+		if name := kube.Text(tags, "Name"); name == g.NameTag() && !g.IsKarpenterManaged() && !(g == c.Wanted.Group && slices.Contains(c.Wanted.Form.InUse(), string(history.LaunchTemplateName))) {
 			found = append(found, warning("name-of-launch-template", at("Name"),
 				"kops takes launch templates with this name for old ones of the group %s, and deletes Karpenter's at each update; choose another name", g.Name))
 		}
@@ -101,8 +107,7 @@ func checkTags(c class) (found []finding) {
 }
 
 func checkInstanceStore(c class) []finding {
-	g := c.Wanted.Group
-	if c.spec["instanceStorePolicy"] == nil || strings.Contains(fmt.Sprint(g.Spec.AdditionalUserData, g.Spec.Hooks, g.Cluster.Spec.Hooks), "mdadm") {
+	if c.spec["instanceStorePolicy"] == nil || strings.Contains(strings.Join(append(c.Wanted.Group.Scripts(), kube.Text(c.spec, "userData")), " "), "mdadm") {
 		return nil
 	}
 	return []finding{warning("instance-store-unused", "instanceStorePolicy", "Karpenter counts on the instance store, which nodeup does not set up; add a hook that does, with mdadm")}

@@ -9,17 +9,17 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 )
-
-const expiryField = "template.spec.expireAfter"
 
 // checkDisruption finds the settings under which nodes never go away, or go when no one expects it.
 func checkDisruption(p pool) (found []finding) {
 	spec, template := p.spec, kube.Entries(p.spec, "template", "spec")
-	if expiry := kube.Text(template, "expireAfter"); expiry != karpv1.Never && template["terminationGracePeriod"] == nil {
-		found = append(found, warning("expiry-can-hang", expiryField,
-			"nodes expire after %s, and one pod that cannot be evicted then holds a node for ever; set nodePool.template.spec.terminationGracePeriod, or expireAfter: Never", expiry))
+	// A pool that only keeps Karpenter's default until its nodes are replaced has a note.
+	_, chosen := kube.Entries(p.Config, "template", "spec")["expireAfter"]
+	chosen = chosen || kube.Lookup(kube.SpecOf(p.Final), "template", "spec", "expireAfter") != nil
+	if expiry := kube.Text(template, "expireAfter"); chosen && expiry != karpv1.Never && template["terminationGracePeriod"] == nil {
+		found = append(found, warning("expiry-can-hang", "template.spec.expireAfter", "nodes expire after %s, and one pod that cannot be evicted then holds a node for ever; "+
+			"write Never, or set terminationGracePeriod too, after which a node's pods are killed whatever their PodDisruptionBudgets say", expiry))
 	}
 	if kube.Text(spec, "disruption", "consolidateAfter") == karpv1.Never && spec["replicas"] == nil {
 		found = append(found, warning("no-consolidation", "disruption.consolidateAfter",
@@ -30,10 +30,6 @@ func checkDisruption(p pool) (found []finding) {
 			found = append(found, warning("budget-zero", fmt.Sprintf("disruption.budgets[%d].nodes", i),
 				"this budget is always zero, so %s; raise it, or give it a schedule with gaps", blockedBy(budget)))
 		}
-	}
-	if !p.decided.Interruption.InterruptionsHandled && instancetype.Requirements(requirementsIn(spec)).Get(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeSpot) {
-		found = append(found, warning("interruptions-unhandled", "template.spec.requirements",
-			"the pool takes spot instances, and nothing hears their two-minute warning, so pods are killed without a drain; pass --interruption"))
 	}
 	return found
 }

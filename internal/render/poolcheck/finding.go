@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
@@ -28,7 +29,7 @@ type severity int
 const (
 	// rejected is what the API server or Karpenter refuses.
 	rejected severity = iota
-	// unworkable is valid, and sure to get the pool no node that joins.
+	// unworkable is valid, and sure to get the pool no node that joins. That is an error, unless the pool is published as it is.
 	unworkable
 	// doubtful is a choice that looks wrong, and may be deliberate.
 	doubtful
@@ -54,22 +55,51 @@ type origin struct {
 	decided *resolve.Decisions
 	nodepool.Object
 	group *resolve.Group
-	// entryAt is a pool's entry in the config.
-	entryAt yamldoc.Place
 }
 
-// report reports the findings of the final object, each at the place in the input that caused it.
-func (o origin) report(report *problem.Report, findingsOf func(*kube.Object) []finding) {
+// problems returns the findings of the final object as problems, each at the place in the input that caused it.
+func (o origin) problems(findingsOf func(*kube.Object) []finding) (found []located) {
 	if o.Final == nil {
-		return
+		return nil
 	}
 	for _, f := range findingsOf(o.Final) {
-		record := report.Warn
-		if f.severity == rejected {
-			record = report.Error
-		}
 		at, subject := o.blame(f, findingsOf)
-		record(f.code, at, "%s%s", subject, f.message)
+		found = append(found, located{problem.At(f.code, at, "%s%s", subject, f.message), f})
+	}
+	return found
+}
+
+// A located is a finding with its place.
+type located struct {
+	problem.Problem
+	finding finding
+}
+
+// warnings gathers warnings, so that one which holds for many pools or groups is reported once.
+type warnings struct {
+	first []located
+	// subjects has the names of those that each message holds for.
+	subjects map[string][]string
+}
+
+// add adds a warning about a pool, a class or a group.
+func (w *warnings) add(subject string, warning located) {
+	switch subjects := w.subjects[warning.finding.message]; {
+	case len(subjects) == 0:
+		w.first, w.subjects[warning.finding.message] = append(w.first, warning), []string{subject}
+	case subjects[0] == subject:
+		w.first = append(w.first, warning) // at another of its places
+	case !slices.Contains(subjects, subject):
+		w.subjects[warning.finding.message] = append(subjects, subject)
+	}
+}
+
+func (w *warnings) addTo(report *problem.Report) {
+	for _, warning := range w.first {
+		if subjects := w.subjects[warning.finding.message]; len(subjects) > 1 {
+			warning.Message += " (this holds for " + display.List(subjects, 6) + ")"
+		}
+		report.Warnings = append(report.Warnings, warning.Problem)
 	}
 }
 
@@ -87,8 +117,6 @@ func (o origin) blame(f finding, findingsOf func(*kube.Object) []finding) (at pr
 		return o.decided.Cluster.ConfigAt.Key("patches"), subject
 	case o.ConfigAt.Follow(f.path).Written() && f.severity != rejected, !reflect.DeepEqual(kube.SpecOf(o.Configured), kube.SpecOf(o.FromGroup)) && !has(o.FromGroup):
 		return narrow(o.ConfigAt.Follow(f.path), f.message), ""
-	case f.path == expiryField && o.entryAt.Written():
-		return o.entryAt, subject // Karpenter's default is the cause, and only the config can change that
 	default:
 		return groupPlace(o.group.At, f.path), subject
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -53,16 +52,15 @@ func imagesOf(c *nodepool.Class, spec map[string]any) images {
 	return all
 }
 
-// A parameter is pinned by a date in its name, or by :version.
-var pinnedParameter = regexp.MustCompile(`20\d{6}|:\d+$`)
-
 // checkImages finds the images on which nodeup stops, and those that can change with no change to the class.
 func checkImages(c class) (found []finding) {
-	for i, selected := range imagesOf(c.Class, c.spec).selected {
-		at, term, parameter := fmt.Sprintf("amiSelectorTerms[%d]", i), selected.term, kube.Text(selected.term, "ssmParameter")
+	all := imagesOf(c.Class, c.spec)
+	for i, selected := range all.selected {
+		at := fmt.Sprintf("amiSelectorTerms[%d]", i)
 		found = append(found, checkDistro(at, selected.distro, c.decided.Kops.Version)...)
-		if strings.HasSuffix(kube.Text(term, "alias"), "@latest") || strings.ContainsAny(kube.Text(term, "name"), "*?") ||
-			term["tags"] != nil || (parameter != "" && !pinnedParameter.MatchString(parameter)) {
+		// A package for review has no facts to pin the group's image with. The one that is published will.
+		isForReview := all.ofGroup && c.Wanted.Ours && !c.Wanted.Sets("amiSelectorTerms") && c.Wanted.Group.Facts.UserData == ""
+		if distro.Moves(selected.term) && !isForReview {
 			found = append(found, warning("moving-image", at,
 				"this image moves: whenever a new one is published, Karpenter replaces every node of the pool; name one by id or by its full name"))
 		}

@@ -29,7 +29,7 @@ func (g group) launchesFromKopsClass() bool {
 
 // adviceForOwnClass says how to launch a group's nodes from an EC2NodeClass of ours, where that of kops will not do.
 func (g group) adviceForOwnClass() string {
-	return fmt.Sprintf("to launch from an EC2NodeClass of ours, set spec.nodePools: {%s: {launch: false, corrections: false}, %[1]s-own: {instanceGroup: %[1]s, nodeClassName: %[1]s-own}}", g.Name)
+	return fmt.Sprintf("to launch from an EC2NodeClass of ours, set spec.nodePools: {%s: {launch: false}, %[1]s-own: {instanceGroup: %[1]s, nodeClassName: %[1]s-own}}", g.Name)
 }
 
 // checkKopsClass finds the subnets that kops's class cannot select, and the volumes that it leaves out.
@@ -137,7 +137,7 @@ func whatKopsPoolLacks(g group) string {
 	if ptr.Deref(g.Spec.DetailedInstanceMonitoring, false) {
 		patchable = append(patchable, "detailedInstanceMonitoring")
 	}
-	note := fmt.Sprintf("lacks %s. To add that, list the group under spec.nodePools, which replaces its nodes once; to do without, list it with `corrections: false`", strings.Join(patchable, ", "))
+	note := fmt.Sprintf("lacks %s. To have that added once its nodes are replaced anyway, or it has none, list the group under spec.nodePools", strings.Join(patchable, ", "))
 
 	var lost []string
 	for _, field := range leftOutByKops(g) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
@@ -22,6 +23,10 @@ type WantedClass struct {
 	// Config is the nodeClass of the pool that changes it, with nodePoolDefaults under it.
 	Config map[string]any
 	At     yamldoc.Place
+	// Form has the earlier defaults that the class keeps.
+	Form *history.Form
+	// Corrected is set if the class is kops's, and our patch gives it the defaults of ours.
+	Corrected bool
 
 	changedBy *WantedPool
 }
@@ -45,8 +50,10 @@ func (c *WantedClass) Requirements() scheduling.Requirements {
 	return cmp.Or(c.Namesake(), &WantedPool{}).Requirements()
 }
 
-// patched reports whether the class is kops's, and the config asks for a change in it or lists kops's pool.
-func (c *WantedClass) patched() bool { return !c.Ours && (c.Namesake() != nil || len(c.Config) > 0) }
+// patched reports whether the class is kops's, and the package has a change to it or to kops's pool.
+func (c *WantedClass) patched() bool {
+	return !c.Ours && (c.Namesake() != nil || len(c.Config) > 0 || c.Corrected)
+}
 
 // sharedSuffix makes the name of a group's unchanged class, where a changed one has the group's name.
 const sharedSuffix = "-shared"
@@ -70,6 +77,7 @@ func assignClasses(c *input.Cluster, pools Pools, report *problem.Report) {
 		for _, pool := range pools.All {
 			switch named := pool.Config.NodeClassName; {
 			case pool.Ours != ours:
+			case pool.Unlisted: // below, since it must not decide the config of a class that other pools use
 			case !pool.Ours:
 				if named != "" && named != pool.Name {
 					report.Error("owned-by-kops", pool.At.Key("nodeClassName"),
@@ -91,6 +99,9 @@ func assignClasses(c *input.Cluster, pools Pools, report *problem.Report) {
 		use(name, pool)
 	}
 	for _, pool := range pools.All {
+		if pool.Unlisted {
+			use(pool.Name, pool)
+		}
 		pool.Config.NodeClass = pool.Class.Config
 	}
 }

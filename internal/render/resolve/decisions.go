@@ -70,7 +70,7 @@ func Cluster(c *input.Cluster, flags Flags, report *problem.Report) *Decisions {
 	d.Pools = resolvePools(c, d.Groups, d.Kops, report)
 	d.Facts.recordPools(d.Pools)
 	checkIdentifiers(c, d.Pools.Groups, report)
-	d.Interruption, queueNotes = resolveInterruption(c, flags, d.Kops, d.Account, report)
+	d.Interruption, queueNotes = resolveInterruption(c, flags, d.Kops, d.Account, d.Pools.ShipsAny(), report)
 	d.Nodes = nodesWithoutKarpenter(c, d.Account.Region, controlPlaneNodes(c))
 	d.IAM = decideIAM(c, d.Account, d.Facts, report)
 	d.Controller = controller.Decide(d.forController(), report)

@@ -68,10 +68,10 @@ func parseQueue(text, region string) (queue arn.ARN, located bool) {
 func checkQueueIsUnshared(c *input.Cluster, flags Flags, ours arn.ARN, at problem.Locator, report *problem.Report) {
 	const harm = "each would delete the other's events; give each cluster a queue of its own, or leave this out"
 	for _, other := range c.Fleet {
-		if other == c {
+		if other.Name == c.Name {
 			continue
 		}
-		name, on := names.Cluster(other.Name), ptr.Deref(interruptionFlag(other, flags), false)
+		name, on := names.Cluster(other.Name), ptr.Deref(interruptionFlag(other, flags), len(other.Config.NodePools) > 0)
 		theirs, _ := parseQueue(cmp.Or(other.Config.Interruption.Queue.Existing, name.Queue()), ours.Region)
 		reads := on && theirs.Resource == ours.Resource || name.KopsQueue() == ours.Resource
 		if !reads || regionOf(other, &problem.Report{}) != ours.Region {

@@ -37,21 +37,6 @@ func (f *Facts) recordPools(pools Pools) {
 	f.Known.History.PatchedGroups, f.Known.History.PoolsBesideKops = pools.Patched, pools.BesideKops
 }
 
-// RecordClass puts in the history how a class is written.
-func (f *Facts) RecordClass(name string, class api.ClassHistory) {
-	if f.Known.History.Classes == nil {
-		f.Known.History.Classes = map[string]api.ClassHistory{}
-	}
-	f.Known.History.Classes[name] = class
-}
-
-// RecordStartupTaints puts in the history that the taints of drivers are startup taints in a group's pool.
-func (f *Facts) RecordStartupTaints(group string) {
-	if history := &f.Known.History; !slices.Contains(history.StartupTaints, group) {
-		history.StartupTaints = append(history.StartupTaints, group)
-	}
-}
-
 // AssumeForGroup records a fact of a group that is missing, and what stands in for it.
 func (f *Facts) AssumeForGroup(g *Group, fact, standIn string) {
 	f.record(g.At.Path("metadata.name"), "instanceGroups."+g.Name+"."+fact, "the group's "+fact+" is assumed to be "+standIn, passFacts)

@@ -22,8 +22,6 @@ type Interruption struct {
 	Flag *bool
 	// Queue is the queue that the controller reads, whoever makes it.
 	Queue, QueueARN string
-	// InterruptionsHandled is set if anything drains a node that is about to go away: Karpenter or the node termination handler.
-	InterruptionsHandled bool
 
 	// OurQueue is set if the package makes the queue. Otherwise it is kops's or the user's.
 	OurQueue bool
@@ -43,10 +41,11 @@ type Rule struct {
 }
 
 // resolveInterruption decides which queue the controller reads, and who makes it. The notes are steps outside the package.
-func resolveInterruption(c *input.Cluster, flags Flags, kops release.Kops, account names.Account, report *problem.Report) (in Interruption, notes []string) {
+// Interruption handling is on unless the user turns it off, if the package ships a pool.
+func resolveInterruption(c *input.Cluster, flags Flags, kops release.Kops, account names.Account, shipsPool bool, report *problem.Report) (in Interruption, notes []string) {
 	name, queue, at := names.Cluster(c.Name), c.Config.Interruption.Queue, c.ConfigAt.Path("interruption.queue")
 	in.Flag = interruptionFlag(c, flags)
-	on, hasOptions := ptr.Deref(in.Flag, false), queue != api.Queue{}
+	on, hasOptions := ptr.Deref(in.Flag, shipsPool), queue != api.Queue{}
 	if weakest := c.Interruption; weakest != nil && *weakest != on && flags.Interruption == nil {
 		report.Warn("interruption-overruled", c.At.Spec("karpenter.interruption"),
 			"the config, which may be the stored one, says %t and is stronger; change it there, or pass --interruption=%t", on, *weakest)
@@ -85,8 +84,8 @@ func resolveInterruption(c *input.Cluster, flags Flags, kops release.Kops, accou
 
 	// Without a queue of its own, the termination handler runs on each node and watches instance metadata.
 	nth := c.Spec.CloudProvider.AWS.NodeTerminationHandler
-	in.InterruptionsHandled = in.Queue != "" || in.ConnectsController || (runsTerminationHandler(c.Cluster) && nth != nil && !ptr.Deref(nth.EnableSQSTerminationDraining, true))
-	if !in.InterruptionsHandled {
+	handlerOnEachNode := runsTerminationHandler(c.Cluster) && nth != nil && !ptr.Deref(nth.EnableSQSTerminationDraining, true)
+	if in.Queue == "" && !on && !handlerOnEachNode {
 		at, fix := whatTurnsInterruptionOff(c, flags)
 		report.Warn("interruptions-unhandled", at, "nothing handles interruptions of Karpenter's nodes, so a spot, stopped or retired instance goes without a drain; %s", fix)
 	}

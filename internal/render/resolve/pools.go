@@ -14,6 +14,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
@@ -48,6 +49,12 @@ type WantedPool struct {
 	// Config has nodePoolDefaults under it. Its NodeClass is that of Class, which another pool may have written.
 	Config api.Pool
 	At     yamldoc.Place
+	// Form has the earlier defaults that the pool keeps.
+	Form *history.Form
+	// Corrected is set if the pool is kops's, and our patch gives it the defaults of ours.
+	Corrected bool
+	// Unlisted is set for a pool of kops's that has left the config. It or its class keeps our corrections, since to take them back would replace nodes.
+	Unlisted bool
 }
 
 // NamedAfterGroup reports whether this is the group's own pool, which alone has the group's sizes.
@@ -105,17 +112,20 @@ func resolvePools(c *input.Cluster, groups []*Group, kops release.Kops, report *
 		}
 		pool := &WantedPool{Name: name, Group: g, Ours: !slices.Contains(pools.MadeByKops, name)}
 		pool.Config, pool.At = c.Pool(name)
-		if pool.Ours && !ptr.Deref(pool.Config.Corrections, true) {
-			report.Warn("no-effect", pool.At.Key("corrections"), "this has no effect, since kops does not make the pool %s; remove it", name)
-		}
 		pools.All = append(pools.All, pool)
 	}
+	earlier := c.Facts.History
+	for _, name := range pools.MadeByKops {
+		if _, listed := c.Config.NodePools[name]; !listed && slices.Contains(earlier.PatchedGroups, name) && (wasCorrected(earlier.NodePools, name) || wasCorrected(earlier.NodeClasses, name)) {
+			pools.All = append(pools.All, &WantedPool{Name: name, Group: groupNamed(groups, name), Unlisted: true})
+		}
+	}
 	pools.Groups = slices.DeleteFunc(slices.Clone(groups), func(g *Group) bool {
-		return !slices.ContainsFunc(pools.All, func(p *WantedPool) bool { return p.Group == g })
+		return !slices.ContainsFunc(pools.All, func(p *WantedPool) bool { return p.Group == g && !p.Unlisted })
 	})
 	assignClasses(c, pools, report)
+	assignForms(c, pools.All, report)
 
-	earlier := c.Facts.History
 	pools.Patched = slices.DeleteFunc(slices.Clone(pools.MadeByKops), func(name string) bool {
 		return !slices.Contains(earlier.PatchedGroups, name) && !slices.ContainsFunc(pools.All, func(p *WantedPool) bool { return p.Class.Name == name && p.Class.patched() })
 	})

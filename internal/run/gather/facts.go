@@ -14,6 +14,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -30,7 +31,7 @@ func lookUpFacts(ctx context.Context, c *state.Cluster, groups []*kops.InstanceG
 	if spec.AccountID, err = c.Account(ctx, c.AWS); err != nil {
 		return nil, err
 	}
-	if spec.History, err = publishedHistory(ctx, c, groups); err != nil {
+	if spec.History, err = publishedHistory(ctx, c); err != nil {
 		return nil, err
 	}
 	if c.Completed != nil && c.Completed.Spec.KubeAPIServer != nil {
@@ -44,7 +45,7 @@ func lookUpFacts(ctx context.Context, c *state.Cluster, groups []*kops.InstanceG
 	return &api.Facts{APIVersion: api.Version, Kind: api.FactsKind, Metadata: api.Metadata{Name: c.Name}, Spec: spec}, nil
 }
 
-func publishedHistory(ctx context.Context, c *state.Cluster, groups []*kops.InstanceGroup) (api.History, error) {
+func publishedHistory(ctx context.Context, c *state.Cluster) (api.History, error) {
 	last, err := c.LastPackage(ctx)
 	if err != nil {
 		return api.History{}, err
@@ -53,9 +54,7 @@ func publishedHistory(ctx context.Context, c *state.Cluster, groups []*kops.Inst
 	if err != nil {
 		return api.History{}, fmt.Errorf("the published package: %w", err)
 	}
-	earlier := published.Facts.History
-	earlier.Classes = history.ClassHistory(earlier, published.Objects, groups)
-	return earlier, nil
+	return history.Of(published), nil
 }
 
 func groupFacts(ctx context.Context, c *state.Cluster, group *kops.InstanceGroup) (api.GroupFacts, error) {
@@ -63,12 +62,15 @@ func groupFacts(ctx context.Context, c *state.Cluster, group *kops.InstanceGroup
 	if err != nil {
 		return facts, err
 	}
-	if name := cmp.Or(group.Spec.Image, facts.Image); name != "" {
+	if name := cmp.Or(strings.TrimSpace(group.Spec.Image), facts.Image); name != "" {
 		image, err := c.AWS.Image(ctx, name)
 		if err != nil {
 			return facts, fmt.Errorf("image %s: %w", name, err)
 		}
 		facts.RootDeviceName, facts.Architecture = aws.ToString(image.RootDeviceName), architectures[image.Architecture]
+		if nodegroup.ImageMoves(name) && image.ImageId != nil {
+			facts.ResolvedImage = api.ResolvedImage{Name: name, ID: *image.ImageId}
+		}
 	}
 	if machineType, _, _ := strings.Cut(group.Spec.MachineType, ","); machineType != "" {
 		if facts.GPU, err = c.AWS.HasGPU(ctx, machineType); err != nil {

@@ -1,0 +1,139 @@
+package nodepool
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
+)
+
+// NextForms returns the history with which to render again, if some object can leave its earlier defaults behind at no cost:
+// because it has no nodes, or because Karpenter replaces them anyway. It comes after spec.patches, which can be that reason.
+func (s Set) NextForms(facts api.FactsSpec) (next api.History, changed bool) {
+	next = facts.History
+	next.NodePools, next.NodeClasses = map[string]api.Form{}, map[string]api.Form{}
+	replaced := map[string]bool{}
+	for _, pool := range s.NodePools {
+		replaced[pool.Wanted.Name] = pool.replacesNodes(pool.Wanted.Form) || pool.Class.replacesNodes(pool.Class.Wanted.Form)
+	}
+	// These have nodes that the change leaves alone. Where the nodes are not known, any object may.
+	poolsKeeping, classesKeeping := map[string]bool{}, map[string]bool{}
+	for class, pools := range ptr.Deref(facts.Nodes, api.NodeFacts{}).PoolsByClass {
+		for _, pool := range pools {
+			poolsKeeping[pool], classesKeeping[class] = true, classesKeeping[class] || !replaced[pool]
+		}
+	}
+	for _, pool := range s.NodePools {
+		name := pool.Wanted.Name
+		isFree := replaced[name] || facts.Nodes != nil && !poolsKeeping[name]
+		form, moved := nextForm(pool.Wanted.Form, isFree, pool.Wanted.Unlisted, pool.Wanted.Config.Corrections)
+		if pool.WasPublishedAsItIs() {
+			form.CannotWork = history.AnySpec
+		}
+		next.NodePools[name], changed = form, changed || moved
+	}
+	for _, class := range s.Classes {
+		// Pools that the config does not have may use the class too, so only the cluster can say that none of its nodes stays.
+		wanted := class.Wanted
+		isFree := class.replacesNodes(wanted.Form) || facts.Nodes != nil && !classesKeeping[wanted.Name]
+		form, moved := nextForm(wanted.Form, isFree, wanted.Unlisted(), wanted.Corrections())
+		next.NodeClasses[wanted.Name], changed = form, changed || moved
+	}
+	return next, changed
+}
+
+// nextForm returns the form that an object should have, and whether that is another than it has.
+// The latest form of an object of kops's that has left the config is the one that kops gives it.
+func nextForm(form *history.Form, isFree, unlisted bool, corrections *bool) (next api.Form, moved bool) {
+	uncorrected := slices.Contains(form.InUse(), string(history.Uncorrected))
+	switch {
+	case !isFree || uncorrected && (unlisted || !ptr.Deref(corrections, true)):
+		return form.Form, false
+	case unlisted:
+		return api.Form{Keeps: []string{string(history.Uncorrected)}}, true
+	}
+	return api.Form{}, len(form.InUse()) > 0
+}
+
+// deliveredSpec returns the spec that the package has for the object: the whole, or the patch.
+func (o *Object) deliveredSpec() map[string]any {
+	return kube.SpecOf(cmp.Or(o.Patch, o.Final, o.Configured))
+}
+
+func (o *Object) describe(form api.Form) api.Form {
+	return history.Describe(form, o.Configured.GetKind(), o.deliveredSpec())
+}
+
+func (o *Object) replacesNodes(published *history.Form) bool {
+	return published.Hash != "" && history.Replaces(published.Form, o.describe(api.Form{}))
+}
+
+func (p *NodePool) specDigest() string {
+	return history.SpecDigest(p.deliveredSpec(), p.Class.deliveredSpec())
+}
+
+// WasPublishedAsItIs reports whether an earlier release published the pool and its class unchanged, whether or not they can work.
+func (p *NodePool) WasPublishedAsItIs() bool {
+	published := p.Wanted.Form.CannotWork
+	return published == history.AnySpec || published != "" && published == p.specDigest()
+}
+
+// RecordForms puts the form of each object in the history for the next render.
+// It has hashes only where they can matter, so that a change to any other pool leaves the history as it is.
+func (s Set) RecordForms(next *api.History) {
+	next.Version, next.NodePools, next.NodeClasses = history.Version, map[string]api.Form{}, map[string]api.Form{}
+	waiting := map[*Class]bool{}
+	for _, pool := range s.NodePools {
+		form := api.Form{Keeps: pool.Wanted.Form.InUse()}
+		if len(form.Keeps) > 0 || pool.Patch != nil {
+			form, waiting[pool.Class] = pool.describe(form), true
+		}
+		if pool.CannotWork {
+			form.CannotWork = pool.specDigest()
+		}
+		next.NodePools[pool.Wanted.Name] = form
+	}
+	for _, class := range s.Classes {
+		form := api.Form{Keeps: class.Wanted.Form.InUse()}
+		if len(form.Keeps) > 0 || class.Patch != nil || waiting[class] {
+			form = class.describe(form)
+		}
+		if slices.Contains(form.Keeps, string(history.SubnetsByGroupTag)) {
+			form.Subnets = subnetNames(class.Wanted.Group.Group)
+		}
+		next.NodeClasses[class.Wanted.Name] = form
+	}
+}
+
+// Notes says which pools keep earlier defaults that the user has not asked for, or that the facts cannot tell.
+func (s Set) Notes(facts api.FactsSpec) (notes []string) {
+	var kept, effects, guessed []string
+	for _, pool := range s.NodePools {
+		wanted := pool.Wanted
+		if facts.History.Version == 0 && wanted.Ours && wanted.Group.Facts.UserData != "" {
+			guessed = append(guessed, wanted.Name)
+		}
+		for _, d := range slices.Concat(wanted.Form.InUse(), wanted.Class.Form.InUse()) {
+			if wanted.Unlisted || wanted.Stopped() || d == string(history.Uncorrected) && wanted.Class.Corrections() != nil {
+				continue
+			}
+			kept, effects = append(kept, wanted.Name), append(effects, history.Effects[history.Default(d)])
+		}
+	}
+	if slices.Sort(effects); len(kept) > 0 {
+		notes = append(notes, fmt.Sprintf("so that no node is replaced for it, better defaults wait until these pools have no nodes, or those are replaced anyway: %s. Until then, %s",
+			display.List(slices.Compact(kept), 6), strings.Join(slices.Compact(effects), "; ")))
+	}
+	if len(guessed) > 0 {
+		notes = append(notes, fmt.Sprintf("the facts have no history, so these pools are written as new ones: %s. If they are published already, that may replace their nodes; "+
+			"to keep those, pass the facts.yaml of the published package, or use --name and --state", display.List(guessed, 6)))
+	}
+	return notes
+}
