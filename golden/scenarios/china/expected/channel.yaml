@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 7dd34a76923f388d6f77272af9e317b1c8d5c83dc03da8fb625c2f275cedf74e
+    manifestHash: 507ec5e6378443f8a79f269fe758f7c9522cf1ea0445e615f774875cfd300b39
     name: pools.kops-karpenter
     prune:
       kinds:

@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 4a7927bc19c5875d1197875915a4574fe03b11f4336128865f999289f77f8a09
+    manifestHash: 0aac242ba0cb30eb0c0110f435497c51ff6a5c536024231422020353fd8659fc
     name: patcher.kops-karpenter
     prune:
       kinds:

@@ -55,8 +55,17 @@ spec:
             updatePolicy: automatic
             usesNoneDNS: "true"
       version: 1
+    nodeClasses:
+      agents:
+        hash: v6/e4e7e0d6f37e
+        keeps:
+        - uncorrected
     nodeConfigs:
       agents: 6d6def2a4bcd677d
+    nodePools:
+      agents:
+        hash: v3/e3f69d9de166
     patchedGroups:
     - agents
+    version: 2
   kopsVersion: 1.36.2

@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 3690b1aee332b188375a830edf20e61c6aca846f68cb7f772f23cee417e609f2
+    manifestHash: 175f229e1e8518e4dc382a576390034ff329268b26a4c9dee27e7adc13a5ebd6
     name: pools.kops-karpenter
     prune:
       kinds:

@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 27da9c9991f1720e28f1d8cb3c71810f5b6b393bbbadd1dff08c2fea0bc77b57
+    manifestHash: 6dbfa17e0e485d7b9d675d701eb7a47e814362add5d79cd439dc7c45b8faa6c5
     name: patcher.kops-karpenter
     prune:
       kinds:
@@ -41,7 +41,7 @@ spec:
       addon.kops.k8s.io/name: patcher.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/added-pools.yaml
-    manifestHash: 07c1abd00e5c44d9a0854b963cb8572224216c5abbe85827b2eb3a22422f02ea
+    manifestHash: 9df727d80fe50455ad1324dda3b528b8c7c168d2585fc02183c383337b3fa417
     name: added-pools.kops-karpenter
     prune:
       kinds:

@@ -5,9 +5,6 @@ metadata:
 spec:
   accountID: "123456789012"
   history:
-    classes:
-      spot:
-        revision: 2
     kopsSpec:
       cluster:
         api.loadBalancer.class: Network
@@ -87,11 +84,38 @@ spec:
             updatePolicy: automatic
             usesNoneDNS: "true"
       version: 1
+    nodeClasses:
+      gpu:
+        hash: v6/e4e7e0d6f37e
+        keeps:
+        - uncorrected
+      spot: {}
+      workers:
+        hash: v6/e4e7e0d6f37e
+        keeps:
+        - uncorrected
     nodeConfigs:
       gpu: 4d28756e52b91b8e
       workers: a981e3aa4a72b1d1
+    nodePools:
+      ci: {}
+      gpu:
+        hash: v3/8b7a943e523f
+        keeps:
+        - uncorrected
+      spot: {}
+      team-a: {}
+      team-b: {}
+      team-c: {}
+      team-d: {}
+      team-e: {}
+      workers:
+        hash: v3/8b7a943e523f
+        keeps:
+        - uncorrected
     patchedGroups:
     - gpu
     - workers
     poolsBesideKops: true
+    version: 2
   kopsVersion: 1.36.2

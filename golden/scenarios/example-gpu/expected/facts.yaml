@@ -5,9 +5,6 @@ metadata:
 spec:
   accountID: "123456789012"
   history:
-    classes:
-      gpu:
-        revision: 2
     kopsSpec:
       cluster:
         api.loadBalancer.class: Network
@@ -40,6 +37,11 @@ spec:
             updatePolicy: automatic
             usesNoneDNS: "true"
       version: 1
+    nodeClasses:
+      gpu: {}
     nodeConfigs:
       gpu: 8e6a924fdbbe70ff
+    nodePools:
+      gpu: {}
+    version: 2
   kopsVersion: 1.37.0

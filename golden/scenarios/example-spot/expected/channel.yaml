@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: ae4faeb04bbb4ff29b4fa81e316017b34003ce4306a2fd4e4005d6efa47b5575
+    manifestHash: 44e2b838ebf4498244e9b7ce90ca21a993fa2a7b73d2dd9611efb669f60817a9
     name: pools.kops-karpenter
     prune:
       kinds:

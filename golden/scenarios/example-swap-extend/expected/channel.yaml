@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: eacf719eb7d35c489c0dccbccc2099f309a01e9b6aef9637f9500abb1b39aa6c
+    manifestHash: a1786074d11a6796762948a9f5a15739e19989d35e8bbe0b139fc2a409570251
     name: patcher.kops-karpenter
     prune:
       kinds:

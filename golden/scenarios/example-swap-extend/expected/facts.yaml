@@ -36,13 +36,14 @@ spec:
             associatePublicIP: "true"
             clusterDNSDomain: cluster.local
             hooks[0][0].before[0]: (hidden) 8e8e
-            hooks[0][0].manifest: (hidden) 5882
+            hooks[0][0].manifest: (hidden) 4c6b
             hooks[0][0].name: (hidden) dc4e
             kopsVersion: 1.36.2
             kubelet.anonymousAuth: "false"
             kubelet.failSwapOn: "false"
             kubelet.featureGates.MemoryQoS: "true"
             kubelet.memorySwapBehavior: LimitedSwap
+            kubelet.systemReserved.ephemeral-storage: 8Gi
             kubernetesVersion: 1.34.3
             networking.cilium: '{}'
             nodeLabels.node-role.kubernetes.io/node: ""
@@ -55,8 +56,19 @@ spec:
             updatePolicy: automatic
             usesNoneDNS: "true"
       version: 1
+    nodeClasses:
+      swap:
+        hash: v6/e4e7e0d6f37e
+        keeps:
+        - uncorrected
     nodeConfigs:
       swap: (hidden)
+    nodePools:
+      swap:
+        hash: v3/8b7a943e523f
+        keeps:
+        - uncorrected
     patchedGroups:
     - swap
+    version: 2
   kopsVersion: 1.36.2

@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 686c90f6e03bc9df1f2e2fcd26ea4e0b5ac8ad9605085622ed251bcd8a69c904
+    manifestHash: 9be664525106a3153dd7e96f797fbb80b7d3cc80bbb9639412942649cce54bd8
     name: pools.kops-karpenter
     prune:
       kinds:

@@ -5,9 +5,6 @@ metadata:
 spec:
   accountID: "123456789012"
   history:
-    classes:
-      swap:
-        revision: 2
     kopsSpec:
       cluster:
         api.loadBalancer.class: Network
@@ -28,13 +25,14 @@ spec:
           replaces:
             clusterDNSDomain: cluster.local
             hooks[0][0].before[0]: (hidden) 8e8e
-            hooks[0][0].manifest: (hidden) 5882
+            hooks[0][0].manifest: (hidden) 4c6b
             hooks[0][0].name: (hidden) dc4e
             kopsVersion: 1.37.0
             kubelet.anonymousAuth: "false"
             kubelet.failSwapOn: "false"
             kubelet.featureGates.MemoryQoS: "true"
             kubelet.memorySwapBehavior: LimitedSwap
+            kubelet.systemReserved.ephemeral-storage: 8Gi
             kubelet.taints: karpenter.sh/unregistered=:NoExecute
             kubernetesVersion: 1.34.3
             networking.cilium: '{}'
@@ -42,6 +40,11 @@ spec:
             updatePolicy: automatic
             usesNoneDNS: "true"
       version: 1
+    nodeClasses:
+      swap: {}
     nodeConfigs:
       swap: (hidden)
+    nodePools:
+      swap: {}
+    version: 2
   kopsVersion: 1.37.0

@@ -41,7 +41,7 @@ spec:
       addon.kops.k8s.io/name: patcher.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: b5c096a384a2b633b01724a5303bed588156ee1ef779188c4b98cf396c3decba
+    manifestHash: 23beb023698a30d7bca368cf97095b09622cee1d2ab056e843e895284dda7fdd
     name: pools.kops-karpenter
     prune:
       kinds:

@@ -51,4 +51,5 @@ spec:
       version: 1
     nodeConfigs:
       workers: e828a94dce27bb70
+    version: 2
   kopsVersion: 1.36.2

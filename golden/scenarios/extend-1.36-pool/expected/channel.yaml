@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 63ab4fc51d3320b684101afc9981d7e7d9b9644db521bd5d94c096c7d37e5af3
+    manifestHash: dc29340f811648f02e9e139740c5c81a345bae2db792cc1dbe3fc17dd248d555
     name: patcher.kops-karpenter
     prune:
       kinds:

@@ -49,10 +49,19 @@ spec:
             updatePolicy: automatic
             usesNoneDNS: "true"
       version: 1
+    nodeClasses:
+      workers:
+        hash: v6/e4e7e0d6f37e
+        keeps:
+        - uncorrected
     nodeConfigs:
       workers: e828a94dce27bb70
+    nodePools:
+      workers:
+        hash: v3/d22da7fbf002
     patchedGroups:
     - workers
+    version: 2
   instanceGroups:
     workers:
       rootDeviceName: /dev/sda1

@@ -51,4 +51,5 @@ spec:
       version: 1
     nodeConfigs:
       workers: b03878a4ab3e0393
+    version: 2
   kopsVersion: 1.37.0

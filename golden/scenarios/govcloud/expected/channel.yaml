@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 81f276e3b5e6473c00204288554ab90c262f63ed10ea1464d7c2792213ea7ee3
+    manifestHash: 637bf182e3a1237e77c4b28f18af6393666da87841270d80017cf98e1eaaab81
     name: pools.kops-karpenter
     prune:
       kinds:

@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 916040729f61b08d6dfa8118a2ebb47373fd8102129593f9700979d679039b89
+    manifestHash: a41a185b74fe797490f5a635dea37d583e64ca55a0223bc3a727962753cd1bfa
     name: pools.kops-karpenter
     prune:
       kinds:

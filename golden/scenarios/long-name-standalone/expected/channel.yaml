@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: 09e5a53e65e5b72d23e079f0d73cedbb5b84e60468baa5f8a3a0d05f93b9a769
+    manifestHash: a402a6cedb0b8e1285dd6e7c40fb265de84ab12a3551aac7536a0e6f6d7f359c
     name: pools.kops-karpenter
     prune:
       kinds:

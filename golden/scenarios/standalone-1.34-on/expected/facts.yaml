@@ -5,9 +5,6 @@ metadata:
 spec:
   accountID: "123456789012"
   history:
-    classes:
-      workers:
-        revision: 2
     kopsSpec:
       cluster:
         api.loadBalancer.class: Network
@@ -36,8 +33,13 @@ spec:
             updatePolicy: automatic
             usesNoneDNS: "true"
       version: 1
+    nodeClasses:
+      workers: {}
     nodeConfigs:
       workers: d374577e00ac2b90
+    nodePools:
+      workers: {}
+    version: 2
   instanceGroups:
     workers:
       rootDeviceName: /dev/sda1

@@ -81,7 +81,7 @@ spec:
       addon.kops.k8s.io/name: controller.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/pools.yaml
-    manifestHash: ec38217a74c06a583b11872ce99f108ed102c90d2f187c5cd396e74987dae5e3
+    manifestHash: a16cf1c214eb7890eb8e55358d6fc44d3f39d020a6a0f42db11b5d4a88048d04
     name: pools.kops-karpenter
     prune:
       kinds:

@@ -107,19 +107,6 @@ data:
     kind: EC2NodeClass
     metadata:
       name: agents
-    spec:
-      kubelet:
-        evictionHard:
-          imagefs.available: 10%
-          imagefs.inodesFree: 5%
-          memory.available: 100Mi
-          nodefs.available: 10%
-          nodefs.inodesFree: 5%
-        kubeReserved:
-          cpu: "0"
-          ephemeral-storage: "0"
-          memory: "0"
-        maxPods: 110
     ---
     apiVersion: karpenter.sh/v1
     kind: NodePool

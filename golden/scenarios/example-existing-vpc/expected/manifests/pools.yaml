@@ -65,6 +65,7 @@ spec:
       labels:
         node-role.kubernetes.io/node: ""
     spec:
+      expireAfter: Never
       nodeClassRef:
         group: karpenter.k8s.aws
         kind: EC2NodeClass
@@ -86,4 +87,3 @@ spec:
         operator: In
         values:
         - on-demand
-      terminationGracePeriod: 24h

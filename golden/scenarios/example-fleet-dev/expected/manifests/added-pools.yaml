@@ -15,6 +15,7 @@ spec:
         example.com/workload: ci
         node-role.kubernetes.io/node: ""
     spec:
+      expireAfter: Never
       nodeClassRef:
         group: karpenter.k8s.aws
         kind: EC2NodeClass
@@ -45,7 +46,6 @@ spec:
       - effect: NoSchedule
         key: example.com/workload
         value: ci
-      terminationGracePeriod: 24h
 ---
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
@@ -92,7 +92,10 @@ spec:
   subnetSelectorTerms:
   - tags:
       KubernetesCluster: dev.example.com
-      kops.k8s.io/instance-group/workers: "true"
+      Name: eu-west-1a.dev.example.com
+  - tags:
+      KubernetesCluster: dev.example.com
+      Name: eu-west-1b.dev.example.com
   tags:
     KubernetesCluster: dev.example.com
     Name: workers.dev.example.com
@@ -121,6 +124,7 @@ spec:
       labels:
         node-role.kubernetes.io/node: ""
     spec:
+      expireAfter: Never
       nodeClassRef:
         group: karpenter.k8s.aws
         kind: EC2NodeClass
@@ -149,7 +153,6 @@ spec:
       startupTaints:
       - effect: NoSchedule
         key: node.cilium.io/agent-not-ready
-      terminationGracePeriod: 24h
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool
@@ -167,6 +170,7 @@ spec:
         example.com/team: a
         node-role.kubernetes.io/node: ""
     spec:
+      expireAfter: Never
       nodeClassRef:
         group: karpenter.k8s.aws
         kind: EC2NodeClass
@@ -195,7 +199,6 @@ spec:
       - effect: NoSchedule
         key: example.com/team
         value: a
-      terminationGracePeriod: 24h
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool
@@ -213,6 +216,7 @@ spec:
         example.com/team: b
         node-role.kubernetes.io/node: ""
     spec:
+      expireAfter: Never
       nodeClassRef:
         group: karpenter.k8s.aws
         kind: EC2NodeClass
@@ -241,7 +245,6 @@ spec:
       - effect: NoSchedule
         key: example.com/team
         value: b
-      terminationGracePeriod: 24h
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool
@@ -259,6 +262,7 @@ spec:
         example.com/team: c
         node-role.kubernetes.io/node: ""
     spec:
+      expireAfter: Never
       nodeClassRef:
         group: karpenter.k8s.aws
         kind: EC2NodeClass
@@ -287,7 +291,6 @@ spec:
       - effect: NoSchedule
         key: example.com/team
         value: c
-      terminationGracePeriod: 24h
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool
@@ -305,6 +308,7 @@ spec:
         example.com/team: d
         node-role.kubernetes.io/node: ""
     spec:
+      expireAfter: Never
       nodeClassRef:
         group: karpenter.k8s.aws
         kind: EC2NodeClass
@@ -333,7 +337,6 @@ spec:
       - effect: NoSchedule
         key: example.com/team
         value: d
-      terminationGracePeriod: 24h
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool
@@ -351,6 +354,7 @@ spec:
         example.com/team: e
         node-role.kubernetes.io/node: ""
     spec:
+      expireAfter: Never
       nodeClassRef:
         group: karpenter.k8s.aws
         kind: EC2NodeClass
@@ -379,4 +383,3 @@ spec:
       - effect: NoSchedule
         key: example.com/team
         value: e
-      terminationGracePeriod: 24h

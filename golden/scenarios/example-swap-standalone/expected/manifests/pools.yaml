@@ -34,6 +34,8 @@ spec:
       ephemeral-storage: "0"
       memory: "0"
     maxPods: 110
+    systemReserved:
+      ephemeral-storage: 8Gi
   securityGroupSelectorTerms:
   - tags:
       KubernetesCluster: swap-standalone.example.com
@@ -69,6 +71,7 @@ spec:
       labels:
         node-role.kubernetes.io/node: ""
     spec:
+      expireAfter: Never
       nodeClassRef:
         group: karpenter.k8s.aws
         kind: EC2NodeClass
@@ -93,4 +96,3 @@ spec:
       startupTaints:
       - effect: NoSchedule
         key: node.cilium.io/agent-not-ready
-      terminationGracePeriod: 24h

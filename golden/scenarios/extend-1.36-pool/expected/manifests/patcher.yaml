@@ -107,19 +107,6 @@ data:
     kind: EC2NodeClass
     metadata:
       name: workers
-    spec:
-      kubelet:
-        evictionHard:
-          imagefs.available: 10%
-          imagefs.inodesFree: 5%
-          memory.available: 100Mi
-          nodefs.available: 10%
-          nodefs.inodesFree: 5%
-        kubeReserved:
-          cpu: "0"
-          ephemeral-storage: "0"
-          memory: "0"
-        maxPods: 110
     ---
     apiVersion: karpenter.sh/v1
     kind: NodePool
@@ -128,6 +115,7 @@ data:
     spec:
       template:
         spec:
+          expireAfter: Never
           terminationGracePeriod: 24h
       weight: 10
 kind: ConfigMap

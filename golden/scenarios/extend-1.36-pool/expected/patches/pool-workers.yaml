@@ -2,19 +2,6 @@ apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
 metadata:
   name: workers
-spec:
-  kubelet:
-    evictionHard:
-      imagefs.available: 10%
-      imagefs.inodesFree: 5%
-      memory.available: 100Mi
-      nodefs.available: 10%
-      nodefs.inodesFree: 5%
-    kubeReserved:
-      cpu: "0"
-      ephemeral-storage: "0"
-      memory: "0"
-    maxPods: 110
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool
@@ -23,5 +10,6 @@ metadata:
 spec:
   template:
     spec:
+      expireAfter: Never
       terminationGracePeriod: 24h
   weight: 10
