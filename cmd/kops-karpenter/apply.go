@@ -24,7 +24,7 @@ It runs each as often as the change needs, waits for the control plane, applies 
 revokes in AWS what is no longer used. It rolls nothing. If it is stopped, run it again.
 Flags after -- go to kops update cluster, but for those that would make it a partial update.
 kops leaves your kubeconfig as it is, unless one of them asks otherwise.
-Do not use it on a cluster that Terraform manages.`,
+It refuses a cluster that Terraform manages: use update there.`,
 		Example: `  # Turn on interruption handling: preview, then apply
   kops-karpenter apply --name prod.example.com --state s3://state --interruption
   kops-karpenter apply --name prod.example.com --state s3://state --interruption --yes
@@ -45,6 +45,7 @@ Do not use it on a cluster that Terraform manages.`,
 	f.input.registerLive(cmd)
 	f.change.register(cmd)
 	f.change.registerPublishing(cmd)
+	f.change.registerSwitchTarget(cmd)
 	f.change.registerTimeout(cmd, "how long to wait for the control plane, and for the controller to roll")
 	cmd.Flags().StringVar(&f.kops.Path, "kops", "kops", "the kops program to run")
 	return cmd

@@ -32,10 +32,15 @@ func (f *changeFlags) registerTimeout(cmd *cobra.Command, usage string) {
 }
 
 func (f *changeFlags) registerTarget(cmd *cobra.Command, usage string) {
-	f.Target = plan.Direct
-	cmd.Flags().Var((*targetFlag)(&f.Target), "target", usage+": direct or terraform")
+	cmd.Flags().Var((*targetFlag)(&f.Target), "target", usage+": direct or terraform (default: as before, or else as for kops's own resources)")
+	f.Target = plan.Recorded
+	f.registerSwitchTarget(cmd)
 	targets := []string{string(plan.Direct), string(plan.Terraform)}
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("target", cobra.FixedCompletions(targets, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func (f *changeFlags) registerSwitchTarget(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.SwitchTarget, "switch-target", false, "take our AWS resources from Terraform, or hand them to it")
 }
 
 // runFor returns the run that the flags describe.

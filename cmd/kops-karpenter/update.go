@@ -46,7 +46,7 @@ saying what to run next. If it is stopped, run it again. Run it after every kops
 	f.change.register(cmd)
 	f.change.registerPublishing(cmd)
 	f.change.registerTarget(cmd, "who changes the AWS resources")
-	cmd.Flags().StringVar(&f.change.Out, "out", "out", "with --target terraform, write the package to this folder, under its cluster's name")
+	cmd.Flags().StringVar(&f.change.Out, "out", "", "with --target terraform, write the package to this folder, under its cluster's name (default: as before, or else out)")
 	cmd.Flags().StringSliceVar(&f.failOn, "fail-on", nil, "change nothing, and exit with status 2, if any of these applies, or may: "+diff.ConsequenceFlags())
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "wait until the cluster has what is published and, with --yes, then revoke")
 	f.change.registerTimeout(cmd, "with --wait, how long to wait for the control plane, and for the controller to roll")

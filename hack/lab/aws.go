@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
@@ -47,6 +48,12 @@ func (l *Lab) StartAWS() {
 		_, err := l.s3().CreateBucket(context.Background(), &s3.CreateBucketInput{Bucket: &bucket})
 		l.check(err)
 	}
+	// An account has this role once anyone has used spot instances in it.
+	_, err := iam.NewFromConfig(l.AWS).CreateRole(context.Background(), &iam.CreateRoleInput{
+		RoleName: new("AWSServiceRoleForEC2Spot"), Path: new("/aws-service-role/spot.amazonaws.com/"),
+		AssumeRolePolicyDocument: new(`{"Statement": [{"Effect": "Allow", "Principal": {"Service": "spot.amazonaws.com"}, "Action": "sts:AssumeRole"}]}`),
+	})
+	l.check(err)
 }
 
 // ReadS3 returns the object at an s3:// URL, and whether there is one.

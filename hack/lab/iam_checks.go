@@ -64,7 +64,7 @@ func (c *call) checks(ctx context.Context, config aws.Config) ([]Check, error) {
 		err = d.useKey(c.parameters.Get("KeyId"), nil, c.action())
 	case "ssm":
 		d.ssm()
-	case "pricing":
+	case "autoscaling", "pricing":
 		d.add(c.action(), "*")
 	case "sts":
 		if c.operation != "GetCallerIdentity" { // which needs no permission

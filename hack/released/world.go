@@ -70,6 +70,8 @@ func serveEC2(w http.ResponseWriter, r *http.Request) {
 	answer := map[string]string{
 		"DescribeImages":          "<imagesSet><item><imageId>" + image + "</imageId><rootDeviceName>/dev/sda1</rootDeviceName><architecture>x86_64</architecture></item></imagesSet>",
 		"DescribeInstanceTypes":   "<instanceTypeSet><item><instanceType>m6i.large</instanceType></item></instanceTypeSet>",
+		"DescribeSubnets":         "<subnetSet><item><subnetId>subnet-1</subnetId></item></subnetSet>",
+		"DescribeSecurityGroups":  "<securityGroupInfo><item><groupId>sg-1</groupId></item></securityGroupInfo>",
 		"DescribeLaunchTemplates": "<launchTemplates><item><launchTemplateName>workers." + clusterName + "</launchTemplateName></item></launchTemplates>",
 		"DescribeLaunchTemplateVersions": "<launchTemplateVersionSet><item><launchTemplateData><userData>" +
 			base64.StdEncoding.EncodeToString([]byte(userData())) + "</userData></launchTemplateData></item></launchTemplateVersionSet>",

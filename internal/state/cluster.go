@@ -8,6 +8,7 @@ import (
 	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
@@ -27,6 +28,8 @@ type Cluster struct {
 	Repair bool
 	// ConfigAssumed is set by a render for which no config was given and none was stored.
 	ConfigAssumed bool
+	// Config is set by a render to the config that it used, as that is written.
+	Config yamldoc.Place
 	// Overridden names the objects that the user's files set differently from the state store.
 	Overridden []string
 }

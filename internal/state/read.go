@@ -75,7 +75,7 @@ func ForStatus() Wanted {
 // ForPlan is what a Plan towards a package needs. An empty package is the one that `delete` wants.
 func ForPlan(next *contents.Package) Wanted {
 	return Wanted{next: next, stages: [][]step{
-		{(*reader).readObjects, (*reader).readNodesAtRisk, (*reader).readResources, (*reader).readUsersRole, (*reader).readUserData},
+		{(*reader).readObjects, (*reader).readNodesAtRisk, (*reader).readResources, (*reader).readUsersRole, (*reader).readUserData, (*reader).readPrerequisites},
 	}}
 }
 
@@ -162,6 +162,7 @@ func (r *reader) open(ctx context.Context) error {
 		return err
 	}
 	r.Account = after(r.Account.Err, awsSource, func() (names.Account, error) { return r.Account.Value, r.verifyAccount(ctx) })
+	r.readTargets(ctx)
 	return nil
 }
 

@@ -54,6 +54,8 @@ type State struct {
 	Neighbors    Part[Neighbors]
 	Applied      Part[map[string]Applied] // by the addon's name
 	Patcher      Part[*Patcher]
+	// HasServiceMonitorCRD is read if the package to come has a ServiceMonitor.
+	HasServiceMonitorCRD Part[bool]
 	// Labelled has the objects with our label, but for pools and classes.
 	Labelled Part[[]*unstructured.Unstructured]
 	Pools    Part[[]Pool]
@@ -73,6 +75,8 @@ type State struct {
 
 	// From AWS. All of it is unknown until the credentials have proved to be for the cluster's account.
 	Account Part[names.Account]
+	// KopsTarget is the target that kops made the cluster with. It is empty while the control plane has no autoscaling group.
+	KopsTarget Part[store.Target]
 	// Resources is how our resources differ from the package that the State was read for, or else from the published one.
 	Resources   Part[Resources]
 	Instances   Part[map[string]Instance] // by ID
@@ -83,6 +87,10 @@ type State struct {
 	Role        Part[*Role]
 	// UsersRole is the role of the user's that the package to come gives to the controller.
 	UsersRole Part[*Role]
+	// NewTerms has what the new or changed selector terms of the package to come find, by the name of their class.
+	NewTerms Part[map[string]cloud.Selection]
+	// HasSpotRole is read if that package has a pool that newly asks for spot instances.
+	HasSpotRole Part[bool]
 	// Remains names what AWS still has of a cluster that is not in the state store. It shows that the cluster exists.
 	Remains Part[[]string]
 }
@@ -124,6 +132,7 @@ type Folder struct {
 	// HistoryLags is set if a run has stopped between switching the channel and noting that in the history.
 	HistoryLags bool
 	Retirement  store.Retirement
+	Target      store.TargetRecord
 	// HandoverPending is set from a move to standalone mode until the patches of extend mode are removed.
 	HandoverPending bool
 }

@@ -97,10 +97,11 @@ func describeFolder(ctx context.Context, f *store.Folder) (Folder, error) {
 	lags, historyErr := f.HistoryLags(ctx)
 	retirement, retirementErr := f.Retirement(ctx)
 	handover, handoverErr := f.HandingOver(ctx)
+	target, targetErr := f.Target(ctx)
 	return Folder{
-		ChannelURL: f.ChannelURL(), Exists: f.Exists(), Serving: f.Serving(), Revision: f.Revision(), Damage: f.Damage,
+		ChannelURL: f.ChannelURL(), Exists: f.Exists(), Serving: f.Serving(), Revision: f.Revision(), Damage: f.Damage, Target: target,
 		LeftPools: f.LeftPools(), HasUnusedFiles: len(unused) > 0, HistoryLags: lags, Retirement: retirement, HandoverPending: handover,
-	}, cmp.Or(unusedErr, historyErr, retirementErr, handoverErr)
+	}, cmp.Or(unusedErr, historyErr, retirementErr, handoverErr, targetErr)
 }
 
 func (r *reader) published() (*contents.Package, error) {

@@ -3,9 +3,7 @@
 package iam_test
 
 import (
-	"fmt"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
@@ -25,18 +23,25 @@ func blocks(name, language string) (found []string) {
 	return found
 }
 
-// operatorPolicies are those of docs/permissions.md: its JSON, and on any resource the actions that its tables add.
-func operatorPolicies(s *scene) lab.Policies {
+// operatorPolicies are those of docs/permissions.md that have one of the headings, for the lab's cluster.
+func operatorPolicies(s *scene, headings ...string) lab.Policies {
 	policies := lab.Policies{}
-	for i, block := range blocks("permissions.md", "json") {
-		policies[fmt.Sprint("documented-", i)] = []byte(strings.NewReplacer("prod.", "lab.", "prod-", "lab-").Replace(block))
-	}
-	actions := regexp.MustCompile("(?m)(?:^\\| |, )`((?:autoscaling|ec2|events|iam|kms|sqs|ssm):[A-Z]\\w+)`").FindAllStringSubmatch(page("permissions.md"), -1)
-	if len(policies) == 0 || len(actions) == 0 {
-		s.t.Fatal("docs/permissions.md has no policies or no tables")
-	}
-	for _, action := range actions {
-		policies[action[1]] = fmt.Appendf(nil, `{"Version": "2012-10-17", "Statement": {"Effect": "Allow", "Action": %q, "Resource": "*"}}`, action[1])
+	for _, heading := range headings {
+		_, section, _ := strings.Cut(page("permissions.md"), "\n### "+heading+"\n")
+		_, block, found := strings.Cut(section, "```json\n")
+		if !found {
+			s.t.Fatalf("docs/permissions.md has no policy under %q", heading)
+		}
+		block, _, _ = strings.Cut(block, "```")
+		policies[heading] = []byte(strings.NewReplacer("prod.", "lab.", "prod-", "lab-").Replace(block))
 	}
 	return policies
 }
+
+// The headings of the policies in docs/permissions.md.
+const (
+	lookUp         = "Look up the cluster"
+	readResources  = "Read our resources"
+	writeResources = "Write our resources"
+	diagnose       = "Diagnose"
+)

@@ -48,7 +48,7 @@ func TestStandalone(t *testing.T) {
 	batch := s.Edited(spec[strings.LastIndex(spec, "---\n"):], "name: workers", "name: batch")
 	s.CreateCluster(lab.Kops137, s.withVolumeKey(spec, volumeKey)+batch)
 	s.StartKubernetes()
-	operator := s.RecordCalls(operatorPolicies(s))
+	operator := s.RecordCalls(operatorPolicies(s, lookUp, readResources, writeResources, diagnose))
 	asOperator := func(cmd *lab.Command) *lab.Command {
 		cmd.Env["AWS_ENDPOINT_URL"] = operator.Endpoint
 		return cmd

@@ -57,6 +57,7 @@ var ShippedKinds = []Kind{
 // Kinds adds to ShippedKinds and ExtraKinds those that we only read.
 var Kinds = append(withExtraKinds(func(string) bool { return true }),
 	newKind(NodeClaim, "karpenter.sh/v1", "nodeclaims", false),
+	newKind("Node", "v1", "nodes", false),
 	newKind("Pod", "v1", "pods", true),
 	newKind("Secret", "v1", "secrets", true),
 	newKind(CRD, "apiextensions.k8s.io/v1", "customresourcedefinitions", false),

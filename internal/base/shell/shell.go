@@ -28,10 +28,15 @@ type Commands struct {
 	Kubeconfig, Context string
 	// ContextIsCurrent is set if Context is the kubeconfig's current one.
 	ContextIsCurrent bool
+	// UsesTerraform is set if Terraform manages our AWS resources, and KopsUsesTerraform if it manages the cluster's.
+	UsesTerraform, KopsUsesTerraform bool
 }
 
 // Ours writes a command of kops-karpenter, such as "apply" or "doctor node".
 func (c Commands) Ours(command string, args ...string) string {
+	if command == "apply" && (c.UsesTerraform || c.KopsUsesTerraform) {
+		command = "update" // `apply` changes AWS itself. This one follows the recorded target, and says how to run kops.
+	}
 	flags := c.storeFlags()
 	// Commands that only report take the current context by default, and the others the one that has the cluster's name.
 	switch name, _, _ := strings.Cut(command, " "); name {
@@ -46,6 +51,10 @@ func (c Commands) Ours(command string, args ...string) string {
 
 // Kops writes a command of kops, such as "update cluster". kops has no flag for a kubeconfig, and reads the variable.
 func (c Commands) Kops(command string, args ...string) string {
+	if command == "update cluster" && c.KopsUsesTerraform {
+		// --yes would make the changes outside the Terraform state.
+		args = append(slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == "--yes" }), "--target", "terraform")
+	}
 	line := "kops " + command + " " + Words(append(c.storeFlags(), args...)...)
 	if c.Kubeconfig != "" {
 		return "KUBECONFIG=" + Words(c.Kubeconfig) + " " + line

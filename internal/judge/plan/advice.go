@@ -73,10 +73,10 @@ func adviseKops(s *Situation) (d Decision) {
 	}
 	switch text, commands := "Have "+kops+" "+strings.Join(reasons, " and "), s.kopsUpdate(); {
 	case len(reasons) == 0:
-	case s.Target == Terraform:
+	case s.Commands.KopsUsesTerraform:
 		d.advise(text+", with your usual --out:", commands[0])
 		d.advise("Apply what kops has written:", commands[1])
-	case s.Target == Existing:
+	case s.KopsTarget.Err != nil:
 		d.advise(text+". If Terraform manages the cluster, use --target terraform in place of --yes, and apply:", commands[0])
 	default:
 		d.advise(text+":", commands[0])
@@ -144,27 +144,23 @@ func adviseFinishing(s *Situation, held hold, unpatch *Step) (d Decision) {
 	return d
 }
 
-// again is the command that goes on from here. An update needs no input, since the config is stored.
+// again is the command that goes on from here. An update needs no input, since the config and the target are stored.
 func again(s *Situation, cloudOnly bool) string {
 	flags := []string{"--yes"}
 	if cloudOnly {
 		flags = []string{"--cloudonly", "--yes"}
 	}
-	switch s.Target {
-	case Direct:
-		return s.Commands.Ours("update", flags...)
-	case Terraform:
-		return s.Commands.Ours("update", append([]string{"--target", string(Terraform), "--out", s.Out}, flags...)...)
-	default:
+	if s.Target == Existing {
 		return s.Commands.Ours("publish "+shell.Words(s.Spec.Value.OurChannel), flags...)
 	}
+	return s.Commands.Ours("update", flags...)
 }
 
 func adviseTerraform(s *Situation) (d Decision) {
 	hasModule := slices.ContainsFunc(slices.Collect(maps.Keys(s.Next.Files)), func(name string) bool { return strings.HasPrefix(name, addons.TerraformDir) })
 	switch {
 	case s.Target == Existing:
-		d.advise("Apply the package's Terraform module, or run `kops-karpenter update`, to remove from AWS what is no longer used.", "")
+		d.advise("Remove from AWS what is no longer used:", s.Commands.Ours("apply", "--yes"))
 	case hasModule:
 		d.advise("Apply the Terraform configuration that includes the module "+filepath.Join(s.PackageDir(), addons.TerraformDir)+".", "")
 	default:

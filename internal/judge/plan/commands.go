@@ -25,12 +25,12 @@ func (s *Situation) rollControlPlane() string {
 }
 
 // kopsUpdate returns the commands that have kops update the cluster.
-// Where Terraform manages it, --yes would make changes outside the Terraform state.
 func (s *Situation) kopsUpdate() commands {
-	if s.Target == Terraform {
-		return commands{s.Commands.Kops("update cluster", "--target", "terraform"), "terraform apply"}
+	update := commands{s.Commands.Kops("update cluster", "--yes")}
+	if s.Commands.KopsUsesTerraform {
+		return append(update, "terraform apply")
 	}
-	return commands{s.Commands.Kops("update cluster", "--yes")}
+	return update
 }
 
 // commands are to be run in order.

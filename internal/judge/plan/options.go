@@ -3,25 +3,31 @@ package plan
 import (
 	"time"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
-// A Target says who makes the AWS resources.
-type Target string
+// A Target says who changes our AWS resources.
+type Target = store.Target
 
 // The targets.
 const (
-	Direct    Target = "direct"
-	Terraform Target = "terraform"
-	// Existing means that they must be there already, as for `publish`.
+	Direct    = store.Direct
+	Terraform = store.Terraform
+	// Recorded means that the user has named none, so it is the one that the cluster has had until now.
+	Recorded Target = "recorded"
+	// Existing means that the resources must be there already, as for `publish`.
 	Existing Target = ""
 )
 
 // Options are what the user has asked for, or allowed.
 type Options struct {
 	Target Target
-	// Out is the folder under which the Terraform target writes the package.
+	// Out is the folder under which the Terraform target writes the package. The default is the recorded one, or else "out".
 	Out string
+	// SwitchTarget allows a Target other than the recorded one.
+	SwitchTarget bool
 
 	AllowPoolDeletion bool
 	// Adopt allows taking over someone else's pool or class, although that replaces nodes.
@@ -38,6 +44,8 @@ type Options struct {
 	Details bool
 	// ConfigAssumed says that the package has an empty config, since none was given and none was found.
 	ConfigAssumed bool
+	// Config is the config as it is written, if the package has just been rendered from one.
+	Config yamldoc.Place
 
 	// Now is the time of the Plan. A Run takes the present, unless it is set.
 	Now time.Time

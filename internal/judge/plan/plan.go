@@ -41,13 +41,15 @@ func Make(next *contents.Package, found *state.State, o Options) *Plan {
 // update grants before it publishes, and revokes last. So whichever controller runs, it has what it needs.
 func (p *Plan) update(s *Situation) {
 	p.add(checkPackage(s))       // it was rendered for this cluster as it is now, and nodes can boot from it
+	p.add(guardTarget(s))        // what Terraform manages is left to Terraform
 	p.add(guardPools(s))         // no pool goes without --allow-pool-deletion
 	p.add(guardReturnToKops(s))  // nor one that others have applied
 	p.add(guardClassesOfKops(s)) // each pool of ours has its class
 	p.add(guardPatches(s))       // no patch is left behind
 	p.add(guardController(s))    // the cluster gets no second Karpenter
 	p.add(checkUsersRole(s))     // a role of the user's exists, and allows what the controller needs
-	p.add(warnOfLeftOut(s))      // settings that the stored config has, and this one does not mention
+	p.add(guardLeftOut(s))       // a setting is not turned off by being left out of the config
+	p.add(checkPrerequisites(s)) // what a new or changed pool or ServiceMonitor needs exists
 	p.foresee(consequences(s))   // what happens to nodes; no takeover replaces any without --adopt
 	p.add(warnAboutUserData(s))  // nodes that cannot boot now, or will not after the next run of kops
 	p.add(warnAboutConflicts(s)) // fields that another manager keeps from the patcher
@@ -59,7 +61,8 @@ func (p *Plan) update(s *Situation) {
 	held := findHold(s)       // what the old package needed, and whether the cluster may still use it
 	p.Hold = held.reason
 
-	p.add(grant(s, held)) // create and widen in AWS
+	p.add(recordTarget(s)) // for later runs
+	p.add(grant(s, held))  // create and widen in AWS
 	if s.AwaitsTerraform() {
 		p.add(adviseTerraform(s))
 		p.advise("Run this command again. It publishes nothing until AWS has what the controller needs.", "")
@@ -87,11 +90,13 @@ func (p *Plan) delete(s *Situation) {
 	if !p.add(requireOthersGone(s)) { // what others deliver is not ours to delete
 		return
 	}
+	p.add(guardTarget(s))     // what Terraform manages is left to Terraform
 	p.add(stopDelivery(s))    // so that the control plane does not make again what is deleted
 	p.add(removeNodes(s))     // while Karpenter still runs to drain them
 	p.add(removeObjects(s))   // the controller, or the patcher and its patches
 	p.add(removeResources(s)) // in AWS, once no controller uses them
 	p.add(removePackage(s))
+	p.add(forgetTarget(s))
 }
 
 // MakeCopy plans to publish a package in a folder that no known cluster reads.
@@ -111,7 +116,7 @@ func MakeCopy(next *contents.Package, found *state.State, o Options) *Plan {
 
 // MakeCleanup plans to remove what `kops delete cluster` has left in AWS, above all managed policies.
 func MakeCleanup(found *state.State, o Options) *Plan {
-	s := &Situation{State: found, Options: o, Next: &contents.Package{}}
+	s := &Situation{State: found, Options: o, Next: &contents.Package{}, AWSChanges: found.Resources.Value.Changes}
 	p := &Plan{Situation: s}
 	if p.add(requireClusterGone(s)) {
 		p.add(removeResources(s))

@@ -28,14 +28,14 @@ type Situation struct {
 	Delivery     state.Delivery
 	// AWSChanges are those that count for this target.
 	AWSChanges []cloud.Change
+	// targetIsNamed is set if the user has named the Target, and targetIsGuess if nothing says which it is.
+	targetIsNamed, targetIsGuess bool
 }
 
 // situationOf refuses to plan without the state store, which says what is ours.
 func situationOf(next *contents.Package, found *state.State, o Options) (s *Situation, d Decision) {
-	s = &Situation{State: found, Options: o, Next: next, AWSChanges: found.Resources.Value.Changes}
-	if o.Target != Direct {
-		s.AWSChanges = cloud.WithoutTagRemovals(s.AWSChanges) // a Terraform provider adds tags of its own
-	}
+	s = &Situation{State: found, Options: o, Next: next}
+	s.settleTarget()
 	var err error
 	if s.Delivery, err = found.DeliveryOf(next); d.require(err) {
 		d = s.readFolder()

@@ -17,6 +17,8 @@ type Step struct {
 	Names   []string
 	// Retirement is what RecordRetirement stores.
 	Retirement store.Retirement
+	// Target is what RecordTarget stores.
+	Target store.TargetRecord
 }
 
 // An Action is what a step does.
@@ -32,6 +34,7 @@ const (
 
 // The actions in the state store.
 const (
+	RecordTarget     Action = "record the target"
 	RecordRetirement Action = "record the retirement"
 	EndRetirement    Action = "end the retirement"
 	BeginHandover    Action = "begin the handover"

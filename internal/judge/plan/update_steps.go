@@ -38,7 +38,7 @@ func grant(s *Situation, held hold) (d Decision) {
 		}
 	default:
 		d.refuse("aws-lacks-grants", "AWS lacks what this package needs, and the controller would fail without it; "+
-			"apply the package's Terraform module first, or use `kops-karpenter update`")
+			"apply the package's Terraform module first, or pass its config to `%s`", s.Commands.Ours("apply"))
 	}
 	return d
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
 // Contents is what the files say of one cluster, whether or not that is enough to render it.
@@ -16,6 +17,8 @@ type Contents struct {
 	Groups  []*Group
 	Config  *api.ConfigSpec
 	Facts   *api.FactsSpec
+	// ConfigAt is the config's document, which also shows what is set to a zero value.
+	ConfigAt yamldoc.Place
 }
 
 // ClusterNames lists the Clusters in the files.
@@ -32,7 +35,7 @@ func (l *Loader) ClusterNames() []string {
 func (l *Loader) Contents(name string) Contents {
 	var contents Contents
 	if config := inherited(documentFor(l.configs, name), documentFor(l.configs, "")); config != nil {
-		contents.Config = &config.spec
+		contents.Config, contents.ConfigAt = &config.spec, config.at
 	}
 	if facts := cmp.Or(documentFor(l.facts, name), documentFor(l.facts, "")); facts != nil {
 		contents.Facts = &facts.spec

@@ -29,7 +29,7 @@ func (r Run) Apply(ctx context.Context, c *state.Cluster, render Renderer, kops 
 		if before, err = r.planBeforeKops(ctx, c, render, version); err != nil {
 			return err
 		}
-		if err := checkSkew(ctx, kops, c, before.State); err != nil {
+		if err := r.checkSkew(ctx, kops, c, before.State); err != nil {
 			return err
 		}
 		if next := version.Version.String(); c.KopsVersion != "" && next != c.KopsVersion {

@@ -158,9 +158,20 @@ func TestApplyKeepsNodesBehindAControlPlaneThatKopsCannotSee(t *testing.T) {
 	if !refused("1.33.5") || !refused("1.33.5", flag+"=false") || refused("1.33.5", flag) || refused("1.34.1") {
 		t.Error("without a kubeconfig, only a new minor version without the flag must be refused")
 	}
-	if w.runs(); refused("1.33.5") {
+	if w.runs(); !refused("1.33.5") {
+		t.Error("not refused although kops finds no node of the control plane")
+	}
+	w.api.Add(`{apiVersion: v1, kind: Node, metadata: {name: first, labels: {node-role.kubernetes.io/control-plane: ""}}}`)
+	if refused("1.33.5") {
 		t.Error("refused with the cluster's own context")
 	}
+	w.api.Refuse = func(r *http.Request) int {
+		return map[bool]int{true: http.StatusForbidden}[r.URL.Path == "/api/v1/nodes"]
+	}
+	if !refused("1.33.5") || refused("1.34.1") {
+		t.Error("with credentials that may not list nodes, only a new minor version must be refused")
+	}
+	w.api.Refuse = nil
 	if w.options.Kube.Config.Host = "tunnel"; !refused("1.33.5") {
 		t.Error("not refused with a context that kops does not use")
 	}

@@ -60,6 +60,8 @@ func (e *executor) take(ctx context.Context, step plan.Step) error {
 		// The whole package, since the module reads its policy files.
 		return e.logged(e.Next.Write(e.PackageDir()), "Wrote the package, with its Terraform module, to %s", e.PackageDir())
 
+	case plan.RecordTarget:
+		return e.Folder.SetTarget(ctx, step.Target)
 	case plan.RecordRetirement, plan.EndRetirement:
 		return e.Folder.SetRetirement(ctx, step.Retirement)
 	case plan.BeginHandover:

@@ -34,6 +34,9 @@ func preview(out *printer, p *plan.Plan) {
 		edits = append(edits, edit.String())
 	}
 	out.section("Hand edits that this undoes", edits...)
+	if step := p.Step(plan.RecordTarget); step != nil && step.Text != "" {
+		out.section("Switch the target", step.Text)
+	}
 	if step := p.Step(plan.Stage); step != nil {
 		out.section("Additional objects", step.Text)
 	}

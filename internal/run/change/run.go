@@ -87,7 +87,7 @@ func (r Run) makePlan(ctx context.Context, c *state.Cluster, render Renderer) (*
 	if err != nil {
 		return nil, nil, err
 	}
-	r.Now, r.ConfigAssumed = cmp.Or(r.Now, time.Now()), c.ConfigAssumed
+	r.Now, r.ConfigAssumed, r.Config = cmp.Or(r.Now, time.Now()), c.ConfigAssumed, c.Config
 	p := plan.Make(next, s, r.Options)
 	if len(c.Overridden) > 0 {
 		p.Warnings = append(p.Warnings, problem.New("files-not-stored",

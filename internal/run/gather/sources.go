@@ -37,13 +37,17 @@ func Sources(ctx context.Context, c *state.Cluster, files Files) ([]generator.So
 		}
 		sources = append(sources, config...)
 	}
+	stored := Scan(sources).found.Contents(c.Name)
+	if c.Config = given.ConfigAt; given.Config == nil {
+		c.Config = stored.ConfigAt
+	}
 	if given.Facts != nil {
 		return sources, nil
 	}
 	if _, err := c.Connect(ctx); err != nil {
 		return nil, err
 	}
-	facts, err := lookUpFacts(ctx, c, poolGroups(given, Scan(sources).found.Contents(c.Name)))
+	facts, err := lookUpFacts(ctx, c, poolGroups(given, stored))
 	if err != nil {
 		return nil, err
 	}

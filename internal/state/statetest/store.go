@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"k8s.io/kops/pkg/kubemanifest"
 	"k8s.io/kops/util/pkg/vfs"
 
@@ -56,7 +57,14 @@ func New(t *testing.T) *Store {
 	s.Account, s.Issuer = cloudtest.NewAccount(), "https://issuer.example.com"
 	s.AWS, s.Account.LaunchTemplates = s.Account.Clients(), []map[string]string{{"KubernetesCluster": Name}}
 	cloudtest.AddKopsRole(t.Context(), s.AWS, Name, cloudtest.Document("k"))
+	cloudtest.Must(s.AWS.IAM.CreateRole(t.Context(), &iam.CreateRoleInput{RoleName: new(state.SpotRole), Path: new("/"), AssumeRolePolicyDocument: new(cloudtest.OpenTrust)}))
 	return s
+}
+
+// SetKopsTarget gives the control plane the autoscaling group that kops makes with a target. Until then it has none.
+func (s *Store) SetKopsTarget(target store.Target) {
+	version := map[store.Target]string{store.Direct: "$Latest", store.Terraform: "1"}[target]
+	s.Account.GroupVersions = map[string]string{"control-plane.masters." + Name: version}
 }
 
 // Path returns the place of one of the cluster's files.

@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -33,6 +34,7 @@ type Clients struct {
 	Config aws.Config
 
 	Region      string
+	AutoScaling *autoscaling.Client
 	EC2         *ec2.Client
 	EventBridge *eventbridge.Client
 	IAM         *iam.Client
@@ -76,6 +78,7 @@ func FromConfig(cfg aws.Config) *Clients {
 		aroundCall("WithinTimeout", c.withinTimeout),
 		aroundCall("AskBeforeWrite", askBeforeWrite),
 		aroundCall("OutlastThrottling", c.outlastThrottling))
+	c.AutoScaling = autoscaling.NewFromConfig(cfg)
 	c.EC2 = ec2.NewFromConfig(cfg)
 	c.EventBridge = eventbridge.NewFromConfig(cfg)
 	c.IAM = iam.NewFromConfig(cfg)

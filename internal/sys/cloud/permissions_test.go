@@ -50,7 +50,7 @@ func TestTheManualsPoliciesAllowExactlyTheCallsThatWeMake(t *testing.T) {
 
 	allowed := sets.New[string]()
 	manual := cloudtest.Must(os.ReadFile("../../../docs/permissions.md"))
-	for _, block := range regexp.MustCompile("(?s)## (?:Read|Write) our resources.*?```json(.*?)```").FindAllSubmatch(manual, -1) {
+	for _, block := range regexp.MustCompile("(?s)### (?:Read|Write) our resources.*?```json(.*?)```").FindAllSubmatch(manual, -1) {
 		var policy struct{ Statement []struct{ Action []string } }
 		if err := json.Unmarshal(block[1], &policy); err != nil {
 			t.Fatal(err)

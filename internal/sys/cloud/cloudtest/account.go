@@ -37,6 +37,10 @@ type Account struct {
 	// Instances, and the tags of each launch template, are what EC2 has.
 	Instances       []Instance
 	LaunchTemplates []map[string]string
+	// Missing has the IDs, names and tag values by which EC2 finds no image, subnet or security group. It finds one by any other.
+	Missing []string
+	// GroupVersions has the version of its launch template that each autoscaling group names.
+	GroupVersions map[string]string
 
 	mu            sync.Mutex
 	queues        map[string]*queue

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	grouptypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
@@ -66,9 +68,15 @@ func (a api) DescribeLaunchTemplates(in *ec2.DescribeLaunchTemplatesInput) *ec2.
 }
 
 // DescribeImages knows every image by its ID, and none by its name.
-func (api) DescribeImages(in *ec2.DescribeImagesInput) *ec2.DescribeImagesOutput {
+func (a api) DescribeImages(in *ec2.DescribeImagesInput) *ec2.DescribeImagesOutput {
 	out := &ec2.DescribeImagesOutput{}
-	for _, id := range in.ImageIds {
+	ids := in.ImageIds
+	for _, filter := range in.Filters {
+		if *filter.Name == "image-id" && a.finds(in.Filters) {
+			ids = filter.Values
+		}
+	}
+	for _, id := range ids {
 		out.Images = append(out.Images, ec2types.Image{ImageId: &id, RootDeviceName: new("/dev/sda1"), Architecture: ec2types.ArchitectureValuesX8664})
 	}
 	return out
@@ -77,4 +85,32 @@ func (api) DescribeImages(in *ec2.DescribeImagesInput) *ec2.DescribeImagesOutput
 // DescribeInstanceTypes knows every type, and none has a GPU.
 func (api) DescribeInstanceTypes(in *ec2.DescribeInstanceTypesInput) *ec2.DescribeInstanceTypesOutput {
 	return &ec2.DescribeInstanceTypesOutput{InstanceTypes: make([]ec2types.InstanceTypeInfo, len(in.InstanceTypes))}
+}
+
+func (a api) finds(filters []ec2types.Filter) bool {
+	return !slices.ContainsFunc(filters, func(filter ec2types.Filter) bool { return slices.Contains(a.Missing, filter.Values[0]) })
+}
+
+func (a api) DescribeSubnets(in *ec2.DescribeSubnetsInput) *ec2.DescribeSubnetsOutput {
+	if !a.finds(in.Filters) {
+		return &ec2.DescribeSubnetsOutput{}
+	}
+	return &ec2.DescribeSubnetsOutput{Subnets: []ec2types.Subnet{{SubnetId: new("subnet-1"), AvailabilityZone: new(Place.Region + "a")}}}
+}
+
+func (a api) DescribeSecurityGroups(in *ec2.DescribeSecurityGroupsInput) *ec2.DescribeSecurityGroupsOutput {
+	if !a.finds(in.Filters) {
+		return &ec2.DescribeSecurityGroupsOutput{}
+	}
+	return &ec2.DescribeSecurityGroupsOutput{SecurityGroups: []ec2types.SecurityGroup{{GroupId: new("sg-1")}}}
+}
+
+func (a api) DescribeAutoScalingGroups(in *autoscaling.DescribeAutoScalingGroupsInput) *autoscaling.DescribeAutoScalingGroupsOutput {
+	out := &autoscaling.DescribeAutoScalingGroupsOutput{}
+	for _, name := range in.AutoScalingGroupNames {
+		if version, exists := a.GroupVersions[name]; exists {
+			out.AutoScalingGroups = append(out.AutoScalingGroups, grouptypes.AutoScalingGroup{LaunchTemplate: &grouptypes.LaunchTemplateSpecification{Version: &version}})
+		}
+	}
+	return out
 }

@@ -1,0 +1,93 @@
+package plan
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
+)
+
+// checkPrerequisites refuses a new or changed object that is sure not to work in this account and cluster.
+// kops counts a pool that is not Ready, or an object of an unknown kind, as a failed addon, which also blocks rolling updates.
+// What is published already is left to doctor, since a refusal would keep new user data from the pools that do work.
+func checkPrerequisites(s *Situation) (d Decision) {
+	for _, class := range slices.Sorted(maps.Keys(s.NewTerms.Value)) {
+		d.add(checkSelection(s, class, s.NewTerms.Value[class]))
+	}
+	d.add(checkSpotRole(s))
+	d.add(checkServiceMonitor(s))
+	return d
+}
+
+func checkSelection(s *Situation, class string, selection cloud.Selection) (d Decision) {
+	if selection.Err != nil {
+		d.NotSeen = append(d.NotSeen, fmt.Sprintf("Whether the EC2NodeClass %s finds its image, subnets and security groups: %v", class, selection.Err))
+	}
+	spec := kube.SpecOf(kube.Find(slices.Concat(s.Next.Objects, s.Next.Patches), kube.KindNamed(kube.NodeClass).Object(class)))
+	for _, field := range selection.Unmatched {
+		kind := map[string]struct {
+			name, groupField string
+			found            int
+		}{
+			cloud.ImageTerms:         {"image", "image", len(selection.Images)},
+			cloud.SubnetTerms:        {"subnet", "subnets", len(selection.Subnets)},
+			cloud.SecurityGroupTerms: {"security group", "securityGroupOverride or additionalSecurityGroups", len(selection.SecurityGroups)},
+		}[field]
+		terms, _ := json.Marshal(spec[field]) // they were read from YAML
+		text := fmt.Sprintf("the EC2NodeClass %s finds no %s in %s with", class, kind.name, s.Next.Region)
+		fix := fmt.Sprintf("correct %s in its InstanceGroup, or nodeClass.%s in your config", kind.groupField, field)
+		switch byKops := field != cloud.ImageTerms && kopsMayMake(s, terms); {
+		case byKops && kind.found == 0:
+			d.refuseUntilKops("selects-nothing", "%s %s yet; run %s first, or %s", text, terms, s.kopsUpdate(), fix)
+		case kind.found == 0:
+			d.refuse("selects-nothing", "%s %s, so it could launch no node; %s", text, terms, fix)
+		case !byKops:
+			d.warn("term-selects-nothing", "%s one of the terms %s, and goes by the others; %s", text, terms, fix)
+		}
+	}
+	return d
+}
+
+// kopsMayMake reports whether kops's next run may make or tag the subnets or security groups that some terms select.
+func kopsMayMake(s *Situation, terms []byte) bool {
+	return bytes.Contains(terms, []byte("kops.k8s.io/instance-group/")) ||
+		bytes.Contains(terms, []byte(`"tags"`)) && slices.Contains(s.Unapplied.Value, "Cluster "+string(s.Cluster))
+}
+
+// checkSpotRole allows for a controller that may make the role itself, as EC2 has the first request for a spot instance do.
+func checkSpotRole(s *Situation) (d Decision) {
+	only, mixed := state.NewSpotPools(s.Last, s.Next)
+	mayMakeIt := slices.ContainsFunc(s.Next.Resources.Policies, func(policy contents.Policy) bool {
+		return bytes.Contains(policy.Document, []byte("iam:CreateServiceLinkedRole"))
+	})
+	const text = "the account lacks the role " + state.SpotRole + ", so the pool %s %s; make it, once for the account, with `%s`"
+	fix := s.Commands.AWS("iam", "create-service-linked-role", "--aws-service-name", "spot.amazonaws.com")
+	roleIsKnown := s.Next.PatchesController() || len(s.Next.Resources.Roles) > 0
+	switch pools := slices.Concat(only, mixed); {
+	case len(pools) == 0 || s.HasSpotRole.Value || mayMakeIt || s.Account.Err != nil:
+	case s.HasSpotRole.Err != nil:
+		d.NotSeen = append(d.NotSeen, fmt.Sprintf("Whether the account has the role that the spot instances of the pool %s need: %v", list(pools), s.HasSpotRole.Err))
+	case len(only) > 0 && roleIsKnown:
+		d.refuse("no-spot-role", text, list(only), "could launch no node", fix)
+	default:
+		d.warn("no-spot-role", text, list(pools), "may get no spot instances", fix)
+	}
+	return d
+}
+
+// checkServiceMonitor leaves it to others who deliver the package to bring the CRD along.
+func checkServiceMonitor(s *Situation) (d Decision) {
+	isNew := len(kube.OfKind(s.Next.Objects, kube.ServiceMonitor)) > len(kube.OfKind(s.Last.Objects, kube.ServiceMonitor))
+	staged := slices.Contains(kube.NamesOfKind(s.Bootstrap.Value.StagedByOthers, kube.CRD), "servicemonitors.monitoring.coreos.com")
+	if has := s.HasServiceMonitorCRD; isNew && has.Err == nil && !has.Value && !staged && !s.Next.External() {
+		d.refuse("no-service-monitor-crd", "the cluster lacks the CRD of ServiceMonitors, so kops would fail to apply the package; "+
+			"install the Prometheus Operator first, or turn off spec.controller.serviceMonitor")
+	}
+	return d
+}
