@@ -20,6 +20,8 @@ type FactsSpec struct {
 	KopsVersion string `json:"kopsVersion,omitempty"`
 	// OIDCIssuer is kubeAPIServer.serviceAccountIssuer of the completed cluster spec.
 	OIDCIssuer string `json:"oidcIssuer,omitempty"`
+	// DefaultVolumeKey is the KMS key that the account has made its default for EBS volumes, if it has. The controller may use it through EC2.
+	DefaultVolumeKey string `json:"defaultVolumeKey,omitempty"`
 	// InstanceGroups has the facts of each group that becomes a pool, by the group's name.
 	InstanceGroups map[string]GroupFacts `json:"instanceGroups,omitempty"`
 	// Nodes says which pools have nodes. A pool that has none takes better defaults at once. If this is left out, any pool may have nodes.

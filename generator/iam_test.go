@@ -229,6 +229,7 @@ func TestPermissionsFollowThePools(t *testing.T) {
 		"key by id":            {setup{group: key + "1234"}, "EncryptVolumes", `["arn:aws:kms:us-east-1:123456789012:key/1234"]`},
 		"key by alias":         {setup{group: key + "arn:aws:kms:us-east-1:999999999999:alias/a"}, "EncryptVolumes", `["arn:aws:kms:us-east-1:999999999999:key/*"]`},
 		"key on 1.35":          {setup{extend: true, kops: "1.35", group: key + "1234", config: pool("{}")}, "EncryptVolumes", `["arn:aws:kms:us-east-1:123456789012:key/1234"]`},
+		"default key":          {setup{extend: true, facts: "defaultVolumeKey: 'arn:aws:kms:us-east-1:123456789012:key/d'"}, "EncryptVolumes", `["arn:aws:kms:us-east-1:123456789012:key/d"]`},
 		"key on 1.36":          {setup{extend: true, group: key + "1234", config: pool("{}")}, "", ""},
 		"kops 1.34.1":          {setup{extend: true, kops: "1.34.1"}, "ListGlobal", `"*"`},
 		"kops 1.34.2":          {setup{extend: true, kops: "1.34.2"}, "", ""},

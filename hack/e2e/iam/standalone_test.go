@@ -99,7 +99,7 @@ func TestStandalone(t *testing.T) {
 	})
 }
 
-// defaultVolumeKey tries the statement that docs/iam.md gives, on a launch whose volume names no key.
+// defaultVolumeKey has a launch whose volume names no key. The statement that docs/iam.md gives allows it, and so does an update that finds the key.
 func defaultVolumeKey(s *scene, config string) {
 	setDefault := func(key string) {
 		cloudtest.Must(s.aws.EC2.ModifyEbsDefaultKmsKeyId(s.t.Context(), &ec2.ModifyEbsDefaultKmsKeyIdInput{KmsKeyId: &key}))
@@ -115,7 +115,11 @@ func defaultVolumeKey(s *scene, config string) {
 
 	examples := blocks("iam.md", "yaml")
 	example := examples[slices.IndexFunc(examples, func(block string) bool { return strings.Contains(block, "kms:CreateGrant") })]
+	setDefault("alias/aws/ebs")
 	example = regexp.MustCompile(`arn:aws:kms:\S+`).ReplaceAllString(strings.ReplaceAll(example, "eu-west-1", lab.Region), key)
-	s.update(config + strings.TrimPrefix(example, "spec:\n")).MustRun()
-	s.expectAllowed(s.karpenter.ChecksOf(s.launchFrom(template)), key)
+	for _, more := range []string{strings.TrimPrefix(example, "spec:\n"), "  iam: {statements: []}\n"} {
+		s.update(config + more).MustRun()
+		setDefault(key)
+		s.expectAllowed(s.karpenter.ChecksOf(s.launchFrom(template)), key)
+	}
 }

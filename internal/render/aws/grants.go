@@ -51,6 +51,9 @@ func grantsFor(decided *resolve.Decisions, uses nodepool.Uses) grants {
 	if decided.Cluster.Spec.Networking.NetworkID != "" || uses.Reservations || uses.PlacementGroups {
 		g.ResourceOwnerAccount.ID = "*"
 	}
+	if key := decided.Facts.Known.DefaultVolumeKey; key != "" { // Any encrypted volume that names no key gets it.
+		uses.VolumeKeys = append(slices.Clone(uses.VolumeKeys), key)
+	}
 	g.VolumeKeys = arns(uses.VolumeKeys, account, keyARN)
 
 	if decided.IAM.Kind != resolve.RoleOfKopsAddon {

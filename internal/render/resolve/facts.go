@@ -23,7 +23,7 @@ type Facts struct {
 }
 
 func newFacts(c *input.Cluster, lookedUp bool, report *problem.Report) *Facts {
-	known := api.FactsSpec{InstanceGroups: map[string]api.GroupFacts{}}
+	known := api.FactsSpec{DefaultVolumeKey: c.Facts.DefaultVolumeKey, InstanceGroups: map[string]api.GroupFacts{}}
 	return &Facts{Known: known, given: c.Facts, cluster: c, report: report, lookedUp: lookedUp}
 }
 

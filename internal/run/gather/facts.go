@@ -31,6 +31,9 @@ func lookUpFacts(ctx context.Context, c *state.Cluster, groups []*kops.InstanceG
 	if spec.AccountID, err = c.Account(ctx, c.AWS); err != nil {
 		return nil, err
 	}
+	if spec.DefaultVolumeKey, err = c.AWS.DefaultVolumeKey(ctx); err != nil {
+		return nil, fmt.Errorf("the account's default key for volumes: %w", err)
+	}
 	if spec.History, err = publishedHistory(ctx, c); err != nil {
 		return nil, err
 	}

@@ -2,8 +2,10 @@ package cloud
 
 import (
 	"context"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/kms/types"
 )
@@ -44,4 +46,13 @@ func (c *Clients) Key(ctx context.Context, id string) (*Key, error) {
 	}
 	key.Policy = aws.ToString(document.Policy)
 	return key, nil
+}
+
+// DefaultVolumeKey returns the account's default key for EBS volumes, or "" if that is the one that AWS manages, which needs no permission.
+func (c *Clients) DefaultVolumeKey(ctx context.Context) (string, error) {
+	out, err := c.EC2.GetEbsDefaultKmsKeyId(ctx, &ec2.GetEbsDefaultKmsKeyIdInput{})
+	if err != nil || strings.HasSuffix(aws.ToString(out.KmsKeyId), "alias/aws/ebs") {
+		return "", err
+	}
+	return aws.ToString(out.KmsKeyId), nil
 }

@@ -87,6 +87,10 @@ func (api) DescribeInstanceTypes(in *ec2.DescribeInstanceTypesInput) *ec2.Descri
 	return &ec2.DescribeInstanceTypesOutput{InstanceTypes: make([]ec2types.InstanceTypeInfo, len(in.InstanceTypes))}
 }
 
+func (api) GetEbsDefaultKmsKeyId(*ec2.GetEbsDefaultKmsKeyIdInput) *ec2.GetEbsDefaultKmsKeyIdOutput { //nolint:revive,staticcheck // The name is the operation's.
+	return &ec2.GetEbsDefaultKmsKeyIdOutput{KmsKeyId: new("alias/aws/ebs")}
+}
+
 func (a api) finds(filters []ec2types.Filter) bool {
 	return !slices.ContainsFunc(filters, func(filter ec2types.Filter) bool { return slices.Contains(a.Missing, filter.Values[0]) })
 }
