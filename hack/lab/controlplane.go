@@ -2,12 +2,14 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
@@ -53,26 +55,66 @@ func (c *ControlPlane) ApplyChannels() (changed bool) {
 }
 
 // RollOut stands in for the Deployment controller. It starts Karpenter anew if its pod has changed, and then writes the status.
+// The release is 1.13 if the image names that, and else 1.15.
 func (c *ControlPlane) RollOut() {
 	l := c.lab
 	l.t.Helper()
 	deployments := l.kube().AppsV1().Deployments(names.Namespace)
 	deployment, err := deployments.Get(context.Background(), names.Controller, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return
+	}
 	l.check(err)
 	if deployment.Status.ObservedGeneration == deployment.Generation {
 		return
 	}
 	if !reflect.DeepEqual(c.pod, deployment.Spec.Template) {
-		if c.karpenter != nil {
-			c.karpenter.Stop()
+		c.StopKarpenter()
+		start := l.StartKarpenter
+		if c.pod = deployment.Spec.Template; strings.Contains(c.pod.Spec.Containers[0].Image, ":1.13.") {
+			start = l.StartKarpenter113
 		}
-		c.karpenter, c.pod = l.StartKarpenter(), deployment.Spec.Template
+		c.karpenter = start()
 	}
 	n := *deployment.Spec.Replicas
 	deployment.Status = appsv1.DeploymentStatus{ObservedGeneration: deployment.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n}
 	deployment.ResourceVersion = "" // If it has changed meanwhile, its generation is ahead, and the next call sees that.
 	_, err = deployments.UpdateStatus(context.Background(), deployment, metav1.UpdateOptions{})
 	l.check(err)
+}
+
+// StopKarpenter ends Karpenter until its pod changes.
+func (c *ControlPlane) StopKarpenter() {
+	if c.karpenter != nil {
+		c.karpenter.Stop()
+	}
+}
+
+// Run runs a command that has to succeed, and returns what it printed. The control plane acts while the command waits, and once more after it.
+func (c *ControlPlane) Run(cmd *Command) string {
+	t := c.lab.t
+	t.Helper()
+	act := func() {
+		c.ApplyChannels()
+		c.RollOut()
+	}
+	process, seen := cmd.Start(), ""
+	for ; process.Running(); seen = process.Log() {
+		Eventually(t, cmd.String()+" to go on", func() error {
+			if strings.Contains(process.Log(), "Waiting for ") {
+				act()
+			}
+			if process.Running() && process.Log() == seen {
+				return errors.New("it has not")
+			}
+			return nil
+		})
+	}
+	if status, _ := process.Wait(0); status != 0 {
+		t.Fatalf("%s ended with status %d", cmd, status)
+	}
+	act()
+	return process.Log()
 }
 
 // WaitForClass waits until Karpenter has seen an EC2NodeClass as it now is, so that the next launch uses that.

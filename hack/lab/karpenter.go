@@ -21,8 +21,9 @@ import (
 
 // Karpenter's resources, for Lab.Dynamic.
 var (
-	NodePools  = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}
-	NodeClaims = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
+	NodePools   = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}
+	NodeClaims  = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
+	NodeClasses = schema.GroupVersionResource{Group: "karpenter.k8s.aws", Version: "v1", Resource: "ec2nodeclasses"}
 )
 
 // StartKarpenter runs the stock controller, release 1.15, with the environment and ServiceAccount of the live Deployment,
@@ -134,11 +135,19 @@ func avoidTakenNodes(pod *corev1.Pod) {
 func (l *Lab) NodeClaims() []karpv1.NodeClaim {
 	l.t.Helper()
 	l.need(l.Dynamic != nil, "StartKubernetes")
-	list, err := l.Dynamic.Resource(NodeClaims).List(context.Background(), metav1.ListOptions{})
+	claims, err := l.listClaims(context.Background())
 	l.check(err)
+	return claims
+}
+
+func (l *Lab) listClaims(ctx context.Context) ([]karpv1.NodeClaim, error) {
+	list, err := l.Dynamic.Resource(NodeClaims).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
 	var claims karpv1.NodeClaimList
-	l.check(runtime.DefaultUnstructuredConverter.FromUnstructured(list.UnstructuredContent(), &claims))
-	return claims.Items
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(list.UnstructuredContent(), &claims)
+	return claims.Items, err
 }
 
 // WaitUntilGone waits until a NodeClaim no longer exists.

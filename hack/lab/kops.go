@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"path/filepath"
 	"strings"
 	"text/template"
 )
@@ -100,4 +101,14 @@ func serveDigest(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_, _ = fmt.Fprintf(w, "%x\n", sha256.Sum256([]byte(r.URL.Path)))
+}
+
+// WithKops puts a release of stock kops on the command's PATH, with the environment that it needs in the lab.
+func (c *Command) WithKops(version KopsVersion) *Command {
+	l := c.lab
+	l.t.Helper()
+	kops := l.Kops(version)
+	c.Env = kops.Env
+	c.Env["PATH"] = filepath.Dir(kops.Path) + string(filepath.ListSeparator) + c.Env["PATH"]
+	return c
 }

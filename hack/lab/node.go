@@ -50,11 +50,9 @@ func (l *Lab) SetUpNode(claim *karpv1.NodeClaim) Node {
 func (l *Lab) RegisterNode(claim *karpv1.NodeClaim) *corev1.Node {
 	l.t.Helper()
 	name := InstanceID(claim)
-	_, err := l.kube().CoreV1().Nodes().Create(context.Background(), &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
-		Spec:       corev1.NodeSpec{ProviderID: claim.Status.ProviderID, Taints: []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}},
-		Status:     corev1.NodeStatus{Capacity: claim.Status.Capacity, Allocatable: claim.Status.Allocatable, Conditions: readyConditions()},
-	}, metav1.CreateOptions{})
+	node := ReadyNode(name, claim.Status.ProviderID, claim.Status.Allocatable)
+	node.Status.Capacity, node.Spec.Taints = claim.Status.Capacity, []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}
+	_, err := l.kube().CoreV1().Nodes().Create(context.Background(), node, metav1.CreateOptions{})
 	l.check(err)
 	return l.waitUntilInitialised(name)
 }

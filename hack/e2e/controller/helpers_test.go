@@ -5,10 +5,8 @@ package controller_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -74,14 +72,6 @@ func (s scene) launch() *karpv1.NodeClaim {
 
 func (s scene) expectKept(claim *karpv1.NodeClaim) {
 	s.t.Helper()
-	// Karpenter looks for drift whenever a claim changes.
-	s.Kubectl("annotate", "--overwrite", "nodeclaim", claim.Name, "lab.example.com/looked-at="+time.Now().String()).MustRun()
-	lab.Consistently(s.t, 5*time.Second, "that the node does not drift", func() error {
-		if !slices.ContainsFunc(s.NodeClaims(), func(live karpv1.NodeClaim) bool {
-			return live.Name == claim.Name && live.DeletionTimestamp == nil && !live.StatusConditions().Get(karpv1.ConditionTypeDrifted).IsTrue()
-		}) {
-			return fmt.Errorf("%s is drifted or gone", claim.Name)
-		}
-		return nil
-	})
+	s.Equal("the drift", "", s.JudgeDrift()[claim.Name])
+	s.Equal("since when the node is being deleted", "", s.Field("nodeclaim/"+claim.Name, "{.metadata.deletionTimestamp}"))
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -53,7 +52,7 @@ func TestDiffForeseesWhatKopsDoes(t *testing.T) {
 	}
 }
 
-type object = map[string]any
+type object = lab.Object
 
 // A spec is a Cluster and the groups that become pools.
 type spec struct {
@@ -176,7 +175,7 @@ func narrower(was, is *pool) bool {
 func (b *bench) render(s spec) rendering {
 	files, listed := map[string]string{"config": encode(b.t, s.cluster), "instancegroup/control-plane": encode(b.t, b.controlPlane)}, object{}
 	for name, group := range s.groups {
-		files["instancegroup/"+name], listed[name] = encode(b.t, merged(group, object{"metadata": object{"name": name}})), object{}
+		files["instancegroup/"+name], listed[name] = encode(b.t, lab.Merged(group, object{"metadata": object{"name": name}})), object{}
 	}
 	key := encode(b.t, files)
 	if r, done := b.renderings[key]; done {
@@ -260,22 +259,7 @@ func hasTags(resource string, tags map[string]string) bool {
 func patched(t *testing.T, base object, patch string) object {
 	var fields object
 	decode(t, "{"+patch+"}", &fields)
-	return merged(base, object{"spec": fields})
-}
-
-func merged(base, patch object) object {
-	result := object{}
-	maps.Copy(result, base)
-	for key, value := range patch {
-		if fields, isMap := value.(object); isMap {
-			inner, _ := base[key].(object)
-			value = merged(inner, fields)
-		}
-		if result[key] = value; value == nil {
-			delete(result, key)
-		}
-	}
-	return result
+	return lab.Merged(base, object{"spec": fields})
 }
 
 func decode(t *testing.T, text string, into any) {

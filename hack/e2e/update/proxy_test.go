@@ -3,12 +3,7 @@
 package update_test
 
 import (
-	"bytes"
-	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,7 +11,6 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 // A proxy stands before moto. It notes the writes of a command, and can refuse all but one.
@@ -31,43 +25,14 @@ type proxy struct {
 
 func (s *scene) startProxy() *proxy {
 	p := &proxy{admits: func(int, string) bool { return true }}
-	p.url = s.intercept(func(w http.ResponseWriter, _ *http.Request, call string) bool {
-		if isRead.MatchString(call) || strings.HasSuffix(call, "/lock.yaml") || p.admit(call) {
+	p.url = s.Intercept(func(w http.ResponseWriter, _ *http.Request, call lab.Call) bool {
+		if call.Reads() || strings.HasSuffix(string(call), "/lock.yaml") || p.admit(string(call)) {
 			return true
 		}
 		http.Error(w, "injected fault", http.StatusBadRequest)
 		return false
 	})
 	return p
-}
-
-// intercept returns the URL of a server that passes on to moto each request that pass agrees to.
-func (s *scene) intercept(pass func(w http.ResponseWriter, r *http.Request, call string) bool) string {
-	forward := httputil.NewSingleHostReverseProxy(cloudtest.Must(url.Parse(s.AWSEndpoint)))
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		if pass(w, r, callOf(r, body)) {
-			forward.ServeHTTP(w, r)
-		}
-	}))
-	s.t.Cleanup(server.Close)
-	return server.URL
-}
-
-var isRead = regexp.MustCompile(`^(GET |HEAD |POST (Get|List|Describe))`)
-
-// callOf names a request, such as "PUT /state/file" for S3, or "POST CreateQueue" for another service.
-func callOf(r *http.Request, body []byte) string {
-	if r.Method != http.MethodPost {
-		return r.Method + " " + r.URL.Path
-	}
-	_, operation, found := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
-	if !found {
-		form, _ := url.ParseQuery(string(body))
-		operation = form.Get("Action")
-	}
-	return "POST " + operation
 }
 
 func (p *proxy) admit(write string) bool {
@@ -90,12 +55,7 @@ func (p *proxy) writes() []string {
 	return slices.Clone(p.seen)
 }
 
-func (p *proxy) serve(cmd *lab.Command) *lab.Command { return withEndpoint(cmd, p.url) }
-
-func withEndpoint(cmd *lab.Command, endpoint string) *lab.Command {
-	cmd.Env["AWS_ENDPOINT_URL"], cmd.Env["S3_ENDPOINT"] = endpoint, endpoint
-	return cmd
-}
+func (p *proxy) serve(cmd *lab.Command) *lab.Command { return cmd.Through(p.url) }
 
 // A stalledRun is a command that has made a call, and has had no answer.
 type stalledRun struct {
@@ -111,8 +71,8 @@ func (s *scene) stall(cmd *lab.Command, pattern string) *stalledRun {
 	stalls := regexp.MustCompile(pattern)
 	reached, resumed := make(chan struct{}), make(chan struct{})
 	reach := sync.OnceFunc(func() { close(reached) })
-	process := withEndpoint(cmd, s.intercept(func(_ http.ResponseWriter, r *http.Request, call string) bool {
-		if !stalls.MatchString(call) {
+	process := cmd.Through(s.Intercept(func(_ http.ResponseWriter, r *http.Request, call lab.Call) bool {
+		if !stalls.MatchString(string(call)) {
 			return true
 		}
 		reach()
