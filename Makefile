@@ -22,7 +22,7 @@ generate:
 
 # A scenario spends much of its time waiting, so two packages run side by side. They find the lab's programs built.
 e2e:
-	$(TOOL) python kops-1.36 kops-1.37 karpenter karpenter-1.13 iam-simulate >/dev/null
+	$(TOOL) python kops-1.36 kops-1.37 karpenter karpenter-1.13 iam-simulate release-b7d3748 >/dev/null
 	go build -ldflags='-s -w' -o bin/lab/ ./cmd/kops-karpenter ./hack/lab/sandbox
 	$(TEST_ENV) go test -vet=off -tags e2e -p 2 -count=1 -timeout 90m $(E2E_FLAGS) ./hack/lab ./hack/e2e/...
 
@@ -36,7 +36,7 @@ ifneq ($(wildcard .github/workflows/*),)
 endif
 
 bench:
-	$(TOOL) helm kops-1.37 >/dev/null
+	$(TOOL) helm kops-1.37 karpenter >/dev/null
 	go run ./hack/bench
 	$(TEST_ENV) go test -vet=off ./internal/judge/doctor -run '^$$' -bench 'Doctor|Status' -benchtime 3x -count 5
 	$(TEST_ENV) go test -vet=off ./internal/judge/impact -run '^$$' -bench Impact -benchtime 3x -count 5

@@ -93,7 +93,23 @@ go_program() {
   echo "$dir/$2"
 }
 
-known="$conda_programs $go_programs iam-simulate"
+# build_release COMMIT DIR
+build_release() {
+  local root=$pins/../..
+  git -C "$root" cat-file -e "$1" || fail "this clone lacks the commit $1; fetch its whole history"
+  mkdir -p "$2/source"
+  git -C "$root" archive "$1" | tar -x -C "$2/source"
+  go -C "$2/source" build -ldflags='-s -w' -o "$2" ./cmd/kops-karpenter
+  rm -rf "$2/source"
+}
+
+# release COMMIT is kops-karpenter as it was released.
+release() {
+  once "$cache/release-$1" build_release "$1" "$cache/release-$1"
+  echo "$cache/release-$1/kops-karpenter"
+}
+
+known="$conda_programs $go_programs iam-simulate release-b7d3748"
 [[ $# -gt 0 ]] || fail "name one or more of: $known"
 for program; do
   [[ $program != *" "* && " $known " == *" $program "* ]] || fail "\"$program\" is not one of: $known"
@@ -108,6 +124,7 @@ for program; do
   iam-simulate) simulator ;;
   karpenter | karpenter-*) go_program "$program" controller ;;
   kops-* | nodeup-*) go_program "kops-${program##*-}" "${program%-*}" ;;
+  release-*) release "${program#release-}" ;;
   *) conda_program "$program" ;;
   esac
 done

@@ -32,8 +32,6 @@ type subject struct {
 
 func run(t lab.T) {
 	l := lab.New(t)
-	l.StartAWS()
-	l.CreateCluster(lab.Kops137, l.ExtendSpec())
 	provider, err := modcache.Dir(modcache.Provider)
 	check(t, err)
 
@@ -48,17 +46,13 @@ func run(t lab.T) {
 	one, fleet := render("`render`, 1 cluster", 31, 1, 1, 0), render("`render`, 1,000 clusters", 3, 1000, 1, 0)
 	few, many := render("`render`, 50 pools", 7, 1, 50, 0), render("`render`, 500 pools", 7, 1, 500, 0)
 	plain, patched := render("`render`, 100 pools", 7, 1, 100, 0), render("`render`, 100 pools with a patch each", 7, 1, 100, 100)
-	preview := &subject{name: "`kops update cluster` preview, in the lab", runs: 5, command: l.Kops(lab.Kops137, "update", "cluster", "--name", l.ClusterName)}
 
-	// The subjects take turns, so that a change in the machine's load falls on all alike. Round 0 warms the caches.
-	subjects := []*subject{helm, start, one, fleet, few, many, plain, patched, preview}
-	for round := range helm.runs + 1 {
-		for _, s := range subjects {
-			if round <= s.runs {
-				s.measure(t, round > 0)
-			}
-		}
-	}
+	offline := []*subject{helm, start, one, fleet, few, many, plain, patched}
+	takeTurns(t, offline)
+	// The lab's servers start only now, so that they do not slow the others.
+	kops, preview := previews(l)
+	takeTurns(t, []*subject{kops, preview})
+	subjects := append(offline, kops, preview)
 
 	fmt.Printf("%s/%s, %d cores\n\n| Command | Runs | Median time | Median CPU time | Peak memory |\n|---|---|---|---|---|\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	for _, s := range subjects {
@@ -70,6 +64,19 @@ func run(t lab.T) {
 	fmt.Printf("| each of 1,000 clusters, against Helm | %.3fx | at most 0.1x, aiming at 0.05x, within 500 MB |\n", ratio(fleet, helm)/1000)
 	fmt.Printf("| 500 pools, against 50 | %.1fx | at most 12x |\n", ratio(many, few))
 	fmt.Printf("| a patch for each of 100 pools, against none | %.2fx | at most 2x |\n", ratio(patched, plain))
+	fmt.Printf("| the preview of `apply`, against that of kops alone | %.2fx | at most 1.5x |\n", ratio(preview, kops))
+}
+
+// takeTurns measures the subjects in rounds, so that a change in the machine's load falls on all alike. Round 0 warms the caches.
+// The first subject has the most runs.
+func takeTurns(t lab.T, subjects []*subject) {
+	for round := range subjects[0].runs + 1 {
+		for _, s := range subjects {
+			if round <= s.runs {
+				s.measure(t, round > 0)
+			}
+		}
+	}
 }
 
 func (s *subject) measure(t lab.T, record bool) {
