@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/kops/pkg/apis/kops"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
@@ -23,8 +21,7 @@ func (c *Cluster) StaleClasses(ctx context.Context, objects []*kube.Object) (use
 	var stale userdata.StaleClasses
 	sources := map[string]userdata.GroupSource{}
 	for _, class := range kube.OfKind(objects, kube.NodeClass) {
-		userData, _, _ := unstructured.NestedString(class.Object, "spec", "userData")
-		boot := userdata.ReadBootConfig(userData)
+		boot := userdata.ReadBootConfig(kube.Text(class.Object, "spec", "userData"))
 		if boot.Group == "" {
 			continue
 		}
@@ -69,14 +66,14 @@ func (c *Cluster) BootFacts(ctx context.Context, group *kops.InstanceGroup) (api
 		return facts, err
 	}
 	name := group.Name + "." + c.Name
-	template, err := c.AWS.LaunchTemplate(ctx, name)
-	if err != nil || template == nil {
+	image, encoded, err := c.AWS.LaunchTemplate(ctx, name)
+	if err != nil {
 		return facts, err
 	}
 	if group.Spec.Image == "" {
-		facts.Image = aws.ToString(template.ImageId)
+		facts.Image = image
 	}
-	if facts.UserData, err = userdata.Decode(aws.ToString(template.UserData)); err != nil {
+	if facts.UserData, err = userdata.Decode(encoded); err != nil {
 		return facts, fmt.Errorf("the user data of launch template %s: %w", name, err)
 	}
 	return facts, nil

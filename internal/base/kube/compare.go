@@ -12,6 +12,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
@@ -216,10 +217,5 @@ func FieldPath(parent, key string) string {
 
 // SortedKeys returns the keys of all the maps, sorted and each once.
 func SortedKeys[M ~map[string]V, V any](all ...M) []string {
-	var keys []string
-	for _, m := range all {
-		keys = slices.AppendSeq(keys, maps.Keys(m))
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	return slices.Sorted(maps.Keys(lists.Merged(all...)))
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
@@ -14,15 +13,10 @@ import (
 // ControllerContainer returns Karpenter's container in a Deployment, or in a patch of one.
 // It is empty if the object, which may be nil, has none.
 func ControllerContainer(deployment *Object) corev1.Container {
-	var pod corev1.PodSpec
-	if deployment == nil {
-		return corev1.Container{}
+	if template, ok := PodTemplate(deployment); ok {
+		return ControllerContainerOf(template.Spec)
 	}
-	value, _, _ := unstructured.NestedFieldNoCopy(deployment.Object, "spec", "template", "spec")
-	if fields, ok := value.(map[string]any); !ok || Convert(fields, &pod) != nil {
-		return corev1.Container{}
-	}
-	return ControllerContainerOf(pod)
+	return corev1.Container{}
 }
 
 // ControllerContainerOf returns the container that has the controller's name, or else the first.

@@ -35,14 +35,10 @@ func ExtraKindNamed(name string) *ExtraKind {
 
 // ShippedWith returns ShippedKinds, and after them those of ExtraKinds that are named.
 func ShippedWith(extra []string) []Kind {
-	return withExtraKinds(func(name string) bool { return slices.Contains(extra, name) })
-}
-
-func withExtraKinds(wanted func(name string) bool) []Kind {
 	kinds := slices.Clone(ShippedKinds)
-	for _, extra := range ExtraKinds {
-		if wanted(extra.Name) && !slices.Contains(kinds, extra.Kind) {
-			kinds = append(kinds, extra.Kind)
+	for _, kind := range ExtraKinds {
+		if slices.Contains(extra, kind.Name) && !slices.Contains(kinds, kind.Kind) {
+			kinds = append(kinds, kind.Kind)
 		}
 	}
 	return kinds

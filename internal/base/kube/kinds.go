@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
@@ -55,7 +56,7 @@ var ShippedKinds = []Kind{
 }
 
 // Kinds adds to ShippedKinds and ExtraKinds those that we only read.
-var Kinds = append(withExtraKinds(func(string) bool { return true }),
+var Kinds = append(ShippedWith(lists.Map(ExtraKinds, func(kind ExtraKind) string { return kind.Name })),
 	newKind(NodeClaim, "karpenter.sh/v1", "nodeclaims", false),
 	newKind("Node", "v1", "nodes", false),
 	newKind("Pod", "v1", "pods", true),

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
@@ -18,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // ErrNoTarget is the error for a patch that names an object which is not there.
@@ -59,11 +59,8 @@ func mayBeTargetOf(patch api.Patch) func(*Object) bool {
 			return err == nil && target.MatchName(object.GetName()) && target.MatchGvk(resid.Gvk{Kind: object.GetKind()})
 		}
 	}
-	var named []ID
 	docs, _ := Parse([]byte(patch.Patch))
-	for _, doc := range docs {
-		named = append(named, ID{Kind: doc.GetKind(), Name: doc.GetName()})
-	}
+	named := lists.Map(docs, func(doc *Object) ID { return ID{Kind: doc.GetKind(), Name: doc.GetName()} })
 	readable := !slices.ContainsFunc(named, func(id ID) bool { return id.Name == "" })
 	return func(object *Object) bool {
 		return readable && slices.Contains(named, ID{Kind: object.GetKind(), Name: object.GetName()})
@@ -111,7 +108,7 @@ func build(objects []*Object, patch api.Patch) (patched []*Object, err error) {
 		if err != nil {
 			return nil, err
 		}
-		object := &unstructured.Unstructured{}
+		object := &Object{}
 		if err := object.UnmarshalJSON(data); err != nil {
 			return nil, errors.New("it leaves an object without its kind")
 		}

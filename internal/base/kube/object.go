@@ -5,7 +5,6 @@ package kube
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
@@ -101,8 +101,7 @@ func Equal(a, b *Object) bool {
 func AddLabels(objects []*Object, labels map[string]string) error {
 	for _, object := range objects {
 		object.Object = object.DeepCopy().Object // later stages change it, and it may share maps with the config
-		all := map[string]any{}
-		maps.Copy(all, Entries(object.Object, "metadata", "labels"))
+		all := lists.Merged(Entries(object.Object, "metadata", "labels"))
 		for key, value := range labels {
 			all[key] = value
 		}
@@ -129,8 +128,7 @@ func IsPoolOrClass(object *Object) bool {
 
 // ClassOf names the EC2NodeClass of a NodePool.
 func ClassOf(pool *Object) string {
-	name, _, _ := unstructured.NestedString(pool.Object, "spec", "template", "spec", "nodeClassRef", "name")
-	return name
+	return Text(pool.Object, "spec", "template", "spec", "nodeClassRef", "name")
 }
 
 // IsOurs reports whether an object comes from one of our packages.
@@ -138,9 +136,7 @@ func IsOurs(object *Object) bool { return object.GetLabels()[names.ManagedByLabe
 
 // IsPatched reports whether one of our patches owns a field of a live object.
 func IsPatched(object *Object) bool {
-	return slices.ContainsFunc(object.GetManagedFields(), isOurPatch)
-}
-
-func isOurPatch(entry metav1.ManagedFieldsEntry) bool {
-	return entry.Manager == names.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
+	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == names.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
+	})
 }

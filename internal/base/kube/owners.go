@@ -25,19 +25,14 @@ type owners []owner
 func ownersOf(live *Object) owners {
 	var all owners
 	for _, entry := range live.GetManagedFields() {
-		fields := fieldsOf(entry)
+		fields := &fieldpath.Set{}
+		if entry.FieldsV1 != nil {
+			_ = fields.FromJSON(entry.FieldsV1.GetRawReader()) // as for the API server, an entry that cannot be read owns nothing
+		}
 		created := entry.Operation == metav1.ManagedFieldsOperationUpdate && fields.Has(fieldpath.MakePathOrDie("metadata", "labels", names.ManagedByLabel))
 		all = append(all, owner{entry.Manager, fields, created})
 	}
 	return all
-}
-
-func fieldsOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
-	fields := &fieldpath.Set{}
-	if entry.FieldsV1 != nil {
-		_ = fields.FromJSON(entry.FieldsV1.GetRawReader()) // as for the API server, an entry that cannot be read owns nothing
-	}
-	return fields
 }
 
 // entry returns the owners of an entry of a map.

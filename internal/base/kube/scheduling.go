@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -30,9 +29,8 @@ func PodTemplate(workload *Object) (template corev1.PodTemplateSpec, ok bool) {
 	if workload.GetKind() == CronJob {
 		path = []string{"spec", "jobTemplate", "spec", "template"}
 	}
-	value, _, _ := unstructured.NestedFieldNoCopy(workload.Object, path...)
-	fields, ok := value.(map[string]any)
-	return template, ok && Convert(fields, &template) == nil
+	fields := Entries(workload.Object, path...)
+	return template, fields != nil && Convert(fields, &template) == nil
 }
 
 // A FutureNode is a node as far as it is known before it runs.

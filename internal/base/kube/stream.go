@@ -8,7 +8,6 @@ import (
 	"io"
 
 	goyaml "go.yaml.in/yaml/v2"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
@@ -29,26 +28,26 @@ func Split(stream []byte) ([][]byte, error) {
 }
 
 // Parse returns the objects of a stream. Whole numbers are int64, as unstructured expects.
-func Parse(stream []byte) ([]*unstructured.Unstructured, error) {
+func Parse(stream []byte) ([]*Object, error) {
 	docs, err := Split(stream)
 	if err != nil {
 		return nil, err
 	}
-	var objects []*unstructured.Unstructured
+	var objects []*Object
 	for i, doc := range docs {
 		var fields map[string]any
 		if err := utilyaml.UnmarshalStrict(doc, &fields); err != nil {
 			return nil, fmt.Errorf("document %d: %w", i+1, err)
 		}
 		if len(fields) > 0 {
-			objects = append(objects, &unstructured.Unstructured{Object: fields})
+			objects = append(objects, &Object{Object: fields})
 		}
 	}
 	return objects, nil
 }
 
 // Marshal writes objects as a stream, with their keys sorted.
-func Marshal(objects ...*unstructured.Unstructured) ([]byte, error) {
+func Marshal(objects ...*Object) ([]byte, error) {
 	docs := make([][]byte, len(objects))
 	for i, object := range objects {
 		var err error
@@ -66,7 +65,7 @@ func Join(docs ...[]byte) []byte {
 
 // MarshalValue writes a value by its JSON tags. Unlike sigs.k8s.io/yaml, it takes any character in a string.
 func MarshalValue(value any) ([]byte, error) {
-	object := &unstructured.Unstructured{}
+	object := &Object{}
 	if err := Convert(value, &object.Object); err != nil {
 		return nil, err
 	}

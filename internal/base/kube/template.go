@@ -2,17 +2,16 @@ package kube
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"regexp"
-	"strings"
 	"sync"
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/templates"
 )
 
@@ -34,12 +33,12 @@ var rawOnlyInJSON = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`
 
 // toJSON is sprig's toJson, with the escapes that YAML needs. A user's text stays text by going through it as a whole key or value.
 func toJSON(value any) (string, error) {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
+	text := jsondoc.Line(value)
+	if text == "" {
+		return "", fmt.Errorf("a %T cannot be written as JSON", value)
+	}
 	escape := func(character string) string { return fmt.Sprintf(`\u%04x`, []rune(character)[0]) }
-	return rawOnlyInJSON.ReplaceAllStringFunc(strings.TrimSuffix(text.String(), "\n"), escape), err
+	return rawOnlyInJSON.ReplaceAllStringFunc(text, escape), nil
 }
 
 // Render runs a template, such as "controller/service", and decodes the object that it makes.

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // A Code names a kind of problem, such as "unknown-field".
@@ -51,13 +53,7 @@ func Has(err error, code Code) bool { return errors.Is(err, Problem{Code: code})
 // A List is several problems, and an error with a line for each.
 type List []Problem
 
-func (l List) Error() string {
-	lines := make([]string, len(l))
-	for i, p := range l {
-		lines[i] = p.String()
-	}
-	return strings.Join(lines, "\n")
-}
+func (l List) Error() string { return strings.Join(lists.Map(l, Problem.String), "\n") }
 
 // Is lets errors.Is, and so Has, look at each problem.
 func (l List) Is(target error) bool {

@@ -45,12 +45,6 @@ func (r *Report) Warn(code Code, at Locator, format string, args ...any) {
 	r.Warnings = append(r.Warnings, At(code, at, format, args...))
 }
 
-// Errorf is Error for callers that have no code yet.
-func (r *Report) Errorf(at Locator, format string, args ...any) { r.Error("", at, format, args...) }
-
-// Warnf is Warn for callers that have no code yet.
-func (r *Report) Warnf(at Locator, format string, args ...any) { r.Warn("", at, format, args...) }
-
 // Add copies in the problems of another report.
 func (r *Report) Add(other *Report) {
 	r.Errors = append(r.Errors, other.Errors...)

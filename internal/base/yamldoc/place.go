@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
@@ -57,14 +58,17 @@ func (p Place) Text() string {
 
 // Key returns the entry of a map.
 func (p Place) Key(key string) Place {
-	if p.IsMap() {
-		for _, c := range p.node.children {
-			if c.key == key {
-				return p.entry(c)
-			}
-		}
+	if c, found := p.written(key); found {
+		return p.entry(c)
 	}
 	return p.entry(child{key: key, line: p.line})
+}
+
+func (p Place) written(key string) (_ child, found bool) {
+	if !p.IsMap() {
+		return child{}, false
+	}
+	return lists.Find(p.node.children, func(c child) bool { return c.key == key })
 }
 
 func (p Place) entry(c child) Place {
@@ -157,14 +161,8 @@ func (p Place) Documents() []Place {
 
 // Repeated reports whether a map has the key more than once.
 func (p Place) Repeated(key string) bool {
-	if p.IsMap() {
-		for _, c := range p.node.children {
-			if c.key == key {
-				return c.earlier > 0
-			}
-		}
-	}
-	return false
+	c, _ := p.written(key)
+	return c.earlier > 0
 }
 
 // Items returns the items of a list.

@@ -89,7 +89,7 @@ func (b *builder) build(y *yaml.Node, depth int) *node {
 	}
 	switch y.Kind {
 	case yaml.SequenceNode:
-		n.kind = list
+		n.kind, n.children = list, make([]child, 0, len(y.Content))
 		for _, item := range y.Content {
 			n.children = append(n.children, child{line: b.linesBefore + item.Line, node: b.build(item, depth+1)})
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
 
@@ -22,7 +23,7 @@ const (
 // compareCloud compares the AWS resources, but for their policy documents.
 func (c *comparison) compareCloud() {
 	before, after := cloudResources(&c.before.Resources), cloudResources(&c.after.Resources)
-	for _, id := range keys(before, after) {
+	for _, id := range kube.SortedKeys(before, after) {
 		kind, name, _ := strings.Cut(id, idSeparator)
 		change := Change{Action: Changed, Kind: kind, Name: name}
 		switch {
@@ -51,7 +52,7 @@ func (c *comparison) has(consequence Consequence) bool {
 func cloudResources(r *contents.Resources) map[string]map[string]any {
 	all := map[string]map[string]any{}
 	add := func(kind, name string, resource any, omit ...string) map[string]any {
-		fields := asMap(generic(resource))
+		fields := kube.Entries(generic(resource))
 		for _, key := range append(omit, "apiVersion", "kind", "name") {
 			delete(fields, key)
 		}
@@ -78,8 +79,8 @@ func cloudResources(r *contents.Resources) map[string]map[string]any {
 
 // sortLists orders the alternatives in an event pattern.
 func sortLists(pattern any) {
-	for _, value := range asMap(pattern) {
-		slices.SortFunc(asList(value), func(a, b any) int { return strings.Compare(compact(a), compact(b)) })
+	for _, value := range kube.Entries(pattern) {
+		slices.SortFunc(kube.Items(value), func(a, b any) int { return strings.Compare(compact(a), compact(b)) })
 		sortLists(value)
 	}
 }

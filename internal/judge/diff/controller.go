@@ -94,7 +94,7 @@ func podChanges(before, after *object) []string {
 }
 
 func podTemplate(deployment *object) map[string]any {
-	if template := asMap(deployment.get("spec", "template")); template != nil {
+	if template := kube.Entries(deployment.get("spec", "template")); template != nil {
 		return template
 	}
 	return map[string]any{}

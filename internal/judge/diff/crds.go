@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
@@ -91,7 +92,7 @@ func readCRDs(file []byte) (map[kube.ID]*object, error) {
 func summarizeCRD(before, after *object) string {
 	was, is := schemaFields(before), schemaFields(after)
 	found := map[string][]string{}
-	for _, path := range keys(was, is) {
+	for _, path := range kube.SortedKeys(was, is) {
 		switch {
 		case was[path] == nil:
 			found["adds"] = append(found["adds"], path)
@@ -104,12 +105,12 @@ func summarizeCRD(before, after *object) string {
 		}
 	}
 	var parts []string
-	for _, verb := range keys(found) {
-		parts = append(parts, verb+" "+list(outermost(found[verb]), 4, func(s string) string { return s }))
+	for _, verb := range kube.SortedKeys(found) {
+		parts = append(parts, verb+" "+display.List(outermost(found[verb]), 4))
 	}
 	if len(parts) == 0 {
 		// This is also all that a CRD reduced to its digest can say.
-		return "changes " + list(paths(compareFields(before.fields, after.fields)), 2, func(s string) string { return s })
+		return "changes " + display.List(paths(compareFields(before.fields, after.fields)), 2)
 	}
 	return strings.Join(parts, "; ")
 }
@@ -126,13 +127,13 @@ func schemaFields(crd *object) map[string]map[string]any {
 		for _, key := range []string{"properties", "items", "description"} {
 			delete(fields[path], key)
 		}
-		for name, child := range asMap(schema["properties"]) {
-			walk(path+"."+name, asMap(child))
+		for name, child := range kube.Entries(schema["properties"]) {
+			walk(path+"."+name, kube.Entries(child))
 		}
-		walk(path+".*", asMap(schema["items"]))
+		walk(path+".*", kube.Entries(schema["items"]))
 	}
-	for _, version := range asList(crd.get("spec", "versions")) {
-		walk(asString(kube.Lookup(version, "name")), asMap(kube.Lookup(version, "schema", "openAPIV3Schema")))
+	for _, version := range kube.Items(crd.get("spec", "versions")) {
+		walk(kube.Text(version, "name"), kube.Entries(version, "schema", "openAPIV3Schema"))
 	}
 	return fields
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
@@ -57,7 +58,7 @@ func (s Set) Add(name string, entry Entry) {
 // Match pairs the entries that have the same name.
 func Match(before, after Set) []Pair {
 	var pairs []Pair
-	for _, name := range keys(before, after) {
+	for _, name := range kube.SortedKeys(before, after) {
 		pair := Pair{Name: name, Old: before[name].Package, New: after[name].Package}
 		if err := after[name].Err; err != nil {
 			pair.Err = fmt.Errorf("new: %w", err)
@@ -139,7 +140,7 @@ func (c *comparison) conclude() {
 			c.effects[i].May = c.effects[i].Consequence != InPlace
 		}
 	}
-	if files := c.differingFiles(); len(c.changes) == 0 && len(c.effects) == 0 && len(files) > 0 {
+	if files := DifferingFiles(&c.before.Package.Package, &c.after.Package.Package); len(c.changes) == 0 && len(c.effects) == 0 && len(files) > 0 {
 		c.notes = append(c.notes, Note{Code: "files-differ", Text: "These files differ, to no effect", Subjects: files})
 	}
 }
@@ -172,7 +173,7 @@ func countKinds(kinds []string) []string {
 	for _, kind := range kinds {
 		counts[kind]++
 	}
-	names := keys(counts)
+	names := kube.SortedKeys(counts)
 	for i, kind := range names {
 		if counts[kind] > 1 {
 			names[i] = fmt.Sprintf("%s (%d)", kind, counts[kind])
@@ -180,14 +181,3 @@ func countKinds(kinds []string) []string {
 	}
 	return names
 }
-
-// keys returns the keys of all the maps, sorted, and each once.
-func keys[M ~map[string]V, V any](all ...M) []string {
-	var names []string
-	for _, m := range all {
-		names = slices.AppendSeq(names, maps.Keys(m))
-	}
-	return unique(names)
-}
-
-func unique(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -173,8 +173,9 @@ func TestExtendMode(t *testing.T) {
 		{name: "kops drops the pool", change: kops136(), want: "deletes nodes workers"},
 		{name: "flag off", change: edits(write(envPatchFile, bareDeployment), metadata(func(m *addons.Metadata) { m.InterruptionQueue = "" })), want: "loses interruption handling; restarts controller"},
 		{name: "pool passes to kops", both: kops135, change: kops136("workers"), want: "replaces nodes (may) workers; restarts controller; in place", shows: "hashes each class anew"},
-		{name: "pool is left behind", both: kops135, change: kops136(), want: "replaces nodes (may); restarts controller; in place workers; in place", code: "pool-left-behind"},
-		{name: "kops starts to render a pool", both: edits(kops135, write(poolsFile, "")), change: kops136("workers"), want: "replaces nodes (may) workers; replaces nodes (may); restarts controller; in place"},
+		// The newer Karpenter has another hash version, and gives its new hash to the nodes that exist. So that alone replaces none.
+		{name: "pool is left behind", both: kops135, change: kops136(), want: "restarts controller; in place workers; in place", code: "pool-left-behind"},
+		{name: "kops starts to render a pool", both: edits(kops135, write(poolsFile, "")), change: kops136("workers"), want: "replaces nodes (may) workers; restarts controller; in place"},
 		{name: "kops's queue takes over", change: kops137, want: "replaces nodes (may) workers; narrows IAM (may); restarts controller; in place"},
 		{name: "flag off beside kops's queue", both: kops137, change: write(tasksFile, ""), want: "loses interruption handling", shows: "KarpenterReservation"},
 		{name: "to standalone", change: toStandalone, want: "replaces nodes (may) workers; widens IAM (may); narrows IAM (may); restarts controller; in place"},

@@ -1,17 +1,12 @@
 package diff
 
 import (
-	"encoding/json"
-	"fmt"
+	"cmp"
 	"reflect"
-	"regexp"
 	"slices"
-	"strings"
-
-	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 )
 
@@ -32,7 +27,7 @@ func poolDrift(before, after *object) []Effect {
 	if reflect.DeepEqual(before.get("spec"), after.get("spec")) {
 		return nil
 	}
-	if effects := hashDrift(before, after, poolHash, "template.metadata", "template.spec"); len(effects) > 0 {
+	if effects := hashDrift(before, after); len(effects) > 0 {
 		return effects
 	}
 	narrowed, err := narrowedRequirements(before, after)
@@ -54,11 +49,11 @@ func classDrift(before, after *object) []Effect {
 		return []Effect{{Code: "class-unseen", Consequence: ReplacesNodes, May: true, Reason: "only one of the packages holds the pool's class"}}
 	}
 	var effects []Effect
-	if was := before.get("spec", "userData"); userdata.IsStandIn(asString(was)) != userdata.IsStandIn(asString(after.get("spec", "userData"))) {
+	if was := before.get("spec", "userData"); userdata.IsStandIn(kube.Text(was)) != userdata.IsStandIn(kube.Text(after.get("spec", "userData"))) {
 		effects = []Effect{{Code: "user-data-unseen", Consequence: ReplacesNodes, May: true, Reason: "one package has only a stand-in for the user data, so that cannot be compared"}}
-		after = &object{id: after.id, fields: asMap(withValue(after.fields, []string{"spec", "userData"}, was))}
+		after = &object{id: after.id, fields: drift.With(after.fields, was, "spec", "userData")}
 	}
-	if hashed := hashDrift(before, after, classHash, ""); len(hashed) > 0 {
+	if hashed := hashDrift(before, after); len(hashed) > 0 {
 		return hashed
 	}
 	ofImage, imageIsJudged := pinnedImageDrift(before, after)
@@ -68,7 +63,7 @@ func classDrift(before, after *object) []Effect {
 			continue
 		}
 		terms := func(o *object) any { return map[string]any{selector.field: o.get("spec", selector.field)} }
-		drifts := func(f Field) bool { return !selector.canGrow || asMap(f.Old) != nil }
+		drifts := func(f Field) bool { return !selector.canGrow || kube.Entries(f.Old) != nil }
 		if slices.ContainsFunc(compareFields(terms(before), terms(after)), drifts) {
 			effects = append(effects, Effect{Code: "selector-changes", Consequence: ReplacesNodes, May: true, Reason: selector.reason, Subjects: []string{"spec." + selector.field}})
 		}
@@ -76,78 +71,21 @@ func classDrift(before, after *object) []Effect {
 	return effects
 }
 
-// hashDrift asks Karpenter's own hash. To name the cause, it tries each field under the parents alone.
-func hashDrift(before, after *object, hash func(spec any) (string, error), parents ...string) []Effect {
-	oldSpec, newSpec := before.get("spec"), after.get("spec")
-	oldHash, err := hash(oldSpec)
-	if err != nil {
-		return unreadableSpecEffect(err)
-	}
-	newHash, err := hash(newSpec)
-	if err != nil {
+// hashDrift asks Karpenter's own hash, and names the fields that change it.
+func hashDrift(before, after *object) []Effect {
+	kind, oldSpec, newSpec := after.id.Kind, kube.Entries(before.get("spec")), kube.Entries(after.get("spec"))
+	oldHash, oldErr := drift.Hash(kind, before.get("spec"))
+	newHash, newErr := drift.Hash(kind, after.get("spec"))
+	if err := cmp.Or(oldErr, newErr); err != nil {
 		return unreadableSpecEffect(err)
 	}
 	if oldHash == newHash {
 		return nil
 	}
-	var causes []string
-	for _, parent := range parents {
-		dir := strings.FieldsFunc(parent, func(r rune) bool { return r == '.' })
-		for _, key := range keys(asMap(kube.Lookup(oldSpec, dir...)), asMap(kube.Lookup(newSpec, dir...))) {
-			path := append(slices.Clip(dir), key)
-			value := kube.Lookup(newSpec, path...)
-			if reflect.DeepEqual(value, kube.Lookup(oldSpec, path...)) {
-				continue
-			}
-			if alone, err := hash(withValue(oldSpec, path, value)); err != nil || alone != oldHash {
-				causes = append(causes, "spec."+strings.Join(path, "."))
-			}
-		}
-	}
-	return []Effect{{Code: "hash-changes", Consequence: ReplacesNodes, Reason: "Karpenter's hash of the " + after.id.Kind + " changes", Subjects: causes}}
-}
-
-// withValue returns a copy of root that has the value at the path.
-func withValue(root any, path []string, value any) any {
-	if len(path) == 0 {
-		return value
-	}
-	copied := merged(asMap(root))
-	copied[path[0]] = withValue(copied[path[0]], path[1:], value)
-	return copied
+	causes := drift.Fields(kind, oldSpec, newSpec)
+	return []Effect{{Code: "hash-changes", Consequence: ReplacesNodes, Reason: "Karpenter's hash of the " + kind + " changes", Subjects: causes}}
 }
 
 func unreadableSpecEffect(err error) []Effect {
 	return []Effect{{Code: "unreadable-spec", Consequence: ReplacesNodes, May: true, Reason: "this release cannot read the spec, so it cannot tell", Subjects: []string{err.Error()}}}
-}
-
-func poolHash(spec any) (string, error) {
-	var pool karpv1.NodePool
-	if err := decode(spec, &pool.Spec); err != nil {
-		return "", err
-	}
-	return pool.Hash(), nil
-}
-
-// knownAlias guards Karpenter's hash, which ends the process on any other.
-var knownAlias = regexp.MustCompile(`^(al2|al2023|bottlerocket|windows2019|windows2022|windows2025)@[^@]*$`)
-
-func classHash(spec any) (string, error) {
-	var class awsv1.EC2NodeClass
-	if err := decode(spec, &class.Spec); err != nil {
-		return "", err
-	}
-	for _, term := range class.Spec.AMISelectorTerms {
-		if term.Alias != "" && !knownAlias.MatchString(term.Alias) {
-			return "", fmt.Errorf("unknown image alias %q", term.Alias)
-		}
-	}
-	return class.Hash(nil), nil
-}
-
-// decode is strict, since a field that our Karpenter does not know may be one that a later one hashes.
-func decode(value, into any) error {
-	decoder := json.NewDecoder(strings.NewReader(compact(value)))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
 }

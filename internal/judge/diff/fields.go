@@ -11,6 +11,8 @@ import (
 	linediff "github.com/rogpeppe/go-internal/diff"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // maxDiffLines keeps the line diff of one text short.
@@ -70,9 +72,9 @@ func (f *fieldCollector) Report(result cmp.Result) {
 func (f *fieldCollector) add(path string, before, after any) {
 	field := Field{Path: path, Old: withoutSecrets(path, before), New: withoutSecrets(path, after)}
 	if path == "spec.userData" {
-		field = Field{Path: path, Lines: compareUserData(asString(before), asString(after))}
+		field = Field{Path: path, Lines: compareUserData(kube.Text(before), kube.Text(after))}
 	} else if (isText(field.Old) || isText(field.New)) && isStringOrNil(before) && isStringOrNil(after) {
-		field = Field{Path: path, Lines: compareLines(asString(before), asString(after))}
+		field = Field{Path: path, Lines: compareLines(kube.Text(before), kube.Text(after))}
 	}
 	f.fields = append(f.fields, field)
 }
@@ -115,10 +117,7 @@ func unifiedDiff(before, after string) []string {
 
 // compareLines returns the start of a unified diff.
 func compareLines(before, after string) []string {
-	lines := unifiedDiff(before, after)
-	for i, line := range lines {
-		lines[i] = withoutLogins(line)
-	}
+	lines := lists.Map(unifiedDiff(before, after), withoutLogins)
 	if len(lines) > maxDiffLines {
 		lines = append(lines[:maxDiffLines:maxDiffLines], fmt.Sprintf("... %s more", display.Count(len(lines)-maxDiffLines, "line")))
 	}
@@ -127,9 +126,5 @@ func compareLines(before, after string) []string {
 
 // paths returns the paths of the fields, each once.
 func paths(fields []Field) []string {
-	all := make([]string, len(fields))
-	for i, field := range fields {
-		all[i] = strings.TrimSuffix(field.Path, "[]")
-	}
-	return unique(all)
+	return lists.Set(lists.Map(fields, func(f Field) string { return strings.TrimSuffix(f.Path, "[]") }))
 }

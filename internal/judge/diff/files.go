@@ -10,15 +10,17 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
 
 const fileKind = "File"
 
-func (c *comparison) differingFiles() []string {
-	return slices.DeleteFunc(keys(c.before.Files, c.after.Files), func(name string) bool {
-		before, had := c.before.Files[name]
-		after, has := c.after.Files[name]
+// DifferingFiles names the files that only one of two packages has, or whose bytes differ.
+func DifferingFiles(old, next *addons.Package) []string {
+	return slices.DeleteFunc(kube.SortedKeys(old.Files, next.Files), func(name string) bool {
+		before, had := old.Files[name]
+		after, has := next.Files[name]
 		return had == has && bytes.Equal(before, after)
 	})
 }
@@ -30,7 +32,7 @@ func (c *comparison) compareFiles() {
 	}
 	// The config and the facts are inputs: whatever they do shows in the other files.
 	read := slices.Concat([]string{addons.ConfigFile, addons.FactsFile, addons.TasksFile}, documentFiles(&c.before.Resources), documentFiles(&c.after.Resources))
-	for _, name := range c.differingFiles() {
+	for _, name := range DifferingFiles(&c.before.Package.Package, &c.after.Package.Package) {
 		switch {
 		case strings.HasPrefix(name, addons.ManifestsDir) || strings.HasPrefix(name, addons.PatchesDir) || slices.Contains(read, name):
 		case name == addons.KustomizationFile && bytes.Equal(c.before.kustomization(), c.after.kustomization()):
@@ -110,7 +112,7 @@ func (c *comparison) channelEntries(s *side) map[string]any {
 			entries[*spec.Name] = *spec.Manifest // the addon comes or goes, and its objects say the rest
 			continue
 		}
-		entry := asMap(generic(spec))
+		entry := kube.Entries(generic(spec))
 		delete(entry, "manifestHash")
 		entries[*spec.Name] = entry
 	}

@@ -25,7 +25,7 @@ func (c *comparison) matchForms() {
 	keeps := func(form api.Form, d history.Default) bool { return slices.Contains(form.Keeps, string(d)) }
 	for id, after := range c.after.objects {
 		before := c.before.objects[id]
-		switch tags, template := asMap(after.get("spec", "tags")), asMap(after.get("spec", "template", "spec")); {
+		switch tags, template := kube.Entries(after.get("spec", "tags")), kube.Entries(after.get("spec", "template", "spec")); {
 		case id.Kind == kube.NodeClass && keeps(published.NodeClasses[id.Name], history.LaunchTemplateName) && tags["Name"] == nodegroup.KarpenterNameTag(groupOf(after), c.after.Cluster):
 			if was := before.get("spec", "tags", "Name"); was == groupOf(after)+"."+c.after.Cluster {
 				tags["Name"] = was
@@ -41,7 +41,7 @@ func (c *comparison) matchForms() {
 // pinnedFrom returns the SSM parameter or wildcard that a class's image was resolved from, as amiSelectorTerms, or nil.
 func pinnedFrom(class *object) any {
 	var term any
-	if json.Unmarshal([]byte(asString(class.get("metadata", "annotations", names.PinnedFromAnnotation))), &term) != nil {
+	if json.Unmarshal([]byte(kube.Text(class.get("metadata", "annotations", names.PinnedFromAnnotation))), &term) != nil {
 		return nil
 	}
 	return []any{term}

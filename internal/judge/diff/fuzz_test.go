@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 )
 
 // FuzzCompare gives one file of a package any content.
@@ -16,7 +17,7 @@ func FuzzCompare(f *testing.F) {
 	bases := []*addons.Package{build(f, standalone()), build(f, extend())}
 	random := rand.New(rand.NewPCG(1, 2))
 	for i, base := range bases {
-		for j, name := range keys(base.Files) {
+		for j, name := range kube.SortedKeys(base.Files) {
 			for range 25 {
 				f.Add(uint8(i), uint8(j), mutate(random, base.Files[name]))
 			}
@@ -25,7 +26,7 @@ func FuzzCompare(f *testing.F) {
 	f.Fuzz(func(t *testing.T, which, file uint8, content []byte) {
 		before := bases[int(which)%len(bases)]
 		after := &addons.Package{Metadata: before.Metadata, Files: map[string][]byte{}}
-		for i, name := range keys(before.Files) {
+		for i, name := range kube.SortedKeys(before.Files) {
 			if after.Files[name] = before.Files[name]; i == int(file)%len(before.Files) {
 				after.Files[name] = content
 			}

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
@@ -13,19 +15,17 @@ import (
 func (c *comparison) compareIAM() {
 	before, after := &c.before.Resources, &c.after.Resources
 	oldGrants, newGrants := roleDocuments(c.before.Package), roleDocuments(c.after.Package)
-	for _, role := range keys(oldGrants, newGrants) {
+	for _, role := range kube.SortedKeys(oldGrants, newGrants) {
 		delta := c.comparePolicies("IAM permissions", role, "the role", oldGrants[role], newGrants[role])
 		if c.before.Mode == c.after.Mode && c.before.ControllerRole() == c.after.ControllerRole() {
 			c.checkQueueAccess(delta, newGrants[role], "", "the controller loses a permission on the queue", "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueUrl")
 		}
 	}
 	for _, role := range after.Roles {
-		i := slices.IndexFunc(before.Roles, func(r contents.Role) bool { return r.Name == role.Name })
-		if i < 0 {
-			continue
+		if was, found := lists.Find(before.Roles, func(r contents.Role) bool { return r.Name == role.Name }); found {
+			c.comparePolicies("IAM trust", role.Name, "the role's trust policy", [][]byte{was.Trust}, [][]byte{role.Trust})
+			c.compareBoundary(was.PermissionsBoundary, role.PermissionsBoundary)
 		}
-		c.comparePolicies("IAM trust", role.Name, "the role's trust policy", [][]byte{before.Roles[i].Trust}, [][]byte{role.Trust})
-		c.compareBoundary(before.Roles[i].PermissionsBoundary, role.PermissionsBoundary)
 	}
 	for _, queue := range after.Queues {
 		i := slices.IndexFunc(before.Queues, func(q contents.Queue) bool { return q.Name == queue.Name })

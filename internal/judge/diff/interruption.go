@@ -7,6 +7,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
@@ -41,10 +42,10 @@ func (c *comparison) compareInterruptions() {
 		}
 	}
 	if len(lost) > 0 {
-		c.effect(Effect{Code: "rule-dropped", Consequence: LosesInterruptions, Reason: "the events of these rules no longer reach the queue", Subjects: unique(lost)})
+		c.effect(Effect{Code: "rule-dropped", Consequence: LosesInterruptions, Reason: "the events of these rules no longer reach the queue", Subjects: lists.Set(lost)})
 	}
 	if len(narrowed) > 0 {
-		c.effect(Effect{Code: "rule-narrows", Consequence: LosesInterruptions, May: true, Reason: "these rules no longer match all that they did", Subjects: unique(narrowed)})
+		c.effect(Effect{Code: "rule-narrows", Consequence: LosesInterruptions, May: true, Reason: "these rules no longer match all that they did", Subjects: lists.Set(narrowed)})
 	}
 }
 
@@ -73,12 +74,9 @@ func matchesAll(wide, narrow any) bool {
 		}
 		return true
 	case []any:
-		for _, value := range asList(narrow) {
-			if !slices.ContainsFunc(wide, func(other any) bool { return reflect.DeepEqual(value, other) }) {
-				return false
-			}
-		}
-		return len(asList(narrow)) > 0
+		return len(kube.Items(narrow)) > 0 && lists.All(kube.Items(narrow), func(value any) bool {
+			return slices.ContainsFunc(wide, func(other any) bool { return reflect.DeepEqual(value, other) })
+		})
 	default:
 		return reflect.DeepEqual(wide, narrow)
 	}

@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 )
 
@@ -74,7 +75,7 @@ func newKarpenter(t *testing.T, p *addons.Package) *karpenter {
 	for i, into := range []any{&k.pool, &k.class} {
 		defaulting.PruneNonNullableNullsWithoutDefaults(objects[i].Object, kube.CRDSchema(objects[i].GetKind()))
 		defaulting.Default(objects[i].Object, kube.CRDSchema(objects[i].GetKind()))
-		if err := decode(objects[i].Object, into); err != nil {
+		if err := jsondoc.Decode(compact(objects[i].Object), into); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -2,7 +2,6 @@ package diff
 
 import (
 	"cmp"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/specrecord"
@@ -29,10 +29,7 @@ func records(before, after api.History, group string) (was, is api.GroupRecord, 
 	}
 	of := func(spec *api.SpecRecord) (api.GroupRecord, bool) {
 		record, found := spec.Groups[group]
-		own := record.MayReplace
-		record.MayReplace = map[string]string{}
-		maps.Copy(record.MayReplace, spec.Cluster)
-		maps.Copy(record.MayReplace, own)
+		record.MayReplace = lists.Merged(spec.Cluster, record.MayReplace)
 		return record, found
 	}
 	was, had := of(before.KopsSpec)
@@ -45,14 +42,14 @@ var standInDigest = regexp.MustCompile(`(?m)^# Digest of the node's configuratio
 
 // dropStandInDigest makes the stand-ins of all releases the same.
 func (o *object) dropStandInDigest() {
-	if userData := asString(o.get("spec", "userData")); userdata.IsStandIn(userData) {
-		asMap(o.get("spec"))["userData"] = standInDigest.ReplaceAllString(userData, "")
+	if userData := kube.Text(o.get("spec", "userData")); userdata.IsStandIn(userData) {
+		kube.Entries(o.get("spec"))["userData"] = standInDigest.ReplaceAllString(userData, "")
 	}
 }
 
 // groupOf names the group from which a class is made. kops names its classes for their groups.
 func groupOf(class *object) string {
-	return cmp.Or(asString(class.get("spec", "tags", nodegroup.GroupTag)), class.id.Name)
+	return cmp.Or(kube.Text(class.get("spec", "tags", nodegroup.GroupTag)), class.id.Name)
 }
 
 // compareKopsSpec finds the effects of edits to kops's spec on a pool that has the same class on both sides.
@@ -68,18 +65,18 @@ func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
 		return
 	}
 	replacing, unsure, narrowed := editsIn(was.Replaces, is.Replaces), editsIn(was.MayReplace, is.MayReplace), narrowedLists(was.Allows, is.Allows)
-	dropped := slices.DeleteFunc(slices.Clone(was.Allows["subnets"]), func(subnet string) bool { return slices.Contains(is.Allows["subnets"], subnet) })
+	dropped := lists.Without(was.Allows["subnets"], is.Allows["subnets"])
 	if len(dropped) > 0 && after.patch {
 		c.notes = append(c.notes, subnetsStay(group, c.after.Cluster, dropped))
 	}
 	// The requirements of a pool of ours are in the package.
 	narrowed = slices.DeleteFunc(narrowed, func(list Field) bool { return list.Path == "subnets" || pool != group })
-	userData := asString(after.get("spec", "userData"))
+	userData := kube.Text(after.get("spec", "userData"))
 	switch {
 	case len(replacing) == 0:
 	case after.patch:
 		c.effect(Effect{Code: "kops-pool-changes", Consequence: ReplacesNodes, Reason: "kops renders the pool anew for these edits", Subjects: nameEdits(replacing)})
-	case !userdata.IsStandIn(userData) && userData == asString(before.get("spec", "userData")):
+	case !userdata.IsStandIn(userData) && userData == kube.Text(before.get("spec", "userData")):
 		c.effect(Effect{Code: "user-data-will-change", Consequence: ReplacesNodes, May: true, Reason: "all nodes are replaced once kops writes these edits into the user data", Subjects: nameEdits(replacing)})
 	default:
 		c.effect(Effect{Code: "user-data-changes", Consequence: ReplacesNodes, Reason: "kops writes other user data for these edits", Subjects: nameEdits(replacing)})
@@ -95,7 +92,7 @@ func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
 	}
 
 	sizesAndLists := func(r api.GroupRecord) any {
-		return merged(asMap(generic(r.Allows)), asMap(generic(api.GroupRecord{MinSize: r.MinSize, MaxSize: r.MaxSize})))
+		return lists.Merged(kube.Entries(generic(r.Allows)), kube.Entries(generic(api.GroupRecord{MinSize: r.MinSize, MaxSize: r.MaxSize})))
 	}
 	fields := slices.Concat(replacing, unsure, compareFields(sizesAndLists(was), sizesAndLists(is)))
 	if len(fields) > 0 {
@@ -146,8 +143,8 @@ func (c *comparison) noteUnrecordedGroups(pair Pair) {
 		_ = yaml.Unmarshal(pair.New.Files[addons.FactsFile], &facts) // facts that cannot be read record nothing
 		before, after = facts.Spec.History, facts.Spec.History
 	}
-	had := slices.Concat(pair.Old.KopsPools, keys(before.NodeConfigs))
-	unrecorded := slices.DeleteFunc(unique(slices.Concat(pair.New.KopsPools, keys(after.NodeConfigs))), func(group string) bool {
+	had := slices.Concat(pair.Old.KopsPools, kube.SortedKeys(before.NodeConfigs))
+	unrecorded := slices.DeleteFunc(lists.Set(pair.New.KopsPools, kube.SortedKeys(after.NodeConfigs)), func(group string) bool {
 		_, _, ok := records(before, after, group)
 		return ok || !slices.Contains(had, group)
 	})
@@ -172,7 +169,7 @@ func editsIn(before, after map[string]string) []Field {
 		}
 	}
 	var edits []Field
-	for _, path := range keys(before, after) {
+	for _, path := range kube.SortedKeys(before, after) {
 		was, had := before[path]
 		if is, has := after[path]; was != is || had != has {
 			edits = append(edits, Field{Path: path, Old: value(before, path), New: value(after, path)})
@@ -184,9 +181,9 @@ func editsIn(before, after map[string]string) []Field {
 // narrowedLists returns the lists that no longer allow all that they did. One that is left out allows anything.
 func narrowedLists(before, after map[string][]string) []Field {
 	var narrowed []Field
-	for _, name := range keys(after) {
+	for _, name := range kube.SortedKeys(after) {
 		was, limited := before[name]
-		if !limited || slices.ContainsFunc(was, func(item string) bool { return !slices.Contains(after[name], item) }) {
+		if !limited || len(lists.Without(was, after[name])) > 0 {
 			narrowed = append(narrowed, Field{Path: name, Old: cmp.Or(strings.Join(was, ","), "any"), New: strings.Join(after[name], ",")})
 		}
 	}
@@ -201,7 +198,7 @@ func nameEdits(edits []Field) []string {
 		case inList || edit.Old == specrecord.Hidden || edit.New == specrecord.Hidden:
 			names[i] = list
 		case edit.Old == nil:
-			names[i] = edit.Path + " set to " + cmp.Or(asString(edit.New), `""`)
+			names[i] = edit.Path + " set to " + cmp.Or(kube.Text(edit.New), `""`)
 		case edit.New == nil:
 			names[i] = edit.Path + " removed"
 		default:
@@ -216,12 +213,4 @@ func replicas(minSize int32) any {
 		return nil
 	}
 	return int64(minSize)
-}
-
-func merged(all ...map[string]any) map[string]any {
-	sum := map[string]any{}
-	for _, fields := range all {
-		maps.Copy(sum, fields)
-	}
-	return sum
 }

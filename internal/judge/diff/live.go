@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
@@ -103,12 +104,8 @@ func (r Rollout) outcomeOf(live *kube.Object) outcome {
 		o.apply(live, ours, kube.KopsManagers...)
 	case patch != nil:
 		// The patcher does not force, so it undoes no edit. It is refused instead.
-		var fields []string
-		for _, conflict := range conflictsOf(live, patch) {
-			fields = append(fields, conflict.Path)
-		}
-		if len(fields) > 0 {
-			o.problems = []Effect{{Code: PatchConflict, Consequence: Rejected, Reason: "our patch sets fields that someone else has set", Subjects: unique(fields)}}
+		if fields := lists.Map(conflictsOf(live, patch), func(c Conflict) string { return c.Path }); len(fields) > 0 {
+			o.problems = []Effect{{Code: PatchConflict, Consequence: Rejected, Reason: "our patch sets fields that someone else has set", Subjects: lists.Set(fields)}}
 		} else {
 			o.apply(live, patch, names.Manager)
 		}

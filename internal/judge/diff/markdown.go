@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 const (
@@ -71,7 +72,7 @@ func (m *markdownWriter) totals() {
 	}
 	m.WriteString("\n| Consequence | Clusters |\n|---|--:|\n")
 	for _, words := range slices.Compact(order) {
-		fmt.Fprintf(&m.Builder, "| %s | %d |\n", words, len(unique(clusters[words])))
+		fmt.Fprintf(&m.Builder, "| %s | %d |\n", words, len(lists.Set(clusters[words])))
 	}
 }
 
@@ -117,10 +118,7 @@ func (m *markdownWriter) section(s section) {
 }
 
 func (m *markdownWriter) in(lead string, clusters []string, end string) string {
-	if where := m.report.where(clusters, maxClusterNames, code); where != "" {
-		return lead + where + end
-	}
-	return ""
+	return m.report.where(lead, clusters, end, maxClusterNames, code)
 }
 
 // fit returns as many of the lines as there is room for.

@@ -2,11 +2,11 @@ package diff
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 )
 
 // merge makes one report of the results, with what clusters have in common in it once.
@@ -107,9 +107,7 @@ func (m *merger[T]) list(setClusters func(*T, []string)) []T {
 		items[i] = entry.item
 		if entry.varies {
 			var general T
-			decoder := json.NewDecoder(strings.NewReader(entry.general))
-			decoder.UseNumber()
-			if decoder.Decode(&general) == nil {
+			if jsondoc.Decode(entry.general, &general) == nil {
 				items[i] = general
 			}
 		}

@@ -66,7 +66,7 @@ func (s *side) patcherHoldsOnlyThePatches() bool {
 	if config == nil {
 		return true
 	}
-	for name := range asMap(config.get("data")) {
+	for name := range kube.Entries(config.get("data")) {
 		if !strings.HasSuffix(name, ".yaml") {
 			return false // kubectl may pass over it
 		}
@@ -143,7 +143,7 @@ func (c *comparison) addition(kind, name string, content map[string]any) Change 
 
 // content returns the fields of the object, less its kind, name and namespace.
 func (o *object) content() map[string]any {
-	content, metadata := maps.Clone(o.fields), maps.Clone(asMap(o.fields["metadata"]))
+	content, metadata := maps.Clone(o.fields), maps.Clone(kube.Entries(o.fields["metadata"]))
 	delete(content, "apiVersion")
 	delete(content, "kind")
 	delete(metadata, "name")

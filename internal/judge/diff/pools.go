@@ -7,6 +7,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
@@ -18,7 +19,7 @@ func (c *comparison) comparePools() {
 	c.specEdits = map[string]Change{}
 	var ids []kube.ID
 	drifts := map[kube.ID]bool{}
-	for _, pool := range unique(slices.Concat(before, after)) {
+	for _, pool := range lists.Set(before, after) {
 		first := len(c.effects)
 		switch {
 		case !slices.Contains(after, pool):
@@ -70,7 +71,7 @@ func (s *side) classOf(pool string) kube.ID {
 }
 
 func (o *object) className() string {
-	return asString(o.get("spec", "template", "spec", "nodeClassRef", "name"))
+	return kube.Text(o.get("spec", "template", "spec", "nodeClassRef", "name"))
 }
 
 func (c *comparison) addedPoolEffect(pool string) Effect {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
@@ -51,11 +52,7 @@ func (c Consequence) Flag() string {
 
 // ConsequenceFlags lists the consequences for a help text.
 func ConsequenceFlags() string {
-	flags := make([]string, len(Consequences))
-	for i, c := range Consequences {
-		flags[i] = c.Flag()
-	}
-	return strings.Join(flags, ", ")
+	return strings.Join(lists.Map(Consequences, Consequence.Flag), ", ")
 }
 
 // A Report says what differs between two sets of packages. What clusters have in common is in it once.

@@ -9,6 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 )
 
 var bounds = []corev1.NodeSelectorOperator{corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, karpv1.NodeSelectorOpGte, karpv1.NodeSelectorOpLte}
@@ -29,7 +32,7 @@ func narrowedRequirements(before, after *object) ([]string, error) {
 
 	edges := valuesThatTellApart(slices.Concat(oldTemplate.Spec.Requirements, newTemplate.Spec.Requirements))
 	var narrowed []string
-	for _, key := range keys(is) {
+	for _, key := range kube.SortedKeys(is) {
 		lost := func(value string) bool { return was.Get(key).Has(value) && !is.Get(key).Has(value) }
 		mayLack := allowsMissingLabel(was, key) && !slices.Contains(onEveryNode, key)
 		if slices.ContainsFunc(slices.Concat(edges, was.Get(key).Values()), lost) || (mayLack && !allowsMissingLabel(is, key)) {
@@ -41,7 +44,7 @@ func narrowedRequirements(before, after *object) ([]string, error) {
 
 func nodeTemplate(pool *object) (*karpv1.NodeClaimTemplate, error) {
 	var template karpv1.NodeClaimTemplate
-	if err := decode(pool.get("spec", "template"), &template); err != nil {
+	if err := jsondoc.Decode(compact(pool.get("spec", "template")), &template); err != nil {
 		return nil, err
 	}
 	for _, requirement := range template.Spec.Requirements {

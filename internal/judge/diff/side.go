@@ -11,8 +11,10 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
 )
 
 // A side is one of the two packages. An empty one stands for the cluster with only what kops gives it.
@@ -69,7 +71,7 @@ func newObject(u *kube.Object, patch bool) *object {
 	// A patch may lack the parents of a defaulted field, which the patched object has.
 	parents := map[string][]string{kube.NodePool: {"spec", "template", "spec"}, kube.NodeClass: {"spec"}}[u.GetKind()]
 	if parents != nil && kube.Lookup(u.Object, parents...) == nil {
-		u = &kube.Object{Object: kube.Entries(withValue(u.Object, parents, map[string]any{}))}
+		u = &kube.Object{Object: drift.With(u.Object, map[string]any{}, parents...)}
 	}
 	o := &object{id: kube.IDOf(u), fields: kube.WithDefaults(u).Object, patch: patch}
 	o.dropStandInDigest()
@@ -94,14 +96,9 @@ func nodeClassID(name string) kube.ID { return idOf(kube.NodeClass, name) }
 
 // sortedIDs returns the ids of the objects in all the maps, each once.
 func sortedIDs(all ...map[kube.ID]*object) []kube.ID {
-	var ids []kube.ID
-	for _, objects := range all {
-		ids = slices.AppendSeq(ids, maps.Keys(objects))
-	}
-	slices.SortFunc(ids, func(a, b kube.ID) int {
+	return slices.SortedFunc(maps.Keys(lists.Merged(all...)), func(a, b kube.ID) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Path(), b.Path()))
 	})
-	return slices.Compact(ids)
 }
 
 // pools returns the name of each pool, ours and kops's.
@@ -122,19 +119,4 @@ func (o *object) get(path ...string) any {
 		return nil
 	}
 	return kube.Lookup(o.fields, path...)
-}
-
-func asMap(value any) map[string]any {
-	m, _ := value.(map[string]any)
-	return m
-}
-
-func asList(value any) []any {
-	list, _ := value.([]any)
-	return list
-}
-
-func asString(value any) string {
-	s, _ := value.(string)
-	return s
 }

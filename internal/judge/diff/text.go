@@ -86,13 +86,6 @@ func (c Consequence) style() string {
 	}
 }
 
-func (w *textWriter) in(lead string, clusters []string) string {
-	if where := w.report.where(clusters, math.MaxInt, printable); where != "" {
-		return lead + where
-	}
-	return ""
-}
-
 func (w *textWriter) paint(style, text string) string {
 	if !w.colour || style == "" {
 		return text
@@ -101,3 +94,7 @@ func (w *textWriter) paint(style, text string) string {
 }
 
 func (w *textWriter) line(text string) { w.WriteString(text + "\n") }
+
+func (w *textWriter) in(lead string, clusters []string) string {
+	return w.report.where(lead, clusters, "", math.MaxInt, printable)
+}

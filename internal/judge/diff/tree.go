@@ -10,7 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // A branch is a map or a list, with order and spelling taken out. Its values are branches and leaves.
@@ -92,7 +94,7 @@ func (s treeBuilder) list(path string, items []any) any {
 		switch {
 		case keyed:
 			delete(child.(branch), step{Text: "." + key}) // the path says it
-			b[step{Text: "[" + asString(kube.Lookup(item, key)) + "]"}] = child
+			b[step{Text: "[" + kube.Text(item, key) + "]"}] = child
 		case unordered:
 			text := canonicalText(child)
 			b[step{Text: "[]", Member: text}] = leaf{item, text}
@@ -103,28 +105,21 @@ func (s treeBuilder) list(path string, items []any) any {
 	return b
 }
 
-func isLarge(item any) bool { return asMap(item) != nil || isText(item) }
+func isLarge(item any) bool { return kube.Entries(item) != nil || isText(item) }
 
-func isText(value any) bool { return strings.Contains(asString(value), "\n") }
+func isText(value any) bool { return strings.Contains(kube.Text(value), "\n") }
 
 // identifies reports whether each item has a value of its own for the key.
 func identifies(key string, items []any) bool {
-	seen := map[string]bool{"": true}
-	for _, item := range items {
-		id := asString(kube.Lookup(item, key))
-		if seen[id] {
-			return false
-		}
-		seen[id] = true
-	}
-	return true
+	ids := lists.Set(lists.Map(items, func(item any) string { return kube.Text(item, key) }))
+	return len(ids) == len(items) && !slices.Contains(ids, "")
 }
 
 func (s treeBuilder) canonical(path string, value any) string {
 	switch {
 	case s.literal:
 	case durationPath.MatchString(path):
-		if duration, err := time.ParseDuration(asString(value)); err == nil {
+		if duration, err := time.ParseDuration(kube.Text(value)); err == nil {
 			return duration.String()
 		}
 	case quantityPath.MatchString(path) && plainQuantity.MatchString(fmt.Sprint(value)):
@@ -150,17 +145,6 @@ func canonicalText(tree any) string {
 	return "{" + strings.Join(parts, ",") + "}"
 }
 
-// compact returns a value as JSON on one line.
-func compact(value any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return fmt.Sprint(value)
-	}
-	return strings.TrimSuffix(text.String(), "\n")
-}
-
 // generic returns a value as the maps and lists of its JSON form.
 func generic(value any) any {
 	var decoded any
@@ -168,4 +152,12 @@ func generic(value any) any {
 		return fmt.Sprint(value)
 	}
 	return decoded
+}
+
+// compact returns a value as JSON on one line, or as Go prints it if it has no JSON form.
+func compact(value any) string {
+	if text := jsondoc.Line(value); text != "" {
+		return text
+	}
+	return fmt.Sprint(value)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mitchellh/go-wordwrap"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // This file has the wording that the text and the Markdown share.
@@ -33,7 +34,7 @@ func (e Effect) explain(quote func(string) string) string {
 	text := withSubjects(e.Reason, e.Subjects, quote)
 	switch {
 	case len(e.otherPools) > 0:
-		return "pools " + list(append([]string{e.Pool}, e.otherPools...), maxPools, quote) + ": " + text
+		return "pools " + display.List(lists.Map(append([]string{e.Pool}, e.otherPools...), quote), maxPools) + ": " + text
 	case e.Pool != "":
 		return "pool " + quote(e.Pool) + ": " + text
 	}
@@ -44,7 +45,7 @@ func withSubjects(text string, subjects []string, quote func(string) string) str
 	if len(subjects) == 0 {
 		return text
 	}
-	return text + ": " + list(subjects, maxSubjects, quote)
+	return text + ": " + display.List(lists.Map(subjects, quote), maxSubjects)
 }
 
 func (r *Report) headline(quote func(string) string) string {
@@ -68,26 +69,17 @@ func (r *Report) headline(quote func(string) string) string {
 	return text
 }
 
-// where names some of the report's clusters. It is empty if there is only one.
-func (r *Report) where(clusters []string, limit int, quote func(string) string) string {
+// where names some of the report's clusters, between a lead and an end. It is empty if there is only one, or none to name.
+func (r *Report) where(lead string, clusters []string, end string, limit int, quote func(string) string) string {
 	const fewEnoughToName = 10
 	switch {
-	case len(r.Compared) == 1:
+	case len(r.Compared) == 1 || len(clusters) == 0:
 		return ""
 	case len(clusters) == len(r.Compared) && len(clusters) > fewEnoughToName:
-		return "all " + display.Count(len(clusters), "cluster")
+		return lead + "all " + display.Count(len(clusters), "cluster") + end
 	default:
-		return list(clusters, limit, quote)
+		return lead + display.List(lists.Map(clusters, quote), limit) + end
 	}
-}
-
-// list joins the first few items.
-func list(items []string, limit int, quote func(string) string) string {
-	quoted := make([]string, len(items))
-	for i, item := range items {
-		quoted[i] = quote(item)
-	}
-	return display.List(quoted, limit)
 }
 
 // A section is the changes that the same clusters have.
@@ -137,10 +129,7 @@ func (c Change) lines() []string {
 			lines = append(lines, field.valueLines("+", field.New)...)
 		}
 	}
-	for i, line := range lines {
-		lines[i] = printable(line)
-	}
-	return lines
+	return lists.Map(lines, printable)
 }
 
 // valueLines shows one of a field's values on one line, but a long statement of a policy with a line for each clause.

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -56,7 +56,7 @@ func NewCluster(s *state.State, now time.Time) *Cluster {
 			c.Machines = append(c.Machines, m)
 		}
 		c.Named[node.Name], m.Node, m.Pods = m, node, s.Pods.Value.ByNode[node.Name]
-		m.Workload = slices.DeleteFunc(slices.Clone(m.Pods), func(pod *corev1.Pod) bool { return !podutil.IsReschedulable(pod) })
+		m.Workload = lists.Filter(m.Pods, podutil.IsReschedulable)
 	}
 	for _, m := range c.Machines {
 		m.Pool = pools[m.PoolName()]

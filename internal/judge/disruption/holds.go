@@ -7,7 +7,10 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // A Hold is some pods of one node that may not be evicted, all for the same cause.
@@ -92,15 +95,9 @@ func (c *Cluster) refusingPDBs(pod *corev1.Pod) []*policyv1.PodDisruptionBudget 
 }
 
 func evictsUnhealthy(pdb *policyv1.PodDisruptionBudget) bool {
-	policy := pdb.Spec.UnhealthyPodEvictionPolicy
-	return policy != nil && *policy == policyv1.AlwaysAllow
+	return ptr.Deref(pdb.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
 }
 
 func podReady(pod *corev1.Pod) corev1.ConditionStatus {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			return condition.Status
-		}
-	}
-	return corev1.ConditionUnknown
+	return lists.First(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }).Status
 }

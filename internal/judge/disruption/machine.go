@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -73,14 +74,11 @@ func (m *Machine) Initialized() bool {
 
 // Ready reports whether the Node is Ready, and since when it has or has not been.
 func (m *Machine) Ready() (bool, time.Time) {
-	if m.Node != nil {
-		for _, condition := range m.Node.Status.Conditions {
-			if condition.Type == corev1.NodeReady {
-				return condition.Status == corev1.ConditionTrue, condition.LastTransitionTime.Time
-			}
-		}
+	if m.Node == nil {
+		return false, time.Time{}
 	}
-	return false, time.Time{}
+	ready := lists.First(m.Node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
+	return ready.Status == corev1.ConditionTrue, ready.LastTransitionTime.Time
 }
 
 // DoNotDisrupt reports whether the Node itself has the annotation, which no terminationGracePeriod overrides.

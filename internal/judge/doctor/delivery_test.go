@@ -9,7 +9,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	channels "k8s.io/kops/channels/pkg/api"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
@@ -22,12 +21,12 @@ import (
 
 const patcherAddon = "patcher.kops-karpenter"
 
-func ourConfigMap(value string) []*unstructured.Unstructured {
-	return []*unstructured.Unstructured{parse(`{kind: ConfigMap, data: {key: ` + value + `}, metadata: {name: kops-karpenter-patcher, namespace: kube-system,
+func ourConfigMap(value string) []*kube.Object {
+	return []*kube.Object{parse(`{kind: ConfigMap, data: {key: ` + value + `}, metadata: {name: kops-karpenter-patcher, namespace: kube-system,
   labels: {app.kubernetes.io/managed-by: kops-karpenter, addon.kops.k8s.io/name: ` + patcherAddon + `}}}`)}
 }
 
-func poolWith(spec string) *unstructured.Unstructured {
+func poolWith(spec string) *kube.Object {
 	return parse(`{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: ci, managedFields: [{manager: kops-karpenter, operation: Apply}]}, spec: ` + spec + `}`)
 }
 
@@ -37,7 +36,7 @@ func newPublishedWorld() *world {
 	w.Spec.Value.Channels, w.Spec.Value.AppliedChannels = []string{w.Spec.Value.OurChannel}, []string{w.Spec.Value.OurChannel}
 	w.Published.Value = &contents.Package{
 		Channel: []*channels.AddonSpec{{Name: new(patcherAddon), ManifestHash: "new"}}, Objects: ourConfigMap("a"),
-		Patches: []*unstructured.Unstructured{poolWith(`{limits: {cpu: "0.5"}}`)},
+		Patches: []*kube.Object{poolWith(`{limits: {cpu: "0.5"}}`)},
 	}
 	w.Applied.Value = map[string]state.Applied{patcherAddon: {Channel: w.Spec.Value.OurChannel, Hash: "new"}}
 	w.Labelled.Value, w.Pools.Value[0].Raw = ourConfigMap("a"), poolWith(`{limits: {cpu: 500m, memory: 1Gi}}`)
@@ -79,7 +78,7 @@ func TestDelivery(t *testing.T) {
 			additional(w)
 			const crd = "{kind: CustomResourceDefinition, metadata: {name: nodepools}}"
 			w.Published.Value.Files = map[string][]byte{"manifests/crds.yaml": []byte(crd)}
-			stored := store.Marked([]*unstructured.Unstructured{parse(crd), ourConfigMap("a")[0]})
+			stored := store.Marked([]*kube.Object{parse(crd), ourConfigMap("a")[0]})
 			w.Bootstrap.Value.Staged, w.Bootstrap.Value.Shipped = stored, stored
 		}, "", ""},
 		{"not stored", func(w *world) { additional(w); w.Bootstrap.Value.Staged = nil }, "not-shipped", "kops-karpenter apply"},

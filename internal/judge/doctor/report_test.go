@@ -85,9 +85,13 @@ func TestManualListsEveryCode(t *testing.T) {
 
 // Whichever part of a healthy State is unread, the report must say so, and invent nothing.
 func TestUnreadIsNeverHealthy(t *testing.T) {
-	// Read passes an error in the account or the folder on to each part that rests on it, and Karpenter's events are only evidence.
-	indirect := map[string]bool{"Account": true, "Folder": true, "DisruptionBlockers": true}
-	for _, ofOtherCommands := range []string{"CopyRevision", "Unapplied", "StalePublished", "StaleNext", "Running", "Remains", "ShippedRevision", "LiveRevision", "UsersRole", "Setup"} {
+	// Read passes an error in the account or the folder on to each part that rests on it, Karpenter's events are only evidence,
+	// and kops's target only words the commands.
+	indirect := map[string]bool{"Account": true, "Folder": true, "DisruptionBlockers": true, "KopsTarget": true}
+	for _, ofOtherCommands := range []string{
+		"CopyRevision", "Unapplied", "StalePublished", "StaleNext", "Running", "Remains", "ShippedRevision", "LiveRevision", "UsersRole", "Setup",
+		"HasServiceMonitorCRD", "NewTerms", "HasSpotRole",
+	} {
 		indirect[ofOtherCommands] = true
 	}
 	for field := range reflect.TypeFor[state.State]().Fields() {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 )
 
@@ -86,7 +87,7 @@ func lifelike(pod *corev1.Pod) {
 }
 
 func (r *Report) count(code check.Code) int {
-	return len(check.Filter(r.Findings, func(f check.Finding) bool { return f.Code == code }))
+	return len(lists.Filter(r.Findings, func(f check.Finding) bool { return f.Code == code }))
 }
 
 func TestRequestsGrowOnlyByPages(t *testing.T) {

@@ -28,7 +28,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
@@ -194,7 +194,7 @@ func (s *stage) servePage(w http.ResponseWriter, r *http.Request, list servedLis
 func (l servedList) encode(r *http.Request, binary bool) []byte {
 	items, page := l.items, l.empty.DeepCopyObject()
 	if selector := fields.ParseSelectorOrDie(r.FormValue("fieldSelector")); r.URL.Path == podsPath && !selector.Empty() {
-		items = check.Filter(items, func(item runtime.Object) bool {
+		items = lists.Filter(items, func(item runtime.Object) bool {
 			pod := item.(*corev1.Pod)
 			return selector.Matches(fields.Set{"spec.nodeName": pod.Spec.NodeName, "metadata.name": pod.Name, "metadata.namespace": pod.Namespace})
 		})

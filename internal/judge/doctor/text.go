@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 )
 
@@ -101,7 +102,7 @@ func (t *text) findings(findings []check.Finding) {
 func (t *text) finding(f check.Finding) {
 	t.WriteString("\n")
 	t.paragraph("PROBLEM: ", fmt.Sprintf("%s [%s]", f.Summary, f.Code))
-	t.bullets(check.Filter(f.Evidence, func(line string) bool { return !slices.Contains(t.said, line) }))
+	t.bullets(lists.Filter(f.Evidence, func(line string) bool { return !slices.Contains(t.said, line) }))
 	for _, fix := range f.Fixes {
 		t.paragraph("  Fix: ", fix.Text)
 		if fix.Command != "" {
@@ -137,23 +138,12 @@ func (t *text) heldBack(r *Report) {
 }
 
 func (t *text) areas(r *Report) {
-	var areas []string
-	for _, result := range r.Checks {
-		areas = append(areas, result.Area)
-	}
-	for _, area := range slices.Compact(areas) {
-		problems, complete := 0, true
-		for _, result := range r.Checks {
-			if result.Area != area {
-				continue
-			}
-			for _, f := range r.Findings {
-				if f.Check == result.Name {
-					problems++
-				}
-			}
-			complete = complete && !slices.ContainsFunc(r.NotChecked, func(g Gap) bool { return slices.Contains(g.Checks, result.Name) })
+	for _, area := range slices.Compact(lists.Map(r.Checks, func(result Result) string { return result.Area })) {
+		inArea := func(name string) bool {
+			return slices.ContainsFunc(r.Checks, func(result Result) bool { return result.Area == area && result.Name == name })
 		}
+		problems := len(lists.Filter(r.Findings, func(f check.Finding) bool { return inArea(f.Check) }))
+		complete := !slices.ContainsFunc(r.NotChecked, func(g Gap) bool { return slices.ContainsFunc(g.Checks, inArea) })
 		state := "ok"
 		switch {
 		case problems > 0 && !complete:

@@ -9,17 +9,16 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 )
-
-// subnetTagPrefix, with a group's name, is the tag that kops puts on each subnet that the group lists. It never removes it.
-const subnetTagPrefix = "kops.k8s.io/instance-group/"
 
 // GroupSelectedBy names the InstanceGroup by whose tag a class selects all its subnets, as kops's own classes do, or is empty.
 func GroupSelectedBy(class *kube.Object) string {
 	if terms := kube.Items(kube.SpecOf(class), "subnetSelectorTerms"); len(terms) == 1 {
 		for key := range kube.Entries(terms[0], "tags") {
-			if group, found := strings.CutPrefix(key, subnetTagPrefix); found {
+			if group, found := strings.CutPrefix(key, nodegroup.SubnetTag("")); found {
 				return group
 			}
 		}
@@ -44,9 +43,7 @@ func LeftoverSubnetsOf(class *kube.Object, selected []awsv1.Subnet, groupZones m
 	if left.IDs == nil {
 		return nil
 	}
-	slices.Sort(left.IDs)
-	slices.Sort(left.Zones)
-	left.Zones = slices.Compact(left.Zones)
+	left.IDs, left.Zones = lists.Set(left.IDs), lists.Set(left.Zones)
 	return left
 }
 
@@ -62,5 +59,5 @@ const RemoveLeftoverTag = "Once the group is stored without the zone, remove the
 
 // Command removes the tag from the subnets.
 func (l *LeftoverSubnets) Command(commands shell.Commands) string {
-	return commands.AWS(slices.Concat([]string{"ec2", "delete-tags", "--resources"}, l.IDs, []string{"--tags", "Key=" + subnetTagPrefix + l.Group})...)
+	return commands.AWS(slices.Concat([]string{"ec2", "delete-tags", "--resources"}, l.IDs, []string{"--tags", "Key=" + nodegroup.SubnetTag(l.Group)})...)
 }

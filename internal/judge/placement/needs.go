@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -30,11 +31,6 @@ type Needs struct {
 
 // Alternatives are met if any one of them is. There is at least one.
 type Alternatives []scheduling.Requirements
-
-// All reports whether something holds of each alternative.
-func (a Alternatives) All(holds func(scheduling.Requirements) bool) bool {
-	return !slices.ContainsFunc(a, func(r scheduling.Requirements) bool { return !holds(r) })
-}
 
 // The reasons why no node can mount a pod's volume.
 var (
@@ -70,10 +66,10 @@ func (r *Reader) NeedsOf(pod *corev1.Pod) (_ *Needs, unmountable error) {
 	if r.known[key] == nil {
 		needs := &Needs{Selector: alternativesOf(pod.Spec.NodeSelector, terms), Tolerations: pod.Spec.Tolerations}
 		byField := len(terms) > 0 && !slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool { return term.MatchFields == nil })
-		needs.NamesNode = byField || needs.Selector.All(namesNodes)
+		needs.NamesNode = byField || lists.All(needs.Selector, namesNodes)
 		for _, terms := range volumes {
 			volume := alternativesOf(nil, terms)
-			needs.Volumes, needs.LocalVolume = append(needs.Volumes, volume), needs.LocalVolume || volume.All(namesNodes)
+			needs.Volumes, needs.LocalVolume = append(needs.Volumes, volume), needs.LocalVolume || lists.All(volume, namesNodes)
 		}
 		r.known[key] = needs
 	}
@@ -112,7 +108,7 @@ func (r *Reader) volumeTerms(name types.NamespacedName) (terms []corev1.NodeSele
 
 // ShunsKarpenter reports whether the pod runs only on nodes that belong to no NodePool.
 func (n *Needs) ShunsKarpenter() bool {
-	return n.Selector.All(func(r scheduling.Requirements) bool {
+	return lists.All(n.Selector, func(r scheduling.Requirements) bool {
 		return r.Get(karpv1.NodePoolLabelKey).Operator() == corev1.NodeSelectorOpDoesNotExist
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -45,7 +46,7 @@ func (r *Report) addPools(s *state.State) {
 	if known(r, true, s.Pools.Err) == nil {
 		return
 	}
-	pools, nodes := map[string]Pool{}, countNodes(s)
+	pools, nodes := map[string]Pool{}, countNodes(disruption.NewCluster(s, r.Time))
 	for name := range nodes {
 		pools[name] = Pool{Name: name, State: missing}
 	}
@@ -64,10 +65,8 @@ func (r *Report) addPools(s *state.State) {
 }
 
 func poolOf(live state.Pool) Pool {
-	pool := Pool{Name: live.Name, State: ready, Replicas: live.Spec.Replicas, Use: live.Status.Resources, Limits: corev1.ResourceList(live.Spec.Limits)}
-	if class := live.Spec.Template.Spec.NodeClassRef; class != nil {
-		pool.Class = class.Name
-	}
+	pool := Pool{Name: live.Name, Class: live.Class(), State: ready, Replicas: live.Spec.Replicas}
+	pool.Use, pool.Limits = live.Status.Resources, corev1.ResourceList(live.Spec.Limits)
 	switch {
 	case live.DeletionTimestamp != nil:
 		pool.State = deleting
@@ -79,33 +78,24 @@ func poolOf(live state.Pool) Pool {
 	return pool
 }
 
-func countNodes(s *state.State) map[string]Nodes {
-	isReady := map[string]bool{}
-	for _, node := range s.Nodes.Value {
-		isReady[node.Spec.ProviderID] = node.Spec.ProviderID != "" && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		})
-	}
+func countNodes(cluster *disruption.Cluster) map[string]Nodes {
 	byPool := map[string]Nodes{}
-	for _, claim := range s.Claims.Value {
-		pool, ofAPool := claim.Labels[karpv1.NodePoolLabelKey]
-		if !ofAPool {
+	for _, m := range cluster.Machines {
+		if m.Claim == nil || m.PoolName() == "" {
 			continue
 		}
-		nodes := byPool[pool]
+		nodes := byPool[m.PoolName()]
 		nodes.Total++
-		if isReady[claim.Status.ProviderID] {
+		if isReady, _ := m.Ready(); isReady {
 			nodes.Ready++
 		}
-		for _, condition := range claim.Status.Conditions {
-			if condition.Type == karpv1.ConditionTypeDrifted && condition.IsTrue() {
-				nodes.Drifted++
-			}
+		if m.Is(karpv1.ConditionTypeDrifted) {
+			nodes.Drifted++
 		}
-		if claim.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot {
+		if m.Claim.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot {
 			nodes.Spot++
 		}
-		byPool[pool] = nodes
+		byPool[m.PoolName()] = nodes
 	}
 	return byPool
 }

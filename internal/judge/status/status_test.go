@@ -129,7 +129,7 @@ func TestAChangeAfterTheDeliveryCounts(t *testing.T) {
 
 func TestAPatchIsPendingUntilItIsApplied(t *testing.T) {
 	w := newWorld(t, true, true)
-	w.update(second)
+	w.update("{interruption: {enabled: false}, nodePools: {workers: {nodePool: {weight: 2}, nodeClass: {detailedMonitoring: true}}}}")
 	w.api.Deliver()
 	w.expect("no", "Live none", "waiting for the patcher to patch ec2nodeclass/workers, nodepool/workers")
 
@@ -145,7 +145,7 @@ func TestASourceOutOfReach(t *testing.T) {
 	revision := w.update(first)
 	all := w.sources
 	w.sources.Kube = kubeapi.Access{Kubeconfig: os.DevNull}
-	w.expect("no", "until you run `kops update cluster")
+	w.expect("no", "until you run `KUBECONFIG="+os.DevNull+" kops update cluster")
 	w.UpdateCluster("1.36.2")
 	w.api.Deliver()
 	w.expect("unknown", "Controller unknown", "0 waiting", "Shipped "+revision+" Live unknown Pending unknown Pods unknown Pools unknown NOT SEEN Kubernetes")

@@ -8,6 +8,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
@@ -19,13 +20,7 @@ func (p *Package) External() bool { return p.Delivery == api.DeliveryExternal }
 
 // Manifests names the manifests among a package's files that hold any object, in the order in which they are applied.
 func Manifests(files map[string][]byte) []string {
-	var found []string
-	for _, addon := range names.Addons {
-		if name := ManifestFile(addon); len(bytes.TrimSpace(files[name])) > 0 {
-			found = append(found, name)
-		}
-	}
-	return found
+	return lists.Filter(lists.Map(names.Addons, ManifestFile), func(name string) bool { return len(bytes.TrimSpace(files[name])) > 0 })
 }
 
 // ManifestsDigest is the value of DigestAnnotation for a package's files.

@@ -7,6 +7,7 @@ import (
 	channels "k8s.io/kops/channels/pkg/api"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
@@ -30,12 +31,10 @@ func AddonLabels(addon names.Addon) map[string]string {
 
 // PoolAddon returns the addon with which the package's channel prunes pools of ours, or "" if it has none.
 func (p *Package) PoolAddon() names.Addon {
-	for _, addon := range names.Addons {
-		if _, shipped := p.Files[ManifestFile(addon)]; shipped && addon.HasPools() {
-			return addon
-		}
-	}
-	return ""
+	return lists.First(names.Addons, func(addon names.Addon) bool {
+		_, shipped := p.Files[ManifestFile(addon)]
+		return shipped && addon.HasPools()
+	})
 }
 
 // Prunes reports whether the package's channel deletes an object of ours that the package does not have.

@@ -1,7 +1,6 @@
 package contents
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 )
 
@@ -154,9 +154,7 @@ func (r *Resources) add(data []byte) error {
 
 func appendStrict[T any](list *[]T, data []byte) error {
 	var item T
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&item); err != nil {
+	if err := jsondoc.Decode(data, &item); err != nil {
 		return err
 	}
 	*list = append(*list, item)

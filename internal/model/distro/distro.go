@@ -9,6 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
@@ -74,12 +75,7 @@ func Of(image string) Distro {
 	if image == "" {
 		return Distro{}
 	}
-	for _, d := range distros() {
-		if d.pattern.MatchString(image) {
-			return d
-		}
-	}
-	return Distro{}
+	return lists.First(distros(), func(d Distro) bool { return d.pattern.MatchString(image) })
 }
 
 // RefusedBy reports whether the nodeup of a release of kops stops on this distro.

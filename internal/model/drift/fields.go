@@ -1,12 +1,12 @@
 package drift
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // Fields names the fields that make two specs of a NodePool or an EC2NodeClass hash differently.
@@ -37,8 +37,5 @@ func With(fields map[string]any, value any, path ...string) map[string]any {
 	if len(path) > 1 {
 		value = With(kube.Entries(fields, path[0]), value, path[1:]...)
 	}
-	copied := map[string]any{}
-	maps.Copy(copied, fields)
-	copied[path[0]] = value
-	return copied
+	return lists.Merged(fields, map[string]any{path[0]: value})
 }

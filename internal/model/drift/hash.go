@@ -2,8 +2,6 @@
 package drift
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"time"
@@ -11,6 +9,7 @@ import (
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 )
 
@@ -20,9 +19,10 @@ const DefaultExpiry = 720 * time.Hour
 // Hash returns Karpenter's own hash of the spec of a NodePool or an EC2NodeClass, once the API server has filled in the defaults.
 // A class's hash leaves out the cluster's CA, so it is for comparing two specs and not for comparing with a NodeClaim.
 func Hash(kind string, spec any) (string, error) {
+	text := jsondoc.Line(spec) // It is read strictly, since a field that our Karpenter does not know may be one that a later one hashes.
 	if kind == kube.NodePool {
 		var pool karpv1.NodePool
-		err := decode(spec, &pool.Spec)
+		err := jsondoc.Decode(text, &pool.Spec)
 		if kube.Lookup(spec, "template", "spec", "expireAfter") == nil {
 			pool.Spec.Template.Spec.ExpireAfter.Duration = new(DefaultExpiry)
 		}
@@ -32,7 +32,7 @@ func Hash(kind string, spec any) (string, error) {
 	class := awsv1.EC2NodeClass{Spec: awsv1.EC2NodeClassSpec{MetadataOptions: &awsv1.MetadataOptions{
 		HTTPEndpoint: new("enabled"), HTTPProtocolIPv6: new("disabled"), HTTPPutResponseHopLimit: new(int64(1)), HTTPTokens: new("required"),
 	}}}
-	if err := decode(spec, &class.Spec); err != nil {
+	if err := jsondoc.Decode(text, &class.Spec); err != nil {
 		return "", err
 	}
 	for _, term := range class.Spec.AMISelectorTerms {
@@ -45,14 +45,3 @@ func Hash(kind string, spec any) (string, error) {
 
 // knownAlias guards Karpenter's hash, which ends the process on any other.
 var knownAlias = regexp.MustCompile(`^(al2|al2023|bottlerocket|windows2019|windows2022|windows2025)@[^@]*$`)
-
-// decode is strict, since a field that our Karpenter does not know may be one that a later one hashes.
-func decode(value, into any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
-}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
@@ -32,7 +33,7 @@ func Check(statements []Statement, at yamldoc.Place, report *problem.Report) {
 			}
 			report.Error("bad-statement", place, "%s", f.message)
 		}
-		text := encode(s.elements, "")
+		text := jsondoc.Line(s.elements)
 		if first, seen := firstWithText[text]; seen {
 			report.Error("repeated-statement", at.Index(i), "the same as statement %d; remove one", first)
 			continue

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // A Delta is the difference between two sets of policy documents.
@@ -53,7 +55,7 @@ func Lacking(has [][]byte, wanted []byte) []string {
 			actions = append(actions, g.actionText)
 		}
 	}
-	return unique(actions)
+	return lists.Set(actions)
 }
 
 // Touches reports whether the shift may concern an action on a resource, which may have wildcards.
@@ -82,10 +84,7 @@ func widening(from, to grants) Shift {
 		allowed := g.within(to[allow]) || slices.ContainsFunc(to[allow], g.covers)
 		s.Certain = s.Certain || (g.plain() && allowed && !slices.ContainsFunc(to[deny], g.overlaps))
 	}
-	for _, g := range slices.Concat(s.allowed, s.undenied) {
-		s.Actions = append(s.Actions, g.actionText)
-	}
-	s.Actions = unique(s.Actions)
+	s.Actions = lists.Set(lists.Map(slices.Concat(s.allowed, s.undenied), func(g grant) string { return g.actionText }))
 	return s
 }
 
@@ -102,14 +101,14 @@ func describe(list []grant) []Line {
 	actions := map[use][]string{}
 	for key, named := range resources {
 		shared := use{effect: key.effect, clauses: key.clauses}
-		if on := strings.Join(unique(named), ", "); on != "*" {
+		if on := strings.Join(lists.Set(named), ", "); on != "*" {
 			shared.clauses = "on " + on + between + key.clauses
 		}
 		actions[shared] = append(actions[shared], key.action)
 	}
 	var lines []Line
 	for shared, named := range actions {
-		clauses := strings.Split(strings.TrimRight(strings.Join(unique(named), ", ")+between+shared.clauses, between), between)
+		clauses := strings.Split(strings.TrimRight(strings.Join(lists.Set(named), ", ")+between+shared.clauses, between), between)
 		lines = append(lines, Line{shared.effect, strings.Join(clauses, " "), clauses})
 	}
 	slices.SortFunc(lines, func(a, b Line) int { return strings.Compare(a.Effect+a.Text, b.Effect+b.Text) })

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // A condition is one key under one operator. Case does not count in the key.
@@ -66,7 +68,7 @@ func (c condition) followsFrom(other condition) bool {
 	case strings.Contains(c.operator, "Like"):
 		return coverAll(wide, narrow)
 	default:
-		return !slices.ContainsFunc(narrow, func(value string) bool { return !slices.Contains(wide, value) })
+		return len(lists.Without(narrow, wide)) == 0
 	}
 }
 

@@ -3,6 +3,9 @@ package iam
 import (
 	"slices"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // A grant is the smallest part of a statement: one action, on one resource, for one principal.
@@ -28,7 +31,7 @@ func grantsOf(documents [][]byte) grants {
 		case err != nil:
 			all.addOpaque(string(data))
 		case !p.hasKnownForm():
-			all.addOpaque(encode(p.document, ""))
+			all.addOpaque(jsondoc.Line(p.document))
 		default:
 			for _, s := range p.Statements {
 				all.add(s)
@@ -56,7 +59,7 @@ func (all grants) addOpaque(text string) {
 
 func (all grants) add(s Statement) {
 	if len(s.faults) > 0 {
-		all.addOpaque(encode(s.elements, ""))
+		all.addOpaque(jsondoc.Line(s.elements))
 		return
 	}
 	ways := waysToMeet(s.conditions)
@@ -77,11 +80,7 @@ func (s scope) parts() []scope {
 	if s.negated {
 		return []scope{s}
 	}
-	var parts []scope
-	for pattern := range slices.Chunk(s.patterns, 1) {
-		parts = append(parts, scope{patterns: pattern})
-	}
-	return parts
+	return lists.Map(s.patterns, func(pattern string) scope { return scope{patterns: []string{pattern}} })
 }
 
 // waysToMeet gives a way for each value that a key may have, so that a statement equals the same one split in two.

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // A scope is what one of some patterns matches or, if negated, what none of them does.
@@ -24,11 +26,7 @@ func (s scope) String() string {
 
 // lowerCase is for actions, in which case does not count.
 func (s scope) lowerCase() scope {
-	lower := scope{negated: s.negated}
-	for _, pattern := range s.patterns {
-		lower.patterns = append(lower.patterns, strings.ToLower(pattern))
-	}
-	return lower
+	return scope{lists.Map(s.patterns, strings.ToLower), s.negated}
 }
 
 // covers reports whether s is sure to hold all that the other does.

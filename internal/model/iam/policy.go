@@ -3,7 +3,6 @@
 package iam
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +11,9 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // IAM's default quotas.
@@ -35,20 +37,15 @@ type Policy struct {
 
 // NewPolicy returns a policy that holds the statements.
 func NewPolicy(statements ...Statement) Policy {
-	list := make([]any, len(statements))
-	for i, s := range statements {
-		list[i] = s.elements
-	}
+	list := append([]any{}, lists.Map(statements, func(s Statement) any { return s.elements })...)
 	document := map[string]any{"Version": currentVersion, "Statement": list}
-	return Policy{statements, document, encode(document, "")}
+	return Policy{statements, document, jsondoc.Line(document)}
 }
 
 // Parse reads a policy. It keeps a statement that it does not understand, so that what relies on one can say so.
 func Parse(text string) (Policy, error) {
-	p := Policy{text: encode(json.RawMessage(text), "")}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber() // An account may be written as a number, and must keep its digits.
-	if err := decoder.Decode(&p.document); err != nil {
+	p := Policy{text: jsondoc.Line(json.RawMessage(text))}
+	if err := jsondoc.Decode(text, &p.document); err != nil { // An account may be written as a number, and must keep its digits.
 		return Policy{}, err
 	}
 	if p.text == "" {
@@ -88,7 +85,7 @@ func (p Policy) Size() int { return utf8.RuneCountInString(p.text) }
 func (p Policy) JSON() []byte { return JSON(p.document) }
 
 // Canonical is the same text for two spellings of one policy. AWS does not return a policy as it was given.
-func (p Policy) Canonical() string { return encode(normalize(p.document), "  ") }
+func (p Policy) Canonical() string { return jsondoc.Indented(normalize(p.document)) }
 
 // Equal reports whether two policies differ at most in spelling.
 func (p Policy) Equal(other Policy) bool {
@@ -128,7 +125,7 @@ func (p Policy) OIDCIssuers() []string {
 			}
 		}
 	}
-	return unique(issuers)
+	return lists.Set(issuers)
 }
 
 // normalize applies the policy language's equivalences: lists are sets, a list of one is its item, and true is "true".
@@ -144,12 +141,9 @@ func normalize(value any) any {
 		byText := map[string]any{}
 		for _, item := range value {
 			item = normalize(item)
-			byText[encode(item, "")] = item
+			byText[jsondoc.Line(item)] = item
 		}
-		var list []any
-		for _, text := range slices.Sorted(maps.Keys(byText)) {
-			list = append(list, byText[text])
-		}
+		list := lists.Map(slices.Sorted(maps.Keys(byText)), func(text string) any { return byText[text] })
 		if len(list) == 1 {
 			return list[0]
 		}
@@ -160,14 +154,4 @@ func normalize(value any) any {
 }
 
 // JSON returns a policy or a statement as a package stores it: indented, with <, > and & as themselves.
-func JSON(document any) []byte { return []byte(encode(document, "  ") + "\n") }
-
-// encode is given plain data, which always encodes, or raw text, for which it returns "" unless that is JSON.
-func encode(value any, indent string) string {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	_ = encoder.Encode(value)
-	return strings.TrimSuffix(text.String(), "\n")
-}
+func JSON(document any) []byte { return []byte(jsondoc.Indented(document) + "\n") }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 )
 
 // A Slot is one of a role's policies. Its name is the end of the policy's name.
@@ -72,7 +74,7 @@ func Split(request SplitRequest) ([]Slot, Placement, []FitError) {
 		}
 	}
 	for i, statement := range request.Extras {
-		text := encode(statement.elements, "")
+		text := jsondoc.Line(statement.elements)
 		digests[i], sizes[i] = digest(text, request.InlineRoom > 0), utf8.RuneCountInString(text)
 		place(i, func(b *bin) bool { return b.slot == request.Earlier[digests[i]] })
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
@@ -60,7 +62,7 @@ var (
 
 // NewStatement reads a statement that was decoded from YAML or JSON. It notes what is wrong with it, and never fails.
 func NewStatement(elements map[string]any) Statement {
-	s := Statement{elements: elements, key: encode(normalize(withoutSid(elements)), "")}
+	s := Statement{elements: elements, key: jsondoc.Line(normalize(withoutSid(elements)))}
 	for _, key := range slices.Sorted(maps.Keys(elements)) {
 		if !slices.Contains(identityElements, key) && !slices.Contains(principalElements, key) {
 			s.fail("not an element of an IAM statement; "+problem.Suggest(key, identityElements), key)
@@ -129,7 +131,7 @@ func (s *Statement) readScope(element string) scope {
 	if len(patterns) == 0 {
 		s.fail("this is empty; give "+examples[element], key)
 	}
-	return scope{unique(patterns), key != element}
+	return scope{lists.Set(patterns), key != element}
 }
 
 func notA(element string, value any) string {
@@ -155,7 +157,7 @@ func (s *Statement) readConditions(block any) {
 				}
 				values = append(values, fmt.Sprint(value))
 			}
-			s.conditions = append(s.conditions, condition{operator, key, unique(values)})
+			s.conditions = append(s.conditions, condition{operator, key, lists.Set(values)})
 		}
 	}
 }
@@ -182,5 +184,3 @@ func isScalar(value any) bool {
 		return false
 	}
 }
-
-func unique(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 var boundOperators = []corev1.NodeSelectorOperator{corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, karpv1.NodeSelectorOpGte, karpv1.NodeSelectorOpLte}
@@ -20,10 +21,7 @@ func ParseRequirements(requirements []any) []*scheduling.Requirement {
 	var parsed []*scheduling.Requirement
 	for _, r := range requirements {
 		operator := corev1.NodeSelectorOperator(kube.Text(r, "operator"))
-		var values []string
-		for _, value := range kube.Items(r, "values") {
-			values = append(values, kube.Text(value))
-		}
+		values := lists.Map(kube.Items(r, "values"), func(value any) string { return kube.Text(value) })
 		var minValues *int
 		if least, set := kube.Lookup(r, "minValues").(int64); set {
 			minValues = new(int(least))

@@ -15,6 +15,8 @@ import (
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // A Type is what a name such as m7g.large tells for sure.
@@ -141,12 +143,7 @@ const LeastMebibytes = 512
 // knownNames come from AWS's SDK, which the program has anyway. Karpenter's own table would add its whole
 // provider to each start of the program, so only a test reads that, and sees that none of its names is refused.
 var knownNames = sync.OnceValue(func() []string {
-	var names []string
-	for _, name := range ec2types.InstanceType("").Values() {
-		names = append(names, string(name))
-	}
-	slices.Sort(names)
-	return names
+	return lists.Set(lists.Map(ec2types.InstanceType("").Values(), func(name ec2types.InstanceType) string { return string(name) }))
 })
 
 var knownTypes = sync.OnceValue(func() []Type {
@@ -211,7 +208,7 @@ func typesOfFamily(family string, otherSizes ...string) []Type {
 		sizes = knownSizes()["m"]
 	}
 	var types []Type
-	for _, size := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(sizes, otherSizes)))) {
+	for _, size := range lists.Set(sizes, otherSizes) {
 		if t, exists := Lookup(family + "." + size); exists {
 			types = append(types, t)
 		}

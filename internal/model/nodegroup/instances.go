@@ -11,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/distro"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 )
@@ -27,11 +28,7 @@ func (g Group) MachineTypes() []string {
 	if g.IsKarpenterManaged() || g.MixedPolicy().InstanceRequirements == nil {
 		types = append(types, strings.Split(g.Spec.MachineType, ",")...)
 	}
-	for i := range types {
-		types[i] = strings.TrimSpace(types[i])
-	}
-	slices.Sort(types)
-	return slices.DeleteFunc(slices.Compact(types), func(name string) bool { return name == "" })
+	return lists.Without(lists.Set(lists.Map(types, strings.TrimSpace)), []string{""})
 }
 
 // CapacityTypes returns spot, on-demand or both. Given both, Karpenter takes spot and falls back to on-demand.

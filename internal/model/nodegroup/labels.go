@@ -1,7 +1,6 @@
 package nodegroup
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +13,8 @@ import (
 	"k8s.io/kops/pkg/nodelabels"
 	"k8s.io/utils/ptr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // kops gives these to the nodes of a group with GPUs.
@@ -24,10 +25,7 @@ const (
 
 // Labels returns the labels that kops gives the group's nodes.
 func (g Group) Labels() map[string]string {
-	labels := map[string]string{}
-	maps.Copy(labels, g.Kubelet.NodeLabels)
-	labels[nodelabels.RoleLabelNode16] = ""
-	maps.Copy(labels, g.Spec.NodeLabels)
+	labels := lists.Merged(g.Kubelet.NodeLabels, map[string]string{nodelabels.RoleLabelNode16: ""}, g.Spec.NodeLabels)
 	if g.HasGPU() {
 		labels[GPULabel] = "1"
 	}

@@ -63,12 +63,10 @@ func SchemasIn(stream []byte) (*Schemas, error) {
 		return nil, err
 	}
 	var crds []*apiextensionsv1.CustomResourceDefinition
-	for _, object := range objects {
-		if object.GetKind() == "CustomResourceDefinition" {
-			crds = append(crds, &apiextensionsv1.CustomResourceDefinition{})
-			if err := kube.Convert(object.Object, crds[len(crds)-1]); err != nil {
-				return nil, fmt.Errorf("%s: %w", object.GetName(), err)
-			}
+	for _, object := range kube.OfKind(objects, kube.CRD) {
+		crds = append(crds, &apiextensionsv1.CustomResourceDefinition{})
+		if err := kube.Convert(object.Object, crds[len(crds)-1]); err != nil {
+			return nil, fmt.Errorf("%s: %w", object.GetName(), err)
 		}
 	}
 	schemas := newSchemas(crds)
@@ -123,7 +121,7 @@ func compile(crd *apiextensionsv1.CustomResourceDefinition) (*schema, error) {
 
 // Admit returns the object's spec with its defaults, and why the API server would reject it.
 // The paths of the errors start below spec.
-func (s *Schemas) Admit(object *unstructured.Unstructured) (map[string]any, field.ErrorList) {
+func (s *Schemas) Admit(object *kube.Object) (map[string]any, field.ErrorList) {
 	compiled, err := s.byKind[object.GetKind()]()
 	if err != nil {
 		return nil, field.ErrorList{field.InternalError(nil, err)}

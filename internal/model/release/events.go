@@ -1,5 +1,7 @@
 package release
 
+import "github.com/kops-karpenter/kops-karpenter/internal/base/lists"
+
 // An Event is a kind of interruption that Karpenter reads from its queue.
 type Event struct {
 	// Source and DetailType are how EventBridge and Karpenter tell it from other events.
@@ -92,11 +94,5 @@ func instanceDetail(key, value string) Detail {
 
 // KopsRules returns the ends of the names of the rules that kops makes along with its own queue.
 func KopsRules() []string {
-	var rules []string
-	for _, event := range Events {
-		if event.KopsRule != "" {
-			rules = append(rules, event.KopsRule)
-		}
-	}
-	return rules
+	return lists.Without(lists.Map(Events, func(e Event) string { return e.KopsRule }), []string{""})
 }

@@ -1,5 +1,7 @@
 package release
 
+import "github.com/kops-karpenter/kops-karpenter/internal/base/lists"
+
 // A Feature is a field, or a value of one, that the CRDs have not always had.
 type Feature struct {
 	Kind string
@@ -34,12 +36,7 @@ const TenancyLabel = "karpenter.k8s.aws/instance-tenancy"
 
 // Has reports whether this release has a feature's value.
 func (k Karpenter) Has(value string) bool {
-	for _, feature := range Features {
-		if feature.Value == value {
-			return k.Version.AtLeast(feature.Since)
-		}
-	}
-	return true
+	return k.Version.AtLeast(lists.First(Features, func(f Feature) bool { return f.Value == value }).Since)
 }
 
 // NodeLimitSince is when Karpenter began to heed limits.nodes of a dynamic pool as it schedules.

@@ -44,7 +44,7 @@ const (
 	NeedReservations    NeedKind = "CapacityReservations"
 )
 
-// needKinds has the words for each kind and, for those of a class, the field of its spec that has the need.
+// needKinds has the words for each kind and, for those of a class, the field of its spec that has the need. A * stands for each item of a list.
 var needKinds = map[NeedKind]struct{ words, classField string }{
 	NeedQueue:           {"the queue", ""},
 	NeedRole:            {"the role", ""},
@@ -53,10 +53,10 @@ var needKinds = map[NeedKind]struct{ words, classField string }{
 	NeedAction:          {"the permission", ""},
 	NeedNodeRole:        {"the node role", "role"},
 	NeedInstanceProfile: {"the instance profile", "instanceProfile"},
-	NeedParameter:       {"the SSM parameter", "amiSelectorTerms.ssmParameter"},
-	NeedVolumeKey:       {"the volume key", "blockDeviceMappings.ebs.kmsKeyID"},
+	NeedParameter:       {"the SSM parameter", "amiSelectorTerms.*.ssmParameter"},
+	NeedVolumeKey:       {"the volume key", "blockDeviceMappings.*.ebs.kmsKeyID"},
 	NeedPlacementGroups: {"a placement group", "placementGroupSelector"},
-	NeedReservations:    {"capacity reservations", "capacityReservationSelectorTerms"},
+	NeedReservations:    {"capacity reservations", "capacityReservationSelectorTerms.*"},
 }
 
 // String reads "the queue prod-karpenter".
@@ -121,32 +121,13 @@ func ClassNeeds(objects ...*kube.Object) []Need {
 			if about.classField == "" {
 				continue
 			}
-			for _, value := range valuesAt(class.Object["spec"], strings.Split(about.classField, ".")) {
+			visit(class.Object["spec"], strings.Split(about.classField, "."), "", func(_ string, value any) {
 				if name, isText := value.(string); name != "" || !isText {
 					needs = append(needs, Need{kind, name})
 				}
-			}
+			})
 		}
 	}
 	slices.SortFunc(needs, func(a, b Need) int { return strings.Compare(a.String(), b.String()) })
 	return slices.Compact(needs)
-}
-
-// valuesAt follows a path through each item of any list on the way.
-func valuesAt(value any, path []string) []any {
-	if list, ok := value.([]any); ok {
-		var values []any
-		for _, item := range list {
-			values = append(values, valuesAt(item, path)...)
-		}
-		return values
-	}
-	switch fields, _ := value.(map[string]any); {
-	case value == nil:
-		return nil
-	case len(path) == 0:
-		return []any{value}
-	default:
-		return valuesAt(fields[path[0]], path[1:])
-	}
 }

@@ -1,14 +1,14 @@
 package specrecord
 
 import (
-	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 )
 
 // Hidden starts each recorded value that stands for one which may be a secret.
@@ -105,9 +105,6 @@ func isUnder(path string, parents []string) bool {
 
 // asJSON returns a value as the maps and lists of its JSON form.
 func asJSON(value any) (generic any) {
-	data, _ := json.Marshal(value) // they all came from JSON
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	_ = decoder.Decode(&generic)
+	_ = jsondoc.Decode(jsondoc.Line(value), &generic) // they all came from JSON
 	return generic
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
@@ -101,7 +102,7 @@ func nodeConfigFields(g nodegroup.Group) fields {
 	cluster.Spec.KubeAPIServer = cmp.Or(cluster.Spec.KubeAPIServer, &kops.KubeAPIServerConfig{})
 	ofCluster := ptr.Deref(cluster.Spec.Kubelet, kops.KubeletConfigSpec{})
 	kubelet := *g.Kubelet
-	kubelet.Taints = sortedSet(slices.Concat(ofCluster.Taints, kubelet.Taints, group.Spec.Taints))
+	kubelet.Taints = lists.Set(ofCluster.Taints, kubelet.Taints, group.Spec.Taints)
 	if !ptr.Deref(ofCluster.AnonymousAuth, true) {
 		kubelet.AnonymousAuth = ofCluster.AnonymousAuth
 	}
@@ -129,15 +130,12 @@ func recordPoolOfKops(g nodegroup.Group, record *api.GroupRecord) {
 	record.MinSize, record.MaxSize = max(0, ptr.Deref(spec.MinSize, 0)), spec.MaxSize
 
 	hashed := fields(record.Replaces)
-	labels := map[string]string{}
-	maps.Copy(labels, g.Cluster.Spec.CloudLabels)
-	maps.Copy(labels, spec.CloudLabels)
-	for key, value := range labels {
+	for key, value := range lists.Merged(g.Cluster.Spec.CloudLabels, spec.CloudLabels) {
 		if !nodegroup.IsKarpenterTag(key) {
 			hashed.add("cloudLabels."+key, value)
 		}
 	}
-	hashed.add("taints", sortedSet(spec.Taints))
+	hashed.add("taints", lists.Set(spec.Taints))
 	hashed.add("rootVolume", g.RootVolume())
 	hashed.add("associatePublicIP", g.PublicIP())
 	if g.OwnProfile() != "" {
@@ -148,15 +146,13 @@ func recordPoolOfKops(g nodegroup.Group, record *api.GroupRecord) {
 	selectors := fields(record.MayReplace)
 	selectors.add("image", spec.Image)
 	selectors.add("securityGroupOverride", spec.SecurityGroupOverride)
-	selectors.add("additionalSecurityGroups", sortedSet(spec.AdditionalSecurityGroups))
+	selectors.add("additionalSecurityGroups", lists.Set(spec.AdditionalSecurityGroups))
 	selectors.add("mixedInstancesPolicy.instanceRequirements", g.MixedPolicy().InstanceRequirements)
 	record.Allows = map[string][]string{"capacityTypes": g.CapacityTypes()}
 	if types := g.MachineTypes(); len(types) > 0 {
 		record.Allows["machineTypes"] = types
 	}
 	for _, subnet := range subnets {
-		record.Allows["subnets"] = sortedSet(append(record.Allows["subnets"], cmp.Or(subnet.ID, subnet.Name)))
+		record.Allows["subnets"] = lists.Set(append(record.Allows["subnets"], cmp.Or(subnet.ID, subnet.Name)))
 	}
 }
-
-func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

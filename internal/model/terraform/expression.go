@@ -1,8 +1,6 @@
 package terraform
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +8,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 )
 
 // An expression is HCL. Whatever a user wrote becomes one only through text.
@@ -68,10 +68,8 @@ func list(items []expression) expression {
 }
 
 func jsonencode(document []byte) (expression, error) {
-	decoder := json.NewDecoder(bytes.NewReader(document))
-	decoder.UseNumber()
 	var value any
-	if err := decoder.Decode(&value); err != nil {
+	if err := jsondoc.Decode(document, &value); err != nil {
 		return "", err
 	}
 	return "jsonencode(" + jsonValue(value) + ")", nil

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // Staleness says what a class's copy of kops's user data is still good for.
@@ -80,10 +82,10 @@ func (c BootConfig) compare(configHash string, source GroupSource) (state Stalen
 		return CannotBoot, changed + `, so nodeup stops with "nodeup config hash mismatch"`
 	case source.UserDataErr != nil:
 		return Unverified, fmt.Sprintf("its CA and server addresses cannot be compared with those of %s: %v", c.Group, source.UserDataErr)
-	case len(c.ConfigServer.Servers) > 0 && len(without(now.certificates(), c.certificates())) > 0:
+	case len(c.ConfigServer.Servers) > 0 && len(lists.Without(now.certificates(), c.certificates())) > 0:
 		return CannotBoot, "kops has a CA certificate that the user data lacks, and no node can join from the moment that this CA signs"
-	case len(without(c.addresses(), now.addresses())) > 0:
-		return CannotBoot, "kops no longer has the control plane at " + strings.Join(without(c.addresses(), now.addresses()), ", ")
+	case len(lists.Without(c.addresses(), now.addresses())) > 0:
+		return CannotBoot, "kops no longer has the control plane at " + strings.Join(lists.Without(c.addresses(), now.addresses()), ", ")
 	case configChanged:
 		return Outdated, changed
 	case c.hash != "" && (len(now.addresses()) != len(c.addresses()) || len(now.certificates()) != len(c.certificates())):
@@ -104,8 +106,4 @@ var certificate = regexp.MustCompile(`-----BEGIN CERTIFICATE-----[^-]*`)
 
 func (c controlPlane) certificates() []string {
 	return certificate.FindAllString(c.ConfigServer.CACertificates, -1)
-}
-
-func without(all, some []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(some, item) })
 }

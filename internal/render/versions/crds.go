@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
@@ -76,11 +77,11 @@ func chooseCRDs(offered []*input.CRD, karpenter release.Karpenter, at problem.Lo
 
 	var chosen release.CRDs
 	var missing []string
-	for _, name := range append(wanted, slices.Compact(slices.Sorted(slices.Values(unknown)))...) {
-		named := keep(offered, func(c *input.CRD) bool { return c.Name == name })
-		fitting := keep(named, func(c *input.CRD) bool { return misfits[c] == "" })
+	for _, name := range append(wanted, lists.Set(unknown)...) {
+		named := lists.Filter(offered, func(c *input.CRD) bool { return c.Name == name })
+		fitting := lists.Filter(named, func(c *input.CRD) bool { return misfits[c] == "" })
 		// Some CRDs show nothing of their release, so prefer those that did not come with a CRD of another release.
-		if sure := keep(fitting, func(c *input.CRD) bool { return !ofOtherRelease[origin(c, offered)] }); len(sure) > 0 {
+		if sure := lists.Filter(fitting, func(c *input.CRD) bool { return !ofOtherRelease[origin(c, offered)] }); len(sure) > 0 {
 			fitting = sure
 		}
 		switch {
@@ -124,10 +125,6 @@ func origin(crd *input.CRD, all []*input.CRD) string {
 		return file
 	}
 	return filepath.Dir(file)
-}
-
-func keep(crds []*input.CRD, wanted func(*input.CRD) bool) []*input.CRD {
-	return slices.DeleteFunc(slices.Clone(crds), func(crd *input.CRD) bool { return !wanted(crd) })
 }
 
 func howToGetCRDs(karpenter release.Karpenter) string {

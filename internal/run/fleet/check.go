@@ -1,12 +1,10 @@
 package fleet
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 )
 
@@ -48,14 +47,11 @@ func Check(w io.Writer, dir string, packages []*addons.Package) (stale bool, err
 
 // Orphans returns the folders in dir that hold the package of a cluster which is not among the inputs.
 func Orphans(dir string, inputs []*generator.Input) []string {
-	rendered := map[string]bool{}
-	for _, in := range inputs {
-		rendered[in.ClusterName()] = true
-	}
+	rendered := lists.Map(inputs, (*generator.Input).ClusterName)
 	var orphans []string
 	entries, _ := os.ReadDir(dir) // a folder that cannot be read is reported by what writes or checks it
 	for _, entry := range entries {
-		if files, _ := packageFiles(os.DirFS(dir), entry.Name()); files != nil && !rendered[entry.Name()] {
+		if files, _ := packageFiles(os.DirFS(dir), entry.Name()); files != nil && !slices.Contains(rendered, entry.Name()) {
 			orphans = append(orphans, filepath.Join(dir, entry.Name()))
 		}
 	}
@@ -64,16 +60,9 @@ func Orphans(dir string, inputs []*generator.Input) []string {
 
 // differing names the files that only one of two packages has, or that differ.
 func differing(a, b *addons.Package) []string {
-	names := map[string]bool{}
+	names := diff.DifferingFiles(a, b)
 	if !reflect.DeepEqual(a.Metadata, b.Metadata) {
-		names[addons.IndexFile] = true
+		return lists.Set(names, []string{addons.IndexFile})
 	}
-	for _, sides := range [][2]*addons.Package{{a, b}, {b, a}} {
-		for name, content := range sides[0].Files {
-			if other, has := sides[1].Files[name]; !has || !bytes.Equal(content, other) {
-				names[name] = true
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(names))
+	return names
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
@@ -74,10 +75,7 @@ func filesAt(path string) ([]string, error) {
 	if len(names) == 0 {
 		return nil, fmt.Errorf("%s: the folder has no input; that is any .yaml, .yml or .json file outside a rendered package", path)
 	}
-	for i, name := range names {
-		names[i] = filepath.Join(path, name)
-	}
-	return names, nil
+	return lists.Map(names, func(name string) string { return filepath.Join(path, name) }), nil
 }
 
 func isFolder(path string) bool {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/kops/pkg/diff"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 )
 
 // An Action is what happens to a resource.
@@ -98,10 +100,8 @@ func (s settings) withTags(t tags) settings {
 }
 
 func changedFields(have, want settings) []Field {
-	all := maps.Clone(have)
-	maps.Copy(all, want)
 	var fields []Field
-	for _, name := range slices.Sorted(maps.Keys(all)) {
+	for _, name := range kube.SortedKeys(have, want) {
 		if have[name] != want[name] {
 			fields = append(fields, Field{name, have[name], want[name]})
 		}

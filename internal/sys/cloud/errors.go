@@ -92,3 +92,11 @@ func isDenied(err error) bool {
 	_, ok := errors.AsType[*DeniedError](err)
 	return ok
 }
+
+// absentIf drops an error that has one of the codes.
+func absentIf(err error, codes ...string) error {
+	if hasCode(err, codes...) {
+		return nil
+	}
+	return err
+}

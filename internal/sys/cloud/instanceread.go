@@ -15,6 +15,7 @@ import (
 	"k8s.io/kops/upup/pkg/fi/cloudup/awsup"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
@@ -91,9 +92,7 @@ func instanceOf(described types.Instance) Instance {
 	if described.StateReason != nil {
 		instance.Reason = strings.TrimRight(aws.ToString(described.StateReason.Message), ".")
 	}
-	for _, group := range described.SecurityGroups {
-		instance.SecurityGroups = append(instance.SecurityGroups, aws.ToString(group.GroupId))
-	}
+	instance.SecurityGroups = lists.Map(described.SecurityGroups, func(g types.GroupIdentifier) string { return aws.ToString(g.GroupId) })
 	instance.Pool, _ = awsup.FindEC2Tag(described.Tags, karpv1.NodePoolLabelKey)
 	instance.Claim, _ = awsup.FindEC2Tag(described.Tags, "karpenter.sh/nodeclaim")
 	return instance

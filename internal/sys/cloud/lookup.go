@@ -1,9 +1,9 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -13,14 +13,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"k8s.io/kops/upup/pkg/fi/cloudup/awsup"
 )
-
-// absentIf drops an error that has one of the codes.
-func absentIf(err error, codes ...string) error {
-	if slices.Contains(codes, awsup.AWSErrorCode(err)) {
-		return nil
-	}
-	return err
-}
 
 // HasLaunchTemplates reports whether kops has made any launch template for a cluster.
 func (c *Clients) HasLaunchTemplates(ctx context.Context, cluster string) (bool, error) {
@@ -36,15 +28,16 @@ func (c *Clients) HasLaunchTemplates(ctx context.Context, cluster string) (bool,
 	return false, nil
 }
 
-// LaunchTemplate returns the version that kops last wrote, or nil.
-func (c *Clients) LaunchTemplate(ctx context.Context, name string) (*ec2types.ResponseLaunchTemplateData, error) {
+// LaunchTemplate returns the image and the encoded user data of the version that kops last wrote. Both are empty if there is none.
+func (c *Clients) LaunchTemplate(ctx context.Context, name string) (image, userData string, err error) {
 	out, err := c.EC2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
 		LaunchTemplateName: &name, Versions: []string{"$Latest"},
 	})
-	if err != nil || len(out.LaunchTemplateVersions) == 0 {
-		return nil, absentIf(err, "InvalidLaunchTemplateName.NotFoundException")
+	if err != nil || len(out.LaunchTemplateVersions) == 0 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
+		return "", "", absentIf(err, "InvalidLaunchTemplateName.NotFoundException")
 	}
-	return out.LaunchTemplateVersions[0].LaunchTemplateData, nil
+	data := out.LaunchTemplateVersions[0].LaunchTemplateData
+	return aws.ToString(data.ImageId), aws.ToString(data.UserData), nil
 }
 
 // Image resolves any of kops's forms of spec.image to the newest match, or to a zero image.
@@ -52,32 +45,36 @@ func (c *Clients) Image(ctx context.Context, name string) (ec2types.Image, error
 	var newest ec2types.Image
 	query, err := c.imageQuery(ctx, name)
 	if err != nil {
-		return newest, absentIf(err, "ParameterNotFound")
+		return newest, absentIf(err, codeNoParameter)
 	}
-	for pages := ec2.NewDescribeImagesPaginator(c.EC2, query); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return newest, absentIf(err, "InvalidAMIID.NotFound", "InvalidAMIID.Unavailable")
-		}
-		for _, image := range page.Images {
-			if aws.ToString(image.CreationDate) >= aws.ToString(newest.CreationDate) {
-				newest = image
-			}
+	images, err := c.images(ctx, query)
+	for _, image := range images {
+		if aws.ToString(image.CreationDate) >= aws.ToString(newest.CreationDate) {
+			newest = image
 		}
 	}
-	return newest, nil
+	return newest, absentIf(err, "InvalidAMIID.NotFound", "InvalidAMIID.Unavailable")
+}
+
+func (c *Clients) images(ctx context.Context, query *ec2.DescribeImagesInput) ([]ec2types.Image, error) {
+	return collect(ctx, ec2.NewDescribeImagesPaginator(c.EC2, query), func(page *ec2.DescribeImagesOutput) []ec2types.Image { return page.Images })
+}
+
+const codeNoParameter = "ParameterNotFound"
+
+// parameter reads the value of an SSM parameter.
+func (c *Clients) parameter(ctx context.Context, name string) (string, error) {
+	out, err := c.SSM.GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
+	if err != nil || out.Parameter == nil {
+		return "", cmp.Or(err, errors.New("SSM returned no parameter"))
+	}
+	return aws.ToString(out.Parameter.Value), nil
 }
 
 func (c *Clients) imageQuery(ctx context.Context, name string) (*ec2.DescribeImagesInput, error) {
 	if parameter, ok := strings.CutPrefix(name, "ssm:"); ok {
-		out, err := c.SSM.GetParameter(ctx, &ssm.GetParameterInput{Name: &parameter})
-		if err != nil {
-			return nil, err
-		}
-		if out.Parameter == nil {
-			return nil, errors.New("SSM returned no parameter")
-		}
-		return &ec2.DescribeImagesInput{ImageIds: []string{aws.ToString(out.Parameter.Value)}}, nil
+		id, err := c.parameter(ctx, parameter)
+		return &ec2.DescribeImagesInput{ImageIds: []string{id}}, err
 	}
 	if strings.HasPrefix(name, "ami-") {
 		return &ec2.DescribeImagesInput{ImageIds: []string{name}}, nil

@@ -123,10 +123,3 @@ func (p *planner) grant(task string, steps ...step) {
 }
 
 func (p *planner) revoke(steps ...step) { p.revokes = append(p.revokes, steps...) }
-
-func find[T any](list []T, match func(T) bool) (item T, found bool) {
-	if i := slices.IndexFunc(list, match); i >= 0 {
-		return list[i], true
-	}
-	return item, false
-}

@@ -9,6 +9,7 @@ import (
 
 	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
@@ -151,7 +152,7 @@ func policySettings(id policyID, p heldPolicy) settings {
 // bridgeTemplate gives a managed bridge the path and tags of the package's own IAM resources,
 // since the operator's permissions may be limited to those.
 func (p *planner) bridgeTemplate() (path string, t tags) {
-	if managed, ok := find(p.want.Policies, func(w contents.Policy) bool { return w.Type == contents.Managed }); ok {
+	if managed, ok := lists.Find(p.want.Policies, func(w contents.Policy) bool { return w.Type == contents.Managed }); ok {
 		return pathOrRoot(managed.Path), managed.Tags
 	}
 	if len(p.want.Roles) > 0 {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 )
 
@@ -43,18 +44,14 @@ func (s policySet) ids() []policyID {
 
 // managedNamed finds a managed policy under any path, since its name is unique in the account.
 func (s policySet) managedNamed(name string) (policyID, bool) {
-	return find(s.ids(), func(id policyID) bool { return id.managed() && id.name == name })
+	return lists.Find(s.ids(), func(id policyID) bool { return id.managed() && id.name == name })
 }
 
 // lacking returns those of the statements that no policy gives to the role.
 func (s policySet) lacking(role string, statements []iam.Statement) []iam.Statement {
-	return slices.DeleteFunc(slices.Clone(statements), func(wanted iam.Statement) bool {
-		for _, p := range s {
-			if slices.Contains(p.roles, role) && p.doc.Has(wanted) {
-				return true
-			}
-		}
-		return false
+	held := slices.Collect(maps.Values(s))
+	return lists.Filter(statements, func(wanted iam.Statement) bool {
+		return !slices.ContainsFunc(held, func(p heldPolicy) bool { return slices.Contains(p.roles, role) && p.doc.Has(wanted) })
 	})
 }
 

@@ -13,6 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
@@ -73,7 +75,7 @@ func (p *planner) planQueues(ctx context.Context) error {
 }
 
 func (p *planner) wantedQueue(name string) (contents.Queue, bool) {
-	return find(p.want.Queues, func(q contents.Queue) bool { return q.Name == name })
+	return lists.Find(p.want.Queues, func(q contents.Queue) bool { return q.Name == name })
 }
 
 func (p *planner) targetedQueues() []arn.ARN {
@@ -129,7 +131,7 @@ func (p *planner) readQueue(ctx context.Context, name string) (*liveQueue, error
 func queueAttributes(q contents.Queue) map[string]string {
 	attributes := map[string]string{
 		attributeDelay:     "0",
-		attributePolicy:    compactJSON(q.Policy),
+		attributePolicy:    jsondoc.Line(q.Policy),
 		attributeRetention: strconv.Itoa(q.RetentionSeconds),
 	}
 	if q.KMSKeyARN == "" {

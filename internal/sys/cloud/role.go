@@ -11,6 +11,7 @@ import (
 	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 )
@@ -88,7 +89,7 @@ func (p *planner) createRole(want contents.Role) {
 	p.grant(taskName(KindRole, want.Name), step{what: "creating role " + want.Name, write: call(p.clients.IAM.CreateRole, &awsiam.CreateRoleInput{
 		RoleName:                 &want.Name,
 		Path:                     aws.String(pathOrRoot(want.Path)),
-		AssumeRolePolicyDocument: aws.String(compactJSON(want.Trust)),
+		AssumeRolePolicyDocument: aws.String(jsondoc.Line(want.Trust)),
 		PermissionsBoundary:      optional(want.PermissionsBoundary),
 		Tags:                     tags(want.Tags).forIAM(),
 	})})

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
 
@@ -81,7 +82,7 @@ func (p *planner) putRule(verb string, want contents.Rule) step {
 	return step{what: verb + " rule " + want.Name, write: call(p.clients.EventBridge.PutRule, &eventbridge.PutRuleInput{
 		Name:         &want.Name,
 		Description:  optional(want.Description),
-		EventPattern: aws.String(compactJSON(want.Pattern)),
+		EventPattern: aws.String(jsondoc.Line(want.Pattern)),
 		State:        types.RuleStateEnabled,
 		Tags:         tags(want.Tags).forEventBridge(),
 	})}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -12,10 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
-	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/kops/upup/pkg/fi/cloudup/awsup"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
@@ -101,21 +99,17 @@ func findEach[T any](ctx context.Context, list any, find func(context.Context, s
 
 // filtersOf turns a term into EC2's filters, given what the filters for an ID and a name are called.
 func filtersOf(term selectorTerm, id, name string) (filters []ec2types.Filter) {
-	add := func(name, value string) {
-		filters = append(filters, ec2types.Filter{Name: &name, Values: []string{value}})
-	}
 	if term.ID != "" {
-		add(id, term.ID)
-		return filters
+		return []ec2types.Filter{awsup.NewEC2Filter(id, term.ID)}
 	}
 	if term.Name != "" {
-		add(name, term.Name)
+		filters = append(filters, awsup.NewEC2Filter(name, term.Name))
 	}
-	for _, key := range slices.Sorted(maps.Keys(term.Tags)) {
+	for _, key := range kube.SortedKeys(term.Tags) {
 		if value := term.Tags[key]; value == "*" {
-			add("tag-key", key)
+			filters = append(filters, awsup.NewEC2Filter("tag-key", key))
 		} else {
-			add("tag:"+key, value)
+			filters = append(filters, awsup.NewEC2Filter("tag:"+key, value))
 		}
 	}
 	return filters
@@ -146,13 +140,10 @@ func (c *Clients) imagesOf(ctx context.Context, term selectorTerm) ([]ec2types.I
 		return nil, errors.New("only Karpenter resolves the image alias " + term.Alias)
 	}
 	if term.SSMParameter != "" {
-		out, err := c.SSM.GetParameter(ctx, &ssm.GetParameterInput{Name: &term.SSMParameter})
-		if _, absent := errors.AsType[*ssmtypes.ParameterNotFound](err); absent {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
+		var err error
+		if term.ID, err = c.parameter(ctx, term.SSMParameter); err != nil {
+			return nil, absentIf(err, codeNoParameter)
 		}
-		term.ID = aws.ToString(cmp.Or(out.Parameter, &ssmtypes.Parameter{}).Value)
 	}
 	query := &ec2.DescribeImagesInput{Filters: filtersOf(term, "image-id", "name"), IncludeDeprecated: new(true)}
 	switch {
@@ -164,7 +155,7 @@ func (c *Clients) imagesOf(ctx context.Context, term selectorTerm) ([]ec2types.I
 		query.Owners = []string{"self", "amazon"}
 	}
 	query.Filters = append(query.Filters, ec2types.Filter{Name: new("state"), Values: []string{string(ec2types.ImageStateAvailable)}})
-	return collect(ctx, ec2.NewDescribeImagesPaginator(c.EC2, query), func(page *ec2.DescribeImagesOutput) []ec2types.Image { return page.Images })
+	return c.images(ctx, query)
 }
 
 // newestImages keeps one image for each architecture: the newest that is not deprecated, or else the newest.

@@ -2,12 +2,14 @@ package cloud
 
 import (
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	eventtypes "github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 type tags map[string]string
@@ -21,12 +23,7 @@ func (t tags) withoutSystem() tags {
 
 // retag returns the writes that turn have into want. Removal is first, to stay within 50 tags.
 func retag(resource string, have, want tags, remove func([]string) write, add func(tags) write) []step {
-	var stale []string
-	for _, key := range slices.Sorted(maps.Keys(have.withoutSystem())) {
-		if _, ok := want[key]; !ok {
-			stale = append(stale, key)
-		}
-	}
+	stale := lists.Without(kube.SortedKeys(have.withoutSystem()), kube.SortedKeys(want))
 	fresh := maps.Clone(want)
 	maps.DeleteFunc(fresh, func(key, value string) bool {
 		old, ok := have[key]
@@ -43,19 +40,11 @@ func retag(resource string, have, want tags, remove func([]string) write, add fu
 }
 
 func (t tags) forIAM() []iamtypes.Tag {
-	var list []iamtypes.Tag
-	for _, key := range slices.Sorted(maps.Keys(t)) {
-		list = append(list, iamtypes.Tag{Key: &key, Value: aws.String(t[key])})
-	}
-	return list
+	return lists.Map(kube.SortedKeys(t), func(key string) iamtypes.Tag { return iamtypes.Tag{Key: &key, Value: new(t[key])} })
 }
 
 func (t tags) forEventBridge() []eventtypes.Tag {
-	var list []eventtypes.Tag
-	for _, key := range slices.Sorted(maps.Keys(t)) {
-		list = append(list, eventtypes.Tag{Key: &key, Value: aws.String(t[key])})
-	}
-	return list
+	return lists.Map(kube.SortedKeys(t), func(key string) eventtypes.Tag { return eventtypes.Tag{Key: &key, Value: new(t[key])} })
 }
 
 func tagsFromIAM(list []iamtypes.Tag) tags {

@@ -9,6 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 	"github.com/aws/smithy-go"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
@@ -19,7 +21,7 @@ const targetID = names.Manager
 func targetName(t contents.Target) string { return t.Rule + "/" + t.ID }
 
 func (p *planner) planTarget(rule string, have *liveRule) {
-	want, wanted := find(p.want.Targets, func(t contents.Target) bool { return t.Rule == rule })
+	want, wanted := lists.Find(p.want.Targets, func(t contents.Target) bool { return t.Rule == rule })
 	if !wanted {
 		if have.target != nil {
 			p.removeTarget(rule)
@@ -60,10 +62,10 @@ func targetSettings(t types.Target) settings {
 		"deadLetterQueue": deadLetterOf(t),
 	}
 	if t.InputTransformer != nil {
-		s["inputTransformer"] = compactJSON(t.InputTransformer)
+		s["inputTransformer"] = jsondoc.Line(t.InputTransformer)
 	}
 	if t.RetryPolicy != nil {
-		s["retryPolicy"] = compactJSON(t.RetryPolicy)
+		s["retryPolicy"] = jsondoc.Line(t.RetryPolicy)
 	}
 	if t.SqsParameters != nil {
 		s["messageGroupID"] = aws.ToString(t.SqsParameters.MessageGroupId)

@@ -2,8 +2,8 @@ package cloud
 
 import (
 	"encoding/json"
-	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 )
 
@@ -21,14 +21,5 @@ func patternText(text string) string {
 	if json.Unmarshal([]byte(text), &pattern) != nil {
 		return text
 	}
-	return strings.TrimSuffix(string(iam.JSON(pattern)), "\n")
-}
-
-// compactJSON is given plain data or JSON that has been checked, and so cannot fail.
-func compactJSON(value any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return strings.TrimSuffix(text.String(), "\n")
+	return jsondoc.Indented(pattern)
 }

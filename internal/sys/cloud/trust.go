@@ -7,6 +7,7 @@ import (
 
 	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 )
 
@@ -39,8 +40,7 @@ func (p *planner) planTrust(ctx context.Context, role, haveText, wantText string
 		p.grant(taskName(KindRole, role), put("widening", both))
 	}
 	p.revoke(put("narrowing", want))
-	kept := want.OIDCIssuers()
-	p.revokedIssuers = slices.DeleteFunc(have.OIDCIssuers(), func(issuer string) bool { return slices.Contains(kept, issuer) })
+	p.revokedIssuers = lists.Without(have.OIDCIssuers(), want.OIDCIssuers())
 	return nil
 }
 

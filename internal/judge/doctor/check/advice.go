@@ -29,9 +29,6 @@ func (a Advice) Apply(text string, flags ...string) Fix {
 	return Preview(text, a.Commands.Ours("apply", flags...))
 }
 
-// KopsUpdate is a fix that a run of kops makes, which apply includes.
-func (a Advice) KopsUpdate(text string) Fix { return a.Apply(text) }
-
 // Kubectl is a fix with a kubectl command.
 func (a Advice) Kubectl(text string, args ...string) Fix {
 	return Fix{text, a.Commands.Kubectl(args...)}

@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 	"time"
 
@@ -90,9 +89,4 @@ func Quoted(condition metav1.Condition) string {
 func JSON(value any) string {
 	data, _ := json.Marshal(value) // plain data cannot fail to encode
 	return string(data)
-}
-
-// Filter returns the items that keep accepts.
-func Filter[T any](items []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }

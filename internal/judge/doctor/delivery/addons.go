@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
@@ -36,7 +37,7 @@ func Channels(p *check.Pass, s *state.State) error {
 				p.Commands.Kops("rolling-update cluster", "--instance-group-roles=control-plane", "--force"))},
 		}
 		if !slices.Contains(s.Spec.Value.AppliedChannels, url) {
-			f.Fixes = slices.Insert(f.Fixes, 0, p.KopsUpdate("First have kops apply the spec, which it has not."))
+			f.Fixes = slices.Insert(f.Fixes, 0, p.Apply("First have kops apply the spec, which it has not."))
 		}
 		p.Report(f)
 	}
@@ -65,8 +66,7 @@ func route(s *state.State) (state.Delivery, error) {
 
 // dueHashes returns the hash that each addon should have in the cluster, of those that are on their way there.
 func dueHashes(s *state.State, d state.Delivery) map[string]string {
-	due := map[string]string{}
-	maps.Copy(due, s.Bootstrap.Value.Hashes)
+	due := lists.Merged(s.Bootstrap.Value.Hashes)
 	if len(s.Bootstrap.Value.Shipped) == 0 {
 		delete(due, store.AdditionalAddon) // it holds only other people's objects
 	}
@@ -127,14 +127,14 @@ func unshipped(p *check.Pass, s *state.State, d state.Delivery) *check.Finding {
 		f.Fixes = []check.Fix{p.Apply("Store the objects, and have kops ship them.")}
 	case len(d.NotShipped) > 0:
 		f.Evidence = []string{"It waits among kops's additional objects: kops has not yet shipped this version of " + display.Series(d.NotShipped) + "."}
-		f.Fixes = []check.Fix{p.KopsUpdate("Ship it.")}
+		f.Fixes = []check.Fix{p.Apply("Ship it.")}
 	default:
 		return nil
 	}
 	switch {
 	case d.External:
 		f.Summary, f.Evidence = "kops still ships an earlier package", []string{"Others apply the manifests now, and kops's additional objects would overwrite what they apply."}
-		f.Fixes = []check.Fix{p.KopsUpdate("Have kops stop shipping them, which deletes nothing.")}
+		f.Fixes = []check.Fix{p.Apply("Have kops stop shipping them, which deletes nothing.")}
 	case len(s.Bootstrap.Value.Shipped) == 0 && len(s.Labelled.Value) > 0:
 		f.Fixes = append(f.Fixes, check.Fix{Text: "If others apply the manifests instead, as the objects in the cluster suggest, set `delivery: external` in the config."})
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
@@ -16,9 +15,11 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 )
 
-// errNotPublished ends the check without a finding: an installation that is rendered, and applied by others, is as good as any.
-var errNotPublished = errors.New("nothing is published, and the cluster uses a package of ours, so what is left over cannot be told; " +
-	"if others apply that package, set `delivery: external` in its config, and store it with `kops-karpenter apply -f`")
+// notPublished ends the check without a finding: an installation that is rendered, and applied by others, is as good as any.
+func notPublished(p *check.Pass) error {
+	return fmt.Errorf("nothing is published, and the cluster uses a package of ours, so what is left over cannot be told; "+
+		"if others apply that package, set `delivery: external` in its config, and pass that to `%s`", p.Commands.Ours("apply", "-f", "CONFIG"))
+}
 
 // runsUnpublished reports whether a cluster for which nothing is published uses anything of ours.
 func runsUnpublished(s *state.State, live []*kube.Object) bool {
@@ -82,7 +83,8 @@ func unlessInUse(p *check.Pass, s *state.State, f check.Finding, object *kube.Ob
 		return f
 	}
 	f.Summary, f.Evidence = "Our "+f.Object.String()+" is in use, and is not in the published package", append(f.Evidence, use)
-	f.Fixes = []check.Fix{{Text: "To keep it, store a config that has it with `kops-karpenter apply -f`. Otherwise move its work elsewhere first, and run doctor again."}}
+	f.Fixes = []check.Fix{{Text: "To keep it, pass a config that has it to `" + p.Commands.Ours("apply", "-f", "CONFIG") + "`. " +
+		"Otherwise move its work elsewhere first, and run doctor again."}}
 	if kube.AddonOf(object) == names.PatcherAddon && s.Folder.Value.HandoverPending {
 		f.Fixes = []check.Fix{p.Apply("Finish the move to standalone mode.")}
 	}
@@ -100,9 +102,9 @@ func Leftovers(p *check.Pass, s *state.State) error {
 		return errors.Join(err, s.Resources.Err) // what was not seen may use all that AWS has of ours
 	}
 	if published == nil && runsUnpublished(s, live) {
-		return errNotPublished
+		return notPublished(p)
 	}
-	var objects, patches []*unstructured.Unstructured
+	var objects, patches []*kube.Object
 	unwanted, fix := "Nothing is published for this cluster.", check.Preview("Remove all that is ours.", p.Commands.Ours("delete"))
 	if published != nil {
 		objects, patches = published.Objects, published.Patches
@@ -142,7 +144,7 @@ var awsKinds = map[string]string{
 	cloud.KindQueue: "Queue", cloud.KindRule: "Rule", cloud.KindRole: "IAMRole", cloud.KindInlinePolicy: "IAMPolicy", cloud.KindManagedPolicy: "IAMPolicy",
 }
 
-func leftObject(p *check.Pass, live *unstructured.Unstructured, unwanted string) check.Finding {
+func leftObject(p *check.Pass, live *kube.Object, unwanted string) check.Finding {
 	object := check.ObjectOf(live.GetKind(), live)
 	return check.Finding{
 		Code: leftBehind, Object: object, Summary: "Our " + object.String() + " is left behind",
@@ -151,7 +153,7 @@ func leftObject(p *check.Pass, live *unstructured.Unstructured, unwanted string)
 	}
 }
 
-func leftPatch(p *check.Pass, live *unstructured.Unstructured, unwanted string) check.Finding {
+func leftPatch(p *check.Pass, live *kube.Object, unwanted string) check.Finding {
 	object := check.ObjectOf(live.GetKind(), live)
 	empty := check.JSON(map[string]any{"apiVersion": live.GetAPIVersion(), "kind": object.Kind, "metadata": map[string]string{"name": object.Name, "namespace": object.Namespace}})
 	return check.Finding{

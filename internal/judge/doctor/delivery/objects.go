@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
@@ -17,7 +15,7 @@ import (
 )
 
 // liveObjects returns the objects that we may ship or patch, or why they cannot be held against the state store.
-func liveObjects(s *state.State) ([]*unstructured.Unstructured, error) {
+func liveObjects(s *state.State) ([]*kube.Object, error) {
 	objects, _ := s.LiveObjects() // each of its reasons is given below
 	return objects, errors.Join(s.Published.Err, s.Bootstrap.Err, s.Applied.Err, s.Labelled.Err, s.Controller.Err, s.Pools.Err, s.Classes.Err)
 }
@@ -58,7 +56,7 @@ func compare(p *check.Pass, want, have *kube.Object, differences func(live, want
 }
 
 // lastApplied returns when a live object was last written.
-func lastApplied(live []*unstructured.Unstructured, kind, name string) time.Time {
+func lastApplied(live []*kube.Object, kind, name string) time.Time {
 	var last time.Time
 	for _, object := range kube.OfKind(live, kind) {
 		for _, entry := range object.GetManagedFields() {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
@@ -30,7 +31,7 @@ func comparePatches(p *check.Pass, s *state.State, live []*kube.Object) error {
 	arrived := lastApplied(live, kube.ConfigMap, names.Patcher)
 	for _, patch := range s.Published.Value.Patches {
 		have := kube.Find(live, patch)
-		blocking := check.Filter(conflicts, func(conflict diff.Conflict) bool { return conflict.Object == kube.IDOf(patch) })
+		blocking := lists.Filter(conflicts, func(conflict diff.Conflict) bool { return conflict.Object == kube.IDOf(patch) })
 		switch success := patcher.Status.LastSuccessfulTime; {
 		case len(blocking) > 0:
 			p.Report(conflicted(p, check.ObjectOf(patch.GetKind(), patch), blocking))

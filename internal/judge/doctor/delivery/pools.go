@@ -72,7 +72,7 @@ func RestorePool(p *check.Pass, s *state.State, pool *kube.Object) check.Fix {
 	case ours && Delivered(s):
 		return Redeliver(p, s, kube.AddonOf(pool))
 	case !ours && pool.Object["spec"] == nil:
-		return p.KopsUpdate("Have kops make it, by an update of all groups: kops 1.36 removes the pools of those that an update leaves out.")
+		return p.Apply("Have kops make it, by an update of all groups: kops 1.36 removes the pools of those that an update leaves out.")
 	case !ours && kopsAddonApplied(s):
 		return Reapply(p, store.KarpenterAddon)
 	}

@@ -44,7 +44,7 @@ func renewUserData(p *check.Pass, class *kube.Object) check.Fix {
 	case names.Manager:
 		return p.Apply("Publish the current script, as after every `kops update cluster`. Karpenter then replaces the class's nodes.")
 	case names.KopsManager:
-		return p.KopsUpdate("Have kops publish the current script, and see that the control plane applies the addon karpenter.sh.")
+		return p.Apply("Have kops publish the current script, and see that the control plane applies the addon karpenter.sh.")
 	}
 	return check.Fix{Text: "Copy the group's current script into spec.userData, from nodeupscript.sh under igconfig/ in the state store or from its launch template."}
 }

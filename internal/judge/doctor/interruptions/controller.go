@@ -113,7 +113,7 @@ func setQueue(p *check.Pass, s *state.State, deployment check.Object, queue stri
 	case kopsMakesQueue && expected != s.Cluster.KopsQueue() && published.PatchesController():
 		return []check.Fix{p.Apply("kops now makes the queue, and the published package is from before that. Publish one that uses kops's queue.")}
 	case !kopsMakesQueue && expected == s.Cluster.KopsQueue() && published.PatchesController() && makesQueue(published.KopsVersion):
-		return []check.Fix{p.KopsUpdate("The published package is for kops " + published.KopsVersion + ", which makes the queue. Have that version first on your PATH.")}
+		return []check.Fix{p.Apply("The published package is for kops " + published.KopsVersion + ", which makes the queue. Have that version first on your PATH.")}
 	case kopsMakesQueue && expected == s.Cluster.KopsQueue():
 		return []check.Fix{delivery.Reapply(p, store.KarpenterAddon)}
 	case published != nil && published.InterruptionQueue != "":

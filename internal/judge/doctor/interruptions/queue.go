@@ -1,6 +1,7 @@
 package interruptions
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,10 +16,7 @@ func queueObject(name string) check.Object { return check.Object{Kind: "Queue", 
 
 // wantedResources returns the AWS resources of the published package, if any.
 func wantedResources(s *state.State) contents.Resources {
-	if published := s.Published.Value; published != nil {
-		return published.Resources
-	}
-	return contents.Resources{}
+	return cmp.Or(s.Published.Value, &contents.Package{}).Resources
 }
 
 func ourQueue(s *state.State, name string) bool {
@@ -42,7 +40,7 @@ func QueueExists(p *check.Pass, s *state.State) error {
 	if ourQueue(s, name) {
 		fix = p.Apply("Make it again.")
 	} else if kopsQueue(s, name) {
-		fix = p.KopsUpdate("Have kops make it again.")
+		fix = p.Apply("Have kops make it again.")
 	}
 	p.Report(check.Finding{
 		Code: queueMissing, Object: queueObject(name), Summary: fmt.Sprintf("The interruption queue %s does not exist", name),

@@ -91,7 +91,7 @@ func missingRole(p *check.Pass, s *state.State, object check.Object) check.Findi
 	if slices.ContainsFunc(wantedResources(s).Roles, func(role contents.Role) bool { return role.Name == object.Name }) {
 		fix = p.Apply("Make it again.")
 	} else if s.Spec.Value.KopsRunsKarpenter {
-		fix = p.KopsUpdate("Have kops make it again.")
+		fix = p.Apply("Have kops make it again.")
 	}
 	f := check.Finding{
 		Code: roleMissing, Object: object, Summary: "Karpenter's role " + object.Name + " does not exist", Fixes: []check.Fix{fix},

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -21,7 +22,7 @@ func Rules(p *check.Pass, s *state.State, queue *state.Queue) error {
 	}
 	var errs []error
 	for _, e := range release.Events {
-		switch delivered, err := matchesEvent(s, e, check.Filter(s.Rules.Value, func(r state.Rule) bool { return delivers(r, queue) })...); {
+		switch delivered, err := matchesEvent(s, e, lists.Filter(s.Rules.Value, func(r state.Rule) bool { return delivers(r, queue) })...); {
 		case delivered:
 		case err != nil:
 			errs = append(errs, err)
@@ -158,16 +159,12 @@ func missingRule(p *check.Pass, s *state.State, e release.Event, meant string, q
 	if meant != "" {
 		return check.Finding{
 			Code: ruleMissing, Object: check.Object{Kind: "Rule", Name: meant}, Summary: "EventBridge rule " + meant + " does not exist",
-			Fixes: []check.Fix{p.KopsUpdate("Have kops make it again.")},
+			Fixes: []check.Fix{p.Apply("Have kops make it again.")},
 		}
 	}
 	f := check.Finding{Code: ruleMissing, Object: queueObject(queue.Name), Summary: fmt.Sprintf("Queue %s lacks an EventBridge rule for %s events", queue.Name, e.Name)}
-	var elsewhere []string
-	for _, rule := range s.Rules.Value {
-		if surelyMatches(s, e, rule) {
-			elsewhere = append(elsewhere, rule.Name)
-		}
-	}
+	matching := lists.Filter(s.Rules.Value, func(rule state.Rule) bool { return surelyMatches(s, e, rule) })
+	elsewhere := lists.Map(matching, func(rule state.Rule) string { return rule.Name })
 	if len(elsewhere) > 0 {
 		f.Evidence = []string{"These rules match the event, and do not have the queue as a target: " + display.Series(elsewhere) + "."}
 	}

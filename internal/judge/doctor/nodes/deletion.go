@@ -10,6 +10,7 @@ import (
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/claims"
@@ -48,13 +49,13 @@ func deletionBlockers(p *check.Pass, s *state.State, cluster *disruption.Cluster
 }
 
 func drainBlockers(p *check.Pass, cluster *disruption.Cluster, m *disruption.Machine) []blocker {
-	waiting := check.Filter(m.Pods, func(pod *corev1.Pod) bool { return podutil.IsWaitingEviction(pod, cluster.Clock) })
+	waiting := lists.Filter(m.Pods, func(pod *corev1.Pod) bool { return podutil.IsWaitingEviction(pod, cluster.Clock) })
 	// Karpenter evicts in tiers, so the other pods may just be waiting behind one that is held.
 	if found := podBlockers(p, cluster.DrainHolds(waiting...)); len(found) > 0 || len(waiting) == 0 {
 		return found
 	}
 	b := blocker{code: podsNotEvicted, object: check.ObjectOf("Pod", waiting[0]), cause: "its pods have not left"}
-	if leaving := check.Filter(waiting, podutil.IsTerminating); len(leaving) > 0 {
+	if leaving := lists.Filter(waiting, podutil.IsTerminating); len(leaving) > 0 {
 		for _, pod := range leaving {
 			b.until = disruption.Latest(b.until, pod.DeletionTimestamp.Time)
 		}

@@ -7,6 +7,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/claims"
@@ -87,5 +88,5 @@ func details(p *check.Pass, s *state.State, m *disruption.Machine) []string {
 			lines = append(lines, "Karpenter's last word on it: "+verdict)
 		}
 	}
-	return check.Filter(append(lines, claims.InstanceState(s, m), podCensus(m), p.ControllerTrouble()), func(line string) bool { return line != "" })
+	return lists.Filter(append(lines, claims.InstanceState(s, m), podCensus(m), p.ControllerTrouble()), func(line string) bool { return line != "" })
 }

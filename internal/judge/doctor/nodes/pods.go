@@ -3,7 +3,6 @@ package nodes
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +12,7 @@ import (
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 )
@@ -131,12 +131,7 @@ func podCensus(m *disruption.Machine) string {
 func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
 
 func podNames(pods []*corev1.Pod) string {
-	names := make([]string, len(pods))
-	for i, pod := range pods {
-		names[i] = podName(pod)
-	}
-	slices.SortFunc(names, strings.Compare)
-	return display.Series(names)
+	return display.Series(lists.Set(lists.Map(pods, podName)))
 }
 
 func started(pod *corev1.Pod) time.Time {

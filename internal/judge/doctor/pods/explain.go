@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
@@ -19,16 +20,12 @@ func Find(s *state.State, name string) (*corev1.Pod, error) {
 	for _, onNode := range s.Pods.Value.ByNode {
 		pods = append(pods, onNode...)
 	}
-	pods = check.Filter(pods, func(pod *corev1.Pod) bool { return pod.Name == name || pod.Namespace+"/"+pod.Name == name })
+	pods = lists.Filter(pods, func(pod *corev1.Pod) bool { return pod.Name == name || pod.Namespace+"/"+pod.Name == name })
 	switch {
 	case len(pods) == 1:
 		return pods[0], nil
 	case len(pods) > 1:
-		var namespaces []string
-		for _, pod := range pods {
-			namespaces = append(namespaces, pod.Namespace)
-		}
-		slices.Sort(namespaces)
+		namespaces := lists.Set(lists.Map(pods, (*corev1.Pod).GetNamespace))
 		return nil, fmt.Errorf("there is a pod %q in each of the namespaces %s; choose one with --namespace", name, display.Series(namespaces))
 	case s.Pods.Err == nil:
 		return nil, fmt.Errorf("cluster %s has no pod %q that has a node or waits for one; `%s` lists those that wait",
@@ -73,7 +70,7 @@ func Explain(p *check.Pass, s *state.State, pod *corev1.Pod) error {
 			if f.Code == nodesNotJoining {
 				e.Summary += " One is on its way."
 			}
-			e.Details = append(e.Details, check.Filter(f.Evidence[1:], func(line string) bool { return line != "" })...)
+			e.Details = append(e.Details, lists.Filter(f.Evidence[1:], func(line string) bool { return line != "" })...)
 			p.ReportAfter(p.MinAge, f)
 		})
 	}

@@ -11,6 +11,7 @@ import (
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/placement"
@@ -110,7 +111,7 @@ func (w *waitingRoom) newMatch(needs *placement.Needs) *match {
 	// The cluster may have autoscaling groups beside Karpenter's pools.
 	switch i := slices.IndexFunc(w.cluster.Machines, func(other *disruption.Machine) bool { return !other.Managed() && needs.Selects(other.Node) }); {
 	case i < 0:
-	case !selectsAPool && needs.Selector.All(asksForOwnLabel):
+	case !selectsAPool && lists.All(needs.Selector, asksForOwnLabel):
 		m.otherReason = forOtherNodes
 	case len(m.mismatches) > 0:
 		m.mismatches[0].lasting = m.mismatches[0].code == noPool

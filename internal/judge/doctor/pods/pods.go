@@ -15,6 +15,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/placement"
@@ -195,10 +196,7 @@ func (w *waitingRoom) finding(pods []*corev1.Pod, obstacles ...obstacle) (f chec
 		f.Summary = f.Object.String() + " has no node: " + main.cause
 		f.Evidence = []string{fmt.Sprintf("It has waited for %s, and requests %s.", waited, requests)}
 	} else {
-		names := make([]string, len(pods))
-		for i, pod := range pods {
-			names[i] = pod.Name
-		}
+		names := lists.Map(pods, (*corev1.Pod).GetName)
 		f.Summary = fmt.Sprintf("%d pods in %s have no node: %s", len(pods), first.Namespace, main.cause)
 		f.Evidence = []string{fmt.Sprintf("%s have waited for up to %s. Each requests %s.", display.Series(names), waited, requests)}
 	}

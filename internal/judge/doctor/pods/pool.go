@@ -181,13 +181,13 @@ func changePool(p *check.Pass, pool *candidate, change string, field poolField) 
 	switch manager := pool.Labels[names.ManagedByLabel]; {
 	case manager == names.KopsManager && field.groupFields != "":
 		return check.Fix{
-			Text:    fmt.Sprintf("%s. kops takes that from %s, so edit the group and then run `kops-karpenter apply`:", change, field.groupFields),
+			Text:    fmt.Sprintf("%s. kops takes that from %s, so edit the group and then run `%s`:", change, field.groupFields, p.Commands.Ours("apply")),
 			Command: p.Commands.Kops("edit instancegroup", pool.Name),
 		}
 	case manager == names.KopsManager || manager == names.Manager:
 		at := strings.TrimSuffix("spec.nodePools."+pool.Name+".nodePool."+field.path, ".nodePool.")
 		return check.Fix{
-			Text:    fmt.Sprintf("%s, at %s in your config, and run `kops-karpenter apply -f` with it. This prints the config in force:", change, at),
+			Text:    fmt.Sprintf("%s, at %s in your config, and run `%s` with it. This prints the config in force:", change, at, p.Commands.Ours("apply", "-f", "CONFIG")),
 			Command: p.Commands.Ours("status", "--config"),
 		}
 	}
