@@ -2,6 +2,7 @@ package generator
 
 import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
@@ -72,9 +73,6 @@ func load(files []*input.File) ([]*Input, error) {
 		}
 		return nil, problem.Sorted(loader.Report.Errors)
 	}
-	inputs := make([]*Input, len(clusters))
-	for i, c := range clusters {
-		inputs[i] = &Input{cluster: c, fileWarnings: loader.Report.Warnings}
-	}
+	inputs := lists.Map(clusters, func(c *input.Cluster) *Input { return &Input{cluster: c, fileWarnings: loader.Report.Warnings} })
 	return inputs, nil
 }

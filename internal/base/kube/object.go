@@ -37,22 +37,11 @@ func (id ID) String() string { return id.Kind + " " + id.Path() }
 func Name(object *Object) string { return strings.ToLower(object.GetKind()) + "/" + object.GetName() }
 
 // Names applies Name to each object.
-func Names(objects []*Object) []string {
-	list := make([]string, len(objects))
-	for i, object := range objects {
-		list[i] = Name(object)
-	}
-	return list
-}
+func Names(objects []*Object) []string { return lists.Map(objects, Name) }
 
 // NamesOfKind returns the bare names of the objects of one kind, sorted and each once.
 func NamesOfKind(objects []*Object, kind string) []string {
-	var list []string
-	for _, object := range OfKind(objects, kind) {
-		list = append(list, object.GetName())
-	}
-	slices.Sort(list)
-	return slices.Compact(list)
+	return lists.Set(lists.Map(OfKind(objects, kind), (*Object).GetName))
 }
 
 // Filter returns the objects that keep accepts.
@@ -82,12 +71,7 @@ func AddonOf(object *Object) names.Addon {
 // Find returns the one of objects that has the identity of like, or nil.
 func Find(objects []*Object, like *Object) *Object {
 	id := IDOf(like)
-	for _, object := range objects {
-		if object.GetName() == id.Name && IDOf(object) == id {
-			return object
-		}
-	}
-	return nil
+	return lists.First(objects, func(object *Object) bool { return object.GetName() == id.Name && IDOf(object) == id })
 }
 
 // Equal compares as JSON, in which a number is the same however it was parsed.

@@ -62,10 +62,7 @@ func (l List) Is(target error) bool {
 
 // Codes returns the code of each problem.
 func (l List) Codes() (codes []Code) {
-	for _, p := range l {
-		codes = append(codes, p.Code)
-	}
-	return codes
+	return lists.Map(l, func(p Problem) Code { return p.Code })
 }
 
 // Sorted returns problems by file and line, each once.

@@ -140,11 +140,7 @@ func (p Place) Keys() []string {
 	if !p.IsMap() {
 		return nil
 	}
-	keys := make([]string, len(p.node.children))
-	for i, c := range p.node.children {
-		keys[i] = c.key
-	}
-	return keys
+	return lists.Map(p.node.children, func(c child) string { return c.key })
 }
 
 // Documents returns the items of a list, each as a document of its own.
@@ -152,11 +148,7 @@ func (p Place) Documents() []Place {
 	if !p.IsList() {
 		return nil
 	}
-	docs := make([]Place, len(p.node.children))
-	for i, c := range p.node.children {
-		docs[i] = Place{file: p.file, line: c.line, node: c.node}
-	}
-	return docs
+	return lists.Map(p.node.children, func(c child) Place { return Place{file: p.file, line: c.line, node: c.node} })
 }
 
 // Repeated reports whether a map has the key more than once.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
@@ -104,10 +105,7 @@ func summarizeCRD(before, after *object) string {
 			found["changes the rules of"] = append(found["changes the rules of"], path)
 		}
 	}
-	var parts []string
-	for _, verb := range kube.SortedKeys(found) {
-		parts = append(parts, verb+" "+display.List(outermost(found[verb]), 4))
-	}
+	parts := lists.Map(kube.SortedKeys(found), func(verb string) string { return verb + " " + display.List(outermost(found[verb]), 4) })
 	if len(parts) == 0 {
 		// This is also all that a CRD reduced to its digest can say.
 		return "changes " + display.List(paths(compareFields(before.fields, after.fields)), 2)

@@ -7,13 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1" // it also adds AWS's labels to those that any pool may give a node
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // An Offer is the nodes that a NodePool can launch, as Karpenter's scheduler sees them.
@@ -57,10 +58,7 @@ func (m *Mismatch) String() string {
 	if len(m.Taints) == 0 {
 		return cmp.Or(m.Selector, m.Volume)
 	}
-	var taints []string
-	for _, taint := range m.Taints {
-		taints = append(taints, taint.ToString())
-	}
+	taints := lists.Map(m.Taints, func(taint corev1.Taint) string { return taint.ToString() })
 	return strings.TrimPrefix(m.Selector+"; also, the pod does not tolerate the taint "+display.Series(taints), "; also, ")
 }
 
@@ -145,8 +143,5 @@ func both(all ...scheduling.Requirements) scheduling.Requirements {
 
 // Zones returns the zone of each subnet.
 func Zones(subnets []awsv1.Subnet) (zones []string) {
-	for _, subnet := range subnets {
-		zones = append(zones, subnet.Zone)
-	}
-	return zones
+	return lists.Map(subnets, func(subnet awsv1.Subnet) string { return subnet.Zone })
 }

@@ -39,11 +39,7 @@ type fault struct {
 
 // Statements reads each item of a list with NewStatement.
 func Statements(list []map[string]any) []Statement {
-	statements := make([]Statement, len(list))
-	for i, elements := range list {
-		statements[i] = NewStatement(elements)
-	}
-	return statements
+	return lists.Map(list, NewStatement)
 }
 
 // Equal reports whether two statements say the same, whatever their Sid.

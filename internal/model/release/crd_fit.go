@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // crdsSince lists the CRDs that come with Karpenter, in the order in which they are shipped.
@@ -154,11 +155,7 @@ func (crds CRDs) Manifest() []byte {
 	if len(crds) == 0 {
 		return CRDManifest()
 	}
-	docs := make([][]byte, len(crds))
-	for i, crd := range crds {
-		docs[i] = crd.Manifest
-	}
-	return kube.Join(docs...)
+	return kube.Join(lists.Map(crds, func(crd *CRD) []byte { return crd.Manifest })...)
 }
 
 // Schemas returns what checks objects against the CRDs.

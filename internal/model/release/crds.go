@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	awsapis "github.com/aws/karpenter-provider-aws/pkg/apis"
@@ -148,10 +149,7 @@ func (s *Schemas) Admit(object *kube.Object) (map[string]any, field.ErrorList) {
 
 // blocksRules reports whether the rules would only stumble over what has been reported already.
 func blocksRules(errs field.ErrorList) bool {
-	for _, err := range errs {
-		if err.Type == field.ErrorTypeRequired || err.Type == field.ErrorTypeTypeInvalid || err.Type == field.ErrorTypeTooMany {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(errs, func(err *field.Error) bool {
+		return err.Type == field.ErrorTypeRequired || err.Type == field.ErrorTypeTypeInvalid || err.Type == field.ErrorTypeTooMany
+	})
 }

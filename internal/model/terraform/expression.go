@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // An expression is HCL. Whatever a user wrote becomes one only through text.
@@ -80,10 +81,7 @@ func jsonValue(value any) expression {
 	case map[string]any:
 		return object(value, jsonValue)
 	case []any:
-		items := make([]string, len(value))
-		for i, item := range value {
-			items[i] = string(jsonValue(item))
-		}
+		items := lists.Map(value, func(item any) string { return string(jsonValue(item)) })
 		return expression("[" + strings.Join(items, ", ") + "]")
 	case string:
 		return text(value)

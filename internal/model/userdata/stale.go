@@ -45,8 +45,7 @@ func (s StaleClasses) In(states ...Staleness) []string {
 			names = append(names, class.Class)
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return lists.Set(names)
 }
 
 // GroupSource is what kops now has for the nodes of a group.

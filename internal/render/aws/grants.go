@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
@@ -81,12 +82,7 @@ func grantsFor(decided *resolve.Decisions, uses nodepool.Uses) grants {
 
 // arns returns the ARN of each reference, sorted and each once.
 func arns(references []string, account names.Account, complete func(names.Account, string) string) []string {
-	var all []string
-	for _, reference := range references {
-		all = append(all, complete(account, reference))
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	return lists.Set(lists.Map(references, func(reference string) string { return complete(account, reference) }))
 }
 
 // atAnyPath adds a pattern for each role that is named without a path: a class names its role so, and the role's ARN has the path.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
@@ -32,10 +33,7 @@ type ruleValues struct {
 // addQueue renders the interruption queue and its rules.
 func (r *Rendered) addQueue(d *resolve.Decisions) (err error) {
 	in := d.Interruption
-	var ruleARNs []string
-	for _, rule := range in.Rules {
-		ruleARNs = append(ruleARNs, d.Account.ARN("events", "rule/"+rule.Name))
-	}
+	ruleARNs := lists.Map(in.Rules, func(rule resolve.Rule) string { return d.Account.ARN("events", "rule/"+rule.Name) })
 
 	if in.OurQueue {
 		r.Tasks.Add(queueValues{in.Queue, in.QueueARN, in.KMSKeyARN, int(queueRetention.Seconds()), ruleARNs, d.Tags}, "cloudup/queue")

@@ -14,6 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	karpoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
@@ -63,10 +64,7 @@ func findSetting(in Given, name string, at problem.Locator, report *problem.Repo
 	case settingsWithOwnField[name] != "":
 		report.Error("has-own-field", at, "set this as %s", settingsWithOwnField[name])
 	case i < 0:
-		var known []string
-		for _, setting := range release.Settings {
-			known = append(known, setting.Name)
-		}
+		known := lists.Map(release.Settings, func(setting release.Setting) string { return setting.Name })
 		report.Error("unknown-setting", at, "Karpenter has no such setting; %s", problem.Suggest(name, known))
 	case release.Settings[i].Name != name:
 		report.Error("unknown-setting", at, "settings go by the chart's names; write %s", release.Settings[i].Name)

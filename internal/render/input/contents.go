@@ -7,6 +7,7 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
@@ -23,12 +24,7 @@ type Contents struct {
 
 // ClusterNames lists the Clusters in the files.
 func (l *Loader) ClusterNames() []string {
-	names := make([]string, len(l.clusters))
-	for i, c := range l.clusters {
-		names[i] = c.Name
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return lists.Set(lists.Map(l.clusters, func(c *Cluster) string { return c.Name }))
 }
 
 // Contents returns the documents that Clusters would give to the named cluster.
@@ -52,8 +48,5 @@ func (l *Loader) Contents(name string) Contents {
 }
 
 func documentFor[Spec any](docs []*ownDocument[Spec], cluster string) *ownDocument[Spec] {
-	if i := slices.IndexFunc(docs, func(doc *ownDocument[Spec]) bool { return doc.cluster == cluster }); i >= 0 {
-		return docs[i]
-	}
-	return nil
+	return lists.First(docs, func(doc *ownDocument[Spec]) bool { return doc.cluster == cluster })
 }

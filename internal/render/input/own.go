@@ -11,6 +11,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
@@ -78,10 +79,7 @@ func decodeObject(at yamldoc.Place, report *problem.Report) (object map[string]a
 	case name == kube.NodePool || name == kube.NodeClass:
 		report.Error("pool-in-objects", at.Key("kind"), "pools and their classes go under spec.nodePools; `kops-karpenter import` writes that from this %s", name)
 	default:
-		var known []string
-		for _, kind := range kube.ExtraKinds {
-			known = append(known, kind.Name)
-		}
+		known := lists.Map(kube.ExtraKinds, func(kind kube.ExtraKind) string { return kind.Name })
 		report.Error("unknown-kind", at.Key("kind"), "%q is not a kind that can be shipped here; %s. Any other can go in an addon of your own", name, problem.Suggest(name, known))
 	}
 	return object

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/specrecord"
@@ -81,11 +82,7 @@ func (s Set) ShippedObjects() []*Object {
 
 // Shipped returns those objects as they go into a manifest.
 func (s Set) Shipped() []*kube.Object {
-	var objects []*kube.Object
-	for _, object := range s.ShippedObjects() {
-		objects = append(objects, object.Final)
-	}
-	return objects
+	return lists.Map(s.ShippedObjects(), func(object *Object) *kube.Object { return object.Final })
 }
 
 // RecordKopsPools records what kops renders its own pools from.

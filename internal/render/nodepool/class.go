@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
@@ -142,10 +143,7 @@ func nodeRoleARN(decided *resolve.Decisions, class *resolve.WantedClass) string 
 }
 
 func subnetNames(g nodegroup.Group) (names []string) {
-	for _, subnet := range g.Subnets() {
-		names = append(names, subnet.Name)
-	}
-	return names
+	return lists.Map(g.Subnets(), func(subnet kops.ClusterSubnetSpec) string { return subnet.Name })
 }
 
 // subnetTerms selects each of the group's subnets by its id or name, so that one which the group drops is no longer selected.

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
@@ -88,10 +89,7 @@ func fitToType(ebs map[string]any, volumeType string) {
 
 // ItemKey returns what tells an item from the others of its list, if the config merges that list item by item.
 func ItemKey(list string, item any) (key string, keyed bool) {
-	var parts []string
-	for _, field := range input.ListKeys[list] {
-		parts = append(parts, kube.Text(item, field))
-	}
+	parts := lists.Map(input.ListKeys[list], func(field string) string { return kube.Text(item, field) })
 	return strings.Join(parts, ":"), len(parts) > 0
 }
 

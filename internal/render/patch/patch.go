@@ -17,6 +17,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
@@ -114,10 +115,5 @@ func checkFields(object *kube.Object) error {
 }
 
 func identities(objects []*kube.Object) string {
-	list := make([]string, len(objects))
-	for i, object := range objects {
-		list[i] = kube.IDOf(object).String()
-	}
-	slices.Sort(list)
-	return strings.Join(list, ", ")
+	return strings.Join(lists.Set(lists.Map(objects, func(o *kube.Object) string { return kube.IDOf(o).String() })), ", ")
 }

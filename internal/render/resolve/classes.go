@@ -7,6 +7,7 @@ import (
 
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
@@ -33,10 +34,7 @@ type WantedClass struct {
 
 // Namesake returns the one of its pools that has the class's name, or nil.
 func (c *WantedClass) Namesake() *WantedPool {
-	if i := slices.IndexFunc(c.Pools, func(p *WantedPool) bool { return p.Name == c.Name }); i >= 0 {
-		return c.Pools[i]
-	}
-	return nil
+	return lists.First(c.Pools, func(p *WantedPool) bool { return p.Name == c.Name })
 }
 
 // Sets reports whether the config writes a field of the class, so that the group's is not needed.

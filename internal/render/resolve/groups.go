@@ -1,8 +1,7 @@
 package resolve
 
 import (
-	"slices"
-
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
@@ -42,8 +41,5 @@ func (g *Group) KubeletAt(path string) yamldoc.Place {
 }
 
 func groupNamed(groups []*Group, name string) *Group {
-	if i := slices.IndexFunc(groups, func(g *Group) bool { return g.Name == name }); i >= 0 {
-		return groups[i]
-	}
-	return nil
+	return lists.First(groups, func(g *Group) bool { return g.Name == name })
 }

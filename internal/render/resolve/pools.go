@@ -12,6 +12,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
@@ -156,10 +157,7 @@ func groupOfPool(c *input.Cluster, groups []*Group, pool string, report *problem
 		return group
 	}
 
-	var known []string
-	for _, g := range groups {
-		known = append(known, g.Name)
-	}
+	known := lists.Map(groups, func(g *Group) string { return g.Name })
 	advice := ". To name a pool otherwise than its group, give it an instanceGroup"
 	if name != pool {
 		advice = ". If you have deleted the group, create it again before kops next updates the cluster, or no node of this pool can join"

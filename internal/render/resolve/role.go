@@ -9,6 +9,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
@@ -40,11 +41,7 @@ func controlPlaneRole(c *input.Cluster, report *problem.Report) IAM {
 
 // ControlPlanePolicies names the managed policies that kops keeps on the control plane's role. It detaches any other.
 func ControlPlanePolicies(cluster *kops.Cluster) []string {
-	var listed []string
-	for _, policy := range cluster.Spec.ExternalPolicies["control-plane"] {
-		listed = append(listed, path.Base(policy))
-	}
-	return listed
+	return lists.Map(cluster.Spec.ExternalPolicies["control-plane"], path.Base)
 }
 
 var roleResource = regexp.MustCompile(`^role(/[\w.,+@=-]+)+$`)

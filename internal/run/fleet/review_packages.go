@@ -46,7 +46,7 @@ func DiffPackagesSince(ctx context.Context, ref, dir string) (*diff.Report, erro
 		if len(paths) == 0 {
 			continue
 		}
-		if sets[i], err = diff.ReadFolder(paths[0]); err != nil {
+		if sets[i], err = readFolder(paths[0]); err != nil {
 			return nil, errors.New(snapshot.describe(err.Error()))
 		}
 	}
@@ -58,7 +58,7 @@ func DiffPackagesSince(ctx context.Context, ref, dir string) (*diff.Report, erro
 
 func readPackages(ctx context.Context, location string) (diff.Set, error) {
 	if !strings.Contains(location, "://") && !isPublished(location) {
-		return diff.ReadFolder(location)
+		return readFolder(location)
 	}
 	p, err := store.ReadPackage(ctx, location)
 	return diff.Set{unnamedPackage: {Package: p}}, err

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
@@ -60,12 +61,7 @@ func Controller(p *check.Pass, s *state.State) error {
 }
 
 func deploymentCondition(d *appsv1.Deployment, name appsv1.DeploymentConditionType) appsv1.DeploymentCondition {
-	for _, condition := range d.Status.Conditions {
-		if condition.Type == name {
-			return condition
-		}
-	}
-	return appsv1.DeploymentCondition{}
+	return lists.First(d.Status.Conditions, func(condition appsv1.DeploymentCondition) bool { return condition.Type == name })
 }
 
 // QueueSetting finds a controller that is not given the name of its queue.

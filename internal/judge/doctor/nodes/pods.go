@@ -19,10 +19,7 @@ import (
 
 // podBlockers describes the holds of a machine's pods.
 func podBlockers(p *check.Pass, holds []disruption.Hold) (found []blocker) {
-	for _, hold := range holds {
-		found = append(found, podBlocker(p, hold))
-	}
-	return found
+	return lists.Map(holds, func(hold disruption.Hold) blocker { return podBlocker(p, hold) })
 }
 
 func podBlocker(p *check.Pass, hold disruption.Hold) blocker {

@@ -220,12 +220,9 @@ func (w *waitingRoom) finding(pods []*corev1.Pod, obstacles ...obstacle) (f chec
 }
 
 func scheduledCondition(pod *corev1.Pod) corev1.PodCondition {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled {
-			return condition
-		}
-	}
-	return corev1.PodCondition{}
+	return lists.First(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+		return condition.Type == corev1.PodScheduled
+	})
 }
 
 func waitingSince(pod *corev1.Pod) time.Time {

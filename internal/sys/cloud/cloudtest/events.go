@@ -12,6 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 const (
@@ -173,9 +175,5 @@ func (a api) RemoveTargets(in *eventbridge.RemoveTargetsInput) *eventbridge.Remo
 }
 
 func values[T any](items map[string]T) []T {
-	var list []T
-	for _, key := range keys(items) {
-		list = append(list, items[key])
-	}
-	return list
+	return lists.Map(keys(items), func(key string) T { return items[key] })
 }

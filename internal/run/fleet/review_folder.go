@@ -1,4 +1,4 @@
-package diff
+package fleet
 
 import (
 	"errors"
@@ -9,20 +9,21 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
 
-// ReadFolder returns the packages in and under dir, by their relative paths. If dir is itself a package, that is ".".
+// readFolder returns the packages in and under dir, by their relative paths. If dir is itself a package, that is ".".
 // A package that cannot be read is an entry with an error.
-func ReadFolder(dir string) (Set, error) {
+func readFolder(dir string) (diff.Set, error) {
 	if info, err := os.Stat(dir); err != nil {
 		return nil, err
 	} else if !info.IsDir() {
 		return nil, fmt.Errorf("%s is a file; give a package's folder, or a folder of packages", dir)
 	}
 	fsys := os.DirFS(dir)
-	set := Set{}
-	contents := sharedCRDs{}
+	set := diff.Set{}
+	crds := sharedCRDs{}
 	err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -32,11 +33,11 @@ func ReadFolder(dir string) (Set, error) {
 		case !entry.IsDir() && entry.Type()&fs.ModeSymlink == 0:
 			return nil
 		}
-		found, ok := readPackage(fsys, name)
+		found, ok := readPackageAt(fsys, name)
 		if !ok {
 			return nil
 		}
-		contents.share(found.Package)
+		crds.share(found.Package)
 		set[name] = found
 		if entry.IsDir() {
 			return fs.SkipDir
@@ -49,20 +50,20 @@ func ReadFolder(dir string) (Set, error) {
 	return set, nil
 }
 
-func readPackage(fsys fs.FS, dir string) (Entry, bool) {
+func readPackageAt(fsys fs.FS, dir string) (diff.Entry, bool) {
 	if _, err := fs.Stat(fsys, path.Join(dir, addons.IndexFile)); err != nil {
 		// Without this, a package that lost its index would pass for one that was removed.
 		if _, err := fs.Stat(fsys, path.Join(dir, addons.TasksFile)); err == nil {
-			return Entry{Err: errors.New(addons.IndexFile + " is missing; render the package again")}, true
+			return diff.Entry{Err: errors.New(addons.IndexFile + " is missing; render the package again")}, true
 		}
-		return Entry{}, false
+		return diff.Entry{}, false
 	}
 	sub, err := fs.Sub(fsys, dir)
 	if err != nil {
-		return Entry{Err: err}, true
+		return diff.Entry{Err: err}, true
 	}
 	p, err := addons.Read(sub)
-	return Entry{p, err}, true
+	return diff.Entry{Package: p, Err: err}, true
 }
 
 // sharedCRDs keeps one copy of the CRDs, which a whole fleet has in common.
