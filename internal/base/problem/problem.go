@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agext/levenshtein"
+
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
@@ -70,4 +72,80 @@ func Sorted(problems []Problem) List {
 	return slices.Compact(slices.SortedFunc(slices.Values(problems), func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Field, b.Field), cmp.Compare(a.Message, b.Message))
 	}))
+}
+
+// A Locator knows a place in the input.
+type Locator interface {
+	Locate() Location
+}
+
+// A Location is a place in the input. For a flag, Field alone is set.
+type Location struct {
+	File  string
+	Line  int
+	Field string
+	// Hint is a likely cause of any problem here. It is added to the message.
+	Hint string
+}
+
+// Locate makes a Location a Locator.
+func (l Location) Locate() Location { return l }
+
+// At returns a problem about a place in the input.
+func At(code Code, at Locator, format string, args ...any) Problem {
+	l := at.Locate()
+	p := Problem{Code: code, File: l.File, Line: l.Line, Field: l.Field, Message: fmt.Sprintf(format, args...)}
+	if l.Hint != "" {
+		p.Message += " (" + l.Hint + ")"
+	}
+	return p
+}
+
+// A Report collects problems, so that the user sees them all at once. The zero value is empty.
+type Report struct {
+	Errors   List
+	Warnings List
+}
+
+// Error records something that stops the render.
+func (r *Report) Error(code Code, at Locator, format string, args ...any) {
+	r.Errors = append(r.Errors, At(code, at, format, args...))
+}
+
+// Warn records a choice of the user's that looks wrong, and may be deliberate.
+func (r *Report) Warn(code Code, at Locator, format string, args ...any) {
+	r.Warnings = append(r.Warnings, At(code, at, format, args...))
+}
+
+// Add copies in the problems of another report.
+func (r *Report) Add(other *Report) {
+	r.Errors = append(r.Errors, other.Errors...)
+	r.Warnings = append(r.Warnings, other.Warnings...)
+}
+
+// Failed reports whether there is an error.
+func (r *Report) Failed() bool { return len(r.Errors) > 0 }
+
+// Suggest says what to write in place of an unknown name: the nearest known one, or else the choices.
+func Suggest(name string, known []string) string {
+	const listed = 12
+	if len(known) == 0 {
+		return "there are none to choose from"
+	}
+	known = slices.Sorted(slices.Values(known))
+	switch nearest := slices.MinFunc(known, func(a, b string) int { return distance(name, a) - distance(name, b) }); {
+	case Misspells(name, nearest):
+		return fmt.Sprintf("did you mean %q?", nearest)
+	case len(known) <= listed:
+		return "the choices are " + strings.Join(known, ", ")
+	default:
+		return fmt.Sprintf("the nearest known name is %q", nearest)
+	}
+}
+
+// Misspells reports whether a name is near enough to a known one to be a slip of the keys.
+func Misspells(name, known string) bool { return distance(name, known) <= max(2, len(name)/3) }
+
+func distance(a, b string) int {
+	return levenshtein.Distance(strings.ToLower(a), strings.ToLower(b), nil)
 }

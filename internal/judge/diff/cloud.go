@@ -1,11 +1,15 @@
 package diff
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
 // idSeparator joins names into the key of a map. No name holds it.
@@ -82,5 +86,75 @@ func sortLists(pattern any) {
 	for _, value := range kube.Entries(pattern) {
 		slices.SortFunc(kube.Items(value), func(a, b any) int { return strings.Compare(compact(a), compact(b)) })
 		sortLists(value)
+	}
+}
+
+// compareInterruptions finds events that reached the controller and no longer will.
+func (c *comparison) compareInterruptions() {
+	if c.before.InterruptionQueue == "" {
+		return
+	}
+	if c.after.InterruptionQueue == "" {
+		c.effect(Effect{Code: "queue-dropped", Consequence: LosesInterruptions, Reason: "the controller no longer reads a queue", Subjects: []string{c.before.InterruptionQueue}})
+		return
+	}
+	for _, file := range []string{addons.KeyStatementFile, addons.QueueStatementFile} {
+		if needed, ok := c.after.Files[file]; ok && !sameJSON(c.before.Files[file], needed) {
+			c.effect(Effect{
+				Code: "statement-needed", Consequence: LosesInterruptions, May: true, Subjects: []string{file},
+				Reason: "no event arrives until the policy of your key or queue has this statement",
+			})
+		}
+	}
+	var lost, narrowed []string
+	remaining := c.after.rulesThatSendToQueue()
+	for _, rule := range c.before.rulesThatSendToQueue() {
+		switch {
+		case readsKopsQueue(c.after.Metadata) && kopsHasRuleLike(rule.Name):
+		case slices.ContainsFunc(remaining, func(r contents.Rule) bool { return matchesAll(generic(r.Pattern), generic(rule.Pattern)) }):
+		case slices.ContainsFunc(remaining, func(r contents.Rule) bool { return r.Name == rule.Name }):
+			narrowed = append(narrowed, rule.Name)
+		default:
+			lost = append(lost, rule.Name)
+		}
+	}
+	if len(lost) > 0 {
+		c.effect(Effect{Code: "rule-dropped", Consequence: LosesInterruptions, Reason: "the events of these rules no longer reach the queue", Subjects: lists.Set(lost)})
+	}
+	if len(narrowed) > 0 {
+		c.effect(Effect{Code: "rule-narrows", Consequence: LosesInterruptions, May: true, Reason: "these rules no longer match all that they did", Subjects: lists.Set(narrowed)})
+	}
+}
+
+// kopsHasRuleLike reports whether kops's own queue gets the events of one of our rules without it.
+func kopsHasRuleLike(rule string) bool {
+	return slices.ContainsFunc(release.Events, func(e release.Event) bool { return e.KopsRule != "" && strings.HasSuffix(rule, e.Rule) })
+}
+
+// rulesThatSendToQueue returns our rules that send to the queue which the controller reads.
+func (s *side) rulesThatSendToQueue() []contents.Rule {
+	return slices.DeleteFunc(slices.Clone(s.Resources.Rules), func(rule contents.Rule) bool {
+		return !slices.ContainsFunc(s.Resources.Targets, func(target contents.Target) bool {
+			return target.Rule == rule.Name && strings.HasSuffix(target.QueueARN, ":"+s.InterruptionQueue)
+		})
+	})
+}
+
+// matchesAll reports whether an event pattern is sure to match every event that another does.
+func matchesAll(wide, narrow any) bool {
+	switch wide := wide.(type) {
+	case map[string]any:
+		for key, value := range wide {
+			if !matchesAll(value, kube.Lookup(narrow, key)) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		return len(kube.Items(narrow)) > 0 && lists.All(kube.Items(narrow), func(value any) bool {
+			return slices.ContainsFunc(wide, func(other any) bool { return reflect.DeepEqual(value, other) })
+		})
+	default:
+		return reflect.DeepEqual(wide, narrow)
 	}
 }

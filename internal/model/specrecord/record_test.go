@@ -32,7 +32,7 @@ func walkFields(t reflect.Type, path string, visit func(path string, parent refl
 	}
 }
 
-// A path in judged.go stands for all that is under it, so it would pass a new field there as harmless.
+// A path in fields.go stands for all that is under it, so it would pass a new field there as harmless.
 func TestEveryFieldOfKopsIsJudged(t *testing.T) {
 	const file = "testdata/judged-fields.txt"
 	data, err := os.ReadFile(file)
@@ -55,7 +55,7 @@ func TestEveryFieldOfKopsIsJudged(t *testing.T) {
 		})
 	}
 	if len(unjudged) > 0 {
-		t.Errorf("Find out whether each of these can reach a worker's user data or kops's pools, say so in judged.go, "+
+		t.Errorf("Find out whether each of these can reach a worker's user data or kops's pools, say so in fields.go, "+
 			"raise recordVersion if a record changes, and then list it in %s:\n%s", file, strings.Join(slices.Sorted(maps.Keys(unjudged)), "\n"))
 	}
 }

@@ -11,9 +11,11 @@ import (
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/kops/pkg/wellknownports"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	karpoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
+	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
@@ -174,4 +176,29 @@ func retagCommand(cluster, region string) string {
 		"--query 'Reservations[].Instances[].InstanceId' --output text | "+
 		"xargs aws ec2 create-tags --region %[1]s --tags Key=%[4]s,Value=%[2]s Key=%[5]s,Value=owned --resources",
 		region, cluster, karpv1.NodePoolLabelKey, awsv1.EKSClusterNameTagKey, names.Cluster(cluster).OwnershipTag())
+}
+
+// HostPorts are the defaults on the host's network, where the node termination handler has 8080 and flannel 8081.
+var HostPorts = map[string]string{"metricsPort": "8180", "healthProbePort": "8181"}
+
+// portsOfKops are ranges in which kops's programs listen on a control-plane node.
+var portsOfKops = [][2]int{
+	{wellknownports.EtcdMainPeerPort, wellknownports.EtcdEventsMetricsPort},
+	{wellknownports.KopsChannelsHealthCheck, wellknownports.EtcdLeasesGRPC},
+	{8080, 8081},
+	{wellknownports.KubeProxyMetricsPort - 1, wellknownports.KubeSchedulerMetricsPort},
+}
+
+// IsPortOfKops reports whether one of kops's programs may listen on a port of a control-plane node.
+func IsPortOfKops(port int) bool {
+	return slices.ContainsFunc(portsOfKops, func(taken [2]int) bool { return taken[0] <= port && port <= taken[1] })
+}
+
+func checkHostPorts(settings map[string]string, at yamldoc.Place, report *problem.Report) {
+	for name, fallback := range HostPorts {
+		if port, _ := strconv.Atoi(settings[name]); IsPortOfKops(port) {
+			report.Error("port-taken", at.Key(name), "with spec.iam.role: %s the controller listens on the host, where kops's own programs use this port; "+
+				"remove this to get %s", api.RoleControlPlane, fallback)
+		}
+	}
 }

@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/term"
 
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 )
 
@@ -47,5 +51,74 @@ func newCounter(w io.Writer, total int) func() {
 			line += fmt.Sprintf("rendered %d of %d clusters", done, total)
 		}
 		_, _ = io.WriteString(w, line) // progress is not worth an error
+	}
+}
+
+// Report writes the warnings, notes and errors of all the clusters. It says each warning and note once, with the places
+// or clusters that it concerns. It returns the packages that rendered, and an error if any did not.
+func Report(w io.Writer, outcomes []Outcome) ([]*addons.Package, error) {
+	var warnings, notes, errs messages
+	var packages []*addons.Package
+	var failed []string
+	for _, outcome := range outcomes {
+		if outcome.Err != nil {
+			failed = append(failed, outcome.Cluster)
+			for line := range strings.SplitSeq(outcome.Err.Error(), "\n") {
+				errs.add(line, "")
+			}
+			continue
+		}
+		packages = append(packages, outcome.Result.Package)
+		for _, warning := range outcome.Result.Warnings {
+			warnings.add(warning.Message, generator.Problem{File: warning.File, Line: warning.Line, Field: warning.Field}.String())
+		}
+		for _, note := range outcome.Result.Notes {
+			notes.add(note, outcome.Cluster)
+		}
+	}
+
+	var text strings.Builder
+	for _, message := range warnings.inOrder {
+		// An editor takes the first place for the one to jump to.
+		places := warnings.places[message]
+		fmt.Fprintf(&text, "warning: %s", strings.TrimPrefix(places[0]+": "+message, ": "))
+		if len(places) > 1 {
+			fmt.Fprintf(&text, " (also at %s)", display.List(places[1:], 3))
+		}
+		text.WriteString("\n")
+	}
+	for _, note := range notes.inOrder {
+		fmt.Fprintf(&text, "note: %s: %s\n", display.List(notes.places[note], namedClusters), note)
+	}
+	// Errors come last, where they are seen.
+	for _, line := range errs.inOrder {
+		fmt.Fprintf(&text, "error: %s\n", line)
+	}
+	switch _, err := io.WriteString(w, text.String()); {
+	case err != nil || len(failed) == 0:
+		return packages, err
+	case len(outcomes) == 1:
+		return packages, fmt.Errorf("the cluster %q was not rendered", failed[0])
+	}
+	return packages, fmt.Errorf("%d of %d clusters were not rendered: %s", len(failed), len(outcomes), display.List(failed, namedClusters))
+}
+
+const namedClusters = 10
+
+// messages has the places of each message. The zero value is empty.
+type messages struct {
+	inOrder []string
+	places  map[string][]string
+}
+
+func (m *messages) add(message, place string) {
+	if m.places == nil {
+		m.places = map[string][]string{}
+	}
+	if m.places[message] == nil {
+		m.inOrder = append(m.inOrder, message)
+	}
+	if !slices.Contains(m.places[message], place) {
+		m.places[message] = append(m.places[message], place)
 	}
 }

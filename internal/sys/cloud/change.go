@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,7 +10,9 @@ import (
 
 	"k8s.io/kops/pkg/diff"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 )
 
 // An Action is what happens to a resource.
@@ -107,4 +110,21 @@ func changedFields(have, want settings) []Field {
 		}
 	}
 	return fields
+}
+
+// policyText is the same for two spellings of one policy, since AWS does not return what it was given.
+func policyText(text string) string {
+	if policy, err := iam.Parse(text); err == nil {
+		return policy.Canonical()
+	}
+	return text
+}
+
+// patternText is the same for two event patterns that differ only in layout.
+func patternText(text string) string {
+	var pattern any
+	if json.Unmarshal([]byte(text), &pattern) != nil {
+		return text
+	}
+	return jsondoc.Indented(pattern)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -208,4 +209,37 @@ func StaleClass(s *state.State, m *disruption.Machine) string {
 		return "The user data of its class, " + class.Name + ", is stale, and no node can boot from it."
 	}
 	return ""
+}
+
+// The codes of this package's findings. docs/doctor.md has a row for each.
+var (
+	instanceStopped    = check.NewCode("instance-stopped")
+	instanceTerminated = check.NewCode("instance-terminated")
+	nodeGone           = check.NewCode("node-gone")
+	neverRegistered    = check.NewCode("never-registered")
+	instanceUnclaimed  = check.NewCode("instance-unclaimed")
+	autoscalerRunning  = check.NewCode("autoscaler-running")
+)
+
+// OtherAutoscalers finds a cluster-autoscaler that runs beside Karpenter's pools.
+func OtherAutoscalers(p *check.Pass, s *state.State) error {
+	if s.Pools.Err != nil || len(s.Pools.Value) == 0 {
+		return check.OrNotApplicable(s.Pools.Err)
+	}
+	for _, id := range s.Neighbors.Value.Autoscalers {
+		namespace, name, _ := strings.Cut(id, "/")
+		object := check.Object{Kind: "Deployment", Namespace: namespace, Name: name}
+		p.Report(check.Finding{
+			Code: autoscalerRunning, Object: object, Summary: "cluster-autoscaler runs beside Karpenter",
+			Evidence: []string{
+				fmt.Sprintf("%s has replicas.", object),
+				"Neither knows of the nodes that the other is launching, so a pending pod that fits both gets a node from each.",
+			},
+			Fixes: []check.Fix{
+				p.KubectlOn("Set spec.clusterAutoscaler.enabled to false and update the cluster. Then remove it, since kops leaves it running:", "delete", object),
+				{Text: fmt.Sprintf("If it scales groups for other pods on purpose, pass --ignore %s.", autoscalerRunning)},
+			},
+		})
+	}
+	return s.Neighbors.Err
 }
