@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3" //nolint:depguard // only for its table of endpoints
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/utils/ptr"
 
