@@ -2,7 +2,6 @@ package generator_test
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -59,7 +58,6 @@ func tryAdvice(t *testing.T, cases map[string]adviceCase) {
 			if i < 0 {
 				t.Fatalf("want %q at %q, among:\n%s", c.says, c.at, generator.Problems(problems))
 			}
-			fmt.Printf("CODE\t%s\t%s\t%s\n", name, c.says, problems[i].Code)
 			edits := slices.Clone(c.fix)
 			for j := range edits {
 				if strings.Contains(edits[j], "QUOTED") {
@@ -174,7 +172,7 @@ func TestAdviceOnGroups(t *testing.T) {
 		"volumes in kops's":       {ofGroup("volumes: [{device: /dev/xvdd, size: 9}]").onKops("1.36"), "volumes", "set spec.nodePools", fix("{workers: {}}", "QUOTED")},
 		"user data in kops's":     {ofGroup("additionalUserData: [{name: a, type: text/plain, content: b}]").onKops("1.36"), "additionalUserData", "fileAssets", fix("additionalUserData", "fileAssets", "type: text/plain", "path: /a")},
 		"ranges in kops 1.36's":   {ofGroup("mixedInstancesPolicy: {instanceRequirements: {cpu: {min: 4}}}").onKops("1.36"), "instanceRequirements", "list the machine types", fix("instanceRequirements: {cpu: {min: 4}}", "instances: [t3.xlarge]")},
-		"sizes by ENI":            {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "maxPods", "set this", fix("role: Node", "role: Node\n  kubelet: {maxPods: 30}")},
+		"sizes by ENI":            {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "maxPods", "set this to 110", fix("role: Node", "role: Node\n  kubelet: {maxPods: 110}", "amazonvpc: {}", withPrefixes)},
 		"the same, by types":      {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "maxPods", "only small types", fix("m5.8xlarge", "m5.large")},
 		"swap and failSwapOn":     {ofGroup(kubelet + "memorySwapBehavior: LimitedSwap}\nhooks: [{name: swap}]"), "failSwapOn", "set this to false", fix(kubelet, kubelet+"failSwapOn: false, ")},
 		"no swap space":           {ofGroup(kubelet + "memorySwapBehavior: LimitedSwap, failSwapOn: false}"), "memorySwapBehavior", "hooks", fix("role: Node", "role: Node\n  hooks: QUOTED")},

@@ -123,3 +123,13 @@ func TestTheAdviceForAnotherClusterNameKeepsTheInstances(t *testing.T) {
 		contains(t, string(out), "Key="+key+",Value="+value)
 	}
 }
+
+func TestTheControllerOfKopsGetsTheProxy(t *testing.T) {
+	s := setup{extend: true, cluster: "egressProxy: {httpProxy: {host: proxy.example.com, port: 3128}}"}
+	env := func() string { return fmt.Sprint(s.render(t).spec("Deployment", "template", "spec", "containers")) }
+	contains(t, env(), "name:https_proxy value:http://proxy.example.com:3128")
+	contains(t, env(), "169.254.169.254")
+
+	s.config = "controller: {env: [{name: https_proxy, value: 'http://mine'}]}"
+	contains(t, env(), "env:[map[name:https_proxy value:http://mine]]")
+}

@@ -7,32 +7,34 @@ import (
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
 func TestNodesOfLeavesOutOnlyWhatKopsIsSureToReplace(t *testing.T) {
-	object := func(kind, name, hash string, labels map[string]string, spec map[string]any) []*kube.Object {
+	object := func(kind, name, hash string, spec map[string]any) []*kube.Object {
 		o := kube.KindNamed(kind).Object(name)
-		o.SetLabels(labels)
+		o.SetLabels(map[string]string{karpv1.NodePoolLabelKey: "pool"})
 		o.SetAnnotations(map[string]string{awsv1.AnnotationEC2NodeClassHash: hash})
 		o.Object["spec"] = spec
 		return []*kube.Object{o}
 	}
+	class := func(name, userData, image string) []*kube.Object {
+		return object(kube.NodeClass, name, "1", map[string]any{"userData": userData, "amiSelectorTerms": []any{map[string]any{"id": image}}})
+	}
 	for name, c := range map[string]struct {
-		manager, claimHash, nextUserData string
-		stays                            bool
+		claimHash string
+		ofKops    []*kube.Object
+		stays     bool
 	}{
-		"no edit":                      {"kops", "1", "old\n", true},
-		"an edit that is pending":      {"kops", "1", "new", false},
-		"an edit that may be undone":   {"kops", "0", "new", true},
-		"user data that is not known":  {"kops", "1", "", true},
-		"a class of ours, with a copy": {"kops-karpenter", "1", "new", true},
+		"no edit":                    {"1", class("workers", "old\n", "ami-1"), true},
+		"new user data":              {"1", class("workers", "new", "ami-1"), false},
+		"a new image":                {"1", class("workers", "old", "ami-2"), false},
+		"an edit that may be undone": {"0", class("workers", "new", "ami-1"), true},
+		"an addon that is not known": {"1", nil, true},
+		"an edit to another class":   {"1", class("other", "new", "ami-1"), true},
 	} {
-		claims := object(kube.NodeClaim, "a", c.claimHash, map[string]string{karpv1.NodePoolLabelKey: "pool"}, map[string]any{"nodeClassRef": map[string]any{"name": "workers"}})
-		classes := object(kube.NodeClass, "workers", "1", map[string]string{names.ManagedByLabel: c.manager}, map[string]any{"userData": "old"})
-		got := NodesOf(slices.Concat(claims, claims), classes, map[string]api.GroupFacts{"workers": {UserData: c.nextUserData}}).PoolsByClass
+		claims := object(kube.NodeClaim, "a", c.claimHash, map[string]any{"nodeClassRef": map[string]any{"name": "workers"}})
+		got := NodesOf(slices.Concat(claims, claims), class("workers", "old", "ami-1"), c.ofKops).PoolsByClass
 		if stays := slices.Equal(got["workers"], []string{"pool"}); stays != c.stays {
 			t.Errorf("%s: got %v", name, got)
 		}

@@ -11,7 +11,7 @@ func TestSizesByAddressesAgreeWithKarpentersTable(t *testing.T) {
 	for name, limits := range instancetype.Limits {
 		pods := limits.Interface*(limits.IPv4PerInterface-1) + 2
 		few, many := FewAddresses.MatchString(name), ManyAddresses.MatchString(name)
-		if (few && pods > 110) || (many && pods < 110) {
+		if (few && pods > 110) || (many && pods < 110) || (MostPods(name) > 0 && pods > MostPods(name)) {
 			t.Errorf("%s holds %d pods", name, pods)
 		}
 		if few || many {

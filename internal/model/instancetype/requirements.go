@@ -141,3 +141,18 @@ func MayHave(key, value string) bool {
 func AreChosenBy(requirements scheduling.Requirements) bool {
 	return slices.ContainsFunc(requirements.Keys().UnsortedList(), IsTypeLabel)
 }
+
+// NeedGPU reports whether every type that meets the requirements has a GPU.
+func NeedGPU(requirements scheduling.Requirements) bool {
+	for key, r := range requirements {
+		if strings.HasPrefix(key, "karpenter.k8s.aws/instance-gpu-") && !kube.AllowsAbsence(r) {
+			return true
+		}
+	}
+	for t := range Admitted(requirements) {
+		if !HasGPU(t.Name) {
+			return false
+		}
+	}
+	return AnyAdmitted(requirements)
+}

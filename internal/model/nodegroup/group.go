@@ -24,6 +24,8 @@ type Group struct {
 	Facts   api.GroupFacts
 	// Kubelet is the Cluster's settings with the group's laid over them.
 	Kubelet *kops.KubeletConfigSpec
+	// AdmitsUnusedMachineType has MachineTypes answer as earlier releases did, for the pools that they published.
+	AdmitsUnusedMachineType bool
 }
 
 // New merges the kubelet's settings as kops does: maps by key, and the group wins.

@@ -21,11 +21,18 @@ func (g Group) MixedPolicy() kops.MixedInstancesPolicySpec {
 	return ptr.Deref(g.Spec.MixedInstancesPolicy, kops.MixedInstancesPolicySpec{})
 }
 
-// MachineTypes returns the instance types that the group names, sorted.
+// HasUnusedMachineType reports whether the group has an ASG that launches only the types of its mixedInstancesPolicy, and its machineType is none of them.
+func (g Group) HasUnusedMachineType() bool {
+	with, without := g, g
+	with.AdmitsUnusedMachineType, without.AdmitsUnusedMachineType = true, false
+	return !slices.Equal(with.MachineTypes(), without.MachineTypes())
+}
+
+// MachineTypes returns the instance types that kops would launch for the group, sorted.
 func (g Group) MachineTypes() []string {
 	types := slices.Clone(g.MixedPolicy().Instances)
-	// An ASG with instanceRequirements launches by them, whatever its machineType.
-	if g.IsKarpenterManaged() || g.MixedPolicy().InstanceRequirements == nil {
+	// An ASG launches by its instances or instanceRequirements, whatever its machineType. kops's own pool has both.
+	if g.IsKarpenterManaged() || g.MixedPolicy().InstanceRequirements == nil && (len(types) == 0 || g.AdmitsUnusedMachineType) {
 		types = append(types, strings.Split(g.Spec.MachineType, ",")...)
 	}
 	return lists.Without(lists.Set(lists.Map(types, strings.TrimSpace)), []string{""})

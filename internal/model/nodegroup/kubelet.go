@@ -50,6 +50,13 @@ func (g Group) PodsUseENIs() bool {
 	return networking.AmazonVPC != nil || (networking.Cilium != nil && networking.Cilium.IPAM == kops.CiliumIpamEni)
 }
 
+// DelegatesPrefixes reports whether the CNI gives a network interface whole prefixes, so that addresses do not limit a node's pods.
+func (g Group) DelegatesPrefixes() bool {
+	networking := g.Cluster.Spec.Networking
+	return g.Cluster.Spec.IsIPv6Only() || networking.Cilium != nil && networking.Cilium.ExtraConfig["aws-enable-prefix-delegation"] == "true" ||
+		networking.AmazonVPC != nil && slices.Contains(networking.AmazonVPC.Env, kops.EnvVar{Name: "ENABLE_PREFIX_DELEGATION", Value: "true"})
+}
+
 // MaxPods returns the number of pods to tell Karpenter for a pool with these requirements of its own, or nil if Karpenter's
 // count of a type's addresses is to decide. Exact is false if Karpenter then plans more than the kubelet takes on some types.
 //

@@ -2,6 +2,8 @@ package nodegroup
 
 import (
 	"cmp"
+	"path"
+	"strings"
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -62,4 +64,20 @@ func BlockDevice(volume kops.VolumeSpec) *awsv1.BlockDevice {
 		ebs.Throughput = new(max(ptr.Deref(volume.Throughput, 0), leastGP3MiBps))
 	}
 	return ebs
+}
+
+// DeviceOf returns the device of the volume mount that holds a path, or "" if the root volume does.
+func (g Group) DeviceOf(file string) string {
+	var deepest kops.VolumeMountSpec
+	for _, mount := range g.Spec.VolumeMounts {
+		if strings.HasPrefix(file+"/", path.Clean(mount.Path)+"/") && len(mount.Path) > len(deepest.Path) {
+			deepest = mount
+		}
+	}
+	return deepest.Device
+}
+
+// KubeletDevice is DeviceOf the kubelet's folder. The size of that volume is the node's ephemeral storage.
+func (g Group) KubeletDevice() string {
+	return g.DeviceOf(cmp.Or(g.Kubelet.RootDir, "/var/lib/kubelet"))
 }

@@ -34,6 +34,9 @@ func decideEnv(in Given, settings map[string]string, gates map[string]bool, repo
 		set("AWS_REGION", in.Region)
 		set(release.CoreGates, gateList(gates, release.CoreGates, in.Karpenter))
 		set(release.AWSGates, gateList(gates, release.AWSGates, in.Karpenter))
+	}
+	// kops gives its own controller no proxy. One that the config sets for it stays as it is.
+	if in.Ours || !slices.ContainsFunc(in.Cluster.Config.Controller.Env, func(v api.EnvVar) bool { return strings.HasSuffix(strings.ToLower(v.Name), "_proxy") }) {
 		env = append(env, proxyEnv(in.Cluster, report)...)
 	}
 	for _, setting := range release.Settings {

@@ -10,10 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
@@ -48,6 +50,9 @@ func buildNodePool(decided *resolve.Decisions, wanted *resolve.WantedPool, class
 		config = withoutDefaultsThatKopsOwns(decided, wanted)
 	}
 	values := poolValues{Name: wanted.Name, ClassName: wanted.Class.Name, Labels: g.Labels(), Requirements: requirementsOf(decided, wanted, config)}
+	if needsGPULabel(wanted, values.Requirements) && !wanted.Form.Keeps(history.NoGPULabel) {
+		values.Labels[nodegroup.GPULabel] = "1"
+	}
 	// The node still gets a label that the CRD rejects, from the instance's tags.
 	maps.DeleteFunc(values.Labels, func(key, _ string) bool { return !TakesLabel(decided.PoolAPI, key) })
 	values.Taints, values.StartupTaints = splitTaints(wanted)
@@ -79,6 +84,22 @@ func buildNodePool(decided *resolve.Decisions, wanted *resolve.WantedPool, class
 		pool.makePatch(decided.Kops, g, wanted.Corrected, report)
 	}
 	return pool, nil
+}
+
+// needsGPULabel reports whether all the nodes of a pool get NVIDIA's drivers, and nothing gives them the label that kops's device plugin selects.
+// nodeup goes by a node's own type, but kops labels a group by its machineType.
+func needsGPULabel(pool *resolve.WantedPool, ofGroup requirements) bool {
+	_, written := kube.Entries(pool.Config.NodePool, "template", "metadata", "labels")[nodegroup.GPULabel]
+	if g := pool.Group; !pool.Ours || written || !g.InstallsGPUDrivers() || g.Labels()[nodegroup.GPULabel] != "" {
+		return false
+	}
+	all := pool.Requirements()
+	for key, r := range scheduling.NewNodeSelectorRequirements(ofGroup...) {
+		if !all.Has(key) {
+			all.Add(r)
+		}
+	}
+	return instancetype.NeedGPU(all)
 }
 
 // TakesLabel reports whether a release of Karpenter allows a label on a NodePool.

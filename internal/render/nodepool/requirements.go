@@ -12,6 +12,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
@@ -39,7 +40,9 @@ func requirementsOf(decided *resolve.Decisions, pool *resolve.WantedPool, config
 		r.add(corev1.LabelArchStable, corev1.NodeSelectorOpIn, cmp.Or(g.Architecture(), karpv1.ArchitectureAmd64))
 	}
 	if !g.TypesAreSetAsideBy(instancetype.Requirements(kube.Items(config, "template", "spec", "requirements"))) {
-		r.add(corev1.LabelInstanceTypeStable, corev1.NodeSelectorOpIn, g.MachineTypes()...)
+		types := g.Group
+		types.AdmitsUnusedMachineType = g.HasUnusedMachineType() && pool.Form.Keeps(history.UnusedMachineType)
+		r.add(corev1.LabelInstanceTypeStable, corev1.NodeSelectorOpIn, types.MachineTypes()...)
 	}
 	if wanted := g.MixedPolicy().InstanceRequirements; wanted != nil && (pool.Ours || decided.Kops.ReadsInstanceRequirements) {
 		const mebibyte = 1 << 20

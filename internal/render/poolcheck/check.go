@@ -24,12 +24,13 @@ var groupChecks = []func(group, *problem.Report){
 
 // poolChecks look at each NodePool that the CRD admits.
 var poolChecks = []func(pool) []finding{
-	checkAsKarpenterDoes, checkRequirements, checkDisruption, checkSize, checkLimits, checkLabels, checkTaints, checkClassRef,
+	checkAsKarpenterDoes, checkRequirements, checkRequirementKeys, checkDisruption, checkBudgetGaps, checkSize, checkLimits, checkLabels, checkTaints, checkClassRef,
 }
 
 // classChecks look at each EC2NodeClass that the CRD admits.
 var classChecks = []func(class) []finding{
 	checkImages, checkDisks, checkKubelet, checkUserData, checkRole, checkTags, checkInstanceStore, checkReservations,
+	checkMetadataService, checkSelectorVariables, checkSecurityGroupTerms, checkSubnetTerms,
 }
 
 // Run checks a cluster's groups and pools. Each problem points at the line that caused it.

@@ -106,6 +106,14 @@ func checkTags(c class) (found []finding) {
 	return found
 }
 
+func checkMetadataService(c class) []finding {
+	if kube.Text(c.spec, "metadataOptions", "httpEndpoint") != "disabled" {
+		return nil
+	}
+	return []finding{cannotWork("metadata-off", "metadataOptions.httpEndpoint", "nodeup needs the metadata service, so no node joins; "+
+		"remove this. A httpPutResponseHopLimit of 1 keeps pods from that service")}
+}
+
 func checkInstanceStore(c class) []finding {
 	if c.spec["instanceStorePolicy"] == nil || strings.Contains(strings.Join(append(c.Wanted.Group.Scripts(), kube.Text(c.spec, "userData")), " "), "mdadm") {
 		return nil

@@ -3,9 +3,9 @@ package poolcheck
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/kops/pkg/apis/kops"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/distro"
@@ -14,29 +14,41 @@ import (
 
 // checkDisks finds the mappings of a class that do not fit its images, or that EC2 refuses.
 func checkDisks(c class) (found []finding) {
-	all, mounts := imagesOf(c.Class, c.spec), c.Wanted.Group.Spec.VolumeMounts
-	for i, mapping := range kube.Items(c.spec, "blockDeviceMappings") {
+	all, mappings := imagesOf(c.Class, c.spec), kube.Items(c.spec, "blockDeviceMappings")
+	for i, mapping := range mappings {
 		at := fmt.Sprintf("blockDeviceMappings[%d]", i)
 		device, ebs, saidToBeRoot := kube.Text(mapping, "deviceName"), kube.Entries(mapping, "ebs"), kube.Lookup(mapping, "rootVolume") == true
-		isMounted := slices.ContainsFunc(mounts, func(mount kops.VolumeMountSpec) bool { return mount.Device == device })
 		isSomeRoot := slices.ContainsFunc(all.selected, func(s selectedImage) bool { return s.rootDevice == device || s.rootDevice == "" })
 		for _, selected := range all.selected {
 			switch root := selected.rootDevice; {
 			case root == device:
 				found = append(found, checkRootVolume(at, ebs, selected.distro)...)
-			case root == "":
+			case root == "" || mayBeMounted(c, device):
+			case saidToBeRoot && slices.ContainsFunc(mappings, func(other any) bool { return kube.Text(other, "deviceName") == root }) && !isSomeRoot:
+				found = append(found, warning("not-the-root-device", at+".rootVolume", "Karpenter plans a node's storage by this disk, which nothing mounts; "+
+					"remove the mark, or on the InstanceGroup set volumeMounts: [{device: %s, filesystem: ext4, path: /var/lib/kubelet}]", device))
 			case saidToBeRoot && isSomeRoot:
 				found = append(found, warning("not-the-root-device", at+".deviceName", "one of the images has the root device %s, so on its nodes %s is a second disk, which nothing mounts; use images with the same root device", root, device))
 			case saidToBeRoot:
 				found = append(found, warning("not-the-root-device", at+".deviceName", "the image's root device is %s, so %s is a second disk, which nothing mounts, and the root keeps the image's size; "+
 					"set nodeClass.blockDeviceMappings: [{deviceName: %[1]s, rootVolume: true}]", root, device))
-			case slices.Contains(distro.UsualRootDevices, device) && !isMounted && !isSomeRoot:
+			case slices.Contains(distro.UsualRootDevices, device) && !isSomeRoot:
 				found = append(found, warning("not-the-root-device", at+".deviceName", "the image's root device is %s, so %s is a second disk, which nothing mounts; write %[1]s to change the root volume", root, device))
 			}
 		}
 		found = append(found, checkVolume(at, ebs)...)
 	}
 	return found
+}
+
+// mayBeMounted reports whether a volume mount or a script may use a device. On the node, it can also have a name such as /dev/nvme1n1.
+func mayBeMounted(c class, device string) bool {
+	g := c.Wanted.Group
+	texts := append(g.Scripts(), kube.Text(c.spec, "userData"))
+	for _, mount := range g.Spec.VolumeMounts {
+		texts = append(texts, mount.Device)
+	}
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, device) || strings.Contains(text, "/dev/nvme") })
 }
 
 func checkVolume(at string, ebs map[string]any) []finding {

@@ -154,18 +154,37 @@ func checkPoolValues(g group, report *problem.Report) {
 // checkPodsPerNode finds a pool for which Karpenter plans another number of pods on a node than the kubelet takes.
 func checkPodsPerNode(p *nodepool.NodePool, report *problem.Report) {
 	g, class := p.Wanted.Group, p.Wanted.Class
-	if kube.Lookup(class.Config, "kubelet", "maxPods") != nil {
+	if planned := kube.Lookup(class.Config, "kubelet", "maxPods"); planned != nil {
+		count, _ := planned.(int64)
+		checkAddresses(p, int(count), class.At.Path("kubelet.maxPods"), report)
 		return
+	} else if g.Kubelet.MaxPods != nil {
+		checkAddresses(p, int(*g.Kubelet.MaxPods), g.KubeletAt("maxPods"), report)
 	}
 	own, exact := g.MaxPods(p.Wanted.Requirements())
 	shared, sharedIsExact := g.MaxPods(class.Requirements())
 	if !exact || !sharedIsExact {
 		report.Warn("pods-per-node", g.KubeletAt("maxPods"), "with this CNI, the kubelet takes as many pods as its instance has addresses, but at most %d, "+
-			"and for some of the pool's instance types Karpenter plans more; set this, or give the group and the pool only small types or only large ones", nodegroup.DefaultMaxPods)
+			"and for some of the pool's instance types Karpenter plans more; give the group and the pool only small types or only large ones, "+
+			"or turn on the CNI's prefix delegation and set this to %[1]d", nodegroup.DefaultMaxPods)
 	}
 	if !ptr.Equal(own, shared) {
 		report.Warn("pods-per-node", p.Wanted.At.Path("nodePool.template.spec.requirements"),
 			"with this CNI a node's number of pods depends on its type, and the class %s was made for other types than this pool's; "+
-				"set spec.kubelet.maxPods on the InstanceGroup, or give the pool a class of its own with `nodeClassName: %s`", class.Name, p.Wanted.Name)
+				"give the pool a class of its own with `nodeClassName: %s`", class.Name, p.Wanted.Name)
+	}
+}
+
+// checkAddresses finds a maxPods for which some type of the pool has too few addresses.
+func checkAddresses(p *nodepool.NodePool, maxPods int, at problem.Locator, report *problem.Report) {
+	if g := p.Wanted.Group; !g.PodsUseENIs() || g.DelegatesPrefixes() || p.Final == nil || p.Wanted.Stopped() {
+		return
+	}
+	for t := range instancetype.Admitted(instancetype.Requirements(requirementsIn(kube.SpecOf(p.Final)))) {
+		if most := instancetype.MostPods(t.Name); most > 0 && most < maxPods && !t.Future {
+			report.Warn("too-few-addresses", at, "with this CNI a %s has addresses for at most %d pods, so the others that land on it never start; "+
+				"remove this, allow only larger types, or turn on the CNI's prefix delegation", t.Name, most)
+			return
+		}
 	}
 }

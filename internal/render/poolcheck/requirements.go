@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,6 +78,31 @@ func checkRequirements(p pool) []finding {
 		})
 	}
 	return o.judge(requirements, kube.Entries(p.spec, "template", "metadata", "labels"))
+}
+
+// reservedDomain matches the domains in which a user makes up no label.
+var reservedDomain = regexp.MustCompile(`(^|\.)(kubernetes\.io|k8s\.io|k8s\.aws|amazonaws\.com)$|karpenter`)
+
+// checkRequirementKeys finds a key that has the name of one of Karpenter's labels in another domain. Karpenter takes it for a label of the user's.
+func checkRequirementKeys(p pool) (found []finding) {
+	split := func(key string) (domain, name string) {
+		domain, name, _ = strings.Cut(key, "/")
+		return domain, strings.ToLower(strings.ReplaceAll(name, "-", ""))
+	}
+	for i, requirement := range requirementsIn(p.spec) {
+		key := kube.Text(requirement, "key")
+		domain, name := split(key)
+		if karpv1.WellKnownLabels.Has(key) || karpv1.NormalizedLabels[key] != "" || !reservedDomain.MatchString(domain) {
+			continue
+		}
+		for _, known := range slices.Sorted(maps.Keys(karpv1.WellKnownLabels)) {
+			if _, knownName := split(known); knownName == name {
+				found = append(found, warning("lookalike-key", fmt.Sprintf("%s[%d].key", requirementsField, i),
+					"Karpenter does not know %s, so it only labels the nodes with it, and chooses no instance by it; write %s", key, known))
+			}
+		}
+	}
+	return found
 }
 
 // judge finds each way in which no node, or not every node that they ask for, can meet a pool's requirements and labels.
