@@ -200,7 +200,7 @@ func TestAdviceOnTheConfig(t *testing.T) {
 		"expiry":              {ofTemplate("expireAfter: 1h"), "expireAfter", "terminationGracePeriod", fix("1h", "1h, terminationGracePeriod: 1h")},
 		"days":                {ofTemplate("expireAfter: 30d, terminationGracePeriod: 1h"), "expireAfter", "720h", fix("30d", "720h")},
 		"no consolidation":    {ofPool("disruption: {consolidateAfter: Never}"), "consolidateAfter", "consolidationPolicy: WhenEmpty", fix("consolidateAfter: Never", "consolidateAfter: 1m, consolidationPolicy: WhenEmpty")},
-		"a budget of zero":    {ofPool("disruption: {budgets: [{nodes: 0}]}"), "nodes", "a schedule with gaps", fix("nodes: 0", "nodes: 0, schedule: '@daily', duration: 8h")},
+		"a budget of zero":    {ofPool("disruption: {budgets: [{nodes: 0}]}"), "nodes", "a schedule with gaps", fix("nodes: 0", "nodes: 0, schedule: '@daily', duration: 8h}, {nodes: 10%")},
 		"a limit in bytes":    {ofPool("limits: {memory: 800}"), "limits.memory", "give it a unit", fix("800", "800Gi")},
 		"a misspelt limit":    {ofPool("limits: {cpus: 8}"), "cpus", `did you mean "cpu"?`, fix("cpus", "cpu")},
 		"a static weight":     {ofPool("weight: 5").inGroup("minSize: 1"), "weight", "or the minSize", fix("minSize: 1", "")},

@@ -167,7 +167,7 @@ func TestEnvEqualsTheChart(t *testing.T) {
 		for _, settings := range []string{"", allSet} {
 			// Our one other default is StaticCapacity, which is on as in kops.
 			want := envOf(t, chart(t, of, settings+" featureGates: {staticCapacity: true}"))
-			got := envOf(t, onRelease(t, of, setup{}, "settings: {"+settings+"}").render(t).objects())
+			got := envOf(t, onRelease(t, of, setup{edits: donor}, "settings: {"+settings+"}").render(t).objects())
 			for name := range envDifferences {
 				if got[name] == want[name] {
 					t.Errorf("%s is listed as a difference, and is none", name)

@@ -18,7 +18,7 @@ func seeds() []string {
 		group:   "maxSize: 4\ntaints: ['a=b:NoSchedule']\nvolumes: [{device: /dev/xvdd, size: 5}]\nadditionalUserData: [{name: a, type: text/plain, content: b}]\nmixedInstancesPolicy: {instanceRequirements: {cpu: {min: 1}}}",
 		config: "interruption: {enabled: true, queue: {existing: q, deadLetter: true}}\ncontroller: {settings: {isolatedVPC: true}, env: [{name: A, valueFrom: {secretKeyRef: {name: s, key: k}}}]}\n" +
 			"iam: {statements: [{Effect: Allow, Action: ['s3:*'], Resource: '*', Condition: {Bool: {a: true}}}]}\npatches: [{target: {kind: NodePool}, patch: '[{\"op\": \"add\", \"path\": \"/spec/weight\", \"value\": 1}]'}]\n" +
-			pool("nodePool: {limits: {cpu: 1}, disruption: {budgets: [{nodes: 0, schedule: '@daily', duration: 1h}]}, template: {spec: {startupTaints: [{key: a, effect: NoExecute}]}}}\nnodeClass: {tags: {c: d}, kubelet: {podsPerCore: 2}}"),
+			pool("nodePool: {limits: {cpu: 8}, disruption: {budgets: [{nodes: 0, schedule: '@daily', duration: 1h}]}, template: {spec: {startupTaints: [{key: a, effect: NoExecute}]}}}\nnodeClass: {tags: {c: d}, kubelet: {podsPerCore: 2}}"),
 	}
 	var texts []string
 	for _, rich.extend = range []bool{false, true} {

@@ -25,7 +25,7 @@ type setup struct {
 	kops   string // the default is 1.36.2
 	// Each of these is YAML that goes into the spec of that document.
 	cluster, group, config, facts string
-	// edits are pairs of old and new text, applied to every file.
+	// edits are pairs of old and new text, applied to every file, but not to the field facts.
 	edits []string
 	flags func(*generator.Input)
 	// more are further files, such as CRDs.
@@ -78,10 +78,11 @@ func (s setup) sources() []generator.Source {
 	var sources []generator.Source
 	for _, file := range [][2]string{
 		{"cluster.yaml", cluster + indent(s.cluster)}, {"group.yaml", groupText + indent(s.group)},
-		{"config.yaml", configHead + indent(s.config)}, {"facts.yaml", factsText + indent(s.facts)},
+		{"config.yaml", configHead + indent(s.config)}, {"facts.yaml", factsText},
 	} {
 		sources = append(sources, generator.Source{Name: file[0], Data: []byte(strings.NewReplacer(s.edits...).Replace(file[1]))})
 	}
+	sources[3].Data = append(sources[3].Data, indent(s.facts)...)
 	return append(sources, s.more...)
 }
 

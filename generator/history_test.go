@@ -222,7 +222,7 @@ func TestAMovingImageIsPinned(t *testing.T) {
 	}
 	for _, image := range []string{"ssm:/images/current", "self/mine-*"} {
 		t.Run(image, func(t *testing.T) {
-			published := ofPool("").with(anyImage, image).publishedBy(t, secondRelease)
+			published := ofPool("").with(anyImage, image, "{rootDeviceName", "{architecture: amd64, rootDeviceName").render(t).Package
 			pinned := resolved(image, "ami-1").after(t, published, withNodes)
 			equalsYAML(t, pinned.spec(kube.NodeClass, "amiSelectorTerms"), "[{id: ami-1}]")
 			equal(t, pinned.warnings(), "")

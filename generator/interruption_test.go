@@ -23,7 +23,7 @@ func (r rendered) queueSetting() string {
 }
 
 func TestTheFlagAddsAllOrNothing(t *testing.T) {
-	for _, s := range []setup{{}, {extend: true, kops: "1.34"}, {extend: true, kops: "1.35"}, {extend: true}} {
+	for _, s := range []setup{{edits: donor}, {extend: true, kops: "1.34"}, {extend: true, kops: "1.35"}, {extend: true}} {
 		off := s.render(t)
 		s.flags = withInterruption
 		on := s.render(t)
@@ -58,7 +58,7 @@ func TestTheStrongestSpellingWins(t *testing.T) {
 	values := []*bool{nil, new(false), new(true)}
 	for i := range 27 {
 		inCluster, inConfig, inFlag := values[i%3], values[i/3%3], values[i/9]
-		s, want := setup{flags: func(in *generator.Input) { in.Interruption = inFlag }}, false
+		s, want := setup{flags: func(in *generator.Input) { in.Interruption = inFlag }}, true
 		if inCluster != nil {
 			s.cluster, want = fmt.Sprintf("karpenter: {interruption: %t}", *inCluster), *inCluster
 		}

@@ -213,6 +213,7 @@ var differencesFromKops = map[string]string{
 	"EC2NodeClass kubelet.evictionHard":                      "kops never mirrors the kubelet's thresholds",
 	"EC2NodeClass kubelet.kubeReserved":                      "without explicit zeros, Karpenter assumes EKS's reservations",
 	"EC2NodeClass kubelet.maxPods":                           "kops leaves it out unless it is set, and Karpenter then goes by network interfaces",
+	"NodePool template.spec.expireAfter":                     "kops leaves Karpenter's expiry, under which a node can hang",
 	"NodePool template.spec.requirements kubernetes.io/arch": "the image has one architecture",
 }
 
@@ -238,6 +239,9 @@ func TestWholePoolsEqualThoseOfKops(t *testing.T) {
 		kind, _, _ := strings.Cut(object, " ")
 		if script, isClass := want[object]["userData"]; isClass {
 			want[object]["userData"] = strings.Replace(script, "\nNodeupConfigHash:", "\n# NodeupConfigHash:", 1)
+			// kops never takes its tag off a subnet that the group has dropped, so we name the group's one subnet.
+			byTag := "kops.k8s.io/instance-group/" + strings.TrimPrefix(object, "EC2NodeClass ") + ":true"
+			want[object]["subnetSelectorTerms"] = strings.Replace(want[object]["subnetSelectorTerms"], byTag, "Name:us-test-1a.minimal.example.com", 1)
 		}
 		for path := range fields {
 			_, inKops := want[object][path]

@@ -194,7 +194,7 @@ nodePools:
 
 	// kops's pool takes what it can, and a note names the rest.
 	r = setup{extend: true, config: config}.render(t)
-	equalsYAML(t, r.specOf(kube.NodePool, "workers"), `{limits: {cpu: "10", memory: 1Ti}}`)
+	equalsYAML(t, r.specOf(kube.NodePool, "workers"), `{limits: {cpu: "10", memory: 1Ti}, template: {spec: {expireAfter: Never}}}`)
 	equal[any](t, r.specOf(kube.NodeClass, "workers", "detailedMonitoring"), true)
 	contains(t, strings.Join(r.Notes, "\n"), "nodePoolDefaults: template.spec.taints")
 }

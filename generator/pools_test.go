@@ -79,7 +79,7 @@ func TestWhatAPoolTakesFromItsGroupAndConfig(t *testing.T) {
 		"a static pool":         {setup{group: "minSize: 3"}, nodePool, "replicas", "3"},
 
 		"null removes":      {setup{group: "minSize: 3", config: pool("nodePool: {replicas: null}")}, nodePool, "replicas", "null"},
-		"maps merge":        {setup{group: "maxSize: 3", config: pool("nodePool: {limits: {cpu: 0.5}}")}, nodePool, "limits", `{nodes: "3", cpu: "0.5"}`},
+		"maps merge":        {setup{group: "maxSize: 3", config: pool("nodePool: {limits: {cpu: 2.5}}")}, nodePool, "limits", `{nodes: "3", cpu: "2.5"}`},
 		"lists replace":     {setup{config: pool("nodeClass: {subnetSelectorTerms: [{id: subnet-9}]}")}, class, "subnetSelectorTerms", "[{id: subnet-9}]"},
 		"taints add up":     {setup{group: "taints: ['a=1:NoSchedule', 'b:NoSchedule']", config: pool("nodePool: {template: {spec: {taints: [{key: a, value: 2, effect: NoSchedule}]}}}")}, nodePool, "template spec taints", `[{key: a, value: "2", effect: NoSchedule}, {key: b, effect: NoSchedule}]`},
 		"empty list clears": {setup{group: "taints: ['b:NoSchedule']", config: pool("nodePool: {template: {spec: {taints: []}}}")}, nodePool, "template spec taints", "[]"},

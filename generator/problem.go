@@ -8,7 +8,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
 
-// A Problem is an error or a warning about one place in the problem. Its Code, such as "unknown-field", names the kind of problem,
+// A Problem is an error or a warning about one place in the input. Its Code, such as "unknown-field", names the kind of problem,
 // and its Message is for people. Its File, Line and Field are zero where they do not apply.
 // As a string it reads `cluster.yaml:41: spec.subnets[2]: message`.
 type Problem = problem.Problem

@@ -2,22 +2,24 @@ package released
 
 import (
 	"bytes"
+	"fmt"
 	"go/ast"
 	"go/importer"
 	"go/parser"
 	"go/token"
 	"go/types"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/txtar"
 	"golang.org/x/exp/apidiff"
 
-	// With these, go test knows to run again when the API changes.
 	_ "github.com/kops-karpenter/kops-karpenter/cloudup"
 	_ "github.com/kops-karpenter/kops-karpenter/generator"
 )
@@ -73,10 +75,16 @@ func breaks(t *testing.T, declarations []byte) (found []string) {
 	for _, file := range files {
 		released.source[path.Join(module, path.Dir(file.Name))] = file.Data
 	}
+	declared := &releasedPackages{source: map[string][]byte{}, checked: map[string]*types.Package{}}
+	for name := range released.source {
+		pkg, err := compiled.Import(name)
+		check(t, err)
+		declared.source[name] = declare(pkg)
+	}
 	for name := range released.source {
 		old, err := released.Import(name)
 		check(t, err)
-		current, err := compiled.Import(name)
+		current, err := declared.Import(name)
 		check(t, err)
 		before.Packages, now.Packages = append(before.Packages, old), append(now.Packages, current)
 	}
@@ -118,4 +126,81 @@ func (r *releasedPackages) Import(name string) (*types.Package, error) {
 	config := types.Config{Importer: r, IgnoreFuncBodies: true}
 	r.checked[name], err = config.Check(name, positions, []*ast.File{file}, nil)
 	return r.checked[name], err
+}
+
+// declare writes a package's exported names as Go, without bodies.
+// An alias is written as the type that it stands for, since that is what users depend on, even where it is an internal one.
+func declare(pkg *types.Package) []byte {
+	imports := map[string]bool{}
+	qualify := func(other *types.Package) string {
+		if other == pkg {
+			return ""
+		}
+		imports[other.Path()] = true
+		return other.Name()
+	}
+	var aliases []string
+	for _, alias := range aliasesIn(pkg) {
+		aliases = append(aliases, types.TypeString(types.Unalias(alias), qualify), alias.Obj().Name())
+	}
+	text := func(t types.Type) string {
+		return strings.NewReplacer(aliases...).Replace(types.TypeString(t, qualify))
+	}
+
+	var body []byte
+	for _, name := range pkg.Scope().Names() {
+		if !token.IsExported(name) {
+			continue
+		}
+		switch object := pkg.Scope().Lookup(name).(type) {
+		case *types.Const:
+			kind := text(object.Type())
+			if strings.HasPrefix(kind, "untyped") {
+				kind = ""
+			}
+			body = fmt.Appendf(body, "\nconst %s %s = %s\n", name, kind, object.Val().ExactString())
+		case *types.TypeName:
+			body = fmt.Appendf(body, "\ntype %s %s\n", name, underlying(object.Type(), text))
+			for method := range types.Unalias(object.Type()).(*types.Named).Methods() {
+				if signature := method.Signature(); method.Exported() {
+					body = fmt.Appendf(body, "\nfunc (%s) %s%s\n", text(signature.Recv().Type()), method.Name(), strings.TrimPrefix(text(signature), "func"))
+				}
+			}
+		default:
+			body = fmt.Appendf(body, "\n%s\n", types.ObjectString(object, qualify))
+		}
+	}
+	head := fmt.Appendf(nil, "package %s\n\n", pkg.Name())
+	for _, name := range slices.Sorted(maps.Keys(imports)) {
+		head = fmt.Appendf(head, "import %q\n", name)
+	}
+	return append(head, body...)
+}
+
+func underlying(t types.Type, text func(types.Type) string) string {
+	fields, isStruct := t.Underlying().(*types.Struct)
+	if !isStruct {
+		return text(t.Underlying())
+	}
+	lines := []string{"struct {"}
+	for field := range fields.Fields() {
+		switch {
+		case field.Embedded():
+			lines = append(lines, text(field.Type()))
+		case field.Exported():
+			lines = append(lines, field.Name()+" "+text(field.Type()))
+		case !types.Comparable(field.Type()):
+			lines = append(lines, "_ func() // an unexported field rules out ==")
+		}
+	}
+	return strings.Join(append(lines, "}"), "\n")
+}
+
+func aliasesIn(pkg *types.Package) (aliases []*types.Alias) {
+	for _, name := range pkg.Scope().Names() {
+		if object, isType := pkg.Scope().Lookup(name).(*types.TypeName); isType && object.Exported() && object.IsAlias() {
+			aliases = append(aliases, object.Type().(*types.Alias))
+		}
+	}
+	return aliases
 }

@@ -27,6 +27,6 @@ END
 
 # Only code inside package main can walk its commands.
 cp cmd/kops-karpenter/flags_test.go "$checkout/cmd/kops-karpenter/"
-go -C "$checkout" test ./cmd/kops-karpenter -run '^TestTheReleasedFlagsStay$' -pin "$pins"
+go -C "$checkout" test -vet=off ./cmd/kops-karpenter -run '^TestTheReleasedFlagsStay$' -pin "$pins"
 
-go test -count=1 -tags pin ./hack/released -run '^TestPin$' -pin "$pins" -checkout "$checkout"
+go test -vet=off -count=1 -tags pin ./hack/released -run '^TestPin$' -pin "$pins" -checkout "$checkout"

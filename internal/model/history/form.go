@@ -54,7 +54,7 @@ var Effects = map[Default]string{
 	LastingTaints:      "the taints of drivers are not startup taints",
 	Expiry:             "nodes expire after 30 days",
 	NoGPULabel:         "nodes lack the label by which kops's device plugin finds GPUs",
-	Uncorrected:        "Karpenter plans nodes as it would on EKS, and lets them expire",
+	Uncorrected:        "Karpenter plans nodes as it would on EKS",
 }
 
 // A Form is that of one object while it is built.

@@ -79,8 +79,8 @@ func TestCompare(t *testing.T) {
 func TestLines(t *testing.T) {
 	d := Compare(documents(t, "{Effect: Deny, NotAction: s:List}"),
 		documents(t, "{Effect: Allow, Action: [s:Put, s:Get], Resource: [b, a], Condition: {StringEquals: {Key: v}}}"))
-	const want = "[{Allow s:Get, s:Put on a, b if StringEquals Key v}] [{Deny all but (s:List)}]"
-	if got := fmt.Sprint(d.Added, d.Removed); got != want {
+	const want = `[{"Allow" "s:Get, s:Put on a, b if StringEquals Key v" ["s:Get, s:Put" "on a, b" "if StringEquals Key v"]}] [{"Deny" "all but (s:List)" ["all but (s:List)"]}]`
+	if got := fmt.Sprintf("%q %q", d.Added, d.Removed); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

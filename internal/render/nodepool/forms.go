@@ -91,6 +91,9 @@ func (s Set) RecordForms(next *api.History) {
 	next.Version, next.NodePools, next.NodeClasses = history.Version, map[string]api.Form{}, map[string]api.Form{}
 	waiting := map[*Class]bool{}
 	for _, pool := range s.NodePools {
+		if pool.Wanted.Unlisted && !pool.Wanted.Corrected {
+			continue // it is as kops makes it
+		}
 		form := api.Form{Keeps: pool.Wanted.Form.InUse()}
 		if len(form.Keeps) > 0 || pool.Patch != nil {
 			form, waiting[pool.Class] = pool.describe(form), true
@@ -117,14 +120,19 @@ func (s Set) Notes(facts api.FactsSpec) (notes []string) {
 	var kept, effects, guessed []string
 	for _, pool := range s.NodePools {
 		wanted := pool.Wanted
+		for i, d := range slices.Concat(wanted.Form.InUse(), wanted.Class.Form.InUse()) {
+			switch uncorrected := d == string(history.Uncorrected); {
+			case wanted.Unlisted || wanted.Stopped() || uncorrected && wanted.Class.Corrections() != nil:
+			case uncorrected && facts.History.Version == 0 && facts.Nodes == nil:
+				guessed = append(guessed, wanted.Name) // a published package may have corrected it
+			case uncorrected && i < len(wanted.Form.InUse()):
+				kept, effects = append(kept, wanted.Name), append(effects, history.Effects[history.Expiry]) // the rest is in the class
+			default:
+				kept, effects = append(kept, wanted.Name), append(effects, history.Effects[history.Default(d)])
+			}
+		}
 		if facts.History.Version == 0 && wanted.Ours && wanted.Group.Facts.UserData != "" {
 			guessed = append(guessed, wanted.Name)
-		}
-		for _, d := range slices.Concat(wanted.Form.InUse(), wanted.Class.Form.InUse()) {
-			if wanted.Unlisted || wanted.Stopped() || d == string(history.Uncorrected) && wanted.Class.Corrections() != nil {
-				continue
-			}
-			kept, effects = append(kept, wanted.Name), append(effects, history.Effects[history.Default(d)])
 		}
 	}
 	if slices.Sort(effects); len(kept) > 0 {
@@ -133,7 +141,7 @@ func (s Set) Notes(facts api.FactsSpec) (notes []string) {
 	}
 	if len(guessed) > 0 {
 		notes = append(notes, fmt.Sprintf("the facts have no history, so these pools are written as new ones: %s. If they are published already, that may replace their nodes; "+
-			"to keep those, pass the facts.yaml of the published package, or use --name and --state", display.List(guessed, 6)))
+			"to keep those, pass the facts.yaml of the published package, or use --name and --state", display.List(slices.Compact(guessed), 6)))
 	}
 	return notes
 }

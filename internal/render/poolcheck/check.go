@@ -130,5 +130,8 @@ func judge[T any](decided *resolve.Decisions, schemas *release.Schemas, object *
 	for _, check := range checks {
 		found = append(found, check(subject)...)
 	}
-	return found
+	// What else is wrong with a field that is rejected would only mislead.
+	return slices.DeleteFunc(slices.Clone(found), func(f finding) bool {
+		return f.severity != rejected && slices.ContainsFunc(found, func(other finding) bool { return other.severity == rejected && other.path == f.path })
+	})
 }

@@ -29,7 +29,7 @@ func checkDisruption(p pool) (found []finding) {
 	for i, budget := range kube.Items(spec, "disruption", "budgets") {
 		if isZero(kube.Text(budget, "nodes")) && alwaysActive(budget) {
 			found = append(found, warning("budget-zero", fmt.Sprintf("disruption.budgets[%d].nodes", i),
-				"this budget is always zero, so %s; raise it, or give it a schedule with gaps", blockedBy(budget)))
+				"this budget is always zero, so %s; raise it, or give it a schedule with gaps and add {nodes: 10%%} for the other times", blockedBy(budget)))
 		}
 	}
 	return found

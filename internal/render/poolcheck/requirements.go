@@ -77,6 +77,12 @@ func checkRequirements(p pool) []finding {
 			return kube.Text(r, "key") == corev1.LabelArchStable && reflect.DeepEqual(kube.Items(r, "values"), []any{arch})
 		})
 	}
+	// import lifts that requirement from a pool that had none. Such a pool never asked for the other architecture.
+	if p.Wanted.Config.Imported.Until != "" {
+		requirements = slices.DeleteFunc(slices.Clone(requirements), func(r any) bool {
+			return kube.Text(r, "key") == corev1.LabelArchStable && kube.Text(r, "operator") == "Exists" && kube.Lookup(r, "minValues") == nil
+		})
+	}
 	return o.judge(requirements, kube.Entries(p.spec, "template", "metadata", "labels"))
 }
 

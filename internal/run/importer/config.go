@@ -108,7 +108,9 @@ func (c *config) locate(p generator.Problem) problem.Problem {
 	path := yamldoc.Steps(p.Field)
 	for _, origin := range slices.Backward(c.origins) {
 		if n := len(origin.path); n <= len(path) && slices.Equal(path[:n], origin.path) {
-			return problem.At(p.Code, c.follow(origin.at, path, n), "%s", p.Message)
+			at := c.follow(origin.at, path, n).Locate()
+			p.File, p.Line, p.Field = at.File, at.Line, at.Field
+			return p
 		}
 	}
 	return problem.Problem{Code: p.Code, File: fileName, Field: p.Field, Message: p.Message}

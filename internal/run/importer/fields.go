@@ -40,6 +40,10 @@ func (t target) gaps(r *rendering) []gap {
 	}
 	want, have := kube.SpecOf(kube.WithDefaults(t.Object)), kube.SpecOf(kube.WithDefaults(rendered))
 	if t.GetKind() == kube.NodePool {
+		if t.entry["launch"] == false { // which works by a limit
+			delete(want, "limits")
+			delete(have, "limits")
+		}
 		return gapsBetween(path{{key: "nodePool"}}, want, have)
 	}
 	for _, field := range t.class.fromGroup {

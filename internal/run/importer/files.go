@@ -187,7 +187,7 @@ func (im *importer) account(docs []*document) {
 		case doc.use != "":
 		case doc.isEncrypted():
 			doc.use = SkippedEncrypted
-		case doc.IsMap() && doc.kind() == "":
+		case doc.IsMap() && doc.kind() == "" && !doc.Key("op").Written(): // which is a step of a JSON patch
 			doc.use = SkippedValues
 		default:
 			doc.use = SkippedKind

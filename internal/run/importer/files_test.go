@@ -112,7 +112,9 @@ func TestEveryFileIsAccountedFor(t *testing.T) {
 		importer.SkippedNotYAML:   {"chart/templates/a.yaml"},
 		importer.SkippedEncrypted: {"secret.yaml"},
 	}, result.Account)
-	equal(t, "the warnings", []string{"gave-nothing apps/dns/values.yaml", "gave-nothing empty.yaml", "gave-nothing service.yaml"}, facts(result.Warnings))
+	equal(t, "the warnings", []string{
+		"gave-nothing apps/dns/values.yaml", "expiry-can-hang dump.yaml:11 spec.template.spec.expireAfter", "gave-nothing empty.yaml", "gave-nothing service.yaml",
+	}, facts(result.Warnings))
 	equal(t, "the role", "", specIn(t, result).IAM.Role)
 	expectText(t, result.Describe(), "read: pools, classes and overlays: dump.yaml\n", "skipped: encrypted: secret.yaml\n", "replaces no node of these pools: batch, general.\n")
 }
@@ -143,6 +145,8 @@ func TestAFluxReleaseOfTheCRDsIsSuspendedBeforeItGoes(t *testing.T) {
 	result := cloudtest.Must(folder{
 		"crds.yaml": strings.ReplaceAll(fluxChart, "karpenter", "karpenter-crd") + "  targetNamespace: kube-system\n", "release.yaml": fluxChart, "pools.yaml": setup{}.poolsText(),
 	}.run(t))
-	equal(t, "the warnings", []string{"delivered-by-flux-release crds.yaml:3 metadata.name", "delivered-by-flux pools.yaml:14"}, facts(result.Warnings))
+	equal(t, "the warnings", []string{
+		"delivered-by-flux-release crds.yaml:3 metadata.name", "expiry-can-hang pools.yaml:7 spec.template.spec.expireAfter", "delivered-by-flux pools.yaml:14",
+	}, facts(result.Warnings))
 	expectText(t, result.Warnings, "spec.suspend: true", "kubectl delete secret --namespace flux-system --selector name=kube-system-karpenter-crd,owner=helm")
 }

@@ -26,6 +26,8 @@ import (
 
 const bundledTag = "controller: {image: {tag: 1.15.3}}\n"
 
+const withQueue = "settings: {interruptionQueue: mine}\n"
+
 var noLimit = api.Resources{Limits: corev1.ResourceList{corev1.ResourceMemory: {}}}
 
 // importValues imports values files, each laid over the one before.
@@ -80,7 +82,7 @@ func TestTheDefaultsOfEachChartLeaveOnlyTheVersion(t *testing.T) {
 }
 
 func TestAnotherMinorVersionAsksForItsCRDs(t *testing.T) {
-	const values = "controller: {image: {tag: 1.13.0}}"
+	const values = "controller: {image: {tag: 1.13.0}}\n" + withQueue
 	result := cloudtest.Must(setup{}.importValues(t, values))
 	equal(t, "the warnings", []string{"crds-needed values.yaml:1 controller.image.tag"}, facts(result.Warnings))
 	expectText(t, result.Warnings, "karpenter-crd --version 1.13.0")
@@ -203,12 +205,12 @@ func TestTheControllerKeepsItsMemoryLimitOrItsLackOfOne(t *testing.T) {
 }
 
 func TestOnTheHostsNetworkTheControllerLeavesKopsItsPorts(t *testing.T) {
-	result := cloudtest.Must(setup{}.importValues(t, bundledTag+"hostNetwork: true"))
+	result := cloudtest.Must(setup{}.importValues(t, bundledTag+withQueue+"hostNetwork: true"))
 	pod, env := setup{}.podOf(t, result)
 	equal(t, "the network and the ports", []any{true, "8180", "8181"}, []any{pod.Spec.HostNetwork, env["METRICS_PORT"], env["HEALTH_PROBE_PORT"]})
 	equal(t, "the warnings", []string(nil), facts(result.Warnings))
 
-	result = cloudtest.Must(setup{}.importValues(t, bundledTag, "hostNetwork: true\ncontroller: {metrics: {port: 10249}}"))
+	result = cloudtest.Must(setup{}.importValues(t, bundledTag+withQueue, "hostNetwork: true\ncontroller: {metrics: {port: 10249}}"))
 	equal(t, "the warnings for kube-proxy's port", []string{"port-taken more-values.yaml:1 hostNetwork"}, facts(result.Warnings))
 }
 

@@ -139,8 +139,8 @@ func TestAnImportedPoolFollowsKopsFromItsNextChange(t *testing.T) {
 		expectSameMeaning(t, want, pool)
 		expectText(t, typed[karpv1.NodePool](pool).Spec.Template.Spec.StartupTaints[0].Key, "cilium")
 	}
-	expectText(t, later.generate(t, config).Notes, "nodePools.batch.imported has no effect now")
-	expectText(t, setup{}.generate(t, config).Notes, "the pool batch stays as it was imported")
+	expectText(t, later.generate(t, config).Notes, "so each follows its group: batch, general")
+	expectText(t, setup{}.generate(t, config).Notes, "stays as it was imported until kops changes the user data of its group: batch, general")
 
 	withParts := later.delivered(t, setup{userData: inParts(kopsScript())}.mustRun(t).Config)
 	equal(t, "the user data with the user's parts", inParts(*ordinary.UserData+"\n"), *typed[awsv1.EC2NodeClass](named(t, withParts, kube.NodeClass, "default")).Spec.UserData)
@@ -154,7 +154,7 @@ func TestAGroupWithoutTheUnregisteredTaintIsNoObstacle(t *testing.T) {
 }
 
 func TestAnEditToAHeldPoolTakesEffect(t *testing.T) {
-	config := strings.Replace(string(setup{}.mustRun(t).Config), "      nodeClass:\n", "      nodeClass:\n        kubelet: {maxPods: 20}\n", 1)
+	config := strings.Replace(string(setup{}.mustRun(t).Config), "&default-class\n", "&default-class\n        kubelet: {maxPods: 20}\n", 1)
 	class := typed[awsv1.EC2NodeClass](named(t, setup{}.delivered(t, []byte(config)), kube.NodeClass, "default"))
 	equal(t, "the kubelet", `{"maxPods":20}`, class.Spec.Kubelet.String())
 }
@@ -165,7 +165,7 @@ func TestWhatIsNotKept(t *testing.T) {
 		setup
 		notKept, cost string
 	}{
-		"a stale script":    {setup{ofKops: nextScript()}, "stale-script pools.yaml:37 spec.userData", "hash-changes batch [spec.userData"},
+		"a stale script":    {setup{ofKops: nextScript()}, "stale-script pools.yaml:37 spec.userData", "spec.tags spec.userData]"},
 		"a line of its own": {setup{userData: edited}, "own-lines pools.yaml:37 spec.userData", ""},
 		"no tag to join by": {setup{edits: []string{", kops.k8s.io/instancegroup: workers", ""}}, "fields-gained pools.yaml:29", "hash-changes batch [spec.tags]"},
 		"a class of no pool": {setup{pools: poolsText + "---\n" + strings.Replace(poolsText[strings.LastIndex(poolsText, "apiVersion"):], "default", "spare", 1)},
@@ -245,7 +245,7 @@ func TestAPoolOnTheClassOfKops(t *testing.T) {
 func TestOtherOwnersAreNamed(t *testing.T) {
 	result := setup{edits: []string{"metadata: {name: batch}", `metadata: {name: batch, annotations: {meta.helm.sh/release-name: pools}, ` +
 		`managedFields: [{manager: helm, fieldsV1: {"f:spec": {}}}, {manager: karpenter, fieldsV1: {"f:status": {}}}]}`}}.mustRun(t)
-	equal(t, "the warnings", []problem.Code{"lasting-manager", "delivered-by-helm"}, result.Warnings.Codes())
+	equal(t, "the warnings", []problem.Code{"expiry-can-hang", "lasting-manager", "delivered-by-helm"}, result.Warnings.Codes())
 	expectText(t, result.Warnings, "the Helm release pools", "the NodePool batch", ": helm will")
 	if strings.Contains(string(result.Config), "helm") {
 		t.Errorf("the config has Helm's annotation:\n%s", result.Config)
@@ -284,6 +284,14 @@ func TestFromTheCluster(t *testing.T) {
 	}
 }
 
+// trueOfExamples has the warnings that the provider's examples earn on a kops cluster, with the files.
+var trueOfExamples = map[problem.Code][]string{
+	"expiry-can-hang": {"*"},
+	// On EKS, its image alias stood for both architectures.
+	"no-image-for-architecture": {"large-instances.yaml"},
+	"instance-store-unused":     {"instance-store-ephemeral-storage.yaml"},
+}
+
 func TestTheExamplesOfTheProvider(t *testing.T) {
 	files := cloudtest.Must(filepath.Glob(filepath.Join(cloudtest.Must(modcache.Dir(modcache.Provider)), "examples/v1/*.yaml")))
 	if len(files) < 20 {
@@ -303,9 +311,18 @@ func TestTheExamplesOfTheProvider(t *testing.T) {
 			}
 			expectText(t, result.NotKept.Codes(), "not-kops-user-data")
 			expectText(t, result.Costs, "replaces nodes")
+			for _, warning := range result.Warnings {
+				if !slices.Contains(trueOfExamples[warning.Code], "*") && !slices.Contains(trueOfExamples[warning.Code], filepath.Base(file)) {
+					t.Errorf("%s: %s", warning.Code, warning)
+				}
+			}
 			objects := s.delivered(t, result.Config)
 			for _, object := range kube.OfKind(cloudtest.Must(kube.Parse([]byte(s.pools))), kube.NodePool) {
 				rendered := named(t, objects, kube.NodePool, object.GetName())
+				if object.GetName() == "arm64" {
+					expectText(t, result.NotKept.Codes(), "no-image")
+					kube.SpecOf(object)["limits"] = map[string]any{"cpu": "0"}
+				}
 				expectSameMeaning(t, object, rendered)
 				equal(t, "the annotations", object.GetAnnotations(), rendered.GetAnnotations())
 

@@ -5,8 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 )
 
@@ -48,6 +52,29 @@ func (im *importer) dropWhatJoinsAnotherCluster(c *class) {
 		}
 	}
 	c.fromGroup = joining
+	for _, pool := range c.pools {
+		im.stopWithoutImage(pool, c)
+	}
+}
+
+// stopWithoutImage stops a pool that rules out the architecture of its group's image, which is the only image that its class now has.
+func (im *importer) stopWithoutImage(pool *object, c *class) {
+	requirementsOf := func(pool *kube.Object) scheduling.Requirements {
+		return instancetype.Requirements(kube.Items(pool.Object, "spec", "template", "spec", "requirements"))
+	}
+	own, ofGroup := requirementsOf(pool.Object), im.rendered.find(kube.NodePool, pool.GetName())
+	if ofGroup == nil || !instancetype.AnyAdmitted(own) {
+		return
+	}
+	if own.Add(requirementsOf(ofGroup).Get(corev1.LabelArchStable)); instancetype.AnyAdmitted(own) {
+		return
+	}
+	entry := im.entry(pool)
+	if entry["launch"] = false; pool.spec()["limits"] != nil {
+		mapAt(entry, "nodePool")["limits"] = pool.spec()["limits"]
+	}
+	im.notKept("no-image", pool.whole(), "the image of the group %s has another architecture than the %s needs, so the pool has `launch: false`; "+
+		"give it a fitting image under nodeClass.amiSelectorTerms, and remove that", c.group, pool)
 }
 
 func (im *importer) keepUserData(c *class, ofKops string) {

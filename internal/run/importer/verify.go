@@ -99,7 +99,7 @@ func (im *importer) checkHashVersion(o *object) {
 	case im.config.lacksCRDs: // the config keeps the version, but was rendered with another
 		delete(annotations, awsv1.AnnotationEC2NodeClassHashVersion)
 		o.SetAnnotations(annotations)
-	case o.GetKind() == kube.NodeClass && annotations[awsv1.AnnotationEC2NodeClassHashVersion] == "" && im.rendered.ShipsController() && !im.found.values.given():
+	case o.GetKind() == kube.NodeClass && annotations[awsv1.AnnotationEC2NodeClassHashVersion] == "" && im.rendered.ShipsController() && !im.found.values.given() && len(im.classes) > 0:
 		im.note("version-unknown", "the input does not show which Karpenter made the nodes; a move across %s may replace them all, "+
 			"which apply checks against the cluster, and spec.controller.version avoids", release.HashesCABundleSince.Short())
 	}

@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 0aac242ba0cb30eb0c0110f435497c51ff6a5c536024231422020353fd8659fc
+    manifestHash: de01bdb8bf6b19dab6480ded98c5c71124b48db36b31f1cfc5330570dd4f71cb
     name: patcher.kops-karpenter
     prune:
       kinds:

@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 6dbfa17e0e485d7b9d675d701eb7a47e814362add5d79cd439dc7c45b8faa6c5
+    manifestHash: 45c4cc69f0bf25fb8b82b6efba3aa0fe5b859a28d26732e0dfabe65171a574da
     name: patcher.kops-karpenter
     prune:
       kinds:

@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: a1786074d11a6796762948a9f5a15739e19989d35e8bbe0b139fc2a409570251
+    manifestHash: bb1b567183c7a2d8e40effc86c7a21e4771baea56af32153e7a9b189212de12e
     name: patcher.kops-karpenter
     prune:
       kinds:

@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 2134dcda7924f093287b0ee48908c5e14c171acff5bc54934dce4c49f7e3a337
+    manifestHash: be8b8a965601d750eb3a5ab7663fc158ae6f909f16fc71212aae5cb541e80b6d
     name: patcher.kops-karpenter
     prune:
       kinds:

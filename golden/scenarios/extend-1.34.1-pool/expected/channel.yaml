@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 43f9bc2ca9c9f0f6a879f2c5d8acbaadef580a3ef472d8f7badcf213f3bea41e
+    manifestHash: e5e10eea34f2cacb83a790cc136867fd85cfe395745a77a079a702652d04bdee
     name: patcher.kops-karpenter
     prune:
       kinds:

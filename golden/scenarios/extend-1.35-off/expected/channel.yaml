@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 98fbdcdfbab83bbbeb12d3616e076de2572f7b0425159cc9a10d5a9772e83329
+    manifestHash: 2a53276e072493419b5760b9e99c7f15225a90b7422db49ce6f322be4a5e04a0
     name: patcher.kops-karpenter
     prune:
       kinds:

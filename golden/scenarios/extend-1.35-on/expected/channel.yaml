@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 41abe598e4cf9382679ac541b1dbf167643dc0aafa2a25c0ea4116dd45ae7ccc
+    manifestHash: ea6537c96dee4224924257849552cea5c88a1a8d007c86781f6593c3b90ef25f
     name: patcher.kops-karpenter
     prune:
       kinds:

@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 3763e4a8665db9f74b73f839e85f660934d89d12bf4e8e72cc10aa6dbd22f92e
+    manifestHash: c1c19abb9f7ff6197eb7c15d3912b68cbe4e2173c2b89b5d77ff232ce36a7dfe
     name: patcher.kops-karpenter
     prune:
       kinds:

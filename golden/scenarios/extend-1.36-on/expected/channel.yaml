@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 596d3e83c89784e5cd2734a05ed7dfe74ec8af79e75fa7203bc945c93e1d4fe2
+    manifestHash: b10d334f6eb786cb40200d1c11468cf352b13acaed8e5b69f03ddd801dea2f4b
     name: patcher.kops-karpenter
     prune:
       kinds:

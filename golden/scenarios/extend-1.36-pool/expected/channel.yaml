@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: dc29340f811648f02e9e139740c5c81a345bae2db792cc1dbe3fc17dd248d555
+    manifestHash: 42c3bf1ed901579c0f7b5765a60e5d1548d07bad81d82372976a5e7ce7d58aca
     name: patcher.kops-karpenter
     prune:
       kinds:

@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: b424bc8655a6212ce69394ea0df8b18714585c1c5d5e78aa5429f30d4f082621
+    manifestHash: 6217c52eb8fe4eaa0418a8ada1d683f3700518d9dec5fd58806bdd07f9e41016
     name: patcher.kops-karpenter
     prune:
       kinds:

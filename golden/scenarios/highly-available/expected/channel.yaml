@@ -10,7 +10,7 @@ spec:
       addon.kops.k8s.io/name: crds.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/controller.yaml
-    manifestHash: d627262225c2fffbaaf187e84d09231696e05bdde7ae6e1ea97af268b23e3c22
+    manifestHash: 39d9f33ed6d19253264e083c231b45b588248c157ec31b4bfbd89a073b67399f
     name: controller.kops-karpenter
     prune:
       kinds:

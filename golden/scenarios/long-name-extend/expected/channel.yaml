@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 0ec66387cb4586ef9a4580c59e222fea3bc1c1e858fe86de6ff5e035d310c054
+    manifestHash: fa0d87d5798b1ebb27447e31329cdcee32fa5d0ac247207ee2b94be918259bb5
     name: patcher.kops-karpenter
     prune:
       kinds:

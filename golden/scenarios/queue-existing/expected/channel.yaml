@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: 21cf6027cb6742501b76135d2e4b65255c9c8653d2fdf05e52d8e47d083e1fb8
+    manifestHash: bcb95b9a1842161f7f2f74f27a9fac0fd9bdc0c8399b515469df646b9c05302f
     name: patcher.kops-karpenter
     prune:
       kinds:

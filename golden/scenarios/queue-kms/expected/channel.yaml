@@ -4,7 +4,7 @@ metadata:
 spec:
   addons:
   - manifest: manifests/patcher.yaml
-    manifestHash: fcc4e21b47b28278c4968fada4816f410e365b75600631ace1ab2069121d0ccf
+    manifestHash: 7244666cbb2a029d4e71a9c8014b5dfc1d6c76d8aeba117cfaabaaf50ab8eee3
     name: patcher.kops-karpenter
     prune:
       kinds:

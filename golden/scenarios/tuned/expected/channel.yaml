@@ -10,7 +10,7 @@ spec:
       addon.kops.k8s.io/name: crds.kops-karpenter
       app.kubernetes.io/managed-by: kops-karpenter
   - manifest: manifests/controller.yaml
-    manifestHash: 6e3390a29b92ae7d9273b04e5eb624ac5c7e89877b29e540a09e1eaf0666a1a4
+    manifestHash: 1b507d484b6e1ca295ecfd18e624981cf6ece67f351cc93bf249fc2920998d9b
     name: controller.kops-karpenter
     prune:
       kinds:

@@ -7,7 +7,7 @@ spec:
     batch:
       imported:
         until: DIGEST
-        userData: |
+        userData: &default-user-data |
           @NODEUP_SCRIPT@
         without:
         - nodePool.template.metadata.labels["node-role.kubernetes.io/node"]
@@ -18,7 +18,7 @@ spec:
         - nodeClass.tags["k8s.io/cluster-autoscaler/node-template/label/node-role.kubernetes.io/node"]
         - nodeClass.tags["k8s.io/role/node"]
       instanceGroup: workers
-      nodeClass:
+      nodeClass: &default-class
         associatePublicIPAddress: null
         subnetSelectorTerms:
         - {tags: {KubernetesCluster: test.example.com}}
@@ -31,7 +31,6 @@ spec:
             labels:
               team: batch
           spec:
-            expireAfter: Never
             requirements:
             - {key: karpenter.sh/capacity-type, operator: In, values: [spot]}
             - {key: kubernetes.io/arch, operator: Exists}
@@ -42,14 +41,24 @@ spec:
     general:
       imported:
         until: DIGEST
-        without: [nodePool.template.metadata, nodePool.template.spec.startupTaints]
+        userData: *default-user-data
+        without:
+        - nodePool.template.metadata
+        - nodePool.template.spec.startupTaints
+        - nodeClass.blockDeviceMappings
+        - nodeClass.kubelet
+        - nodeClass.tags.Name
+        - nodeClass.tags["k8s.io/cluster-autoscaler/node-template/label/node-role.kubernetes.io/node"]
+        - nodeClass.tags["k8s.io/role/node"]
       instanceGroup: workers
+      nodeClass: *default-class
       nodeClassName: default
       nodePool:
         limits:
           cpu: "100"
         template:
           spec:
+            expireAfter: 720h
             requirements:
             - {key: karpenter.k8s.aws/instance-category, operator: In, values: [c, m]}
             - {key: karpenter.sh/capacity-type, operator: Exists}

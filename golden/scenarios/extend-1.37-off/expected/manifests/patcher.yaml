@@ -114,6 +114,8 @@ spec:
           tolerations:
           - key: node-role.kubernetes.io/control-plane
             operator: Exists
+          - key: CriticalAddonsOnly
+            operator: Exists
           volumes:
           - configMap:
               name: kops-karpenter-patcher

@@ -293,7 +293,7 @@ spec:
       app.kubernetes.io/name: karpenter
   strategy:
     rollingUpdate:
-      maxUnavailable: 1
+      maxUnavailable: 0
   template:
     metadata:
       labels:

@@ -507,5 +507,4 @@ spec:
     port: http-metrics
   selector:
     matchLabels:
-      app.kubernetes.io/instance: karpenter
       app.kubernetes.io/name: karpenter
