@@ -140,8 +140,8 @@ func (s Set) Notes(facts api.FactsSpec) (notes []string) {
 			display.List(slices.Compact(kept), 6), strings.Join(slices.Compact(effects), "; ")))
 	}
 	if len(guessed) > 0 {
-		notes = append(notes, fmt.Sprintf("the facts have no history, so these pools are written as new ones: %s. If they are published already, that may replace their nodes; "+
-			"to keep those, pass the facts.yaml of the published package, or use --name and --state", display.List(slices.Compact(guessed), 6)))
+		notes = append(notes, fmt.Sprintf("if these pools are published already, this package may replace their nodes: %s. "+
+			"To rule that out, pass the published facts.yaml, or use --name and --state", display.List(slices.Compact(guessed), 6)))
 	}
 	return notes
 }
