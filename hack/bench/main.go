@@ -32,6 +32,7 @@ type subject struct {
 
 func run(t lab.T) {
 	l := lab.New(t)
+	delete(l.Env, "GOGC") // The programs are timed as users run them.
 	provider, err := modcache.Dir(modcache.Provider)
 	check(t, err)
 

@@ -83,6 +83,9 @@ func New(t T) *Lab {
 		"TMPDIR":     l.tempDir("tmp"),
 		"KUBECONFIG": filepath.Join(dir, "kubeconfig"),
 
+		// The lab is short of CPU time, and not of memory.
+		"GOGC": "400",
+
 		"HTTP_PROXY":  proxy,
 		"HTTPS_PROXY": proxy,
 		"NO_PROXY":    loopback + ",localhost",

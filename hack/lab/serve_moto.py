@@ -3,11 +3,13 @@
 Usage: serve_moto.py PORT
 """
 
+import gc
 import logging
 import sys
 from collections.abc import Callable
 from typing import Any
 
+from moto import backends
 from moto.autoscaling.models import AutoScalingBackend
 from moto.core.responses import ActionResult
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
@@ -240,4 +242,8 @@ def get_ebs_default_kms_key_id(_request: Any) -> dict[str, Any]:
 if __name__ == "__main__":
     # The access log says "POST /" for nearly every call, and would bury the tracebacks.
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
+    # moto would list its own folder for each call, and spend much of its time collecting garbage.
+    modules = frozenset(backends.list_of_moto_modules())
+    backends.list_of_moto_modules = lambda: modules
+    gc.set_threshold(100_000)
     main(["--host", "127.0.0.1", "--port", sys.argv[1]])

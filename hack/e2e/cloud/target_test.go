@@ -38,7 +38,7 @@ func TestAClusterThatTerraformManagesIsLeftToIt(t *testing.T) {
 
 	// A change that names no target, as doctor advises one, still goes through the module.
 	l.Contains(cli("update", "--interruption", "--yes").MustRun().String(), "Wrote the package, with its Terraform module, to infra/karpenter/")
-	l.Contains(l.Tofu(infra, "plan", "-target=module.karpenter").MustRun().String(), "aws_sqs_queue", "0 to destroy")
+	l.Contains(l.Tofu(infra, "plan", "-target=module.karpenter").MustRun().Stdout, "aws_sqs_queue", "0 to destroy")
 	refused = cli("update", "--interruption", "--target", "direct", "--yes").Run()
 	l.Equal("the exit status of a direct update", 1, refused.ExitCode)
 	l.Contains(refused.String(), "--switch-target")
