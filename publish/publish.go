@@ -30,6 +30,8 @@ type Options struct {
 	DryRun bool
 	// AllowPoolDeletion lets a NodePool go, and all its nodes with it.
 	AllowPoolDeletion bool
+	// AllowStrandedPods goes ahead although no pool could take some running pods afterwards.
+	AllowStrandedPods bool
 	// Adopt takes over a pool or class that someone else has made, although that replaces its nodes.
 	Adopt bool
 
@@ -53,7 +55,7 @@ func Package(ctx context.Context, p *addons.Package, o Options) (Result, error) 
 		o.Log = io.Discard
 	}
 	run := change.Run{
-		Options: plan.Options{Target: plan.Existing, AllowPoolDeletion: o.AllowPoolDeletion, Adopt: o.Adopt},
+		Options: plan.Options{Target: plan.Existing, AllowPoolDeletion: o.AllowPoolDeletion, AllowStrandedPods: o.AllowStrandedPods, Adopt: o.Adopt},
 		Yes:     !o.DryRun, Kube: kubeapi.Access{Config: o.Cluster}, Results: o.Log, Progress: o.Log,
 	}
 	if o.UpdateAWS {

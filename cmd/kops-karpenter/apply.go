@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kopscli"
@@ -16,12 +18,13 @@ func newApplyCommand() *cobra.Command {
 	f := applyFlags{input: inputFlags{runsKops: true}}
 	cmd := &cobra.Command{
 		Use:   "apply [flags] [-- KOPS FLAGS]",
-		Short: "Run kops and update in the right order, until the cluster has the change",
-		Long: `Run kops and update in the right order, until the cluster has the change. Use it in place of
-kops update cluster. Without --yes it shows both previews.
+		Short: "Preview what kops and this tool would change, and make the cluster match",
+		Long: `Preview what kops and this tool would change, and make the cluster match. Use it in place of
+kops update cluster. Without --yes it only shows which nodes are replaced, and which pods are hit.
 
-It runs each as often as the change needs, waits for the control plane, applies our patches, and then
+It runs kops, waits for the control plane, restores what was edited or deleted by hand, and then
 revokes in AWS what is no longer used. It rolls nothing. If it is stopped, run it again.
+A Cluster or InstanceGroups given with -f are previewed as they are, and with --yes stored first.
 Flags after -- go to kops update cluster, but for those that would make it a partial update.
 kops leaves your kubeconfig as it is, unless one of them asks otherwise.
 It refuses a cluster that Terraform manages: use update there.`,
@@ -31,6 +34,10 @@ It refuses a cluster that Terraform manages: use update there.`,
 
   # After kops edit cluster, or with a newer kops
   kops-karpenter apply --name prod.example.com --state s3://state --kops ./kops-1.37.0 --yes
+
+  # In CI: review a change from git, and later apply just that one
+  kops-karpenter apply --name prod.example.com --state s3://state -f prod -o markdown
+  kops-karpenter apply --name prod.example.com --state s3://state -f prod --plan 1f0c3a9d2b7e4c65 --yes
 
   # Pass flags to kops
   kops-karpenter apply --name prod.example.com --state s3://state --yes -- --admin`,
@@ -45,14 +52,22 @@ It refuses a cluster that Terraform manages: use update there.`,
 	f.input.registerLive(cmd)
 	f.change.register(cmd)
 	f.change.registerPublishing(cmd)
+	f.change.registerReview(cmd)
 	f.change.registerSwitchTarget(cmd)
+	cmd.Flags().StringVar(&f.change.ID, "plan", "", "go on only if the plan still has this id, which a preview has shown")
 	f.change.registerTimeout(cmd, "how long to wait for the control plane, and for the controller to roll")
 	cmd.Flags().StringVar(&f.kops.Path, "kops", "kops", "the kops program to run")
 	return cmd
 }
 
 func (f *applyFlags) run(cmd *cobra.Command, kopsFlags []string) error {
-	render, err := f.input.renderer(cmd)
+	if err := f.change.checkReview(); err != nil {
+		return err
+	}
+	if cmd.Flags().Changed("plan") && f.change.ID == "" {
+		return errors.New("--plan is empty; give the id that the preview has shown")
+	}
+	render, files, err := f.input.renderer(cmd)
 	if err != nil {
 		return err
 	}
@@ -61,5 +76,5 @@ func (f *applyFlags) run(cmd *cobra.Command, kopsFlags []string) error {
 		return err
 	}
 	f.kops.Flags = kopsFlags
-	return f.change.runFor(cmd).Apply(cmd.Context(), cluster, render, f.kops)
+	return f.change.result(f.change.runFor(cmd).Apply(cmd.Context(), cluster, render, f.kops, files.Specs(cluster.Name)))
 }

@@ -1,17 +1,25 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/change"
 )
 
 // changeFlags are those of the commands that change a cluster.
-type changeFlags struct{ change.Run }
+type changeFlags struct {
+	change.Run
+	failOn   []string
+	exitCode bool
+	output   string
+}
 
 func (f *changeFlags) register(cmd *cobra.Command) {
 	registerKubeFlags(cmd, &f.Kube)
@@ -22,9 +30,39 @@ func (f *changeFlags) register(cmd *cobra.Command) {
 // registerPublishing adds the flags of a command that publishes.
 func (f *changeFlags) registerPublishing(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.Adopt, "adopt", false, "take over a pool, class or controller that someone else has made, although that replaces nodes")
+	cmd.Flags().BoolVar(&f.AllowStrandedPods, "allow-stranded-pods", false, "go ahead although no pool could take some running pods afterwards")
 	cmd.Flags().BoolVar(&f.Details, "details", false, "show each object and field that changes, however many there are")
 	cmd.Flags().BoolVar(&f.Repair, "repair", false, "publish although what is published is damaged")
 	cmd.Flags().BoolVar(&f.Kube.CloudOnly, "cloudonly", false, "do without the cluster's API, and trust that it takes a delivered change within ten minutes")
+}
+
+// registerReview adds the flags with which CI judges a preview.
+func (f *changeFlags) registerReview(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&f.failOn, "fail-on", nil, "change nothing, and exit with status 2, if any of these applies, or may: "+diff.ConsequenceFlags())
+	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit with status 2 if there is anything to change, or the cluster differs")
+	cmd.Flags().StringVarP(&f.output, "output", "o", "text", "the format of the preview: text, json or markdown")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "markdown"}, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// checkReview reads those flags into the run.
+func (f *changeFlags) checkReview() (err error) {
+	f.FailOn, err = diff.ParseConsequences(f.failOn)
+	var known bool
+	if f.Format, known = map[string]change.Format{"text": change.Text, "json": change.JSON, "markdown": change.Markdown}[f.output]; !known {
+		err = errors.Join(err, fmt.Errorf("--output: %q is not a format; give text, json or markdown", f.output))
+	}
+	if f.exitCode && f.Yes {
+		err = errors.Join(err, errors.New("--exit-code is for a preview; pass it or --yes"))
+	}
+	return err
+}
+
+// result ends a command that has shown a plan.
+func (f *changeFlags) result(shown *plan.Plan, err error) error {
+	if f.exitCode && (err == nil && !shown.Settled() || problem.Has(err, plan.Differs)) {
+		return errFound
+	}
+	return err
 }
 
 func (f *changeFlags) registerTimeout(cmd *cobra.Command, usage string) {

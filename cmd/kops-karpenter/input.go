@@ -105,16 +105,17 @@ func (f *inputFlags) loadFiles(cmd *cobra.Command, sources []generator.Source) (
 
 // renderer returns what renders a cluster of the state store, with the files and with the facts of the moment.
 // However often it renders, it prints each warning once.
-func (f *inputFlags) renderer(cmd *cobra.Command) (change.Renderer, error) {
+func (f *inputFlags) renderer(cmd *cobra.Command) (change.Renderer, gather.Files, error) {
 	sources, err := fleet.ReadSources(cmd.Context(), f.files, cmd.InOrStdin())
 	if err != nil {
-		return nil, err
+		return nil, gather.Files{}, err
 	}
 	files, printed := gather.Scan(sources), map[string]bool{}
 	return func(ctx context.Context, cluster *state.Cluster) (*addons.Package, error) {
 		if files.HaveFacts(cluster.Name) {
 			return nil, fmt.Errorf("the files hold Facts, which may be stale; leave them out, since %s gathers its own", cmd.Name())
 		}
+		cluster.ReadNodes(ctx)
 		inputs, err := gather.Query{Files: files, Options: f.options(cmd)}.Inputs(ctx, cluster)
 		if err != nil {
 			return nil, err
@@ -135,7 +136,7 @@ func (f *inputFlags) renderer(cmd *cobra.Command) (change.Renderer, error) {
 			return nil, err
 		}
 		return packages[0], nil
-	}, nil
+	}, files, nil
 }
 
 func (f *inputFlags) options(cmd *cobra.Command) func(*generator.Input) {

@@ -5,16 +5,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 )
 
 type updateFlags struct {
-	input    inputFlags
-	change   changeFlags
-	failOn   []string
-	exitCode bool
-	wait     bool
+	input  inputFlags
+	change changeFlags
+	wait   bool
 }
 
 func newUpdateCommand() *cobra.Command {
@@ -47,27 +44,25 @@ saying what to run next. If it is stopped, run it again. Run it after every kops
 	f.change.registerPublishing(cmd)
 	f.change.registerTarget(cmd, "who changes the AWS resources")
 	cmd.Flags().StringVar(&f.change.Out, "out", "", "with --target terraform, write the package to this folder, under its cluster's name (default: as before, or else out)")
-	cmd.Flags().StringSliceVar(&f.failOn, "fail-on", nil, "change nothing, and exit with status 2, if any of these applies, or may: "+diff.ConsequenceFlags())
-	cmd.Flags().BoolVar(&f.wait, "wait", false, "wait until the cluster has what is published and, with --yes, then revoke")
+	f.change.registerReview(cmd)
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "wait until the cluster has what is published and, with --yes, undo hand edits and revoke, as apply does")
 	f.change.registerTimeout(cmd, "with --wait, how long to wait for the control plane, and for the controller to roll")
-	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit with status 2 if there is anything to change")
 	cobra.CheckErr(cmd.MarkFlagDirname("out"))
 	return cmd
 }
 
-func (f *updateFlags) run(cmd *cobra.Command) (err error) {
+func (f *updateFlags) run(cmd *cobra.Command) error {
+	err := f.change.checkReview()
 	run := f.change.runFor(cmd)
-	switch run.FailOn, err = diff.ParseConsequences(f.failOn); {
+	switch {
 	case err != nil:
 		return err
-	case f.exitCode && run.Yes:
-		return errors.New("--exit-code is for a preview; pass it or --yes")
 	case f.wait && run.Kube.CloudOnly:
 		return errors.New("--wait needs the cluster's API, and --cloudonly does without it; pass one of them")
 	case cmd.Flags().Changed("out") && run.Target != plan.Terraform:
 		return errors.New("--out is for --target terraform; to write the package, use render")
 	}
-	render, err := f.input.renderer(cmd)
+	render, _, err := f.input.renderer(cmd)
 	if err != nil {
 		return err
 	}
@@ -79,9 +74,5 @@ func (f *updateFlags) run(cmd *cobra.Command) (err error) {
 	if f.wait {
 		update = run.UpdateAndWait
 	}
-	done, err := update(cmd.Context(), cluster, render)
-	if err == nil && f.exitCode && done.Changes() {
-		return errFound
-	}
-	return err
+	return f.change.result(update(cmd.Context(), cluster, render))
 }

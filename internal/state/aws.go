@@ -50,7 +50,11 @@ func (r *reader) readResources(ctx context.Context) {
 		want, unknown = cmp.Or(r.Published.Value, &contents.Package{}), r.Published.Err
 	}
 	r.Resources = fromAWS(ctx, r, func(ctx context.Context) (_ Resources, err error) {
-		if r.awsPlan, err = cloud.NewPlan(ctx, r.aws, r.Cluster, &want.Resources); err != nil {
+		var byKops []string
+		if r.Coming.Value.MakesResources {
+			byKops = []string{r.Cluster.KopsRole(), r.Cluster.KopsQueue()}
+		}
+		if r.awsPlan, err = cloud.NewPlan(ctx, r.aws, r.Cluster, &want.Resources, byKops...); err != nil {
 			return Resources{}, err
 		}
 		return Resources{r.awsPlan.Changes, r.awsPlan.Warnings, r.awsPlan.Revokes(), r.awsPlan.RevokedIssuers()}, nil

@@ -8,6 +8,9 @@ import (
 	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
@@ -18,6 +21,12 @@ import (
 type Cluster struct {
 	*store.Cluster
 	kube kubeapi.Access
+	// After is the cluster as the next run of kops will leave it, if that is known.
+	After *store.Cluster
+	// Nodes is what ReadNodes has seen. Reopen keeps it, so that all renders of one command agree.
+	Nodes *NodeObjects
+	// HasGivenSpecs says that the Cluster and the groups in the user's files are in Spec and Groups.
+	HasGivenSpecs bool
 	// AWS is what Connect returns. It is made on first use, unless it is set.
 	AWS *cloud.Clients
 	// Progress, if set, is told of calls to AWS that take long.
@@ -52,14 +61,53 @@ func (c *Cluster) Reopen(ctx context.Context) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	reopened := &Cluster{Cluster: again, AWS: c.AWS, Repair: c.Repair}
+	reopened := &Cluster{Cluster: again, AWS: c.AWS, Repair: c.Repair, Nodes: c.Nodes, HasGivenSpecs: c.HasGivenSpecs}
 	reopened.ReachThrough(c.kube)
 	return reopened, nil
 }
 
-// RunsKopsKarpenter reports whether kops runs Karpenter, and will go on doing so.
-func (c *Cluster) RunsKopsKarpenter() bool {
-	return store.RunsKarpenter(c.Spec) && store.RunsKarpenter(c.Completed)
+// Next returns the cluster as kops will leave it, or as it is if that is not known.
+func (c *Cluster) Next() *Cluster {
+	if c.After == nil {
+		return c
+	}
+	next := *c
+	next.Cluster, next.After = c.After, nil
+	return &next
+}
+
+// NodeObjects say which pools have nodes. They mean nothing unless Seen is set.
+type NodeObjects struct {
+	Seen            bool
+	Claims, Classes []*kube.Object
+	// Facts is what the first render has made of them.
+	Facts *api.NodeFacts
+}
+
+// ReadNodes fills in Nodes, unless it has before. A cluster that cannot be read is left for the Plan to report.
+func (c *Cluster) ReadNodes(ctx context.Context) {
+	if c.Nodes != nil {
+		return
+	}
+	c.Nodes = &NodeObjects{}
+	r := &reader{State: unread(c.Name), sources: c.Sources()}
+	r.openStore(ctx)
+	if r.acceptIdentity(r.askIdentity(ctx)) != nil || r.unproved != nil {
+		return
+	}
+	lists, err := parallel.Calls([]string{kube.NodeClaim, kube.NodeClass}, func(kind string) ([]*kube.Object, error) { return r.client.objects(ctx, kind, "") })
+	c.Nodes = &NodeObjects{Seen: err == nil, Claims: lists[0], Classes: lists[1]}
+}
+
+// ReadAhead reads what a render and a Plan will ask for, so that the time passes while kops is rehearsed. They report any failure.
+func (c *Cluster) ReadAhead(ctx context.Context) {
+	parallel.Do(
+		func() { c.ReadNodes(ctx) },
+		func() { _, _ = c.Folder(ctx) },
+		func() { _, _ = c.Unapplied(ctx) },
+		func() { _, _ = c.BootstrapAddon(ctx, store.KarpenterAddon) },
+		func() { _, _ = c.BootstrapAddon(ctx, store.AdditionalAddon) },
+	)
 }
 
 // ReachThrough sets the way to the cluster's API, for Read and for the commands that messages suggest.

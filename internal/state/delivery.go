@@ -36,6 +36,10 @@ type Delivery struct {
 // and user data that lost a final newline would replace every node.
 var applyOrder = map[string]int{kube.CRD: -1, kube.NodeClass: 1, kube.NodePool: 2}
 
+func inApplyOrder(objects []*kube.Object) []*kube.Object {
+	return slices.SortedStableFunc(slices.Values(objects), func(a, b *kube.Object) int { return cmp.Compare(applyOrder[a.GetKind()], applyOrder[b.GetKind()]) })
+}
+
 // DeliveryOf returns the delivery of a package, which need not be published yet.
 func (s *State) DeliveryOf(p *contents.Package) (Delivery, error) {
 	if err := cmp.Or(s.Spec.Err, s.Bootstrap.Err); err != nil {
@@ -52,9 +56,7 @@ func (s *State) DeliveryOf(p *contents.Package) (Delivery, error) {
 		if err != nil {
 			return d, err
 		}
-		d.Additional = slices.SortedStableFunc(slices.Values(store.Marked(slices.Concat(crds, p.Objects))), func(a, b *kube.Object) int {
-			return cmp.Compare(applyOrder[a.GetKind()], applyOrder[b.GetKind()])
-		})
+		d.Additional = inApplyOrder(store.Marked(slices.Concat(crds, p.Objects)))
 		d.Hashes[store.AdditionalAddon] = bootstrap.Hashes[store.AdditionalAddon]
 	}
 	d.NotStaged, d.NotShipped = differing(d.Additional, bootstrap.Staged), differing(d.Additional, bootstrap.Shipped)
@@ -95,6 +97,28 @@ func (d Delivery) NotApplied(applied map[string]Applied) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Hashes)), func(addon string) bool {
 		return !awaitsKops && d.Hashes[addon] != "" && applied[addon].Hash == d.Hashes[addon]
 	})
+}
+
+// KopsAddonApplied reports whether the control plane has applied kops's Karpenter addon as kops last wrote it, if there is one.
+func (s *State) KopsAddonApplied() bool {
+	hash := s.Bootstrap.Value.Hashes[store.KarpenterAddon]
+	return hash == "" || s.Applied.Value[store.KarpenterAddon].Hash == hash
+}
+
+// HasArrived reports whether the cluster has been given a wanted object, and any patch of it, in the present version.
+// Until then it differs as a matter of course. After that, someone has changed it.
+func (s *State) HasArrived(p *contents.Package, d Delivery, wanted *kube.Object) bool {
+	arrived := func(addon names.Addon) bool {
+		if d.External {
+			missing, unseen := s.NotLive(p)
+			return unseen == nil && len(missing) == 0
+		}
+		return s.Applied.Err == nil && !slices.Contains(d.NotApplied(s.Applied.Value), d.Carrier(addon))
+	}
+	if kube.IsOurs(wanted) {
+		return arrived(kube.AddonOf(wanted))
+	}
+	return s.KopsAddonApplied() && (kube.Find(p.Patches, wanted) == nil || arrived(names.PatcherAddon))
 }
 
 // NotLive names the objects of a package that the cluster lacks, or has in another version. The CRDs are not read.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
@@ -37,6 +39,9 @@ func fromKube[T any](ctx context.Context, r *reader, read func(clusterReader, co
 func (r *reader) readObjects(ctx context.Context) {
 	parallel.Do(
 		func() { r.Labelled = r.readLabelled(ctx) },
+		func() {
+			r.OfKopsAddon = after(cmp.Or(r.unproved, r.Bootstrap.Err), kubeSource, func() ([]*kube.Object, error) { return r.ofKopsAddon(ctx) })
+		},
 		func() { r.Pools = fromKube(ctx, r, clusterReader.pools) },
 		func() { r.Classes = fromKube(ctx, r, clusterReader.classes) },
 		func() { r.Neighbors = fromKube(ctx, r, clusterReader.neighbors) },
@@ -45,6 +50,15 @@ func (r *reader) readObjects(ctx context.Context) {
 			r.Running = after(r.Controller.Err, kubeSource, func() (Running, error) { return r.client.running(ctx, r.Controller.Value) })
 		},
 	)
+}
+
+// ofKopsAddon asks for each object by its name, and so also finds one that has lost its labels.
+func (r *reader) ofKopsAddon(ctx context.Context) ([]*kube.Object, error) {
+	wanted := kube.Filter(r.Bootstrap.Value.KopsAddon, func(o *kube.Object) bool {
+		return isReadable(o) && !kube.IsPoolOrClass(o) && o.GetKind() != kube.Deployment // those are read anyway
+	})
+	live, err := parallel.Calls(wanted, func(object *kube.Object) (*kube.Object, error) { return r.client.Object(ctx, object) })
+	return kube.Filter(live, func(object *kube.Object) bool { return object != nil }), err
 }
 
 // readNodes reads the Nodes and then the claims. A claim is marked as deleted before its Node goes,
@@ -151,18 +165,13 @@ func (r *reader) readLabelled(ctx context.Context) Part[[]*kube.Object] {
 }
 
 func (k clusterReader) labelled(ctx context.Context, kinds []kube.Kind) ([]*kube.Object, error) {
-	var all []*kube.Object
-	for _, kind := range kinds {
+	lists, err := parallel.Calls(kinds, func(kind kube.Kind) ([]*kube.Object, error) {
 		if kind.Name == kube.NodePool || kind.Name == kube.NodeClass {
-			continue // these are read whole
+			return nil, nil // these are read whole
 		}
-		objects, err := k.objects(ctx, kind.Name, names.ManagedByLabel+"="+names.Manager)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, objects...)
-	}
-	return all, nil
+		return k.objects(ctx, kind.Name, names.ManagedByLabel+"="+names.Manager)
+	})
+	return slices.Concat(lists...), err
 }
 
 func (k clusterReader) patcher(ctx context.Context) (*Patcher, error) {
@@ -190,12 +199,41 @@ func (k clusterReader) disruptionBlockers(ctx context.Context) (map[string]strin
 	return disruptionBlockers, err
 }
 
-// readNodesAtRisk reads the claims and their instances, if the Plan could leave any without a pool.
+// readNodesAtRisk reads the claims and, if the Plan could leave any without a pool, their instances.
 func (r *reader) readNodesAtRisk(ctx context.Context) {
+	r.Claims = fromKube(ctx, r, clusterReader.claims)
 	if r.next.Empty() || r.MayPruneUnknownPools() {
-		r.Claims = fromKube(ctx, r, clusterReader.claims)
 		r.readInstances(ctx)
 	}
+}
+
+// readImpact reads what it takes to tell what a change does to the nodes. The pods, which can be many, are read only if a pool or a class changes.
+func (r *reader) readImpact(ctx context.Context) {
+	addon := r.KopsAddonToCome()
+	gaps, _ := r.Gaps(r.next, addon) // without the objects there is no impact to tell
+	steps := []step{func(r *reader, ctx context.Context) { r.Nodes = fromKube(ctx, r, clusterReader.nodes) }}
+	dropsPool := len(kube.OfKind(addon, kube.NodePool)) < len(kube.OfKind(r.Bootstrap.Value.KopsAddon, kube.NodePool))
+	changes := slices.ContainsFunc(gaps, func(gap Gap) bool {
+		return kube.IsPoolOrClass(gap.Object()) || gap.Object().GetKind() == kube.Deployment
+	})
+	if len(r.Claims.Value) > 0 && (dropsPool || changes) {
+		steps = append(steps, (*reader).readRunningPods, (*reader).readInstances, (*reader).readSelected)
+	}
+	r.take(ctx, steps...)
+}
+
+func (r *reader) readSelected(ctx context.Context) {
+	r.Selected = fromAWS(ctx, r, func(ctx context.Context) (map[string]cloud.Selection, error) {
+		classes := kube.OfKind(WantedObjects(r.next, r.KopsAddonToCome()), kube.NodeClass)
+		for i, class := range classes {
+			if patch := kube.Find(r.next.Patches, class); patch != nil && kube.SpecOf(class) != nil {
+				classes[i] = class.DeepCopy()
+				maps.Copy(kube.SpecOf(classes[i]), kube.SpecOf(patch)) // each list of terms comes whole from one of the two
+			}
+		}
+		live, _ := r.LiveObjects() // Gaps has seen to that
+		return r.aws.Selected(ctx, live, classes), nil
+	})
 }
 
 func (r *reader) readPatcher(ctx context.Context) {

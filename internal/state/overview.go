@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
@@ -41,12 +42,11 @@ func (r *reader) readRevisions(ctx context.Context) {
 
 // isLive reports whether the cluster has the whole of a package. An earlier one still counts while only the patcher has moved on.
 func (s *State) isLive(p *contents.Package, inForce bool) (bool, error) {
-	live, _ := s.LiveObjects() // the caller has seen to that
-	differing := s.Differing(p)
-	if !inForce {
-		differing = kube.Filter(differing, func(object *kube.Object) bool { return kube.AddonOf(object) != names.PatcherAddon })
-	}
-	if len(differing) > 0 || len(p.PendingPatches(live)) > 0 || len(s.Labelled.Value) == 0 {
+	gaps, _ := s.Gaps(p, nil) // the caller has seen to that
+	differs := slices.ContainsFunc(gaps, func(gap Gap) bool {
+		return gap.Wanted != nil && (inForce || kube.AddonOf(gap.Wanted) != names.PatcherAddon)
+	})
+	if live, _ := s.LiveObjects(); differs || len(p.PendingPatches(live)) > 0 || len(s.Labelled.Value) == 0 {
 		return false, nil
 	}
 	if p.External() {
@@ -58,14 +58,4 @@ func (s *State) isLive(p *contents.Package, inForce bool) (bool, error) {
 	}
 	delivery, err := s.DeliveryOf(p)
 	return len(delivery.NotApplied(s.Applied.Value)) == 0, err
-}
-
-// Differing returns the objects of a package that the cluster lacks, or has without a value that the package sets.
-// It means nothing unless LiveObjects has no error.
-func (s *State) Differing(p *contents.Package) []*kube.Object {
-	live, _ := s.LiveObjects()
-	return kube.Filter(p.Objects, func(want *kube.Object) bool {
-		have := kube.Find(live, want)
-		return have == nil || len(kube.Compare(have, want)) > 0
-	})
 }

@@ -68,7 +68,7 @@ func ForDoctor(sources Sources) Wanted {
 func ForStatus() Wanted {
 	return Wanted{stages: [][]step{
 		{(*reader).readObjects, (*reader).readNodes, (*reader).readPodsWithoutNode, (*reader).readQueue, (*reader).readResources},
-		{(*reader).readRevisions},
+		{(*reader).readRevisions, (*reader).readStaleClasses},
 	}}
 }
 
@@ -77,6 +77,13 @@ func ForPlan(next *contents.Package) Wanted {
 	return Wanted{next: next, stages: [][]step{
 		{(*reader).readObjects, (*reader).readNodesAtRisk, (*reader).readResources, (*reader).readUsersRole, (*reader).readUserData, (*reader).readPrerequisites},
 	}}
+}
+
+// ForPreview is ForPlan, with the nodes and pods that the change may touch.
+func ForPreview(next *contents.Package) Wanted {
+	wanted := ForPlan(next)
+	wanted.stages = append(wanted.stages, []step{(*reader).readImpact})
+	return wanted
 }
 
 // ForCleanup is what AWS has of a cluster that kops has deleted.
@@ -182,6 +189,10 @@ func (s *Systems) Refresh(ctx context.Context) *State {
 	r := *s.reader
 	r.State = new(*r.State)
 	r.Applied, r.Controller = fromKube(ctx, &r, clusterReader.applied), fromKube(ctx, &r, clusterReader.controller)
-	r.take(ctx, (*reader).readObjects, (*reader).readNodesAtRisk)
+	steps := []step{(*reader).readObjects}
+	if r.next.Empty() || len(r.ClaimsOfRemovedPools(r.next)) > 0 {
+		steps = append(steps, (*reader).readNodesAtRisk)
+	}
+	r.take(ctx, steps...)
 	return r.State
 }

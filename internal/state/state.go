@@ -41,6 +41,10 @@ type State struct {
 	ShippedRevision, LiveRevision Part[string]
 	// Unapplied names the Cluster and the groups that have been edited since the last `kops update cluster`.
 	Unapplied Part[[]string]
+	// PoolEdits is what the record of the applied spec adds to that, for the pools that kops makes.
+	PoolEdits Part[PoolEdits]
+	// Coming is what kops is about to write. It is known only if kops has been rehearsed.
+	Coming Part[Coming]
 	// StaleLive has the classes in the cluster whose user data is not known to be what kops now has.
 	StaleLive Part[userdata.StaleClasses]
 	// StalePublished has those that are published or shipped, and StaleNext those of the package that is to come.
@@ -58,12 +62,14 @@ type State struct {
 	HasServiceMonitorCRD Part[bool]
 	// Labelled has the objects with our label, but for pools and classes.
 	Labelled Part[[]*unstructured.Unstructured]
-	Pools    Part[[]Pool]
-	Classes  Part[[]Class]
-	Claims   Part[[]*karpv1.NodeClaim]
-	Nodes    Part[[]*corev1.Node]
-	Pods     Part[Pods]
-	PDBs     Part[[]*policyv1.PodDisruptionBudget]
+	// OfKopsAddon has the other objects of kops's Karpenter addon.
+	OfKopsAddon Part[[]*unstructured.Unstructured]
+	Pools       Part[[]Pool]
+	Classes     Part[[]Class]
+	Claims      Part[[]*karpv1.NodeClaim]
+	Nodes       Part[[]*corev1.Node]
+	Pods        Part[Pods]
+	PDBs        Part[[]*policyv1.PodDisruptionBudget]
 	// DisruptionBlockers has Karpenter's latest word on why it leaves a node alone, by the claim's name.
 	DisruptionBlockers Part[map[string]string]
 	// SchedulingEvents and Volumes are empty unless they bear on a pod that waits.
@@ -89,6 +95,8 @@ type State struct {
 	UsersRole Part[*Role]
 	// NewTerms has what the new or changed selector terms of the package to come find, by the name of their class.
 	NewTerms Part[map[string]cloud.Selection]
+	// Selected has the same for the terms that differ from those of the live classes, kops's included.
+	Selected Part[map[string]cloud.Selection]
 	// HasSpotRole is read if that package has a pool that newly asks for spot instances.
 	HasSpotRole Part[bool]
 	// Remains names what AWS still has of a cluster that is not in the state store. It shows that the cluster exists.

@@ -63,6 +63,7 @@ func specOf(c *Cluster) Spec {
 func (r *reader) readStore(ctx context.Context) {
 	parallel.Do(
 		func() { r.readFolder(ctx) },
+		func() { r.readComing(ctx) },
 		func() { r.Bootstrap = fromStore(ctx, r, r.bootstrap) },
 		func() {
 			r.CopyRevision = fromStore(ctx, r, func(ctx context.Context) (string, error) {
@@ -127,21 +128,30 @@ func (r *reader) bootstrap(ctx context.Context) (b Bootstrap, err error) {
 		return b, err
 	}
 	b.AdditionalURL, b.Staged, b.StagedByOthers = r.additional.URL(), r.additional.Ours, r.additional.Others
-	kopsAddon, kopsErr := kube.Parse(manifests[store.KarpenterAddon])
-	b.KopsAddon = kube.Filter(kopsAddon, func(object *kube.Object) bool { return object.GetKind() != kube.CRD })
+	if b.KopsAddon, err = withoutCRDs(manifests[store.KarpenterAddon]); err != nil {
+		return b, err
+	}
 	if b.Shipped, err = store.OursIn(manifests[store.AdditionalAddon]); err != nil {
 		return b, err
 	}
 	b.ShippedPatches, err = contents.PatchesIn(b.Shipped)
-	return b, cmp.Or(kopsErr, err)
+	return b, err
 }
 
 // readUserData finds out whether nodes can boot from a package, and from what it would replace.
 func (r *reader) readUserData(ctx context.Context) {
 	delivered := kube.Filter(slices.Concat(cmp.Or(r.Published.Value, &contents.Package{}).Objects, r.Bootstrap.Value.Shipped),
 		func(object *kube.Object) bool { return kube.Find(r.next.Objects, object) != nil })
-	r.StaleNext, r.StalePublished = r.staleClasses(ctx, r.next.Objects, r.Account.Err), r.staleClasses(ctx, delivered, r.Account.Err)
-	r.Unapplied = fromStore(ctx, r, r.stored.Unapplied)
+	parallel.Do(
+		func() {
+			r.StaleNext = fromStore(ctx, r, func(ctx context.Context) (userdata.StaleClasses, error) {
+				return r.stored.Next().StaleClasses(ctx, r.next.Objects)
+			}, r.Account.Err)
+		},
+		func() { r.StalePublished = r.staleClasses(ctx, delivered, r.Account.Err) },
+		func() { r.Unapplied = fromStore(ctx, r, r.stored.Unapplied) },
+		func() { r.PoolEdits = fromStore(ctx, r, r.poolEdits, r.Folder.Err, r.Bootstrap.Err) },
+	)
 }
 
 func (r *reader) readStaleClasses(ctx context.Context) {

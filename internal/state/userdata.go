@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 )
 
@@ -18,24 +21,28 @@ import (
 //
 // For a group of size 0 it reads the launch template with c.AWS. Without that, the class may be userdata.Unverified.
 func (c *Cluster) StaleClasses(ctx context.Context, objects []*kube.Object) (userdata.StaleClasses, error) {
+	classes, boots := kube.OfKind(objects, kube.NodeClass), map[string]userdata.BootConfig{}
+	var groups []string
+	for _, class := range classes {
+		if boot := userdata.ReadBootConfig(kube.Text(class.Object, "spec", "userData")); boot.Group != "" {
+			boots[class.GetName()], groups = boot, append(groups, boot.Group)
+		}
+	}
+	groups = lists.Set(groups)
+	sources, err := parallel.Calls(groups, func(group string) (source userdata.GroupSource, err error) {
+		source.UserData, source.UserDataErr = c.kopsUserData(ctx, group)
+		source.NodeConfig, err = c.NodeConfig(ctx, group)
+		return source, err
+	})
+	if err != nil {
+		return nil, err
+	}
 	var stale userdata.StaleClasses
-	sources := map[string]userdata.GroupSource{}
-	for _, class := range kube.OfKind(objects, kube.NodeClass) {
-		boot := userdata.ReadBootConfig(kube.Text(class.Object, "spec", "userData"))
-		if boot.Group == "" {
-			continue
-		}
-		source, read := sources[boot.Group]
-		if !read {
-			var err error
-			if source.NodeConfig, err = c.NodeConfig(ctx, boot.Group); err != nil {
-				return nil, err
+	for _, class := range classes {
+		if boot, found := boots[class.GetName()]; found {
+			if state, reason := boot.CompareWith(sources[slices.Index(groups, boot.Group)]); state != userdata.Current {
+				stale = append(stale, userdata.StaleClass{Class: class.GetName(), State: state, Reason: reason})
 			}
-			source.UserData, source.UserDataErr = c.kopsUserData(ctx, boot.Group)
-			sources[boot.Group] = source
-		}
-		if state, reason := boot.CompareWith(source); state != userdata.Current {
-			stale = append(stale, userdata.StaleClass{Class: class.GetName(), State: state, Reason: reason})
 		}
 	}
 	return stale, nil
@@ -66,7 +73,7 @@ func (c *Cluster) BootFacts(ctx context.Context, group *kops.InstanceGroup) (api
 		return facts, err
 	}
 	name := group.Name + "." + c.Name
-	image, encoded, err := c.AWS.LaunchTemplate(ctx, name)
+	image, encoded, err := c.launchTemplate(ctx, name)
 	if err != nil {
 		return facts, err
 	}
@@ -77,4 +84,13 @@ func (c *Cluster) BootFacts(ctx context.Context, group *kops.InstanceGroup) (api
 		return facts, fmt.Errorf("the user data of launch template %s: %w", name, err)
 	}
 	return facts, nil
+}
+
+// launchTemplate returns the image and the user data, in base64, of a launch template. Both are empty if there is none.
+func (c *Cluster) launchTemplate(ctx context.Context, name string) (image, userData string, err error) {
+	if c.Rehearsal != nil {
+		template := c.Rehearsal.LaunchTemplates[name]
+		return template.Image, base64.StdEncoding.EncodeToString(template.UserData), nil
+	}
+	return c.AWS.LaunchTemplate(ctx, name)
 }

@@ -67,6 +67,17 @@ func ComparePatch(live, patch *Object) []Difference {
 	})
 }
 
+// ComparePatched is Compare for an object that also gets a patch, which may be nil. A field that the patch sets was not added.
+func ComparePatched(live, wanted, patch *Object) []Difference {
+	if patch == nil {
+		return Compare(live, wanted)
+	}
+	outsidePatch := slices.DeleteFunc(Compare(live, patch), func(d Difference) bool { return !d.Added })
+	return append(slices.DeleteFunc(Compare(live, wanted), func(d Difference) bool {
+		return d.Added && !slices.ContainsFunc(outsidePatch, func(other Difference) bool { return strings.HasPrefix(d.Path, other.Path) })
+	}), ComparePatch(live, patch)...)
+}
+
 // A field is one place in the two objects.
 type field struct {
 	path         string

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"errors"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,14 +26,19 @@ type owners []owner
 func ownersOf(live *Object) owners {
 	var all owners
 	for _, entry := range live.GetManagedFields() {
-		fields := &fieldpath.Set{}
-		if entry.FieldsV1 != nil {
-			_ = fields.FromJSON(entry.FieldsV1.GetRawReader()) // as for the API server, an entry that cannot be read owns nothing
-		}
+		fields := fieldsOf(entry)
 		created := entry.Operation == metav1.ManagedFieldsOperationUpdate && fields.Has(fieldpath.MakePathOrDie("metadata", "labels", names.ManagedByLabel))
 		all = append(all, owner{entry.Manager, fields, created})
 	}
 	return all
+}
+
+func fieldsOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
+	fields := &fieldpath.Set{}
+	if entry.FieldsV1 != nil {
+		_ = fields.FromJSON(entry.FieldsV1.GetRawReader()) // as for the API server, an entry that cannot be read owns nothing
+	}
+	return fields
 }
 
 // entry returns the owners of an entry of a map.
@@ -72,3 +78,35 @@ func (o owners) names() []string {
 
 // ManagersOfSpec names the field managers that own a part of a live object's spec.
 func ManagersOfSpec(live *Object) []string { return ownersOf(live).entry("spec").names() }
+
+// IsManagedBy reports whether a field manager owns any part of a live object.
+func IsManagedBy(live *Object, manager string) bool {
+	return slices.Contains(ownersOf(live).names(), manager)
+}
+
+// GiveToKops returns a live object's managedFields with all that some managers own, but for its metadata, passed to kops.
+// An apply removes a field only if the applier alone owns it, so this is how one that someone has added can be removed.
+func GiveToKops(live *Object, managers []string) ([]metav1.ManagedFieldsEntry, error) {
+	metadata, given := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata")), &fieldpath.Set{}
+	var entries []metav1.ManagedFieldsEntry
+	var errs []error
+	keep := func(entry metav1.ManagedFieldsEntry, fields *fieldpath.Set) {
+		encoded, err := fields.ToJSON()
+		entry.FieldsType, entry.FieldsV1 = "FieldsV1", metav1.NewFieldsV1(string(encoded))
+		entries, errs = append(entries, entry), append(errs, err)
+	}
+	for _, entry := range live.GetManagedFields() {
+		switch fields := fieldsOf(entry); {
+		case entry.Manager == names.KopsManager && entry.Operation == metav1.ManagedFieldsOperationApply:
+			given = given.Union(fields)
+		case entry.Subresource != "status" && entry.Manager != names.Manager && slices.Contains(managers, entry.Manager):
+			moved := fields.RecursiveDifference(metadata)
+			given = given.Union(moved)
+			keep(entry, fields.Difference(moved)) // the API server drops an entry that owns nothing
+		default:
+			entries = append(entries, entry)
+		}
+	}
+	keep(metav1.ManagedFieldsEntry{Manager: names.KopsManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion()}, given)
+	return entries, errors.Join(errs...)
+}

@@ -6,6 +6,9 @@ const PublishDir = "addons/kops-karpenter"
 // Manager is our field manager, and the value of ManagedByLabel on our objects.
 const Manager = "kops-karpenter"
 
+// RestraintManager owns a pool's budgets and limits from just before a change until the pool has them from the package.
+const RestraintManager = Manager + "-restraint"
+
 // KopsManager is the same for kops, which applies every addon with force.
 const KopsManager = "kops"
 

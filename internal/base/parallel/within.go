@@ -1,6 +1,7 @@
 package parallel
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -61,4 +62,22 @@ func Until[T any](ctx context.Context, call func(context.Context) (T, error)) (T
 	case <-ctx.Done():
 	}
 	return none, context.Cause(ctx)
+}
+
+// Calls makes a call for each item, and returns the results in the items' order, with the first error.
+// Such calls mostly wait for a server, so more of them run at once than there are processors.
+func Calls[In, Out any](items []In, call func(In) (Out, error)) ([]Out, error) {
+	const most = 16
+	results, errs := make([]Out, len(items)), make([]error, len(items))
+	var group sync.WaitGroup
+	running := make(chan struct{}, most)
+	for i, item := range items {
+		running <- struct{}{}
+		group.Go(func() {
+			results[i], errs[i] = call(item)
+			<-running
+		})
+	}
+	group.Wait()
+	return results, cmp.Or(errs...)
 }

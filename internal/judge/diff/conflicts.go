@@ -75,7 +75,7 @@ func conflictsOf(live, patch *kube.Object) []Conflict {
 	var found []Conflict
 	for _, d := range kube.ComparePatch(live, patch) {
 		for _, manager := range d.Managers {
-			if !d.Added && manager != names.Manager {
+			if !d.Added && d.Live != nil && manager != names.Manager {
 				found = append(found, Conflict{Object: kube.IDOf(live), Path: d.Path, Manager: manager, Live: Show(d.Path, d.Live), Ours: Show(d.Path, d.Wanted)})
 			}
 		}

@@ -24,6 +24,11 @@ type Rollout struct {
 	OneAddon bool
 	// AllAnew says that kops applies every addon, changed or not, as when the way of delivery changes.
 	AllAnew bool
+	// KopsLast and KopsNext have the objects of kops's Karpenter addon, and KopsAnew says that kops applies that again.
+	KopsLast, KopsNext []*kube.Object
+	KopsAnew           bool
+	// Restores says that every hand edit is undone, whoever has made it, as `apply` does.
+	Restores bool
 }
 
 // A Forecast is what a Rollout does to the live objects.
@@ -31,6 +36,9 @@ type Forecast struct {
 	// Effects are those on nodes, the gravest first. Each takeover has one, even if that is only InPlace.
 	Effects   []LiveEffect
 	HandEdits []HandEdit
+	// After has the pools and classes as they will be, the new ones included, less the pools of ours that leave the package.
+	// They hold user data, so no report shows them.
+	After []*kube.Object `json:"-"`
 }
 
 // A LiveEffect is an effect on one live pool.
@@ -71,6 +79,16 @@ func (r Rollout) Forecast() Forecast {
 	for _, live := range r.Live {
 		o := r.outcomeOf(live)
 		outcomes[kube.IDOf(live)], forecast.HandEdits = o, append(forecast.HandEdits, o.handEdits...)
+		if o.after != nil && kube.IsPoolOrClass(live) {
+			forecast.After = append(forecast.After, &kube.Object{Object: o.after.fields})
+		}
+	}
+	for _, wanted := range kube.Filter(slices.Concat(r.Next.Objects, r.KopsNext), kube.IsPoolOrClass) {
+		if _, known := outcomes[kube.IDOf(wanted)]; !known && r.applies(wanted) {
+			o := outcome{after: newObject(wanted, false)}
+			o.apply(wanted, kube.Find(r.Next.Patches, wanted), names.Manager)
+			outcomes[kube.IDOf(wanted)], forecast.After = o, append(forecast.After, &kube.Object{Object: o.after.fields})
+		}
 	}
 	for _, pool := range kube.NamesOfKind(r.Live, kube.NodePool) {
 		for _, effect := range r.effectsOn(outcomes[nodePoolID(pool)], outcomes) {
@@ -95,35 +113,51 @@ type outcome struct {
 func (r Rollout) outcomeOf(live *kube.Object) outcome {
 	o := outcome{before: newObject(live, false), problems: r.unsupported(live)}
 	o.after = o.before
-	switch ours, patch := kube.Find(r.Next.Objects, live), kube.Find(r.Next.Patches, live); {
-	case ours != nil && !kube.IsOurs(live):
-		o.takenOver = true
-		o.apply(live, ours, kube.KopsManagers...)
-	case ours != nil && (r.AllAnew || r.reapplies(ours)):
-		o.handEdits = handEdits(live, kube.Find(r.Last.Objects, live), ours)
-		o.apply(live, ours, kube.KopsManagers...)
-	case patch != nil:
-		// The patcher does not force, so it undoes no edit. It is refused instead.
-		if fields := lists.Map(conflictsOf(live, patch), func(c Conflict) string { return c.Path }); len(fields) > 0 {
-			o.problems = []Effect{{Code: PatchConflict, Consequence: Rejected, Reason: "our patch sets fields that someone else has set", Subjects: lists.Set(fields)}}
-		} else {
-			o.apply(live, patch, names.Manager)
-		}
-	case ours == nil && kube.IsOurs(live) && live.GetDeletionTimestamp() == nil && live.GetKind() == kube.NodePool:
+	ours, patch := kube.Find(r.Next.Objects, live), kube.Find(r.Next.Patches, live)
+	wanted, last := cmp.Or(ours, kube.Find(r.KopsNext, live)), cmp.Or(kube.Find(r.Last.Objects, live), kube.Find(r.KopsLast, live))
+	if wanted == nil && patch == nil && kube.IsOurs(live) && live.GetDeletionTimestamp() == nil && live.GetKind() == kube.NodePool {
 		o.after = nil
+	}
+	if o.takenOver = ours != nil && !kube.IsOurs(live); o.takenOver || wanted != nil && r.applies(wanted) {
+		if !o.takenOver {
+			o.handEdits = r.handEdits(live, cmp.Or(last, wanted), wanted)
+		}
+		managers := kube.KopsManagers
+		if r.Restores {
+			managers = kube.ManagersOfSpec(live)
+		}
+		live = o.apply(live, wanted, managers...)
+	}
+	if patch == nil {
+		return o
+	}
+	// The patcher does not force, so it undoes no edit. It is refused instead.
+	var fields []string
+	for _, conflict := range conflictsOf(live, patch) {
+		if !r.Restores || conflict.WithKops() {
+			fields = append(fields, conflict.Path)
+		}
+	}
+	if len(fields) > 0 {
+		o.problems = []Effect{{Code: PatchConflict, Consequence: Rejected, Reason: "our patch sets fields that someone else has set", Subjects: lists.Set(fields)}}
+	} else {
+		o.apply(live, patch, names.Manager)
 	}
 	return o
 }
 
-func (o *outcome) apply(live, applied *kube.Object, managers ...string) {
-	if !kube.IsPoolOrClass(live) {
-		return
+// apply works out a pool or a class after another object, which may be nil, is applied to it, and returns that.
+func (o *outcome) apply(live, applied *kube.Object, managers ...string) *kube.Object {
+	if applied == nil || !kube.IsPoolOrClass(live) {
+		return live
 	}
-	if after, err := kube.AfterApply(live, applied, managers...); err != nil {
+	after, err := kube.AfterApply(live, applied, managers...)
+	if err != nil {
 		o.problems = append(o.problems, unreadableSpecEffect(err)...)
-	} else {
-		o.after = newObject(after, false)
+		after = applied // so that whoever reads After cannot take it for unchanged
 	}
+	o.after = newObject(after, false)
+	return after
 }
 
 // effectsOn returns what happens to the nodes of a pool, through the pool itself, its class or the controller.
@@ -150,20 +184,27 @@ func (r Rollout) effectsOn(pool outcome, all map[kube.ID]outcome) []LiveEffect {
 	return effects
 }
 
-// reapplies reports whether kops will apply an object again, which it does only when the manifest of its addon changes.
-func (r Rollout) reapplies(ours *kube.Object) bool {
-	if r.OneAddon {
+// applies reports whether an object gets applied. kops does that only when the manifest of its addon changes.
+func (r Rollout) applies(wanted *kube.Object) bool {
+	switch {
+	case r.Restores:
+		return true
+	case kube.Find(r.Next.Objects, wanted) == nil:
+		return r.KopsAnew
+	case r.AllAnew:
+		return true
+	case r.OneAddon:
 		return !slices.EqualFunc(r.Last.Objects, r.Next.Objects, kube.Equal)
 	}
-	manifest := contents.ManifestFile(kube.AddonOf(ours))
+	manifest := contents.ManifestFile(kube.AddonOf(wanted))
 	return r.Last.Files[manifest] == nil || !slices.Equal(r.Last.Files[manifest], r.Next.Files[manifest])
 }
 
-// handEdits returns the fields that the next object changes in the live one, and that the last one, if any, would change too.
-func handEdits(live, last, next *kube.Object) []HandEdit {
-	undone := func(wanted *kube.Object) (fields []Field) {
-		for _, d := range kube.Compare(live, wanted) {
-			if d.UndoneByKops() && !strings.HasPrefix(d.Path, "metadata.") {
+// handEdits returns the fields that the next object changes in the live one, and that the last one would change too.
+func (r Rollout) handEdits(live, last, next *kube.Object) []HandEdit {
+	undone := func(wanted *kube.Object, patches []*kube.Object) (fields []Field) {
+		for _, d := range kube.ComparePatched(live, wanted, kube.Find(patches, live)) {
+			if !slices.Equal(d.Managers, []string{names.Manager}) && (r.Restores || d.UndoneByKops()) && !strings.HasPrefix(d.Path, "metadata.") {
 				inner := treeBuilder{}.compare(d.Path, d.Live, d.Wanted)
 				// The path of a variable or a container has its name already.
 				fields = append(fields, slices.DeleteFunc(inner, func(f Field) bool { return len(inner) > 1 && f.Path == d.Path+".name" })...)
@@ -172,8 +213,8 @@ func handEdits(live, last, next *kube.Object) []HandEdit {
 		return fields
 	}
 	var edits []HandEdit
-	sinceLast := undone(cmp.Or(last, next))
-	for _, field := range undone(next) {
+	sinceLast := undone(last, r.Last.Patches)
+	for _, field := range undone(next, r.Next.Patches) {
 		// The members of a set share their path.
 		same := func(other Field) bool {
 			return field.Path == other.Path && (!strings.HasSuffix(field.Path, "[]") || reflect.DeepEqual(field, other))

@@ -83,7 +83,7 @@ func (m *markdownWriter) failures() {
 			m.omitted++
 			continue
 		}
-		m.add("\n**Not compared:** " + code(failure.Cluster) + "\n\n" + fence("text", fit(strings.Split(failure.Error, "\n"), maxError)))
+		m.add("\n**Not compared:** " + code(failure.Cluster) + "\n\n" + display.Fence("text", fit(strings.Split(failure.Error, "\n"), maxError)))
 	}
 }
 
@@ -113,7 +113,7 @@ func (m *markdownWriter) section(s section) {
 		lines, room = append(lines, block...), room-size
 	}
 	if len(lines) > 0 {
-		m.add(head + fence("diff", lines) + tail)
+		m.add(head + display.Fence("diff", lines) + tail)
 	}
 }
 
@@ -147,25 +147,6 @@ func code(text string) string {
 	if strings.TrimSpace(text) == "" || strings.Contains(text, "`") {
 		text = " " + text + " "
 	}
-	ticks := backticks(text, 1)
+	ticks := display.Backticks(text, 1)
 	return ticks + text + ticks
-}
-
-// fence returns a code block that the lines cannot end.
-func fence(language string, lines []string) string {
-	text := strings.Join(lines, "\n")
-	ticks := backticks(text, 3)
-	return ticks + language + "\n" + text + "\n" + ticks + "\n"
-}
-
-// backticks returns a run that is longer than any in the text.
-func backticks(text string, atLeast int) string {
-	run := 0
-	for _, r := range text {
-		if run++; r != '`' {
-			run = 0
-		}
-		atLeast = max(atLeast, run+1)
-	}
-	return strings.Repeat("`", atLeast)
 }

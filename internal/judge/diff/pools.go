@@ -83,6 +83,13 @@ func (c *comparison) addedPoolEffect(pool string) Effect {
 
 var poolRemoved = Effect{Code: "pool-removed", Consequence: DeletesNodes, Reason: "the pool is removed, and all its nodes go with it"}
 
+// PoolRemoved is the effect of removing a pool.
+func PoolRemoved(pool string) Effect {
+	effect := poolRemoved
+	effect.Pool = pool
+	return effect
+}
+
 func (c *comparison) removedPoolEffect(pool string) Effect {
 	wePrune := c.after.PoolAddon() == names.Pools
 	switch wasKops := slices.Contains(c.before.KopsPools, pool); {

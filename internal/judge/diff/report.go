@@ -17,6 +17,7 @@ type Consequence string
 const (
 	DeletesNodes       Consequence = "deletes nodes"
 	ReplacesNodes      Consequence = "replaces nodes"
+	StrandsPods        Consequence = "strands pods"
 	Rejected           Consequence = "rejected"
 	LosesInterruptions Consequence = "loses interruption handling"
 	WidensIAM          Consequence = "widens IAM"
@@ -27,7 +28,7 @@ const (
 
 // Consequences lists them all, the gravest first.
 var Consequences = []Consequence{
-	DeletesNodes, ReplacesNodes, Rejected, LosesInterruptions, WidensIAM, NarrowsIAM, RestartsController, InPlace,
+	StrandsPods, DeletesNodes, ReplacesNodes, Rejected, LosesInterruptions, WidensIAM, NarrowsIAM, RestartsController, InPlace,
 }
 
 // ParseConsequences reads consequences by their words, in any case, with spaces or dashes between them.
@@ -74,6 +75,9 @@ const (
 	UnrecordedSpec problem.Code = "unrecorded-spec"
 )
 
+// UpToKops has the codes of the effects that depend on what kops will write, so that no live object can confirm or refute them.
+var UpToKops = []problem.Code{"user-data-will-change", "pool-changes-owner", "kops-takes-pool"}
+
 // A Failure is a cluster that could not be compared.
 type Failure struct {
 	Cluster string `json:"cluster"`
@@ -96,6 +100,9 @@ type Effect struct {
 	// otherPools have the same effect, in a condensed report.
 	otherPools []string
 }
+
+// Cause returns the reason with its subjects.
+func (e Effect) Cause() string { return withSubjects(e.Reason, e.Subjects, printable) }
 
 // An Action is what happens to an object.
 type Action string

@@ -13,11 +13,7 @@ import (
 
 // karpenterOf prefers the tag of the image, which a user's patch can change.
 func karpenterOf(p *contents.Package) release.Karpenter {
-	version, tagged := release.VersionOfImage(containerOf(p).Image)
-	if !tagged || version.Major != 1 {
-		version, _ = release.Parse(p.KarpenterVersion) // an unknown version counts as the oldest
-	}
-	return release.KarpenterFor(version)
+	return release.KarpenterOfImage(containerOf(p).Image, p.KarpenterVersion)
 }
 
 // isUnknownStep reports whether a change of release involves a minor version that is newer than we know.

@@ -1,7 +1,6 @@
 package impact
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,11 +23,11 @@ type verdict struct {
 type driftCheck func(*disruption.Machine) verdict
 
 // judgeNodes gives each node of the pool its fate.
-func (p *pool) judgeNodes(cluster *disruption.Cluster, instances state.Part[map[string]state.Instance]) {
+func (p *pool) judgeNodes(cluster *disruption.Cluster, instances state.Part[map[string]state.Instance], doubt string) {
 	if len(p.nodes) == 0 {
 		return
 	}
-	checks := p.driftChecks(instances)
+	checks := append(p.driftChecks(instances), always(verdict{doubt, true}))
 	for _, n := range p.nodes {
 		v, drifted := firstSure(checks, n.Machine), n.Is(karpv1.ConditionTypeDrifted)
 		switch {
@@ -58,7 +57,9 @@ func firstSure(checks []driftCheck, m *disruption.Machine) (doubt verdict) {
 		if v.reason != "" && !v.may {
 			return v
 		}
-		doubt = cmp.Or(doubt, v)
+		if doubt.reason == "" {
+			doubt = v
+		}
 	}
 	return doubt
 }

@@ -27,6 +27,8 @@ type Change struct {
 	Selected map[string]cloud.Selection
 	// GroupZones has the zones that each InstanceGroup will list.
 	GroupZones map[string][]string
+	// Doubts has, by the name of a pool, why its nodes may be replaced through something that Objects does not show.
+	Doubts map[string]string
 }
 
 // Of says what a change does to the nodes and pods of a State.
@@ -40,13 +42,13 @@ func Of(s *state.State, change Change, now time.Time) *Report {
 	cluster := disruption.NewCluster(s, now)
 	pools := poolsOf(s, change, cluster)
 	for _, p := range pools {
-		p.judgeNodes(cluster, s.Instances)
+		p.judgeNodes(cluster, s.Instances, change.Doubts[p.name])
 		if r.Notes = append(r.Notes, p.leftoverZones(change.GroupZones, s.Commands)...); p.unreadable != nil {
 			r.PodsKnown = false
 			r.unknown("what NodePool %s does after the change: %v", p.name, p.unreadable)
 		}
 	}
-	if slices.ContainsFunc(pools, (*pool).affectsPods) {
+	if len(s.Claims.Value) > 0 && slices.ContainsFunc(pools, (*pool).affectsPods) {
 		if s.Pods.Err != nil {
 			r.PodsKnown = false
 			r.unknown("which pods are stranded, hold a node or are killed: %v", s.Pods.Err)

@@ -11,6 +11,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
@@ -26,6 +27,9 @@ func adviseNextSteps(p *Plan, held hold) (d Decision) {
 	d.add(adviseOthers(p.Situation))
 	if len(p.Leftovers) > 0 {
 		d.NextSteps = append(d.NextSteps, p.DeleteLeftovers())
+	}
+	if slices.ContainsFunc(p.Unclosed(), func(gap state.Gap) bool { return gap.Wanted != nil }) && !p.Next.External() {
+		d.advise("Restore what was changed in the cluster. Without --yes, this shows what that does to the nodes:", p.Commands.Ours("apply", "--yes"))
 	}
 	d.add(adviseFinishing(p.Situation, held, p.Step(RemovePatches)))
 	if !p.Changes() {
@@ -68,7 +72,7 @@ func adviseKops(s *Situation) (d Decision) {
 	if upgrades {
 		kops += " " + s.Next.KopsVersion
 	}
-	if upgrades || spec.WantsKopsKarpenter != spec.KopsRunsKarpenter || spec.ListsChannel() != spec.AppliedListsChannel() || len(unappliedEdits(s)) > 0 {
+	if upgrades || spec.WantsKopsKarpenter != spec.KopsRunsKarpenter || spec.ListsChannel() != spec.AppliedListsChannel() || len(s.PendingEdits()) > 0 {
 		reasons = append(reasons, "apply the spec")
 	}
 	switch text, commands := "Have "+kops+" "+strings.Join(reasons, " and "), s.kopsUpdate(); {
@@ -90,11 +94,10 @@ func adviseKops(s *Situation) (d Decision) {
 // leftovers names what has left the package, where nothing prunes it.
 func leftovers(s *Situation) []string {
 	var leftovers []string
-	candidates := slices.Concat(earlierObjects(s), s.Bootstrap.Value.Shipped)
-	if live, _ := s.LiveObjects(); s.Waits {
-		// By the end of a wait, the state store has forgotten them.
-		candidates = append(candidates, kube.Filter(live, kube.IsOurs)...)
+	if _, unseen := s.LiveObjects(); s.restores() && unseen == nil {
+		return nil
 	}
+	candidates := slices.Concat(earlierObjects(s), s.Bootstrap.Value.Shipped, leftOver(s))
 	for _, object := range slices.Concat(kube.OfKind(candidates, kube.NodePool), candidates) {
 		switch name, addon := kube.Name(object), kube.AddonOf(object); {
 		case slices.Contains(leftovers, name), kube.Find(s.Next.Objects, object) != nil, object.GetKind() == kube.CRD:

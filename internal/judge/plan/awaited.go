@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -50,7 +52,7 @@ func AddonsAwaited(s *state.State, p *contents.Package, delivery state.Delivery)
 		}
 	}
 	waiting := delivery.NotApplied(s.Applied.Value)
-	if hash := s.Bootstrap.Value.Hashes[store.KarpenterAddon]; hash != "" && s.Applied.Value[store.KarpenterAddon].Hash != hash {
+	if !s.KopsAddonApplied() {
 		waiting = append(waiting, store.KarpenterAddon)
 	}
 	if len(waiting) == 0 {
@@ -59,27 +61,56 @@ func AddonsAwaited(s *state.State, p *contents.Package, delivery state.Delivery)
 	return "the control plane to apply " + list(waiting), s.Applied.Err
 }
 
-// RolloutAwaited says what is still to happen once the addons are applied.
-func RolloutAwaited(s *state.State, p *contents.Package) (string, error) {
-	live, unseen := s.LiveObjects()
+// Differs is the code of the error for a cluster that is not as its package says, and that will not become so by itself.
+const Differs problem.Code = "cluster-differs"
+
+// Awaited says what is still to happen until a cluster has all of a package, or returns "". It fails with Differs if waiting would not help.
+func Awaited(s *state.State, p *contents.Package, delivery state.Delivery) (string, error) {
+	if waiting, unseen := AddonsAwaited(s, p, delivery); waiting != "" || unseen != nil {
+		return waiting, unseen
+	}
+	gaps, unseen := s.Gaps(p, s.Bootstrap.Value.KopsAddon)
 	if unseen != nil {
 		return "", unseen
 	}
-	if pending := p.PendingPatches(live); len(pending) > 0 {
-		return "the patcher to patch " + list(kube.Names(pending)), nil
+	var unpatched, going, lasting []string
+	for _, gap := range gaps {
+		switch {
+		case gap.AwaitsPatcher():
+			unpatched = append(unpatched, kube.Name(gap.Live))
+		case gap.Wanted == nil && gap.Deleting():
+			going = append(going, kube.Name(gap.Live))
+		default:
+			lasting = append(lasting, gap.String())
+		}
 	}
+	switch going = append(going, s.ClaimsOfRemovedPools(p)...); {
+	case len(lasting) > 0:
+		return "", problem.New(Differs, "the cluster is not as its package says: %s", display.List(lasting, 8))
+	case len(unpatched) > 0:
+		return "the patcher to patch " + list(unpatched), nil
+	case rolloutAwaited(s) != "":
+		return rolloutAwaited(s), nil
+	case len(going) > 0:
+		return list(going) + " to go", nil
+	}
+	return "", nil
+}
+
+// rolloutAwaited says what keeps Karpenter's Deployment from being rolled out, or returns "".
+func rolloutAwaited(s *state.State) string {
 	controller := s.Controller.Value
 	if controller == nil {
-		return "Karpenter's Deployment to be made", nil
+		return "Karpenter's Deployment to be made"
 	}
 	status, want := controller.Status, *cmp.Or(controller.Spec.Replicas, new(int32(1)))
 	if status.ObservedGeneration < controller.Generation {
-		return "Karpenter to start rolling out", nil // the counts are still those of the last rollout
+		return "Karpenter to start rolling out" // the counts are still those of the last rollout
 	}
 	if status.UpdatedReplicas < want || status.Replicas > status.UpdatedReplicas || status.AvailableReplicas < want {
-		return fmt.Sprintf("Karpenter to roll out (%d of %d pods are new, and %d available)", status.UpdatedReplicas, want, status.AvailableReplicas), nil
+		return fmt.Sprintf("Karpenter to roll out (%d of %d pods are new, and %d available)", status.UpdatedReplicas, want, status.AvailableReplicas)
 	}
-	return "", nil
+	return ""
 }
 
 // Awaited says what a step still waits for in a State, or returns "".

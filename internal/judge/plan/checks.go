@@ -122,7 +122,7 @@ func warnAboutUserData(s *Situation) (d Decision) {
 // unappliedEdits lists the edits that kops has yet to apply, if they can make our user data stale.
 func unappliedEdits(s *Situation) []string {
 	switch {
-	case len(kube.OfKind(s.Next.Objects, kube.NodeClass)) == 0:
+	case len(kube.OfKind(s.Next.Objects, kube.NodeClass)) == 0, s.kopsIsDue():
 		return nil
 	case s.Unapplied.Err != nil:
 		return []string{fmt.Sprintf("any group (%v)", s.Unapplied.Err)}

@@ -7,13 +7,18 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/impact"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 // A forecast says what the next package changes, and what may not go ahead because of that.
 type forecast struct {
 	Decision
 	report    *diff.Report
-	handEdits []diff.HandEdit
+	impact    *impact.Report
+	handEdits []string
 }
 
 // comparePackages says what the next package changes in the last.
@@ -30,25 +35,57 @@ func comparePackages(s *Situation) (f forecast) {
 	return f
 }
 
-// consequences corrects the comparison of the packages by what the cluster really has.
+// consequences corrects the comparison of the packages by what kops will write, and by what the cluster really has.
 func consequences(s *Situation) forecast {
-	f := comparePackages(s)
-	switch live, unseen := s.LiveObjects(); {
-	case unseen != nil:
-		f.NotSeen = append(f.NotSeen, fmt.Sprintf("The cluster: %v.\nSo hand edits, pools that others have made, and a second Karpenter would not show.", unseen))
-		f.doubtPools(s)
-	case len(s.Next.AssumedFacts) == 0: // or the user data is a stand-in
-		f.holdAgainst(s, live)
+	if s.Reviewed == s.NextRevision {
+		return forecast{}
 	}
-
-	if report := f.report; report != nil {
-		for _, consequence := range s.FailOn {
-			if report.Has(consequence) || len(report.Failures) > 0 {
-				f.refuse(FailedOn, "refused because of --fail-on %s: that applies, or may; nothing was changed", consequence.Flag())
-			}
-		}
+	f := comparePackages(s)
+	doubts := doubts(s, f.report)
+	if f.report == nil {
+		f.report = &diff.Report{Compared: []string{s.Next.Cluster}}
+	}
+	if s.Coming.Err == nil { // what kops will write takes the place of what its spec suggests
+		f.report.Effects = slices.DeleteFunc(f.report.Effects, func(e diff.Effect) bool { return slices.Contains(diff.UpToKops, e.Code) })
+	}
+	switch live, unseen := s.ObjectsWithKops(); {
+	case unseen != nil:
+		f.NotSeen = append(f.NotSeen, fmt.Sprintf("The cluster: %v.\nSo its nodes, hand edits, pools that others have made, and a second Karpenter would not show.", unseen))
+		f.doubtPools(s)
+		f.addEffects(effectsOfKops(s)...)
+	case len(s.Next.AssumedFacts) == 0: // or the user data is a stand-in
+		f.impact = impactOf(s, live, f.holdAgainst(s, live), doubts)
+	}
+	if f.impact != nil && f.impact.NodesKnown {
+		f.report.Effects = slices.DeleteFunc(f.report.Effects, func(e diff.Effect) bool {
+			return e.Consequence == diff.ReplacesNodes || e.Consequence == diff.DeletesNodes || e.Consequence == diff.InPlace && !f.impact.Empty()
+		})
+		return f
+	}
+	for _, pool := range kube.SortedKeys(doubts) {
+		f.addEffects(diff.Effect{Code: "up-to-kops", Consequence: diff.ReplacesNodes, May: true, Pool: pool, Reason: doubts[pool]})
+	}
+	for _, pool := range droppedPoolsOfKops(s) {
+		f.addEffects(diff.PoolRemoved(pool))
 	}
 	return f
+}
+
+// effectsOfKops compares kops's pools as it will make them with those that it has made, which stand in for a cluster that was not seen.
+func effectsOfKops(s *Situation) (effects []diff.Effect) {
+	var made []*kube.Object
+	for _, object := range kube.Filter(s.Bootstrap.Value.KopsAddon, kube.IsPoolOrClass) {
+		applied, err := kube.AsApplied(object)
+		if err != nil {
+			applied = object // the forecast then says that it cannot be read
+		}
+		made = append(made, applied)
+	}
+	rollout := diff.Rollout{Next: &contents.Package{Metadata: s.Next.Metadata}, Live: made, KopsNext: s.KopsAddonToCome(), KopsAnew: true}
+	for _, effect := range rollout.Forecast().Effects {
+		effects = append(effects, effect.Effect)
+	}
+	return effects
 }
 
 // doubtPools takes back the "in place" of each pool that may be in the cluster already, in a form that no package shows.
@@ -65,9 +102,16 @@ func (f *forecast) doubtPools(s *Situation) {
 }
 
 // holdAgainst adds what the package does to the live objects, which may have been edited or made by others.
-func (f *forecast) holdAgainst(s *Situation, live []*kube.Object) {
+// It returns the pools and classes as they will be.
+func (f *forecast) holdAgainst(s *Situation, live []*kube.Object) []*kube.Object {
 	changesWay := s.Last.External() != s.Next.External() || len(s.Delivery.NotStaged) > 0 && (s.Delivery.ByChannel || len(s.Bootstrap.Value.Staged) == 0)
-	rollout := diff.Rollout{Last: s.Last, Next: s.Next, Live: live, OneAddon: !s.Delivery.ByChannel, AllAnew: changesWay || s.Delivery.External && s.NeedsPublish || s.LastIsGuess}.Forecast()
+	onItsWay := !s.NeedsPublish && (len(s.Delivery.NotApplied(s.Applied.Value)) > 0 || s.AwaitsOthers() != "")
+	rollout := diff.Rollout{
+		Last: s.Last, Next: s.Next, Live: live, OneAddon: !s.Delivery.ByChannel, Restores: s.restores(),
+		AllAnew:  changesWay || onItsWay || s.Delivery.External && s.NeedsPublish || s.LastIsGuess,
+		KopsLast: s.Bootstrap.Value.KopsAddon, KopsNext: state.KopsObjects(s.Next, s.KopsAddonToCome()),
+		KopsAnew: !s.KopsAddonApplied() || s.Coming.Err == nil && s.Coming.Value.KopsAddonHash != s.Bootstrap.Value.Hashes[store.KarpenterAddon],
+	}.Forecast()
 	dropped := droppedPools(s)
 	// A pool that kops or an earlier run has handed to us was announced then.
 	announced := slices.Concat(kube.NamesOfKind(slices.Concat(s.Last.Objects, s.Bootstrap.Value.KopsAddon), kube.NodePool), s.Last.KopsPools)
@@ -77,8 +121,11 @@ func (f *forecast) holdAgainst(s *Situation, live []*kube.Object) {
 		switch {
 		case effect.Consequence == diff.DeletesNodes && !effect.Takeover && !slices.Contains(dropped, effect.Pool):
 			continue // nothing prunes it
-		case effect.Consequence == diff.Rejected && !s.delivers() && effect.Code != diff.PatchConflict:
-			f.warn("rejected", "%s", effect.Effect)
+		case effect.Consequence == diff.Rejected && !s.delivers() && !s.kopsHasChanges():
+			if effect.Code != diff.PatchConflict { // that has a warning of its own
+				f.warn("rejected", "%s", effect.Effect)
+			}
+			continue
 		case effect.Takeover && effect.Consequence != diff.InPlace && s.NeedsPublish && !s.Adopt && !slices.Contains(announced, effect.Pool):
 			costs = append(costs, effect.String())
 		}
@@ -89,18 +136,35 @@ func (f *forecast) holdAgainst(s *Situation, live []*kube.Object) {
 		f.refuse("takes-over-pool", "this takes over objects that someone else has made, at a cost:\n  %s\n"+
 			"Make the config match them, give our pool another name, or pass --adopt", strings.Join(costs, "\n  "))
 	}
-	if s.delivers() {
-		f.handEdits = rollout.HandEdits
+	f.handEdits = handEdits(s, rollout.HandEdits)
+	return rollout.After
+}
+
+// handEdits describes the edits that will be undone. An object that has yet to get what was last delivered differs for that reason, and is left out.
+func handEdits(s *Situation, edits []diff.HandEdit) (lines []string) {
+	last, err := s.DeliveryOf(s.Last)
+	earlier := state.WantedObjects(s.Last, s.Bootstrap.Value.KopsAddon)
+	arrived := func(id kube.ID) bool {
+		i := slices.IndexFunc(earlier, func(o *kube.Object) bool { return kube.IDOf(o) == id })
+		return i < 0 || err != nil || s.NeedsPublish && kube.IsOurs(earlier[i]) || s.HasArrived(s.Last, last, earlier[i])
 	}
+	for _, gap := range s.Gaps {
+		if s.restores() && gap.Wanted != nil && (gap.Live == nil || gap.Deleting()) && kube.Find(earlier, gap.Wanted) != nil && arrived(kube.IDOf(gap.Wanted)) {
+			lines = append(lines, kube.IDOf(gap.Wanted).String()+" was deleted, and will be made again")
+		}
+	}
+	for _, edit := range edits {
+		if arrived(edit.Object) {
+			lines = append(lines, edit.String())
+		}
+	}
+	return lines
 }
 
 // addEffects puts effects on pools in the report, in place of any that says a pool's nodes are not touched.
 // It leaves out one whose consequence the comparison of the packages has found already.
 func (f *forecast) addEffects(effects ...diff.Effect) {
 	report := f.report
-	if report == nil {
-		return
-	}
 	compared := slices.Clone(report.Effects)
 	for _, effect := range effects {
 		if slices.ContainsFunc(compared, func(e diff.Effect) bool {

@@ -230,6 +230,7 @@ func removePackage(s *Situation) (d Decision) {
 	if !s.Last.Empty() || folder.HasUnusedFiles || folder.HandoverPending || !folder.Retirement.Empty() || !slices.Equal(leftPools, folder.LeftPools) || needsChannel {
 		d.take(Step{Action: EndHandover})
 		d.take(Step{Action: EndRetirement})
+		d.take(Step{Action: RecordAppliedSpec})
 		d.take(Step{Action: Clear, Names: leftPools, Text: "Remove the published package with its config. The empty channel stays, for any control plane that lists it"})
 		d.take(Step{Action: Sweep})
 	}

@@ -51,6 +51,7 @@ func droppedPools(s *Situation) []string {
 		}
 		dropped = append(dropped, kube.NamesOfKind(kube.OfAddon(labelled, addon), kube.NodePool)...)
 	}
+	dropped = append(dropped, kube.NamesOfKind(s.Pruned(), kube.NodePool)...)
 	slices.Sort(dropped)
 	kept := kube.NamesOfKind(s.Next.Objects, kube.NodePool)
 	return slices.DeleteFunc(slices.Compact(dropped), func(name string) bool { return slices.Contains(kept, name) })
@@ -63,6 +64,10 @@ func guardPools(s *Situation) (d Decision) {
 	if dropped := droppedPools(s); len(dropped) > 0 {
 		d.refuse("deletes-pool", "this drops the NodePool %s, and Karpenter deletes every node of a pool that goes; "+
 			"keep the pool and its group in the input, or pass --allow-pool-deletion", list(dropped))
+	}
+	if dropped := droppedPoolsOfKops(s); len(dropped) > 0 && s.kopsIsDue() {
+		d.refuse("deletes-pool", "kops drops the NodePool %s, since no InstanceGroup asks for it any more, and Karpenter deletes every node of a pool that goes; "+
+			"create the group again, or pass --allow-pool-deletion", list(dropped))
 	}
 	if damage := s.Folder.Value.Damage; damage != nil && !damage.PoolsKnown && s.prunesPools() && s.Pools.Err != nil {
 		d.refuse("may-delete-pool", "the damaged files no longer say which pools are ours, and the cluster was not seen (%v); this deletes any pool of ours "+

@@ -109,7 +109,7 @@ func effectiveNeeds(s *Situation, objects []*kube.Object) []release.Need {
 
 // copyIsStale reports whether the cluster lists a copy of the channel that is not known to have the next package.
 func copyIsStale(s *Situation) bool {
-	return s.Spec.Value.ChannelCopy != "" && (s.CopyRevision.Err != nil || s.CopyRevision.Value != s.nextRevision)
+	return s.Spec.Value.ChannelCopy != "" && (s.CopyRevision.Err != nil || s.CopyRevision.Value != s.NextRevision)
 }
 
 // stillUsed says what the cluster uses, or may use, of the retirement. It returns "" if that is seen to be nothing.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kopscli"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
@@ -30,16 +31,24 @@ type Options struct {
 	SwitchTarget bool
 
 	AllowPoolDeletion bool
+	// AllowStrandedPods allows a change after which no pool could take some running pods.
+	AllowStrandedPods bool
 	// Adopt allows taking over someone else's pool or class, although that replaces nodes.
 	Adopt bool
 	// Repair allows publishing in a damaged folder.
 	Repair bool
 	// FailOn has the consequences that refuse the plan.
 	FailOn []diff.Consequence
-	// RunsKops says that the command itself runs kops, and Waits that it waits for the cluster. Neither is then left to the user.
+	// ID, if set, is that of the only plan that may be carried out.
+	ID string
+	// RunsKops says that the command itself runs kops. Waits says that it waits for the cluster, and makes that match the package.
 	RunsKops, Waits bool
-	// PatchNow applies the patches from here, once the patcher has them too.
-	PatchNow bool
+	// Kops is what kops says that it will change. It is set until the command has run kops.
+	Kops *kopscli.DryRun
+	// Reviewed is the revision of a package whose consequences an earlier round of the same command has judged.
+	Reviewed string
+	// Preview says that the plan will not be carried out.
+	Preview bool
 	// Details has the preview show each changed field, however many there are.
 	Details bool
 	// ConfigAssumed says that the package has an empty config, since none was given and none was found.

@@ -6,6 +6,7 @@ package plan
 
 import (
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/impact"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
@@ -17,8 +18,11 @@ type Plan struct {
 
 	// Consequences compares the packages, and the next one with the cluster. It is nil if nothing is published.
 	Consequences *diff.Report
-	// HandEdits are changes in the cluster that the package undoes.
-	HandEdits []diff.HandEdit
+	// Impact is what happens to the live nodes and pods. It is nil if the cluster was not seen.
+	// Where it knows the nodes, Consequences says nothing about them.
+	Impact *impact.Report
+	// HandEdits are the changes in the cluster that the plan undoes.
+	HandEdits []string
 	// Hold is the reason for which nothing may be revoked yet, if there is one.
 	Hold string
 	// Leftovers are the objects that have left the package, and that nothing prunes.
@@ -50,7 +54,9 @@ func (p *Plan) update(s *Situation) {
 	p.add(checkUsersRole(s))     // a role of the user's exists, and allows what the controller needs
 	p.add(guardLeftOut(s))       // a setting is not turned off by being left out of the config
 	p.add(checkPrerequisites(s)) // what a new or changed pool or ServiceMonitor needs exists
-	p.foresee(consequences(s))   // what happens to nodes; no takeover replaces any without --adopt
+	p.foresee(consequences(s))   // what happens to nodes and pods; no takeover replaces any without --adopt
+	p.add(guardConsequences(p))  // no pod is stranded without --allow-stranded-pods, and --fail-on
+	p.add(guardID(p))            // it is the plan that --plan names
 	p.add(warnAboutUserData(s))  // nodes that cannot boot now, or will not after the next run of kops
 	p.add(warnAboutConflicts(s)) // fields that another manager keeps from the patcher
 
@@ -61,6 +67,7 @@ func (p *Plan) update(s *Situation) {
 	held := findHold(s)       // what the old package needed, and whether the cluster may still use it
 	p.Hold = held.reason
 
+	p.add(restrain(p))     // tighter budgets and limits are live before any node drifts
 	p.add(recordTarget(s)) // for later runs
 	p.add(grant(s, held))  // create and widen in AWS
 	if s.AwaitsTerraform() {
@@ -72,7 +79,8 @@ func (p *Plan) update(s *Situation) {
 	p.add(forgetKopsDelivery(s))     // when kops takes over from others, so that it applies all of the package
 	p.add(publish(s))                // write a revision, and switch the channel to it
 	p.add(stage(s))                  // write the additional objects, unless the channel delivers
-	p.add(patchNow(s))               // for `apply`, which does not wait for the patcher
+	p.add(recordAppliedSpec(s))      // so that a later `update` sees the edits that kops has yet to apply
+	p.add(converge(s))               // restore and delete live objects, so that the cluster matches
 	p.add(revoke(s, held))           // narrow and delete in AWS, unless that is held back
 	p.add(finishHandover(s))         // after a move to standalone mode, remove the patcher and its patches
 	p.add(releaseFields(s))          // after a move between kops and others, have the earlier one let go of our objects
@@ -125,11 +133,14 @@ func MakeCleanup(found *state.State, o Options) *Plan {
 }
 
 func (p *Plan) foresee(f forecast) {
-	p.Consequences, p.HandEdits = f.report, f.handEdits
+	p.Consequences, p.Impact, p.HandEdits = f.report, f.impact, f.handEdits
 	p.add(f.Decision)
 }
 
 // Changes reports whether there is anything to change, now or in a later run. Bookkeeping does not count.
 func (p *Plan) Changes() bool {
-	return len(p.AWSChanges) > 0 && !p.Next.Empty() || len(p.ShownSteps()) > 0
+	return len(p.AWSChanges) > 0 && !p.Next.Empty() || len(p.ShownSteps()) > 0 || p.kopsHasChanges() || p.restores() && len(p.Gaps) > 0
 }
+
+// Settled reports whether the cluster, as far as it was seen, is as the spec and the config say, with nothing left for us or for kops to do.
+func (p *Plan) Settled() bool { return !p.Changes() && len(p.Gaps) == 0 && len(p.PendingEdits()) == 0 }

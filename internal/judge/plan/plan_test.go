@@ -49,7 +49,7 @@ func renderPackages(t *testing.T, extend bool) packages {
 	s.Extend = extend
 	s.UpdateCluster("1.35.2")
 	render := func(spec string) *contents.Package { return cloudtest.Must(contents.Parse(s.Render(spec))) }
-	p := packages{off: render("{nodePools: {workers: {}}}"), on: render(poolAndQueue)}
+	p := packages{off: render("{interruption: {enabled: false}, nodePools: {workers: {}}}"), on: render(poolAndQueue)}
 	delete(s.Groups, "workers")
 	s.UpdateCluster("1.35.2")
 	p.noPool = render(off)
@@ -67,6 +67,7 @@ func stateOf(last, next *contents.Package) *state.State {
 	}
 	s.Account.Value, s.Published.Value = cloudtest.Place, last
 	s.Folder.Value = state.Folder{ChannelURL: url, Exists: true, Serving: true, Revision: cloudtest.Must(store.RevisionOf(last.Public()))}
+	s.Folder.Value.Target.Target, s.Coming.Err = plan.Direct, errUnseen
 	runs(s, last)
 
 	has, wants := last.InterruptionQueue != "", next.InterruptionQueue != ""
@@ -78,6 +79,10 @@ func stateOf(last, next *contents.Package) *state.State {
 		resources.Revokes, resources.Changes = true, []cloud.Change{{Action: cloud.Delete, Kind: cloud.KindQueue, Name: cluster.Queue(), Deferred: true}}
 	}
 	return s
+}
+
+func recorded(target plan.Target) store.TargetRecord {
+	return store.TargetRecord{Target: target, Out: map[plan.Target]string{plan.Terraform: "out"}[target]}
 }
 
 // runs makes a package the one that is live.
@@ -138,7 +143,7 @@ func TestSteps(t *testing.T) {
 		waits     = "record the retirement, publish, [revoke], [end the retirement], sweep"
 		revokes   = "record the retirement, revoke, end the retirement"
 		stays     = "record the retirement, [revoke], [end the retirement]"
-		removal   = "end the handover, end the retirement, clear, sweep"
+		removal   = "end the handover, end the retirement, record the applied spec, clear, sweep, record the target"
 	)
 	// retiring is the State after the run that turned the queue off, at a time.
 	retiring := func(since time.Duration) func(*state.State, *plan.Options) {
@@ -151,7 +156,9 @@ func TestSteps(t *testing.T) {
 	unseen := func(reason error, parts ...string) edit {
 		return func(s *state.State, _ *plan.Options) { forget(s, reason, parts...) }
 	}
-	target := func(target plan.Target) edit { return func(_ *state.State, o *plan.Options) { o.Target = target } }
+	target := func(target plan.Target) edit {
+		return func(s *state.State, o *plan.Options) { o.Target, s.Folder.Value.Target = target, recorded(target) }
+	}
 	allow := func(_ *state.State, o *plan.Options) { o.AllowPoolDeletion = true }
 	additional := func(s *state.State, _ *plan.Options) { s.Spec.Value.Channels, s.Spec.Value.AppliedChannels = nil, nil }
 
@@ -213,6 +220,8 @@ func evidence(step plan.Step, next *contents.Package, s *state.State) []string {
 		return parts
 	case plan.DeletePools, plan.DeleteClasses:
 		return slices.Concat(storeParts, cluster, []string{"Claims"})
+	case plan.Prune, plan.Restore:
+		return slices.Concat(storeParts, cluster, []string{"Applied"})
 	case plan.DeleteObjects, plan.RemovePatches, plan.ForgetAddons:
 		return slices.Concat(storeParts, cluster)
 	case plan.Publish, plan.Withdraw, plan.Stage, plan.Clear, plan.Sweep, plan.EndHandover, plan.EndRetirement:
@@ -253,6 +262,7 @@ func TestNoDestroyingStepRestsOnAnUnknown(t *testing.T) {
 		}
 		s.Folder.Value.HandoverPending = chance(20)
 		o := plan.Options{Target: []plan.Target{plan.Direct, plan.Terraform}[random.IntN(2)], AllowPoolDeletion: chance(80), Adopt: chance(50), Repair: chance(50), Now: noon}
+		o.Waits, s.Folder.Value.Target = chance(50), recorded(o.Target)
 		known := *s
 
 		var unknown []string

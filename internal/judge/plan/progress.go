@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -47,7 +47,7 @@ func ProgressOf(found *state.State, now time.Time) Progress {
 		progress.HeldBack = append(progress.HeldBack, "removing the patches of extend mode: "+cmp.Or(step.HeldBy, "it waits only for the next update"))
 	}
 	_, unseen := s.LiveObjects()
-	unseen = cmp.Or(unseen, s.Applied.Err)
+	unseen = cmp.Or(unseen, s.Applied.Err, s.OfKopsAddon.Err)
 	progress.Pending = append(progress.Pending, pendingInCluster(s, unseen == nil)...)
 	progress.Unknown = slices.DeleteFunc(append(progress.Unknown, unseen), func(err error) bool { return err == nil })
 	return progress
@@ -64,20 +64,18 @@ func pendingInCluster(s *Situation, seen bool) []string {
 	if !seen {
 		return nil
 	}
-	if awaited, _ := AddonsAwaited(s.State, s.Next, s.Delivery); awaited != "" {
+	var pending []string
+	switch awaited, err := Awaited(s.State, s.Next, s.Delivery); {
+	case problem.Has(err, Differs):
+		pending = append(pending, fmt.Sprintf("%v; `%s` says more", err, s.Commands.Ours("doctor")))
+	case awaited != "":
 		return []string{"waiting for " + awaited}
 	}
-	var pending []string
-	if changed := append(s.Differing(s.Next), s.MissingPools()...); len(changed) > 0 {
-		pending = append(pending, fmt.Sprintf("the cluster lacks %s, or has it changed; `%s` says more", list(kube.Names(changed)), s.Commands.Ours("doctor")))
-	}
-	live, _ := s.LiveObjects()
-	conflicts := diff.PatchConflicts(s.Next, live)
-	for _, conflict := range conflicts {
-		pending = append(pending, fmt.Sprintf("the patch of %s is blocked, since %s", conflict.Object, conflict))
-	}
-	if awaited, _ := RolloutAwaited(s.State, s.Next); awaited != "" && len(conflicts) == 0 {
-		pending = append(pending, "waiting for "+awaited)
+	// kops 1.36 drops from its addon the pools that a partial update leaves out.
+	if unmade := kube.Filter(s.MissingPools(), func(pool *kube.Object) bool {
+		return kube.Find(s.Bootstrap.Value.KopsAddon, pool) == nil && !kube.IsOurs(pool)
+	}); len(unmade) > 0 {
+		pending = append(pending, fmt.Sprintf("the cluster lacks %s until you run %s", list(kube.Names(unmade)), s.kopsUpdate()))
 	}
 	return pending
 }

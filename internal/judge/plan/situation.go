@@ -24,8 +24,10 @@ type Situation struct {
 	IsFirst bool
 	// NeedsPublish is set if the folder does not serve the next package.
 	NeedsPublish bool
-	nextRevision string
+	NextRevision string
 	Delivery     state.Delivery
+	// Gaps say how the cluster differs from the next package and from kops's addon. They are empty if the cluster was not seen.
+	Gaps []state.Gap
 	// AWSChanges are those that count for this target.
 	AWSChanges []cloud.Change
 	// targetIsNamed is set if the user has named the Target, and targetIsGuess if nothing says which it is.
@@ -39,6 +41,9 @@ func situationOf(next *contents.Package, found *state.State, o Options) (s *Situ
 	var err error
 	if s.Delivery, err = found.DeliveryOf(next); d.require(err) {
 		d = s.readFolder()
+	}
+	if !next.Empty() {
+		s.Gaps, _ = found.Gaps(next, found.KopsAddonToCome()) // the stage of the consequences says what was not seen
 	}
 	return s, d
 }
@@ -61,8 +66,8 @@ func (s *Situation) readFolder() (d Decision) {
 		d.warn("damaged", "this repairs %s: %s", folder.ChannelURL, folder.Damage.Problem)
 	}
 	if err == nil && !s.Next.Empty() {
-		s.nextRevision, err = store.RevisionOf(s.Next.Public())
-		s.NeedsPublish = folder.Damage != nil || !folder.Serving || folder.Revision != s.nextRevision
+		s.NextRevision, err = store.RevisionOf(s.Next.Public())
+		s.NeedsPublish = folder.Damage != nil || !folder.Serving || folder.Revision != s.NextRevision
 		s.IsFirst = folder.Damage == nil && s.Last.Empty()
 	}
 	d.require(err)
@@ -71,6 +76,15 @@ func (s *Situation) readFolder() (d Decision) {
 
 // delivers reports whether the control plane will get something new: another package, or the same by the other way.
 func (s *Situation) delivers() bool { return s.NeedsPublish || len(s.Delivery.NotStaged) > 0 }
+
+// restores reports whether the command changes the live objects itself, to make them match.
+func (s *Situation) restores() bool { return s.Waits && !s.Next.External() && s.Target != Existing }
+
+// kopsIsDue reports whether the command has yet to run kops.
+func (s *Situation) kopsIsDue() bool { return s.Kops != nil }
+
+// kopsHasChanges reports whether that run changes anything.
+func (s *Situation) kopsHasChanges() bool { return s.kopsIsDue() && !s.Kops.NothingToDo }
 
 // prunesPools reports whether the package has an addon of pools, with which the channel deletes any other pool of that addon.
 func (s *Situation) prunesPools() bool { return s.Next.PoolAddon() != "" }

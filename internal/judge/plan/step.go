@@ -2,6 +2,7 @@ package plan
 
 import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
@@ -15,6 +16,10 @@ type Step struct {
 	// Objects and Names are what it acts on.
 	Objects []*kube.Object
 	Names   []string
+	// Gaps are what Restore closes.
+	Gaps []state.Gap
+	// AppliedSpec is what RecordAppliedSpec stores.
+	AppliedSpec store.AppliedSpec
 	// Retirement is what RecordRetirement stores.
 	Retirement store.Retirement
 	// Target is what RecordTarget stores.
@@ -34,12 +39,13 @@ const (
 
 // The actions in the state store.
 const (
-	RecordTarget     Action = "record the target"
-	RecordRetirement Action = "record the retirement"
-	EndRetirement    Action = "end the retirement"
-	BeginHandover    Action = "begin the handover"
-	EndHandover      Action = "end the handover"
-	Publish          Action = "publish"
+	RecordTarget      Action = "record the target"
+	RecordRetirement  Action = "record the retirement"
+	RecordAppliedSpec Action = "record the applied spec"
+	EndRetirement     Action = "end the retirement"
+	BeginHandover     Action = "begin the handover"
+	EndHandover       Action = "end the handover"
+	Publish           Action = "publish"
 	// CompleteHistory does the last write of a Publish that was stopped.
 	CompleteHistory Action = "complete the history"
 	// Withdraw empties the channel, and keeps the package.
@@ -58,8 +64,12 @@ const (
 	DeletePools Action = "delete pools"
 	// DeleteClasses deletes Objects, and waits until they are gone.
 	DeleteClasses Action = "delete classes"
-	// ApplyPatches applies Objects as the patcher would.
-	ApplyPatches Action = "apply patches"
+	// Prune deletes Objects, which have left the package.
+	Prune Action = "prune"
+	// Restrain gives live pools the budgets and limits in Objects.
+	Restrain Action = "restrain"
+	// Restore makes the live objects of Gaps as they are wanted.
+	Restore Action = "restore"
 	// RemovePatches takes our fields out of every object that has any.
 	RemovePatches Action = "remove patches"
 	// ReleaseFields has each of Objects let go by the field manager at the same place in Names.

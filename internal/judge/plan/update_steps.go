@@ -1,13 +1,14 @@
 package plan
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
@@ -98,6 +99,22 @@ func sweep(s *Situation) (d Decision) {
 	return d
 }
 
+// recordAppliedSpec keeps the earlier record of a group for as long as kops has an edit to apply to it.
+func recordAppliedSpec(s *Situation) (d Decision) {
+	edits := s.PoolEdits.Value
+	record := maps.Clone(edits.Present)
+	for _, group := range kube.SortedKeys(edits.Pending) {
+		if !s.RunsKops {
+			record[group] = edits.Recorded[group]
+		}
+	}
+	certain := !s.kopsIsDue() && (s.RunsKops || s.Unapplied.Err == nil && len(s.Unapplied.Value) == 0)
+	if s.PoolEdits.Err == nil && certain && !equality.Semantic.DeepEqual(record, edits.Recorded) {
+		d.take(Step{Action: RecordAppliedSpec, AppliedSpec: record})
+	}
+	return d
+}
+
 // finishHandover ends a move from extend to standalone mode. The patches are removed only once
 // our own objects hold the same fields, so that no setting is ever missing.
 func finishHandover(s *Situation) (d Decision) {
@@ -125,24 +142,4 @@ func finishHandover(s *Situation) (d Decision) {
 	d.take(Step{Action: ForgetAddons, HeldBy: hold, Names: []string{store.KarpenterAddon, names.PatcherAddon.Name()}})
 	d.take(Step{Action: EndHandover, HeldBy: hold})
 	return d
-}
-
-// patchNow does the patcher's work, so that nobody waits for its next run.
-// It needs the patcher to have the same patches, or that would undo them.
-func patchNow(s *Situation) (d Decision) {
-	live, unseen := s.LiveObjects()
-	if !s.PatchNow || cmp.Or(unseen, s.Applied.Err) != nil || s.NeedsPublish || len(s.Delivery.NotApplied(s.Applied.Value)) > 0 || s.AwaitsOthers() != "" {
-		return d
-	}
-	if pending := s.Next.PendingPatches(live); len(pending) > 0 {
-		d.take(Step{Action: ApplyPatches, Objects: pending, Text: "patch " + list(kube.Names(pending))})
-	}
-	return d
-}
-
-// GoesBeforeKops reports whether the package must be published before kops runs. There are three such cases: kops is about to delete
-// its controller's role, to take over pools whose settings our patches must then supply, or to attach a policy that we have yet to make.
-func (s *Situation) GoesBeforeKops() bool {
-	spec := s.Spec.Value
-	return spec.KopsRunsKarpenter && !spec.WantsKopsKarpenter || release.IsNewerMinor(s.Next.KopsVersion, spec.KopsVersion) || len(listedPolicies(s, cloud.Create)) > 0
 }

@@ -119,7 +119,7 @@ func TestAChangeAfterTheDeliveryCounts(t *testing.T) {
 	w.api.Deliver()
 	w.expect("yes", "the control plane reads our channel")
 	w.api.Remove(func(o *kube.Object) bool { return o.GetKind() == kube.NodePool })
-	w.expect("no", "Live none", "lacks nodepool/workers")
+	w.expect("no", "Live none", "nodepool/workers is missing")
 	w.api.Deliver()
 
 	queue := cloudtest.Must(w.AWS.SQS.GetQueueUrl(t.Context(), &sqs.GetQueueUrlInput{QueueName: new(names.Cluster(statetest.Name).Queue())}))
@@ -137,7 +137,7 @@ func TestAPatchIsPendingUntilItIsApplied(t *testing.T) {
 	pool.Object["spec"] = map[string]any{"weight": int64(7)}
 	pool.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "kubectl-patch", FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:weight":{}}}`)}})
 	w.api.Put(pool)
-	w.expect("no", "is blocked, since spec.weight is 7")
+	w.expect("no", "spec.weight (set by kubectl-patch)")
 }
 
 func TestASourceOutOfReach(t *testing.T) {

@@ -92,3 +92,12 @@ func VersionOfImage(image string) (Version, bool) {
 	version, err := Parse(match[1])
 	return version, err == nil
 }
+
+// KarpenterOfImage returns the release that an image's tag names, or else that of a version. One that is not known counts as the oldest.
+func KarpenterOfImage(image, otherwise string) Karpenter {
+	version, tagged := VersionOfImage(image)
+	if !tagged || version.Major != 1 {
+		version, _ = Parse(otherwise)
+	}
+	return KarpenterFor(version)
+}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/kops/pkg/kopscodecs"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
@@ -38,6 +39,15 @@ var v1alpha2Paths = map[string]string{
 
 // IsV1alpha2 reports whether the document has the older spellings.
 func (p KopsPlace) IsV1alpha2() bool { return p.version == v1alpha2.SchemeGroupVersion.Version }
+
+// Object returns the document as we have read it, for kops. It lacks what the loader has reported as wrong.
+func (p KopsPlace) Object() *kube.Object {
+	gvk, object := schema.GroupVersionKind{Group: kops.GroupName, Version: p.version, Kind: p.Key("kind").Text()}, &kube.Object{}
+	versioned := reflect.PointerTo(kopscodecs.Scheme.AllKnownTypes()[gvk])
+	_ = kjson.UnmarshalCaseSensitivePreserveInts(kopsDecoder.JSON(p.Place, versioned, &problem.Report{}), &object.Object) // the decoder writes valid JSON
+	object.SetGroupVersionKind(gvk)
+	return object
+}
 
 // Spec returns a field of spec, given by its path in v1alpha3, as this document spells it.
 func (p KopsPlace) Spec(path string) yamldoc.Place {

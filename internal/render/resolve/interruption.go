@@ -19,7 +19,8 @@ import (
 
 // Interruption is the decided interruption handling.
 type Interruption struct {
-	// Flag is --interruption, or else the config's field, or else the Cluster's. It is nil if none is set.
+	// Flag is --interruption, or else the config's field, or else the Cluster's. If none is set it is nil, or true where a pool of ours
+	// turns interruption handling on. It is stored with the config, so the handling stays on when that pool goes or passes to kops.
 	Flag *bool
 	// Queue is the queue that the controller reads, whoever makes it.
 	Queue, QueueARN string
@@ -47,6 +48,9 @@ func resolveInterruption(c *input.Cluster, flags Flags, kops release.Kops, accou
 	name, queue, at := names.Cluster(c.Name), c.Config.Interruption.Queue, c.ConfigAt.Path("interruption.queue")
 	in.Flag = interruptionFlag(c, flags)
 	on, hasOptions := ptr.Deref(in.Flag, shipsPool), queue != api.Queue{}
+	if on {
+		in.Flag = &on
+	}
 	if weakest := c.Interruption; weakest != nil && *weakest != on && flags.Interruption == nil {
 		report.Warn("interruption-overruled", c.At.Spec("karpenter.interruption"),
 			"the config, which may be the stored one, says %t and is stronger; change it there, or pass --interruption=%t", on, *weakest)

@@ -2,156 +2,196 @@ package change
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kopscli"
 )
 
-// maxKopsRuns is one run for the spec, one to ship what it changed in our package, and one to spare.
+// maxKopsRuns is one run for the spec, one to ship what it changed in our package if it could not be rehearsed, and one to spare.
 const maxKopsRuns = 3
 
-// Apply runs kops and Update in the order that the change needs, until neither has anything left to do.
-// It then waits until the cluster has the change, and revokes. It rolls nothing.
-func (r Run) Apply(ctx context.Context, c *state.Cluster, render Renderer, kops kopscli.Program) error {
+// Apply previews what kops and we would change and, with Yes, makes the cluster match. It rolls nothing.
+// Specs are the Cluster and the groups to store first, if the user has given any. It returns the plan that it has shown.
+func (r Run) Apply(ctx context.Context, c *state.Cluster, render Renderer, kops kopscli.Program, specs []*kube.Object) (*plan.Plan, error) {
 	r.Target, r.RunsKops, r.Waits, kops.Kubeconfig = plan.Direct, true, true, r.Kube.Kubeconfig
-	version, err := kops.Version(ctx)
-	if err != nil {
-		return err
-	}
-	var before, last *plan.Plan
-	err = r.locked(ctx, c.PublishDir(), "apply", func(ctx context.Context) error {
-		if before, err = r.planBeforeKops(ctx, c, render, version); err != nil {
+	a := &application{Run: r, render: render, kops: kops}
+	var last *plan.Plan
+	err := r.locked(ctx, c.PublishDir(), "apply", func(ctx context.Context) (err error) {
+		if err := a.preview(ctx, c, specs); err != nil || !r.Yes {
 			return err
 		}
-		if err := r.checkSkew(ctx, kops, c, before.State); err != nil {
-			return err
-		}
-		if next := version.Version.String(); c.KopsVersion != "" && next != c.KopsVersion {
-			fmt.Fprintf(r.Progress, "warning: kops %s last updated the cluster, and kops %s writes other user data, so Karpenter replaces the nodes of every pool\n", c.KopsVersion, next)
-		}
-		if !r.Yes {
-			return r.previewBoth(ctx, c, before, kops)
-		}
-		last, err = r.alternate(ctx, c, render, kops, before)
+		last, err = a.alternate(ctx)
 		return err
 	})
-	if err != nil || !r.Yes {
-		return err
-	}
-
-	if _, unseen := last.State.LiveObjects(); unseen != nil {
-		if len(before.Leftovers) > 0 && len(last.Leftovers) == 0 {
-			last.NextSteps = slices.Insert(last.NextSteps, 0, before.DeleteLeftovers())
-		}
-		return r.conclude(last, fmt.Sprintf("kops and the package are up to date. Whether the cluster has the change is not known: %v", unseen))
-	}
-	if waiting := last.AwaitsOthers(); waiting != "" { // They cannot start before the user has handed them the package.
-		return r.conclude(last, fmt.Sprintf("kops and the package are up to date. Others apply the manifests, and %s.", waiting))
-	}
-	if last.Delivery.ByChannel && !before.State.Spec.Value.AppliedListsChannel() {
-		return last.ErrNeedsRoll()
-	}
-	if last, err = r.waitAndFinish(ctx, c, true); err != nil {
-		return err
-	}
-	last.NextSteps = append(last.NextSteps, plan.Advice{Text: "Nothing was rolled. See whether the control plane or an autoscaling group needs it:", Command: last.Commands.Kops("rolling-update cluster")})
-	return r.conclude(last, outcome(last))
-}
-
-// planBeforeKops finds whatever would refuse the update, while kops has changed nothing yet.
-func (r Run) planBeforeKops(ctx context.Context, c *state.Cluster, render Renderer, version release.Kops) (*plan.Plan, error) {
-	c, err := c.Reopen(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if c.KopsVersion == "" { // kops has yet to make the cluster
-		c.NextKopsVersion = version.Version.String()
-	} else if release.IsNewerMinor(version.Version.String(), c.KopsVersion) {
-		// The config may set a field that the new kops sets itself.
-		c.Repair, c.NextKopsVersion = r.Repair, version.Version.String()
-		if _, err := render(ctx, c); err != nil {
-			return nil, err
-		}
-		if !poolsPassToKops(c, version) {
-			c.NextKopsVersion = ""
-		}
-	}
-	p, _, err := r.makePlan(ctx, c, render)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(c.Overridden) > 0:
-		return nil, fmt.Errorf("the files differ from the state store in %s, and kops applies what is stored; store them with `kops replace` first", strings.Join(c.Overridden, ", "))
+	case !r.Yes:
+		return a.first, a.concludePreview()
+	}
+	return a.first, a.await(ctx, last)
+}
+
+// An application is one run of `apply`.
+type application struct {
+	Run
+	render  Renderer
+	kops    kopscli.Program
+	cluster *state.Cluster
+	// first is the plan that is previewed, and systems are what its State was read from.
+	first   *plan.Plan
+	systems *state.Systems
+}
+
+// preview plans and shows the whole change. It finds whatever would refuse it, while kops has changed nothing yet.
+func (a *application) preview(ctx context.Context, c *state.Cluster, specs []*kube.Object) (err error) {
+	if a.Yes {
+		if c, err = c.Reopen(ctx); err != nil { // it was read before the wait for the lock
+			return err
+		}
+	}
+	if c.Cluster, err = c.WithSpecs(specs); err != nil {
+		return err
+	}
+	a.cluster, c.HasGivenSpecs, c.Repair = c, true, a.Repair
+	c.ReachThrough(a.Kube)
+	forecast, err := askKops(ctx, a.kops, c, a.render)
+	if err != nil {
+		return err
+	}
+	run := a.Run
+	run.Kops = forecast.DryRun
+	if a.first, a.systems, err = run.makePlan(ctx, c, a.render); err != nil {
+		return err
+	}
+	p := a.first
+	if forecast.unrehearsed != nil && c.Completed != nil {
+		p.NotSeen = append(p.NotSeen, fmt.Sprintf("The user data and the pools that kops will write: %v", forecast.unrehearsed))
+	}
+	if err := a.checkSkew(ctx, a.kops, c, p.State); err != nil {
+		return err
+	}
+	if err := a.show(p); err != nil {
+		return err
 	}
 	refusals := p.RefusalsAfterKops()
-	if p.Refused() && p.GoesBeforeKops() {
+	if p.Refused() && p.MustPrecedeKops() {
 		refusals = p.Refusals
 	}
 	if len(refusals) > 0 {
-		return nil, errors.Join(r.show(p), refusals)
+		return refusals
 	}
-	return p, nil
+	return nil
 }
 
-// poolsPassToKops reports whether a new kops makes the pools that we ship now.
-func poolsPassToKops(c *state.Cluster, next release.Kops) bool {
-	last, err := release.KopsFor(c.KopsVersion)
-	return err == nil && !last.MakesPools && next.MakesPools && c.RunsKopsKarpenter()
-}
-
-func (r Run) previewBoth(ctx context.Context, c *state.Cluster, p *plan.Plan, kops kopscli.Program) error {
-	out := &printer{w: r.Results}
-	out.line("==> kops update cluster")
-	if err := kops.UpdateCluster(ctx, c.Cluster, false, r.Results, r.Progress); err != nil {
-		return err
-	}
-	out.line("\n==> kops-karpenter update")
-	p.NotSeen = append(p.NotSeen, "The user data that kops will write when it runs. If kops changes a group's user data, Karpenter replaces the nodes of that group's pools.")
-	if err := r.show(p); err != nil {
-		return err
-	}
-	for _, refusal := range p.Refusals {
+func (a *application) concludePreview() error {
+	out := &printer{w: a.text()}
+	for _, refusal := range a.first.Refusals {
 		out.line("Until kops has run, %v.", refusal)
 	}
-	out.line(previewOnly)
+	if a.first.Changes() {
+		out.line("%s\nTo make them only if they are still the same, add --plan %s.", previewOnly, a.first.Digest())
+	}
 	return out.err
 }
 
-// alternate takes turns with kops until it has shipped all that we have staged.
-func (r Run) alternate(ctx context.Context, c *state.Cluster, render Renderer, kops kopscli.Program, before *plan.Plan) (*plan.Plan, error) {
-	if before.GoesBeforeKops() {
-		fmt.Fprintln(r.Progress, "==> kops-karpenter update")
-		p, err := r.updateIfNeeded(ctx, c, Rendered(before.Next.Public()))
-		if err != nil {
+// alternate stores the specs, and takes turns with kops until that has shipped all that we have staged. It returns the last plan.
+func (a *application) alternate(ctx context.Context) (*plan.Plan, error) {
+	c := a.cluster
+	if len(c.Unstored) > 0 {
+		if err := a.kops.Replace(ctx, c.Cluster); err != nil {
 			return nil, err
 		}
-		if waiting := p.AwaitsOthers(); waiting != "" {
-			return nil, fmt.Errorf("the package is published, and must be in the cluster before kops runs, but %s; "+
-				"write it with `%s`, have your delivery tool apply it, and run this command again", waiting, p.RenderCommand())
-		}
+		fmt.Fprintf(a.Progress, "Stored %s\n", display.Series(c.UnstoredNames()))
+	}
+	if err := a.precedeKops(ctx); err != nil {
+		return nil, err
+	}
+	if a.Reviewed = a.first.NextRevision; c.After == nil {
+		a.ID = "" // without a rehearsal, what kops writes is no part of the plan that was reviewed
 	}
 	for range maxKopsRuns {
-		fmt.Fprintln(r.Progress, "==> kops update cluster --yes")
-		if err := kops.UpdateCluster(ctx, c.Cluster, true, r.Results, r.Progress); err != nil {
+		fmt.Fprintln(a.Progress, "==> kops update cluster --yes")
+		if err := a.kops.UpdateCluster(ctx, c.Cluster, a.text(), a.Progress); err != nil {
 			return nil, err
 		}
-		fmt.Fprintln(r.Progress, "==> kops-karpenter update")
-		p, err := r.updateIfNeeded(ctx, c, render)
-		if err != nil {
-			return nil, err
+		fmt.Fprintln(a.Progress, "==> kops-karpenter update")
+		p, err := a.updateAgain(ctx, c, a.render)
+		if err != nil || len(p.Delivery.NotShipped) == 0 {
+			return p, err
 		}
-		if p.Step(plan.Publish) == nil && p.Step(plan.Stage) == nil {
-			fmt.Fprintln(r.Progress, "The package is up to date.")
-		}
-		if len(p.Delivery.NotShipped) == 0 {
-			return p, nil
-		}
+		a.Reviewed = p.NextRevision
 	}
 	return nil, fmt.Errorf("after %d runs of kops, our package still changes with each; `%s` shows in what", maxKopsRuns, c.Commands.Ours("update"))
+}
+
+// precedeKops takes the steps that come before kops runs: the restraints, and where it may or must, the whole update.
+func (a *application) precedeKops(ctx context.Context) (err error) {
+	p, systems := a.first, a.systems
+	if err := a.executor(p, systems).execute(ctx, plan.Restrain); err != nil || !p.PrecedesKops() {
+		return err
+	}
+	if p.ClassesWouldLead() {
+		// The package must go first all the same, so it goes with the user data that kops has now.
+		now, run := *a.cluster, a.Run
+		now.After, run.Kops, run.ID = nil, &kopscli.DryRun{NothingToDo: true}, ""
+		if p, systems, err = run.makePlan(ctx, &now, a.render); err != nil {
+			return err
+		} else if p.Refused() {
+			return p.Err()
+		}
+	}
+	fmt.Fprintln(a.Progress, "==> kops-karpenter update")
+	p.Steps = slices.DeleteFunc(slices.Clone(p.Steps), func(step plan.Step) bool { return step.Action == plan.Restrain })
+	if err := a.executor(p, systems).execute(ctx); err != nil {
+		return err
+	}
+	if waiting := p.AwaitsOthers(); waiting != "" && p.MustPrecedeKops() {
+		return fmt.Errorf("the package is published, and must be in the cluster before kops runs, but %s; "+
+			"write it with `%s`, have your delivery tool apply it, and run this command again", waiting, p.RenderCommand())
+	}
+	return nil
+}
+
+// await waits until the cluster matches, if it can be seen and the user has nothing to do first.
+func (a *application) await(ctx context.Context, last *plan.Plan) (err error) {
+	first, c := a.first, a.cluster
+	if _, unseen := last.LiveObjects(); unseen != nil {
+		if len(first.Leftovers) > 0 && len(last.Leftovers) == 0 {
+			last.NextSteps = slices.Insert(last.NextSteps, 0, first.DeleteLeftovers())
+		}
+		a.adviseRollingUpdate(ctx, last)
+		return a.conclude(last, fmt.Sprintf("kops and the package are up to date. Whether the cluster has the change is not known: %v", unseen))
+	}
+	if waiting := last.AwaitsOthers(); waiting != "" && last.NextRevision == first.Folder.Value.Revision {
+		return problem.New(plan.Differs, "others apply the manifests, and %s; write the package with `%s`, and have your delivery tool apply it", waiting, last.RenderCommand())
+	} else if waiting != "" { // They cannot start before the user has handed them the new package.
+		return a.conclude(last, fmt.Sprintf("kops and the package are up to date. Others apply the manifests, and %s.", waiting))
+	}
+	if last.Delivery.ByChannel && !first.Spec.Value.AppliedListsChannel() {
+		return last.ErrNeedsRoll()
+	}
+	if last, err = a.waitAndFinish(ctx, c); err != nil {
+		return err
+	}
+	a.adviseRollingUpdate(ctx, last)
+	return a.conclude(last, outcome(last))
+}
+
+// adviseRollingUpdate asks kops, which reads the cluster only through the context that has its name.
+func (a *application) adviseRollingUpdate(ctx context.Context, p *plan.Plan) {
+	needed, err := a.kops.NeedsRollingUpdate(ctx, a.cluster.Cluster, p.Controller.Err != nil || p.Commands.Context != string(p.Cluster))
+	advice := plan.Advice{Text: "Some autoscaling groups need a rolling update:", Command: p.Commands.Kops("rolling-update cluster", "--yes")}
+	if err != nil {
+		advice = plan.Advice{Text: "kops could not say whether the autoscaling groups need a rolling update. Ask it again:", Command: p.Commands.Kops("rolling-update cluster")}
+	}
+	if needed {
+		p.NextSteps = append(p.NextSteps, advice)
+	}
 }

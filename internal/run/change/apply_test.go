@@ -2,10 +2,8 @@ package change_test
 
 import (
 	"bufio"
-	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,34 +11,29 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kopscli"
 )
 
-// fakeKops is a program that reports each `kops update cluster` on its output. The world acts on that as kops would.
-const fakeKops = `#!/bin/sh
-if [ "$1" = version ]; then echo %s; else echo "kops: $*"; fi
-`
-
 // apply runs Apply with a version of kops, and returns the order of what happened.
 func (w *world) apply(version, spec string, flags ...string) (events string, err error) {
-	program := filepath.Join(w.t.TempDir(), "kops")
-	cloudtest.Must(0, os.WriteFile(program, fmt.Appendf(nil, fakeKops, version), 0o700))
+	program := kopscli.Program{Path: w.Kops(version, !w.unrehearsed), Flags: flags}
 	var order []string
 	run := w.options
 	run.Timeout = time.Minute
 	run.Results = writerFunc(func(data []byte) {
 		if line := string(data); strings.HasPrefix(line, "kops: ") && strings.Contains(line, "--yes") {
 			order = append(order, "kops")
-			w.UpdateCluster(version)
+			w.Apply(version)
 		}
 		_, _ = w.output.Write(data)
 	})
 	run.Progress = writerFunc(func(data []byte) {
 		for lines := bufio.NewScanner(strings.NewReader(string(data))); lines.Scan(); {
 			switch word, _, _ := strings.Cut(lines.Text(), " "); word {
-			case "Published", "Patched":
+			case "Published", "Restrained", "Restored", "Deleted", "Stored":
 				order = append(order, strings.ToLower(word))
+			case "Patched":
+				order = slices.Compact(append(order, "patched"))
 			case "Waiting":
 				w.api.Deliver()
 			}
@@ -48,7 +41,7 @@ func (w *world) apply(version, spec string, flags ...string) (events string, err
 		_, _ = w.output.Write(data)
 	})
 	w.output.Reset()
-	err = run.Apply(w.t.Context(), w.Open(), w.Renderer(statetest.Files(spec)), kopscli.Program{Path: program, Flags: flags})
+	w.shown, err = run.Apply(w.t.Context(), w.Open(), w.Renderer(statetest.Files(spec)), program, nil)
 	return strings.Join(order, " "), err
 }
 
@@ -68,13 +61,15 @@ func (w *world) expectApply(version, spec, want string) {
 
 // These tests are not parallel: a program that one has just written can be "busy" in a process that another forks.
 
-func TestApplyTakesTurnsWithKops(t *testing.T) {
+func TestApplyRunsKopsOnceIfItCanBeRehearsed(t *testing.T) {
 	w := newSerialWorld(t, "1.36.2", false, true)
 	w.runs()
-	w.expectApply("1.36.2", on, "kops published kops patched")
+	w.expectApply("1.36.2", on, "published kops patched")
 	w.expectQueue(true)
 	w.expectApply("1.36.2", stored, "kops")
 
+	w.Groups["workers"], w.unrehearsed = 50, true
+	w.Save()
 	w.expectApply("1.36.2", off, "kops published kops patched")
 	if kube.IsPatched(w.api.Get(kube.Deployment, "karpenter")) {
 		t.Error("the setting is still there")
@@ -177,19 +172,28 @@ func TestApplyKeepsNodesBehindAControlPlaneThatKopsCannotSee(t *testing.T) {
 	}
 }
 
-func TestApplyNamesThePoolThatNothingPrunes(t *testing.T) {
+func TestApplyDeletesThePoolThatNothingPrunesOrNamesIt(t *testing.T) {
 	for _, connected := range []bool{false, true} {
 		w := newSerialWorld(t, "1.36.2", false, false)
 		w.Groups["old"] = 110
-		w.expectApply("1.36.2", off, "kops published kops")
+		w.Save()
+		w.expectApply("1.36.2", off, "published kops")
 		if connected {
 			w.runs()
 		}
 		delete(w.Groups, "old")
 		w.Save()
 		w.options.AllowPoolDeletion = true
-		w.expectApply("1.36.2", stored, "kops published kops")
-		w.expect("delete --ignore-not-found nodepool/old ec2nodeclass/old")
+		if connected {
+			w.expectApply("1.36.2", stored, "published kops deleted")
+			w.expect("!delete --ignore-not-found")
+		} else {
+			w.expectApply("1.36.2", stored, "published kops")
+			w.expect("delete --ignore-not-found nodepool/old ec2nodeclass/old")
+		}
+		if w.api.Get(kube.NodePool, "old") != nil || w.api.Get(kube.NodeClass, "old") != nil {
+			t.Error("the pool or its class is still there")
+		}
 	}
 }
 
@@ -219,7 +223,10 @@ func TestApplyWithoutYesShowsBothPreviews(t *testing.T) {
 	if writes := w.countWrites(func() { w.expectApply("1.36.2", on, "") }); writes > 0 {
 		t.Errorf("%d writes", writes)
 	}
-	w.expect("kops: update cluster --name "+statetest.Name, "create queue")
+	w.expect("~ ManagedFile/igconfig/node/new/nodeupconfig.yaml", "create queue", "!a secret")
+	w.options.Details = true
+	w.expectApply("1.36.2", on, "")
+	w.expect("a secret")
 }
 
 func TestWaitingNeedsEvidenceAndAnEnd(t *testing.T) {

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -26,14 +28,14 @@ type executor struct {
 
 func (e *executor) log(format string, args ...any) { fmt.Fprintf(e.progress, format+"\n", args...) }
 
-// execute takes the steps that are not held back, in order.
-func (e *executor) execute(ctx context.Context) error {
+// execute takes the steps that are not held back, in order. If any actions are given, it takes only those.
+func (e *executor) execute(ctx context.Context, only ...plan.Action) error {
 	if e.AWS != nil {
 		e.AWS.BeforeWrite = store.CheckLock
 	}
 	shown, total := 0, len(e.ShownSteps())
 	for _, step := range e.Steps {
-		if step.HeldBy != "" {
+		if step.HeldBy != "" || len(only) > 0 && !slices.Contains(only, step.Action) {
 			continue
 		}
 		if summary, _, _ := strings.Cut(step.Text, "\n"); summary != "" && e.Next.Empty() {
@@ -64,6 +66,8 @@ func (e *executor) take(ctx context.Context, step plan.Step) error {
 		return e.Folder.SetTarget(ctx, step.Target)
 	case plan.RecordRetirement, plan.EndRetirement:
 		return e.Folder.SetRetirement(ctx, step.Retirement)
+	case plan.RecordAppliedSpec:
+		return e.Folder.SetAppliedSpec(ctx, step.AppliedSpec)
 	case plan.BeginHandover:
 		return e.Folder.BeginHandover(ctx)
 	case plan.EndHandover:
@@ -89,8 +93,12 @@ func (e *executor) take(ctx context.Context, step plan.Step) error {
 			return err
 		}
 		return e.await(ctx, step.Awaited)
-	case plan.ApplyPatches:
-		return e.applyPatches(ctx, step.Objects)
+	case plan.Prune:
+		return e.logged(e.Cluster.Delete(ctx, step.Objects), "Deleted %s", display.Series(kube.Names(step.Objects)))
+	case plan.Restrain:
+		return e.restrain(ctx, step.Objects)
+	case plan.Restore:
+		return e.restore(ctx, step.Gaps)
 	case plan.RemovePatches:
 		return e.logged(e.removePatches(ctx), "Removed our patches")
 	case plan.ReleaseFields:
@@ -113,15 +121,6 @@ func (e *executor) take(ctx context.Context, step plan.Step) error {
 func (e *executor) logged(err error, format string, args ...any) error {
 	if err == nil {
 		e.log(format, args...)
-	}
-	return err
-}
-
-func (e *executor) applyPatches(ctx context.Context, patches []*kube.Object) error {
-	live, err := e.State.LiveObjects()
-	for _, patch := range patches {
-		// As with the patcher, one that fails does not keep the others back.
-		err = errors.Join(err, e.logged(e.Cluster.Patch(ctx, kube.Find(live, patch), patch), "Patched %s", kube.Name(patch)))
 	}
 	return err
 }

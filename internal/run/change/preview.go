@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 )
 
@@ -21,19 +23,25 @@ func preview(out *printer, p *plan.Plan) {
 		out.section("To remove kops-karpenter from "+string(p.State.Cluster), lines...)
 		return
 	}
+	verdict(out, p)
+	if p.Kops != nil {
+		out.section("kops", describeKops(p)...)
+	}
 	if p.IsFirst && len(p.Refusals) == 0 && !isCopy(p) {
 		out.line("%s\n", describeFirstPackage(p))
 	}
 	if p.Consequences != nil && p.NeedsPublish {
 		out.section("Publish at "+p.State.Folder.Value.ChannelURL, describeConsequences(p))
 	} else if p.Consequences != nil && len(p.Consequences.Effects) > 0 {
-		out.section("When kops applies the package by its new way", describeConsequences(p))
+		out.section("Consequences", describeConsequences(p))
 	}
-	var edits []string
-	for _, edit := range p.HandEdits {
-		edits = append(edits, edit.String())
+	out.section("Hand edits that this undoes", p.HandEdits...)
+	out.section("Delete from the cluster", kube.Names(p.Pruned())...)
+	var unclosed []string
+	for _, gap := range p.Unclosed() {
+		unclosed = append(unclosed, gap.String())
 	}
-	out.section("Hand edits that this undoes", edits...)
+	out.section("The cluster is not as its package says", unclosed...)
 	if step := p.Step(plan.RecordTarget); step != nil && step.Text != "" {
 		out.section("Switch the target", step.Text)
 	}
@@ -52,18 +60,57 @@ func preview(out *printer, p *plan.Plan) {
 		changes = append(changes, fmt.Sprintf("Nothing is deleted or narrowed until %s: %s.", later, p.Hold))
 	}
 	out.section(fmt.Sprintf("AWS (account %s, %s)", p.Next.AccountID, p.Next.Region), changes...)
-	if step := cmp.Or(p.Step(plan.RemovePatches), p.Step(plan.ApplyPatches)); step != nil && step.HeldBy != "" {
+	if step := cmp.Or(p.Step(plan.RemovePatches), p.Step(plan.Restrain)); step != nil && step.HeldBy != "" {
 		out.section("In the cluster", step.Text+" (in "+later+": "+step.HeldBy+")")
 	} else if step != nil {
 		out.section("In the cluster", step.Text)
 	}
-	if step := p.Step(plan.ReleaseFields); step != nil {
+	if step := p.Step(plan.ReleaseFields); step != nil && step.Text != "" {
 		out.section("To end the move between kops and external delivery", step.Text)
 	}
-	if !p.Changes() && len(p.Refusals) == 0 && !isCopy(p) {
+	switch pending := p.PendingEdits(); {
+	case p.Refused() || isCopy(p):
+	case len(pending) > 0:
+		out.line("kops has yet to apply the edits to %s. `%s` shows what they do.\n", display.Series(pending), p.Commands.Ours("apply"))
+	case p.Settled() && p.RunsKops:
+		out.line("No changes: kops, AWS and the published package of %s are up to date.", p.State.Cluster)
+	case p.Settled():
 		out.line("No changes: AWS and the published package of %s are up to date.", p.State.Cluster)
+	case len(unclosed) == 0 && len(p.ShownSteps())+len(p.AWSChanges)+len(p.HandEdits)+len(p.Pruned()) == 0 && len(p.Gaps) > 0 && (p.Kops == nil || p.Kops.NothingToDo):
+		out.line("Nothing to publish, but the cluster has yet to get all of the package.\n")
 	}
 	out.section("Not seen", p.NotSeen...)
+}
+
+// verdict says what happens to the nodes and pods, unless nothing at all changes.
+func verdict(out *printer, p *plan.Plan) {
+	if p.Impact == nil || p.Impact.Empty() && !p.Changes() {
+		return
+	}
+	var text strings.Builder
+	write := p.Impact.WriteText
+	if p.Details {
+		write = p.Impact.WriteDetails
+	}
+	out.err = cmp.Or(out.err, write(&text))
+	out.line("%s", text.String())
+}
+
+// describeKops lists the first few resources that kops changes. Its own text can run to thousands of lines, and holds secrets.
+func describeKops(p *plan.Plan) []string {
+	const most = 10
+	switch changes := p.Kops.Changes; {
+	case p.Kops.NothingToDo:
+		return nil
+	case p.Details && p.Kops.Text != "":
+		return []string{strings.TrimSpace(p.Kops.Text)}
+	case len(changes) == 0:
+		return []string{"It has changes to make. Pass --details to see them."}
+	case len(changes) > most:
+		return append(changes[:most:most], fmt.Sprintf("and %d more. Pass --details to see kops's own text.", len(changes)-most))
+	default:
+		return changes
+	}
 }
 
 // isCopy reports whether the plan comes from MakeCopy, which knows no cluster.

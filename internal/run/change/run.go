@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -32,6 +31,8 @@ type Run struct {
 	// Timeout bounds each wait for the cluster.
 	Timeout time.Duration
 
+	// Format is that of the preview. Only in the text format do Results get anything besides it.
+	Format            Format
 	Results, Progress io.Writer
 }
 
@@ -72,10 +73,12 @@ func (r Run) update(ctx context.Context, c *state.Cluster, render Renderer) (*pl
 	return p, r.carryOut(ctx, p, systems)
 }
 
+// makePlan renders for the cluster as kops will leave it, if that is known, and plans from the cluster as it is.
 func (r Run) makePlan(ctx context.Context, c *state.Cluster, render Renderer) (*plan.Plan, *state.Systems, error) {
 	c.Repair, c.Progress = r.Repair, r.Progress
 	c.ReachThrough(r.Kube)
-	public, err := render(ctx, c)
+	rendered := c.Next()
+	public, err := render(ctx, rendered)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -83,11 +86,18 @@ func (r Run) makePlan(ctx context.Context, c *state.Cluster, render Renderer) (*
 	if err != nil {
 		return nil, nil, err
 	}
-	s, systems, err := state.Read(ctx, c.Sources(), state.ForPlan(next))
+	wanted := state.ForPlan(next)
+	if !next.Empty() {
+		if revision, _ := store.RevisionOf(public); revision != r.Reviewed { // the Plan reports a package that has none
+			wanted = state.ForPreview(next)
+		}
+	}
+	c.AWS = rendered.AWS
+	s, systems, err := state.Read(ctx, c.Sources(), wanted)
 	if err != nil {
 		return nil, nil, err
 	}
-	r.Now, r.ConfigAssumed, r.Config = cmp.Or(r.Now, time.Now()), c.ConfigAssumed, c.Config
+	r.Now, r.Preview, r.ConfigAssumed, r.Config = cmp.Or(r.Now, time.Now()), !r.Yes, rendered.ConfigAssumed, rendered.Config
 	p := plan.Make(next, s, r.Options)
 	if len(c.Overridden) > 0 {
 		p.Warnings = append(p.Warnings, problem.New("files-not-stored",
@@ -174,9 +184,18 @@ func (r Run) show(p *plan.Plan) error {
 	for _, warning := range p.Warnings {
 		fmt.Fprintf(r.Progress, "warning: %s\n", warning)
 	}
-	out := &printer{w: r.Results}
-	preview(out, p)
-	return out.err
+	if r.Reviewed != "" && r.Format != Text { // a program expects one document, and has had it
+		return Text.write(r.Progress, p)
+	}
+	return r.Format.write(r.Results, p)
+}
+
+// text returns where what is written for people goes.
+func (r Run) text() io.Writer {
+	if r.Format != Text {
+		return r.Progress
+	}
+	return r.Results
 }
 
 func (r Run) executor(p *plan.Plan, systems *state.Systems) *executor {
@@ -185,7 +204,7 @@ func (r Run) executor(p *plan.Plan, systems *state.Systems) *executor {
 
 // conclude says that this was a preview, or else what was done and what is left to do.
 func (r Run) conclude(p *plan.Plan, done string) error {
-	out := &printer{w: r.Results}
+	out := &printer{w: r.text()}
 	if !r.Yes && p.Changes() {
 		out.line(previewOnly)
 		return out.err
@@ -204,7 +223,7 @@ func (r Run) concludeDeletion(p *plan.Plan) error {
 	return r.conclude(p, fmt.Sprintf("Removed kops-karpenter from %s.", p.State.Cluster))
 }
 
-// replan is p, with the state store read again.
+// replan is makePlan, with the state store read again.
 func (r Run) replan(ctx context.Context, c *state.Cluster, render Renderer) (*plan.Plan, *state.Systems, error) {
 	c, err := c.Reopen(ctx)
 	if err != nil {
@@ -213,16 +232,13 @@ func (r Run) replan(ctx context.Context, c *state.Cluster, render Renderer) (*pl
 	return r.makePlan(ctx, c, render)
 }
 
-// updateIfNeeded is a further round of an update. It shows its plan only if that has more to do now than to revoke,
-// which an earlier round has announced.
-func (r Run) updateIfNeeded(ctx context.Context, c *state.Cluster, render Renderer) (*plan.Plan, error) {
+// updateAgain is a further round of an update. It shows its plan only if the package is not the one that was previewed.
+func (r Run) updateAgain(ctx context.Context, c *state.Cluster, render Renderer) (*plan.Plan, error) {
 	p, systems, err := r.replan(ctx, c, render)
 	if err != nil {
 		return nil, err
 	}
-	if len(p.Refusals) == 0 && !slices.ContainsFunc(p.Steps, func(step plan.Step) bool {
-		return step.HeldBy == "" && (step.Text != "" || step.Action == plan.Grant)
-	}) {
+	if p.NextRevision == r.Reviewed && !p.Refused() {
 		return p, r.executor(p, systems).execute(ctx)
 	}
 	return p, r.carryOut(ctx, p, systems)

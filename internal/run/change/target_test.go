@@ -71,7 +71,7 @@ func TestApplyLeavesAClusterThatTerraformManagesAlone(t *testing.T) {
 	w.refusesApply("managed-by-terraform", on)
 
 	w.SetKopsTarget(plan.Direct)
-	w.expectApply("1.36.2", on, "kops published kops")
+	w.expectApply("1.36.2", on, "published kops")
 	w.deny("DescribeAutoScalingGroups")
 	w.refusesApply("not-known", on)
 }

@@ -3,13 +3,13 @@ package change
 import (
 	"context"
 	"fmt"
-	"slices"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
-// UpdateAndWait is Update, followed by a wait until the cluster has what is published. With Yes, it then revokes.
+// UpdateAndWait is Update, followed by a wait until the cluster has what is published. With Yes, it makes the live objects match, and revokes.
 func (r Run) UpdateAndWait(ctx context.Context, c *state.Cluster, render Renderer) (*plan.Plan, error) {
 	r.Waits = true
 	p, err := r.updateLocked(ctx, c, render)
@@ -19,7 +19,7 @@ func (r Run) UpdateAndWait(ctx context.Context, c *state.Cluster, render Rendere
 	if r.Yes && p.AwaitsTerraform() {
 		return p, r.conclude(p, "") // nothing is published until Terraform has run
 	}
-	last, err := r.waitAndFinish(ctx, c, false)
+	last, err := r.waitAndFinish(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -40,63 +40,68 @@ func outcome(p *plan.Plan) string {
 
 // waitAndFinish waits until the cluster has the published package, and then takes the steps that were held back until then.
 // It holds no lock while it waits, so that another command can correct a package that does not work.
-func (r Run) waitAndFinish(ctx context.Context, c *state.Cluster, patchNow bool) (*plan.Plan, error) {
-	r.Repair, r.FailOn = false, nil
-	p, systems, err := r.replan(ctx, c, published)
+func (r Run) waitAndFinish(ctx context.Context, c *state.Cluster) (*plan.Plan, error) {
+	c, err := c.Reopen(ctx)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := c.Folder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.Repair, r.Reviewed = false, folder.Revision()
+	p, systems, err := r.makePlan(ctx, c, published)
 	if err != nil {
 		return nil, err
 	}
 	if err := p.CheckDeliverable(); err != nil {
 		return nil, err
 	}
-	next, delivery, e := p.Next, p.Delivery, r.executor(p, systems)
-	if err := e.await(ctx, patiently(func(s *state.State) (string, error) { return plan.AddonsAwaited(s, next, delivery) })); err != nil {
+	e := r.executor(p, systems)
+	if err := e.await(ctx, patiently(func(s *state.State) (string, error) { return plan.AddonsAwaited(s, p.Next, p.Delivery) })); err != nil {
 		return nil, err
 	}
-	if patchNow && len(next.Patches) > 0 {
-		if err := r.patch(ctx, c); err != nil {
+	if r.Yes {
+		// Revoking is left until the controller has rolled.
+		if _, err := r.finish(ctx, c, plan.Restore, plan.ReleaseFields, plan.Prune); err != nil {
 			return nil, err
 		}
 	}
-	if err := e.await(ctx, patiently(func(s *state.State) (string, error) { return plan.RolloutAwaited(s, next) })); err != nil || !r.Yes {
+	matches := patiently(func(s *state.State) (string, error) { return plan.Awaited(s, p.Next, p.Delivery) })
+	if err := e.await(ctx, matches); err != nil || !r.Yes {
 		return p, err
 	}
-	err = r.locked(ctx, c.PublishDir(), "update", func(ctx context.Context) (err error) {
-		p, err = r.updateIfNeeded(ctx, c, published)
-		return err
-	})
+	last, err := r.finish(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	if waitedFor := e.State.Folder.Value.Revision; p.State.Folder.Value.Revision != waitedFor {
-		return nil, fmt.Errorf("another command published in place of revision %s during the wait; run this again", waitedFor)
-	}
-	return p, nil
+	return last, e.await(ctx, matches)
 }
 
-// patch takes the one step of an update that applies the patches. Revoking is left until the controller has rolled.
-func (r Run) patch(ctx context.Context, c *state.Cluster) error {
-	r.PatchNow = true
-	return r.locked(ctx, c.PublishDir(), "apply", func(ctx context.Context) error {
-		p, systems, err := r.replan(ctx, c, published)
-		if err != nil {
+// finish takes more steps towards the published package: those with one of some actions, or else all.
+func (r Run) finish(ctx context.Context, c *state.Cluster, only ...plan.Action) (p *plan.Plan, err error) {
+	err = r.locked(ctx, c.PublishDir(), "update", func(ctx context.Context) error {
+		var systems *state.Systems
+		switch p, systems, err = r.replan(ctx, c, published); {
+		case err != nil:
 			return err
+		case p.NextRevision != r.Reviewed:
+			return fmt.Errorf("another command published in place of revision %s during the wait; run this again", r.Reviewed)
+		case p.Refused():
+			return p.Err()
 		}
-		if err := p.Err(); err != nil {
-			return err
-		}
-		p.Steps = slices.DeleteFunc(p.Steps, func(step plan.Step) bool { return step.Action != plan.ApplyPatches })
-		return r.executor(p, systems).execute(ctx)
+		return r.executor(p, systems).execute(ctx, only...)
 	})
+	return p, err
 }
 
 // patiently makes a wait outlast a cluster that stops answering for a while, as when an API server restarts.
 func patiently(awaited func(*state.State) (string, error)) func(*state.State) (string, error) {
 	return func(s *state.State) (string, error) {
-		waiting, unseen := awaited(s)
-		if unseen != nil {
-			waiting = fmt.Sprintf("the cluster to answer (%v)", unseen)
+		waiting, err := awaited(s)
+		if err != nil && !problem.Has(err, plan.Differs) {
+			return fmt.Sprintf("the cluster to answer (%v)", err), nil
 		}
-		return waiting, nil
+		return waiting, err
 	}
 }

@@ -43,6 +43,9 @@ type world struct {
 	api     *statetest.API
 	options change.Run
 	output  transcript
+	// unrehearsed has the rehearsal of kops fail, and shown is the plan that the last apply has shown.
+	unrehearsed bool
+	shown       *plan.Plan
 }
 
 // A transcript may be written by several goroutines.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
@@ -27,23 +28,44 @@ var architectures = map[ec2types.ArchitectureValues]string{
 // What exists and cannot be read is an error.
 func lookUpFacts(ctx context.Context, c *state.Cluster, groups []*kops.InstanceGroup) (*api.Facts, error) {
 	spec := api.FactsSpec{KopsVersion: c.KopsVersion, InstanceGroups: map[string]api.GroupFacts{}}
-	var err error
-	if spec.AccountID, err = c.Account(ctx, c.AWS); err != nil {
-		return nil, err
-	}
-	if spec.DefaultVolumeKey, err = c.AWS.DefaultVolumeKey(ctx); err != nil {
-		return nil, fmt.Errorf("the account's default key for volumes: %w", err)
-	}
-	if spec.History, err = publishedHistory(ctx, c); err != nil {
+	var accountErr, historyErr, keyErr error
+	parallel.Do(
+		func() { spec.AccountID, accountErr = c.Account(ctx, c.AWS) },
+		func() { spec.History, historyErr = publishedHistory(ctx, c) },
+		func() {
+			if spec.DefaultVolumeKey, keyErr = c.AWS.DefaultVolumeKey(ctx); keyErr != nil {
+				keyErr = fmt.Errorf("the account's default key for volumes: %w", keyErr)
+			}
+		},
+	)
+	if err := cmp.Or(accountErr, historyErr, keyErr); err != nil {
 		return nil, err
 	}
 	if c.Completed != nil && c.Completed.Spec.KubeAPIServer != nil {
 		spec.OIDCIssuer = aws.ToString(c.Completed.Spec.KubeAPIServer.ServiceAccountIssuer)
 	}
-	for _, group := range groups {
-		if spec.InstanceGroups[group.Name], err = groupFacts(ctx, c, group); err != nil {
-			return nil, fmt.Errorf("InstanceGroup %s: %w", group.Name, err)
+	facts, err := parallel.Calls(groups, func(group *kops.InstanceGroup) (api.GroupFacts, error) {
+		facts, err := groupFacts(ctx, c, group)
+		if err != nil {
+			err = fmt.Errorf("InstanceGroup %s: %w", group.Name, err)
 		}
+		return facts, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, group := range groups {
+		spec.InstanceGroups[group.Name] = facts[i]
+	}
+	if nodes := c.Nodes; nodes != nil && nodes.Seen {
+		if nodes.Facts == nil {
+			addon, err := c.KopsAddon(ctx)
+			if err != nil {
+				return nil, err
+			}
+			nodes.Facts = history.NodesOf(nodes.Claims, nodes.Classes, addon)
+		}
+		spec.Nodes = nodes.Facts
 	}
 	return &api.Facts{APIVersion: api.Version, Kind: api.FactsKind, Metadata: api.Metadata{Name: c.Name}, Spec: spec}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -38,6 +39,18 @@ func (f Files) Broken() bool { return f.found.Report.Failed() }
 
 // HaveFacts reports whether the files bring the facts of a cluster.
 func (f Files) HaveFacts(cluster string) bool { return f.found.Contents(cluster).Facts != nil }
+
+// Specs returns the documents of a cluster's Cluster and groups, as they are written.
+func (f Files) Specs(cluster string) (documents []*kube.Object) {
+	given := f.found.Contents(cluster)
+	if given.Cluster != nil {
+		documents = append(documents, given.Cluster.At.Object())
+	}
+	for _, group := range given.Groups {
+		documents = append(documents, group.At.Object())
+	}
+	return documents
+}
 
 // Check refuses files that hold Clusters, but not the named one.
 func (f Files) Check(cluster string) error {

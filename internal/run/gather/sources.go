@@ -25,7 +25,9 @@ func Sources(ctx context.Context, c *state.Cluster, files Files) ([]generator.So
 		return nil, err
 	}
 	given := files.found.Contents(c.Name)
-	c.Overridden = overridden(c, given)
+	if !c.HasGivenSpecs {
+		c.Overridden = overridden(c, given)
+	}
 	sources, err := specSources(c, given)
 	if err != nil {
 		return nil, err
@@ -72,11 +74,12 @@ func overridden(c *state.Cluster, given input.Contents) []string {
 
 // specSources returns the Cluster and groups that the files lack. Files with a Cluster and any group are
 // taken for the whole spec, so that a group which is missing from them is seen to go.
+// That is not so for `apply`, which deletes no group.
 func specSources(c *state.Cluster, given input.Contents) ([]generator.Source, error) {
 	var sources []generator.Source
 	if given.Cluster == nil {
 		sources = append(sources, generator.Source{Name: c.SpecFile.Name, Data: c.SpecFile.Data})
-	} else if len(given.Groups) > 0 {
+	} else if len(given.Groups) > 0 && !c.HasGivenSpecs {
 		return nil, nil
 	}
 	for i, group := range c.Groups {

@@ -42,7 +42,7 @@ func TestFilesComeBeforeTheStore(t *testing.T) {
 		queue bool
 	}{
 		"none":                    {nil, both, true},
-		"a config":                {files(statetest.Config("{}")), both, false},
+		"a config":                {files(statetest.Config("{interruption: {enabled: false}}")), both, false},
 		"a group":                 {files(workers), both, true},
 		"a Cluster":               {files(cluster), both, true},
 		"a Cluster and a group":   {files(cluster, workers, s.Read("instancegroup/control-plane")), "nodepool/workers", true},

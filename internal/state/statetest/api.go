@@ -1,6 +1,7 @@
 package statetest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,16 +11,21 @@ import (
 	"strings"
 	"sync"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/managedfields/managedfieldstest"
+	"k8s.io/client-go/applyconfigurations"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
-	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
@@ -150,39 +156,78 @@ func (a *API) serve(r *http.Request) (status int, body any) {
 		switch {
 		case len(parts) == 1:
 			return http.StatusOK, map[string]any{"apiVersion": kind.Resource.GroupVersion().String(), "kind": kind.Name + "List", "items": matching}
-		case len(matching) == 0:
+		case r.Method == http.MethodGet && len(matching) > 0:
+			return http.StatusOK, matching[0]
+		case len(matching) == 0 && r.Header.Get("Content-Type") != string(types.ApplyPatchType):
 			return http.StatusNotFound, nil
-		case r.Method != http.MethodGet:
-			a.Writes = append(a.Writes, strings.ToLower(r.Method)+" "+strings.Join(parts, "/"))
-			a.change(r, matching[0])
 		}
-		return http.StatusOK, matching[0]
+		a.Writes = append(a.Writes, strings.ToLower(r.Method)+" "+strings.Join(parts, "/"))
+		return a.change(r, kind.Object(parts[1]))
 	}
 	return http.StatusNotFound, nil
 }
 
-// change knows the three writes that we make: a deletion, the removal of annotations, and a server-side apply.
-func (a *API) change(r *http.Request, object *kube.Object) {
-	var patch map[string]any
+// change knows the three writes that we make: a deletion, a merge patch, and a server-side apply.
+func (a *API) change(r *http.Request, like *kube.Object) (status int, body any) {
+	object := kube.Find(a.objects, like)
 	data, _ := io.ReadAll(r.Body)
-	_ = json.Unmarshal(data, &patch) // a deletion may have no body
 	switch {
 	case r.Method == http.MethodDelete:
 		a.objects = slices.DeleteFunc(a.objects, func(o *kube.Object) bool { return o == object })
 	case r.Header.Get("Content-Type") == string(types.MergePatchType):
-		removed, _, _ := unstructured.NestedMap(patch, "metadata", "annotations")
-		for key := range removed {
-			unstructured.RemoveNestedField(object.Object, "metadata", "annotations", key)
+		a.store.check(object.UnmarshalJSON(cloudtest.Must(jsonpatch.MergePatch(cloudtest.Must(object.MarshalJSON()), data))))
+		if object.GetDeletionTimestamp() != nil && len(object.GetFinalizers()) == 0 {
+			a.objects = slices.DeleteFunc(a.objects, func(o *kube.Object) bool { return o == object })
 		}
-	case patch["spec"] == nil:
-		object.SetManagedFields(nil)
 	default:
-		object.Object["spec"] = patch["spec"]
-		owned, _ := fieldpath.SetFromValue(value.NewValueInterface(map[string]any{"spec": patch["spec"]})).ToJSON() // it writes to memory
-		object.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: r.FormValue("fieldManager"), Operation: metav1.ManagedFieldsOperationApply,
-			FieldsV1: metav1.NewFieldsV1(string(owned))}})
+		a.store.check(like.UnmarshalJSON(data))
+		if object = a.apply(like, r.FormValue("fieldManager"), r.FormValue("force") == "true"); object == nil {
+			return http.StatusConflict, nil
+		}
 	}
+	return http.StatusOK, object
 }
+
+// Apply is a forced server-side apply.
+func (a *API) Apply(object *kube.Object, manager string) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.apply(object, manager, true)
+}
+
+// apply uses the API server's own field manager, and returns nil if that finds a conflict. What Put has stored counts as kops's.
+func (a *API) apply(object *kube.Object, manager string, force bool) *kube.Object {
+	converter := managedfields.NewDeducedTypeConverter()
+	if !kube.NeedsCRD(object.GetKind()) {
+		converter = builtInTypes()
+	}
+	fields, empty := managedfieldstest.NewFakeFieldManager(converter, object.GroupVersionKind()), kube.KindNamed(object.GetKind()).Object("")
+	live := kube.Find(a.objects, object)
+	if live == nil {
+		live = empty.DeepCopy()
+		a.objects = append(a.objects, live)
+	} else if len(live.GetManagedFields()) == 0 {
+		live.Object = cloudtest.Must(fields.Apply(empty, live, names.KopsManager, true)).(*kube.Object).Object
+	}
+	// The entries that tests write down may lack what the API server fills in.
+	live.SetManagedFields(lists.Map(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) metav1.ManagedFieldsEntry {
+		entry.APIVersion, entry.FieldsType, entry.Operation = live.GetAPIVersion(), "FieldsV1", cmp.Or(entry.Operation, metav1.ManagedFieldsOperationUpdate)
+		return entry
+	}))
+	status := live.Object["status"]
+	applied, err := fields.Apply(live, object.DeepCopy(), manager, force)
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	a.store.check(err)
+	if live.Object = applied.(*kube.Object).Object; status != nil && object.Object["status"] == nil {
+		live.Object["status"] = status
+	}
+	live.SetUID(types.UID(kube.Name(live)))
+	return live
+}
+
+var builtInTypes = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
 
 // ControllerPod returns a pod of Karpenter's with one variable.
 func ControllerPod(name, value string) string {

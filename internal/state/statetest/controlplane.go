@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
@@ -40,15 +41,16 @@ func (a *API) Deliver() {
 		}
 	}
 	for _, object := range kube.Filter(objects, func(o *kube.Object) bool { return o.GetKind() != kube.CRD }) {
-		if live := a.Get(object.GetKind(), object.GetName()); live != nil && kube.IsPatched(live) && !kube.IsOurs(object) {
-			continue // kops's object keeps what our patch has set
-		}
 		if object.GetKind() == kube.Deployment {
 			replicas, _, _ := unstructured.NestedInt64(object.Object, "spec", "replicas")
 			replicas = max(replicas, 1)
 			object.Object["status"] = map[string]any{"replicas": replicas, "updatedReplicas": replicas, "availableReplicas": replicas}
 		}
-		a.Put(object)
+		if live := a.Get(object.GetKind(), object.GetName()); live != nil && (kube.IsPatched(live) && !kube.IsOurs(object) || kube.IsManagedBy(live, names.RestraintManager)) {
+			a.Apply(object, names.KopsManager) // it keeps what we have set
+		} else {
+			a.Put(object)
+		}
 	}
 	for _, addon := range slices.Sorted(maps.Keys(hashes)) {
 		a.Record(addon, hashes[addon])

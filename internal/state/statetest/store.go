@@ -2,23 +2,16 @@
 package statetest
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
-	"k8s.io/kops/pkg/kubemanifest"
 	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
@@ -127,57 +120,6 @@ func (s *Store) Save() {
 	}
 }
 
-// UpdateCluster is Save, and then `kops update cluster --yes` with a version of kops.
-func (s *Store) UpdateCluster(version string) {
-	s.t.Helper()
-	s.Save()
-	s.Write("kops-version.txt", version)
-	s.Write("cluster-completed.spec", s.Read("config")+"  kubeAPIServer: {serviceAccountIssuer: "+s.Issuer+"}\n")
-	for name, maxPods := range s.Groups {
-		config := fmt.Sprintf("KubeletConfig: {maxPods: %d}\n# kops %s\n", maxPods, version)
-		sum := sha256.Sum256([]byte(config))
-		s.Write("igconfig/node/"+name+"/nodeupconfig.yaml", config)
-		s.Write("igconfig/node/"+name+"/nodeupscript.sh",
-			fmt.Sprintf("#!/bin/bash\nInstanceGroupName: %s\nNodeupConfigHash: %s\n", name, base64.StdEncoding.EncodeToString(sum[:])))
-	}
-	index := "kind: Addons\nspec:\n  addons:\n"
-	addons := map[string]string{"karpenter.sh": s.kopsAddon(version), store.AdditionalAddon: s.shipped()}
-	for name, manifest := range addons {
-		if manifest != "" {
-			index += fmt.Sprintf("  - {name: %s, manifest: %[1]s/default.yaml}\n", name)
-			s.Write("addons/"+name+"/default.yaml", manifest)
-		}
-	}
-	s.Write("addons/bootstrap-channel.yaml", index)
-}
-
-// shipped passes the additional objects through kops's own code.
-func (s *Store) shipped() string {
-	objects, err := kubemanifest.LoadObjectsFrom([]byte(s.Read("clusteraddons/default")))
-	s.check(err)
-	manifest, err := objects.ToYAML()
-	s.check(err)
-	return strings.TrimSpace(string(manifest))
-}
-
-func (s *Store) kopsAddon(version string) string {
-	if !s.Extend {
-		return ""
-	}
-	kops, cluster := cloudtest.Must(release.KopsFor(version)), names.Cluster(Name)
-	addon := fmt.Sprintf(kopsDeployment, cloudtest.Place.IAMARN("role/"+cluster.KopsRole()))
-	if kops.MakesQueue {
-		addon += "        - {name: INTERRUPTION_QUEUE, value: " + cluster.KopsQueue() + "}\n"
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Groups)) {
-		if kops.MakesPools {
-			addon += "---\napiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {name: " + name + "}\n"
-			addon += "---\napiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nmetadata: {name: " + name + "}\n"
-		}
-	}
-	return addon
-}
-
 const clusterSpec = `apiVersion: kops.k8s.io/v1alpha2
 kind: Cluster
 metadata: {name: %s, generation: %d}
@@ -201,17 +143,4 @@ spec:
   image: ami-0123456789abcdef0
   machineType: m6i.large
   subnets: [a]
-`
-
-const kopsDeployment = `apiVersion: apps/v1
-kind: Deployment
-metadata: {name: karpenter, namespace: kube-system, labels: {app.kubernetes.io/managed-by: kops}}
-spec:
-  template:
-    spec:
-      containers:
-      - name: controller
-        env:
-        - name: AWS_ROLE_ARN
-          value: %s
 `

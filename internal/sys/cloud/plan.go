@@ -30,8 +30,9 @@ type Plan struct {
 
 // NewPlan reads the account and changes nothing. If nothing is wanted, the plan removes all that is ours.
 // It returns a ConflictError if the plan would change something that is not ours, or cannot work.
-func NewPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *contents.Resources) (*Plan, error) {
-	return newPlan(ctx, c, cluster, want, nil)
+// plannedByKops names the role and the queue that count as present, since kops is about to make them.
+func NewPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *contents.Resources, plannedByKops ...string) (*Plan, error) {
+	return newPlan(ctx, c, cluster, want, plannedByKops)
 }
 
 // Grant creates and widens, so that both the running controller and the next one have what they need.

@@ -41,9 +41,10 @@ type Selection struct {
 // It asks only about the terms that differ from those of the live class, whose status has the answer for the others.
 func (c *Clients) Selected(ctx context.Context, live, objects []*kube.Object) map[string]Selection {
 	classes, selected := kube.OfKind(objects, kube.NodeClass), map[string]Selection{}
-	for i, selection := range parallel.Map(classes, func(class *kube.Object) Selection {
-		return c.Selects(ctx, class, ChangedTerms(kube.Find(live, class), class)...)
-	}) {
+	selections, _ := parallel.Calls(classes, func(class *kube.Object) (Selection, error) {
+		return c.Selects(ctx, class, ChangedTerms(kube.Find(live, class), class)...), nil // each has its own error
+	})
+	for i, selection := range selections {
 		selected[classes[i].GetName()] = selection
 	}
 	return selected

@@ -2,12 +2,14 @@
 package kopscli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -37,23 +39,31 @@ var refusedKopsFlags = map[string]string{
 	"--instance-group": partialUpdate, "--instance-group-roles": partialUpdate, "--phase": partialUpdate,
 	"--name": setByApply, "--state": setByApply, "--yes": setByApply, "-y": setByApply,
 	"--target": notDirect, "--out": notDirect,
+	"--ssh-public-key": "kops stores that key even in a preview; run `kops create sshpublickey` instead",
 }
 
-// Version checks the flags, and asks the program which release it is.
-func (k Program) Version(ctx context.Context) (release.Kops, error) {
+// flagName returns the name of a flag as kops reads it.
+func flagName(flag string) string {
+	if strings.HasPrefix(flag, "-y") {
+		return "-y" // short flags can be run together
+	}
+	name, _, _ := strings.Cut(strings.ReplaceAll(flag, "_", "-"), "=")
+	return name
+}
+
+// CheckFlags refuses the flags that `apply` does not pass on.
+func (k Program) CheckFlags() error {
 	var errs []error
 	for _, flag := range k.Flags {
-		name, _, _ := strings.Cut(strings.ReplaceAll(flag, "_", "-"), "=")
-		if !strings.HasPrefix(name, "--") && strings.HasPrefix(name, "-y") {
-			name = "-y" // short flags can be run together
-		}
-		if reason := refusedKopsFlags[name]; reason != "" {
-			errs = append(errs, fmt.Errorf("%s is not passed to kops: %s", name, reason))
+		if name := flagName(flag); refusedKopsFlags[name] != "" {
+			errs = append(errs, fmt.Errorf("%s is not passed to kops: %s", name, refusedKopsFlags[name]))
 		}
 	}
-	if len(errs) > 0 {
-		return release.Kops{}, errors.Join(errs...)
-	}
+	return errors.Join(errs...)
+}
+
+// Version asks the program which release it is.
+func (k Program) Version(ctx context.Context) (release.Kops, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	out, err := k.command(ctx, "version", "--short").Output()
@@ -67,23 +77,38 @@ func (k Program) Version(ctx context.Context) (release.Kops, error) {
 	return version, nil
 }
 
-// UpdateCluster runs `kops update cluster`, with --yes or as a dry run.
-func (k Program) UpdateCluster(ctx context.Context, c *store.Cluster, yes bool, stdout, stderr io.Writer) error {
-	// By default kops writes its own address of the API into the kubeconfig, which would cut off whoever comes through a tunnel.
-	// The user's flags come later, and so win.
-	args := append([]string{"update", "cluster", "--name", c.Name, "--state", c.State, "--create-kube-config=false"}, k.Flags...)
-	if yes {
-		args = append(args, "--yes")
-		if err := store.CheckLock(ctx); err != nil {
-			return err
-		}
+// updateCluster starts the command line of `kops update cluster`. By default kops writes its own address of the API into the kubeconfig,
+// which would cut off whoever comes through a tunnel. The user's flags come later, and so win.
+func updateCluster(name, state string) []string {
+	return []string{"update", "cluster", "--name", name, "--state", state, "--create-kube-config=false"}
+}
+
+// UpdateCluster runs `kops update cluster --yes`.
+func (k Program) UpdateCluster(ctx context.Context, c *store.Cluster, stdout, stderr io.Writer) error {
+	if err := store.CheckLock(ctx); err != nil {
+		return err
 	}
-	cmd := k.command(ctx, args...)
+	cmd := k.command(ctx, slices.Concat(updateCluster(c.Name, c.State), k.Flags, []string{"--yes"})...)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("`kops update cluster` did not finish: %w\nIt is safe to run the command again: it goes on from here", cmp.Or(context.Cause(ctx), err))
 	}
 	return nil
+}
+
+// Replace has kops store the specs that are not stored yet.
+func (k Program) Replace(ctx context.Context, c *store.Cluster) error {
+	if err := store.CheckLock(ctx); err != nil {
+		return err
+	}
+	var documents [][]byte
+	for _, file := range c.Unstored {
+		documents = append(documents, file.Data)
+	}
+	cmd := k.command(ctx, "replace", "--name", c.Name, "--state", c.State, "--force", "--filename", "-")
+	cmd.Stdin = bytes.NewReader(bytes.Join(documents, []byte("\n---\n")))
+	_, err := output(ctx, cmd, "replace")
+	return err
 }
 
 // command passes on a request to stop, and gives kops a moment to act on it.

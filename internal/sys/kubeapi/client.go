@@ -129,3 +129,10 @@ func CustomList[L any](k *Client, resource schema.GroupVersionResource) func(con
 		return page, json.Unmarshal(data, page)
 	}
 }
+
+// Object returns the live object that has the kind and name of another, or nil.
+func (k *Client) Object(ctx context.Context, like *kube.Object) (*kube.Object, error) {
+	return Get(ctx, k, like.GetName(), func(ctx context.Context, name string, options metav1.GetOptions) (*kube.Object, error) {
+		return k.Resource(like.GetKind()).Get(ctx, name, options)
+	})
+}

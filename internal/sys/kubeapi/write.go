@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
@@ -42,23 +44,74 @@ func (k *Client) Delete(ctx context.Context, objects []*kube.Object) error {
 	return nil
 }
 
-// Patch applies a patch to a live object as the patcher does, which takes no field from another manager.
-func (k *Client) Patch(ctx context.Context, live, patch *kube.Object) error {
-	patch = patch.DeepCopy()
-	patch.SetUID(live.GetUID()) // or the patch would create an object that has gone
+// apply is a server-side apply. With a live object it changes only that one, and creates none if that has gone.
+func (k *Client) apply(ctx context.Context, live, object *kube.Object, options metav1.ApplyOptions) error {
+	if live != nil {
+		object = object.DeepCopy()
+		object.SetUID(live.GetUID())
+	}
 	err := k.write(ctx, func(ctx context.Context) (any, error) {
-		return k.Resource(live.GetKind()).Apply(ctx, live.GetName(), patch, metav1.ApplyOptions{FieldManager: names.Manager})
+		return k.Resource(object.GetKind()).Apply(ctx, object.GetName(), object, options)
 	})
 	if err != nil {
-		return fmt.Errorf("patching %s: %w", kube.Name(live), err)
+		return fmt.Errorf("applying %s as %s: %w", kube.Name(object), options.FieldManager, err)
 	}
 	return nil
+}
+
+// mergePatch sets fields of an object's metadata.
+func (k *Client) mergePatch(ctx context.Context, kind, name string, metadata map[string]any) error {
+	patch, err := json.Marshal(map[string]any{"metadata": metadata})
+	if err != nil {
+		return err
+	}
+	return k.write(ctx, func(ctx context.Context) (any, error) {
+		return k.Resource(kind).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	})
+}
+
+// Patch applies a patch to a live object as the patcher does. Only with force does it take a field from another manager.
+func (k *Client) Patch(ctx context.Context, live, patch *kube.Object, force bool) error {
+	return k.apply(ctx, live, patch, metav1.ApplyOptions{FieldManager: names.Manager, Force: force})
+}
+
+// Restrain sets the budgets and limits of a live pool under a manager of their own, so that the patcher cannot set them back.
+func (k *Client) Restrain(ctx context.Context, live, restraint *kube.Object) error {
+	return k.apply(ctx, live, restraint, metav1.ApplyOptions{FieldManager: names.RestraintManager, Force: true})
+}
+
+// Restore applies an object as kops does, and removes the fields that some managers have added to it.
+func (k *Client) Restore(ctx context.Context, object *kube.Object, addedBy []string) error {
+	if len(addedBy) > 0 {
+		// Karpenter writes the status of a pool at any time, so the first try may find the object changed.
+		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return k.giveToKops(ctx, object, addedBy) }); err != nil {
+			return fmt.Errorf("taking the fields of %s from %s: %w", kube.Name(object), strings.Join(addedBy, " and "), err)
+		}
+	}
+	return k.apply(ctx, nil, object, metav1.ApplyOptions{FieldManager: names.KopsManager, Force: true})
+}
+
+func (k *Client) giveToKops(ctx context.Context, object *kube.Object, managers []string) error {
+	live, err := k.Object(ctx, object)
+	if live == nil {
+		return err
+	}
+	entries, err := kube.GiveToKops(live, managers)
+	if err != nil {
+		return err
+	}
+	return k.mergePatch(ctx, live.GetKind(), live.GetName(), map[string]any{"managedFields": entries, "resourceVersion": live.GetResourceVersion()})
+}
+
+// FinishDeleting removes the finalizers of an object that is being deleted, so that it can be made again.
+func (k *Client) FinishDeleting(ctx context.Context, live *kube.Object) error {
+	return k.mergePatch(ctx, live.GetKind(), live.GetName(), map[string]any{"finalizers": nil, "uid": live.GetUID()})
 }
 
 // Unpatch applies an empty patch to each live object. A field that kops sets as well keeps its value.
 func (k *Client) Unpatch(ctx context.Context, objects []*kube.Object) error {
 	for _, object := range objects {
-		if err := k.Patch(ctx, object, kube.KindNamed(object.GetKind()).Object(object.GetName())); err != nil {
+		if err := k.Release(ctx, object, names.Manager); err != nil {
 			return err
 		}
 	}
@@ -71,24 +124,10 @@ func (k *Client) ForgetAddons(ctx context.Context, addons []string) error {
 	for _, addon := range addons {
 		annotations[AddonRecord+addon] = nil
 	}
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": annotations}})
-	if err != nil {
-		return err
-	}
-	return k.write(ctx, func(ctx context.Context) (any, error) {
-		return k.Resource("Namespace").Patch(ctx, names.Namespace, types.MergePatchType, patch, metav1.PatchOptions{})
-	})
+	return k.mergePatch(ctx, "Namespace", names.Namespace, map[string]any{"annotations": annotations})
 }
 
 // Release has a field manager let go of a live object. A field that another manager has keeps its value, and any other goes.
 func (k *Client) Release(ctx context.Context, live *kube.Object, manager string) error {
-	empty := kube.KindNamed(live.GetKind()).Object(live.GetName())
-	empty.SetUID(live.GetUID()) // or this would create an object that has gone
-	err := k.write(ctx, func(ctx context.Context) (any, error) {
-		return k.Resource(live.GetKind()).Apply(ctx, live.GetName(), empty, metav1.ApplyOptions{FieldManager: manager})
-	})
-	if err != nil {
-		return fmt.Errorf("having %s let go of %s: %w", manager, kube.Name(live), err)
-	}
-	return nil
+	return k.apply(ctx, live, kube.KindNamed(live.GetKind()).Object(live.GetName()), metav1.ApplyOptions{FieldManager: manager})
 }

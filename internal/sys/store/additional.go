@@ -16,6 +16,8 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
+const additionalFile = "clusteraddons/default"
+
 // separator is where kops cuts the file. The newline before the dashes belongs to no document.
 const separator = "\n---\n"
 
@@ -33,7 +35,7 @@ type Additional struct {
 
 // Additional reads the file, which need not exist.
 func (c *Cluster) Additional(ctx context.Context) (*Additional, error) {
-	path := c.dir.Join("clusteraddons", "default")
+	path := c.dir.Join(additionalFile)
 	data, err := ReadIfExists(ctx, path)
 	if err != nil {
 		return nil, err

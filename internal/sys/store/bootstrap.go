@@ -31,7 +31,7 @@ func OursIn(manifest []byte) ([]*unstructured.Unstructured, error) {
 func (c *Cluster) BootstrapAddon(ctx context.Context, name string) ([]byte, error) {
 	dir := c.ConfigBase.Join("addons")
 	index := dir.Join("bootstrap-channel.yaml")
-	data, err := ReadIfExists(ctx, index)
+	data, err := c.kopsFile(ctx, index)
 	if err != nil || data == nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func (c *Cluster) BootstrapAddon(ctx context.Context, name string) ([]byte, erro
 		if *spec.Name != name {
 			continue
 		}
-		manifest, err := ReadIfExists(ctx, dir.Join(*spec.Manifest))
+		manifest, err := c.kopsFile(ctx, dir.Join(*spec.Manifest))
 		if err == nil && manifest == nil {
 			err = fmt.Errorf("%s lists %s, which is missing; have kops update the cluster", index.Path(), *spec.Manifest)
 		}

@@ -2,6 +2,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 )
 
@@ -43,13 +45,25 @@ type Cluster struct {
 	// SpecFile and GroupFiles are what Spec and Groups were read from, in the same order.
 	SpecFile   File
 	GroupFiles []File
+	// Unstored has those among them that come from WithSpecs, and not from the state store.
+	Unstored []File
+	// Rehearsal is set if the cluster comes from After.
+	Rehearsal *Rehearsal
 
 	root vfs.Path
 	// dir is <state>/<name>, which is nearly always ConfigBase as well.
-	dir         vfs.Path
+	dir  vfs.Path
+	read *readOnce
+}
+
+// readOnce keeps what a Cluster and its copies have read.
+type readOnce struct {
+	kopsFiles   sync.Map
 	folderMutex sync.Mutex
 	folder      *Folder
 }
+
+const groupsDir = "instancegroup"
 
 // A File is the content of a file of the state store, and its location.
 type File struct {
@@ -80,10 +94,13 @@ func OpenAt(ctx context.Context, store vfs.Path, name string) (*Cluster, error) 
 	if !fs.ValidPath(name) || name == "." || strings.ContainsAny(name, `/\`) {
 		return nil, fmt.Errorf("%q is not the name of a cluster", name)
 	}
-	c := &Cluster{Name: name, State: strings.TrimSuffix(store.Path(), "/"), root: store, dir: store.Join(name)}
+	c := &Cluster{Name: name, State: strings.TrimSuffix(store.Path(), "/"), root: store, dir: store.Join(name), read: new(readOnce)}
 	c.Commands = shell.Commands{Cluster: name, StateStore: c.State}
 	var err error
-	c.Spec, c.SpecFile, err = read[*kops.Cluster](ctx, c.dir.Join(registry.PathCluster))
+	c.SpecFile.Name = c.dir.Join(registry.PathCluster).Path()
+	if c.SpecFile.Data, err = Read(ctx, c.dir.Join(registry.PathCluster)); err == nil {
+		c.Spec, err = decode[*kops.Cluster](c.SpecFile)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: %s is not in %s; %s", ErrNoCluster, name, store.Path(), whereToLook(c.State))
 	}
@@ -96,10 +113,9 @@ func OpenAt(ctx context.Context, store vfs.Path, name string) (*Cluster, error) 
 			return nil, fmt.Errorf("%s: spec.configBase: %w", c.SpecFile.Name, err)
 		}
 	}
-	if err := c.readGroups(ctx); err != nil {
-		return nil, err
-	}
-	return c, c.readApplied(ctx)
+	var appliedErr error
+	parallel.Do(func() { err = c.readGroups(ctx) }, func() { appliedErr = c.readApplied(ctx) })
+	return c, cmp.Or(err, appliedErr)
 }
 
 // Reopen reads the cluster again, as it is now.
@@ -114,17 +130,24 @@ func whereToLook(state string) string {
 }
 
 func (c *Cluster) readGroups(ctx context.Context) error {
-	dir := c.dir.Join("instancegroup")
+	dir := c.dir.Join(groupsDir)
 	paths, err := call(ctx, "list", dir.Path(), func(context.Context) ([]vfs.Path, error) { return dir.ReadDir() })
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	slices.SortFunc(paths, func(a, b vfs.Path) int { return strings.Compare(a.Base(), b.Base()) })
-	for _, path := range paths {
-		group, file, err := read[*kops.InstanceGroup](ctx, path)
-		if errors.Is(err, fs.ErrNotExist) {
+	files, err := parallel.Calls(paths, func(path vfs.Path) (File, error) {
+		data, err := ReadIfExists(ctx, path)
+		return File{path.Path(), data}, err
+	})
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if file.Data == nil {
 			continue // deleted since it was listed
 		}
+		group, err := decode[*kops.InstanceGroup](file)
 		if err != nil {
 			return err
 		}
@@ -134,33 +157,25 @@ func (c *Cluster) readGroups(ctx context.Context) error {
 }
 
 func (c *Cluster) readApplied(ctx context.Context) error {
-	version, err := ReadIfExists(ctx, c.ConfigBase.Join(registry.PathKopsVersionUpdated))
-	if err != nil {
-		return err
-	}
-	c.KopsVersion = strings.TrimSpace(string(version))
-	c.Completed, _, err = read[*kops.Cluster](ctx, c.ConfigBase.Join(registry.PathClusterCompleted))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+	completed := c.ConfigBase.Join(registry.PathClusterCompleted)
+	files, err := parallel.Calls([]vfs.Path{c.ConfigBase.Join(registry.PathKopsVersionUpdated), completed},
+		func(file vfs.Path) ([]byte, error) { return c.kopsFile(ctx, file) })
+	if c.KopsVersion, c.Completed = strings.TrimSpace(string(files[0])), nil; err == nil && files[1] != nil {
+		c.Completed, err = decode[*kops.Cluster](File{completed.Path(), files[1]})
 	}
 	return err
 }
 
-func read[T any](ctx context.Context, path vfs.Path) (T, File, error) {
-	var none T
-	data, err := Read(ctx, path)
+func decode[T any](file File) (none T, _ error) {
+	decoded, _, err := kopscodecs.Decode(file.Data, nil)
 	if err != nil {
-		return none, File{}, err
-	}
-	decoded, _, err := kopscodecs.Decode(data, nil)
-	if err != nil {
-		return none, File{}, fmt.Errorf("%s: %w", path.Path(), err)
+		return none, fmt.Errorf("%s: %w", file.Name, err)
 	}
 	object, ok := decoded.(T)
 	if !ok {
-		return none, File{}, fmt.Errorf("%s holds a %T, which does not belong there", path.Path(), decoded)
+		return none, fmt.Errorf("%s holds a %T, which does not belong there", file.Name, decoded)
 	}
-	return object, File{path.Path(), data}, nil
+	return object, nil
 }
 
 // Region returns the cluster's AWS region.
@@ -182,10 +197,10 @@ func (c *Cluster) PublishDir() vfs.Path { return c.ConfigBase.Join(names.Publish
 
 // Folder returns the place of the cluster's package. It is read once.
 func (c *Cluster) Folder(ctx context.Context) (*Folder, error) {
-	c.folderMutex.Lock()
-	defer c.folderMutex.Unlock()
-	if c.folder != nil {
-		return c.folder, nil
+	c.read.folderMutex.Lock()
+	defer c.read.folderMutex.Unlock()
+	if c.read.folder != nil {
+		return c.read.folder, nil
 	}
 	folder, err := OpenFolder(ctx, c.PublishDir())
 	if err != nil {
@@ -197,6 +212,6 @@ func (c *Cluster) Folder(ctx context.Context) (*Folder, error) {
 	if folder.Damage != nil {
 		folder.Damage.cluster = c
 	}
-	c.folder = folder
+	c.read.folder = folder
 	return folder, nil
 }

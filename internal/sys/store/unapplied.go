@@ -10,6 +10,8 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/kops/util/pkg/reflectutils"
 	"sigs.k8s.io/yaml"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 )
 
 // Unapplied names what has been edited since the last `kops update cluster --yes`.
@@ -17,6 +19,9 @@ import (
 // kops counts the edits of a Cluster, but keeps no copy of a group as it was applied. For a group
 // this sees only what it adds to or changes in the kubelet's settings, labels and taints.
 func (c *Cluster) Unapplied(ctx context.Context) ([]string, error) {
+	if c.Rehearsal != nil {
+		return nil, nil
+	}
 	if c.Completed == nil {
 		return []string{"Cluster " + c.Name}, nil
 	}
@@ -25,24 +30,21 @@ func (c *Cluster) Unapplied(ctx context.Context) ([]string, error) {
 		!IsSubset(c.Spec.Spec.Kubelet, c.Completed.Spec.Kubelet) {
 		edited = append(edited, "Cluster "+c.Name)
 	}
-	for _, group := range c.Groups {
-		if group.Spec.Role != kops.InstanceGroupRoleNode {
-			continue
-		}
-		applied, err := c.groupApplied(ctx, group)
-		if err != nil {
-			return nil, err
-		}
-		if !applied {
+	applied, err := parallel.Calls(c.Groups, func(group *kops.InstanceGroup) (bool, error) { return c.groupApplied(ctx, group) })
+	for i, group := range c.Groups {
+		if !applied[i] {
 			edited = append(edited, "InstanceGroup "+group.Name)
 		}
 	}
-	return edited, nil
+	return edited, err
 }
 
 func (c *Cluster) groupApplied(ctx context.Context, group *kops.InstanceGroup) (bool, error) {
+	if group.Spec.Role != kops.InstanceGroupRoleNode {
+		return true, nil
+	}
 	path := c.groupFile(group.Name, nodeConfigFile)
-	data, err := ReadIfExists(ctx, path)
+	data, err := c.kopsFile(ctx, path)
 	if err != nil || data == nil {
 		return false, err
 	}

@@ -18,10 +18,10 @@ func (c *Cluster) groupFile(group, name string) vfs.Path {
 
 // NodeScript returns the script that kops wrote for a group with `manager: Karpenter`, or nil.
 func (c *Cluster) NodeScript(ctx context.Context, group string) ([]byte, error) {
-	return ReadIfExists(ctx, c.groupFile(group, nodeScriptFile))
+	return c.kopsFile(ctx, c.groupFile(group, nodeScriptFile))
 }
 
 // NodeConfig returns the config that nodeup gets on a node of the group, or nil.
 func (c *Cluster) NodeConfig(ctx context.Context, group string) ([]byte, error) {
-	return ReadIfExists(ctx, c.groupFile(group, nodeConfigFile))
+	return c.kopsFile(ctx, c.groupFile(group, nodeConfigFile))
 }

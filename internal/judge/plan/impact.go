@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/impact"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+)
+
+// impactOf judges each node and each running pod, given the pools and classes as they will be.
+func impactOf(s *Situation, live, after []*kube.Object, doubts map[string]string) *impact.Report {
+	dropped, ofKops := droppedPools(s), droppedPoolsOfKops(s)
+	after = kube.Filter(after, func(o *kube.Object) bool {
+		return o.GetKind() != kube.NodePool || !slices.Contains(ofKops, o.GetName())
+	})
+	for _, pool := range kube.Filter(kube.OfKind(live, kube.NodePool), kube.IsOurs) {
+		if !slices.Contains(dropped, pool.GetName()) && kube.Find(after, pool) == nil {
+			after = append(after, pool) // it has left the package, but nothing prunes it
+		}
+	}
+	change := impact.Change{Objects: after, Selected: s.Selected.Value, GroupZones: s.Spec.Value.GroupZones, Doubts: doubts}
+	if running, next := s.Controller.Value, nextController(s); running != nil && next != nil {
+		change.Objects = append(after, next)
+		change.Before = release.KarpenterOfImage(kube.ControllerContainer(running.Raw).Image, cmp.Or(s.Last.KarpenterVersion, s.Next.KarpenterVersion))
+		change.After = release.KarpenterOfImage(kube.ControllerContainer(next).Image, s.Next.KarpenterVersion)
+	}
+	return impact.Of(s.State, change, s.Now)
+}
+
+// nextController returns Karpenter's Deployment as it is wanted, with our patch, or nil.
+func nextController(s *Situation) *kube.Object {
+	wanted := kube.Find(slices.Concat(s.Next.Objects, s.KopsAddonToCome()), kube.KindNamed(kube.Deployment).Object(names.Controller))
+	if patches := kube.OfKind(s.Next.Patches, kube.Deployment); wanted != nil && len(patches) > 0 {
+		text, _ := kube.Marshal(patches...) // it was read from YAML
+		if patched, err := kube.Patch([]*kube.Object{wanted}, api.Patch{Patch: string(text)}); err == nil && len(patched) == 1 {
+			return patched[0]
+		}
+	}
+	return wanted
+}
+
+// Has reports whether a consequence applies, or may.
+func (p *Plan) Has(consequence diff.Consequence) bool {
+	report, live := cmp.Or(p.Consequences, &diff.Report{}), cmp.Or(p.Impact, &impact.Report{})
+	switch {
+	case report.Has(consequence), len(report.Failures) > 0:
+		return true
+	case consequence == diff.ReplacesNodes:
+		return live.Count(impact.Replaced, impact.Released, impact.MayBeReplaced) > 0
+	case consequence == diff.DeletesNodes:
+		return live.Count(impact.Deleted) > 0
+	case consequence == diff.StrandsPods:
+		return live.StrandsPods() || !live.PodsKnown && p.touchesPools()
+	}
+	return false
+}
+
+// touchesPools reports whether any pool or class may change.
+func (p *Plan) touchesPools() bool {
+	poolsOf := func(p *contents.Package) []*kube.Object {
+		return kube.Filter(slices.Concat(p.Objects, p.Patches), kube.IsPoolOrClass)
+	}
+	return !slices.EqualFunc(poolsOf(p.Last), poolsOf(p.Next), kube.Equal) || p.kopsHasChanges() || len(p.PendingEdits()) > 0 ||
+		slices.ContainsFunc(p.Gaps, func(gap state.Gap) bool { return kube.IsPoolOrClass(gap.Object()) })
+}
+
+// guardConsequences refuses what --fail-on names, and to strand pods. A preview shows those pods, and does not fail because of them.
+func guardConsequences(p *Plan) (d Decision) {
+	if p.Consequences == nil {
+		return d // an earlier round has judged the package
+	}
+	for _, consequence := range p.FailOn {
+		if p.Has(consequence) {
+			d.refuse(FailedOn, "refused because of --fail-on %s: that applies, or may; nothing was changed", consequence.Flag())
+		}
+	}
+	if p.Impact == nil || !p.Impact.StrandsPods() || p.AllowStrandedPods || !p.delivers() && !p.kopsIsDue() && !p.restores() {
+		return d
+	}
+	var workloads []string
+	for _, stranded := range p.Impact.Stranded {
+		workloads = append(workloads, stranded.Workload)
+	}
+	const text = "after this change no pool could take the running pods of %s; keep a pool that they fit, change those workloads first, or pass --allow-stranded-pods"
+	if p.Preview {
+		d.warn("strands-pods", text, list(workloads))
+	} else {
+		d.refuse("strands-pods", text, list(workloads))
+	}
+	return d
+}
