@@ -9,6 +9,13 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
 )
 
+const correctedNow = `apiVersion: kops-karpenter/v1alpha1
+kind: KarpenterAddon
+spec:
+  nodePools:
+    workers: {corrections: true, nodePool: {disruption: {budgets: [{nodes: "0"}]}}}
+`
+
 // TestPoolOfKops has the pool that kops 1.37 makes, with our patches.
 func TestPoolOfKops(t *testing.T) {
 	s := newScene(t)
@@ -28,7 +35,8 @@ func TestPoolOfKops(t *testing.T) {
 		s.Contains(strings.Join(wrongCapacity(s.join("workers")), "\n"), "pods: planned 35, actual 110")
 	})
 	s.step("with our patches it is the one that nodeup configures", func(s *scene) {
-		s.cli("update", "-f", s.config("workers"), "--yes").MustRun()
+		// The pool has a node, so by default the patches would wait until that is replaced anyway.
+		s.cli("update", "-f", s.WriteFile("addon.yaml", correctedNow), "--yes").MustRun()
 		s.UpdateCluster(lab.Kops137)
 		deliver(s)
 		node, claim := s.join("workers")

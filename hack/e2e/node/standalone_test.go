@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -129,7 +130,7 @@ func TestAFreshCopy(t *testing.T) {
 	_, workers := documents(s.StandaloneSpec())
 	c := &standalone{kops: lab.Kops137, pools: []string{"workers"}}
 	c.create(s, workers)
-	publishFirstRevision(s)
+	publishFirstForm(s)
 	s.ApplyChannel(s.ChannelURL())
 	s.StartKarpenter()
 
@@ -185,13 +186,14 @@ func TestAFreshCopy(t *testing.T) {
 	})
 }
 
-// publishFirstRevision publishes the pool as releases did that knew no revisions, from the facts that they wrote.
-func publishFirstRevision(s *scene) {
+// publishFirstForm publishes the class in the form that the first release gave it.
+func publishFirstForm(s *scene) {
 	s.cli("update", "--yes", "-f", s.config("workers")).MustRun()
 	s.cli("render", "--out", "out").MustRun()
 	facts, err := os.ReadFile(filepath.Join(s.Dir, "out", s.ClusterName, "facts.yaml"))
 	s.NoError(err)
-	earlier := s.Edited(string(facts), "    classes:\n      workers:\n        revision: 2\n", "")
+	form := regexp.MustCompile(`    nodeClasses:\n      workers:\n(        .*\n)+`).FindString(string(facts))
+	earlier := s.Edited(string(facts), form, "    nodeClasses: {workers: {keeps: [checked-config-hash, launch-template-name]}}\n")
 	s.cli("render", "--out", "out", "-f", s.WriteFile("facts.yaml", earlier)).MustRun()
 	s.Contains(s.CLI("publish", filepath.Join("out", s.ClusterName), "--yes").MustRun().Stdout, "replaces nodes")
 }

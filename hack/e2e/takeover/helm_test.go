@@ -40,7 +40,7 @@ func TestFromHelm(t *testing.T) {
 	s.writePoolsByHand()
 	hashes := s.hashes()
 
-	imported := s.cli(0, []string{"import"}, "replaces no node of these pools: batch, general", "`helm uninstall` would delete Karpenter's CRDs", "version: 1.15.3")
+	imported := s.cli(0, []string{"import"}, "replaces no node of these pools: batch, general", "removing the Helm release karpenter-crd would delete Karpenter's CRDs", "version: 1.15.3")
 	update := []string{"update", "-f", s.WriteFile("addon.yaml", imported.Stdout), "--fail-on", "replaces-nodes", "--yes"}
 	s.cli(1, update, "remove the Helm release karpenter first")
 
