@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
@@ -170,13 +169,8 @@ func elem(t reflect.Type) reflect.Type {
 	return t.Elem()
 }
 
-var fieldCache sync.Map
-
 // FieldsOf returns the type of each JSON key of a struct.
 func FieldsOf(t reflect.Type) map[string]reflect.Type {
-	if cached, ok := fieldCache.Load(t); ok {
-		return cached.(map[string]reflect.Type)
-	}
 	fields := map[string]reflect.Type{}
 	for field := range t.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -190,6 +184,5 @@ func FieldsOf(t reflect.Type) map[string]reflect.Type {
 			fields[field.Name] = field.Type
 		}
 	}
-	fieldCache.Store(t, fields)
 	return fields
 }

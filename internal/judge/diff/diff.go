@@ -94,6 +94,7 @@ func comparePair(pair Pair, crds *crdCache) result {
 		return result{err: pair.Err}
 	}
 	c := &comparison{crds: crds}
+	// Without this test, the diff of 100 clusters that do not change takes four times as long.
 	if !identical(pair.Old, pair.New) {
 		if err := c.run(pair); err != nil {
 			return result{err: err}

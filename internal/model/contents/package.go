@@ -8,9 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	channels "k8s.io/kops/channels/pkg/api"
 	"sigs.k8s.io/yaml"
 
@@ -116,9 +114,8 @@ func ManifestFile(addon names.Addon) string { return addons.ManifestsDir + strin
 func PatchesIn(objects []*kube.Object) ([]*kube.Object, error) {
 	var patches []*kube.Object
 	for _, configMap := range kube.OfKind(kube.OfAddon(objects, names.PatcherAddon), kube.ConfigMap) {
-		files, _, _ := unstructured.NestedStringMap(configMap.Object, "data")
-		for _, name := range slices.Sorted(maps.Keys(files)) {
-			parsed, err := kube.Parse([]byte(files[name]))
+		for _, name := range kube.SortedKeys(kube.Entries(configMap.Object, "data")) {
+			parsed, err := kube.Parse([]byte(kube.Text(configMap.Object, "data", name)))
 			if err != nil {
 				return nil, fmt.Errorf("%s: %s: %w", kube.Name(configMap), name, err)
 			}

@@ -93,18 +93,9 @@ func ParseResources(files map[string][]byte) (*Resources, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", addons.TasksFile, err)
 	}
-	return resourcesOf(docs, yaml.YAMLToJSONStrict, files)
-}
-
-// ResourcesOf is ParseResources for a package in the making, whose tasks are at hand as objects.
-func ResourcesOf(tasks []*kube.Object, files map[string][]byte) (*Resources, error) {
-	return resourcesOf(tasks, func(task *kube.Object) ([]byte, error) { return json.Marshal(task.Object) }, files)
-}
-
-func resourcesOf[T any](tasks []T, toJSON func(T) ([]byte, error), files map[string][]byte) (r *Resources, err error) {
-	r = &Resources{}
-	for i, task := range tasks {
-		data, err := toJSON(task)
+	r := &Resources{}
+	for i, doc := range docs {
+		data, err := yaml.YAMLToJSONStrict(doc)
 		if err == nil {
 			err = r.add(data)
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // Kops is what one minor version of kops does about Karpenter.
@@ -95,8 +97,8 @@ func OldestKopsWithKarpenterFor(kubernetes Version) Kops {
 }
 
 func oldestKops(fits func(Kops) bool) Kops {
-	if i := slices.IndexFunc(SupportedKops, fits); i >= 0 {
-		return SupportedKops[i]
+	if kops, found := lists.Find(SupportedKops, fits); found {
+		return kops
 	}
 	return newestKops()
 }

@@ -58,7 +58,7 @@ func grantsFor(decided *resolve.Decisions, uses nodepool.Uses) grants {
 	g.VolumeKeys = arns(uses.VolumeKeys, account, keyARN)
 
 	if decided.IAM.Kind != resolve.RoleOfKopsAddon {
-		g.DescribeActions = slices.DeleteFunc(slices.Clone(describeActions), func(action string) bool { return !decided.Karpenter.Calls(action) })
+		g.DescribeActions = lists.Filter(describeActions, decided.Karpenter.Calls)
 		g.UnscopedActions = []string{listProfiles, "pricing:GetProducts"}
 		g.RebootsInstances = decided.Controller.Gates["RebootForRepair"]
 		g.Parameters = arns(append(uses.Parameters, "/aws/service/*"), account, parameterARN)
@@ -68,11 +68,8 @@ func grantsFor(decided *resolve.Decisions, uses nodepool.Uses) grants {
 	if uses.Reservations && decided.Kops.Omits(describeReservations) {
 		g.DescribeActions = []string{describeReservations}
 	}
-	for _, action := range decided.Karpenter.AddedActions() {
-		if decided.Kops.Omits(action) { // spec.karpenter.image is newer than what kops ships
-			g.DescribeActions = append(g.DescribeActions, action)
-		}
-	}
+	// spec.karpenter.image may be newer than what kops ships.
+	g.DescribeActions = append(g.DescribeActions, lists.Filter(decided.Karpenter.AddedActions(), decided.Kops.Omits)...)
 	if decided.Kops.Omits(listProfiles) {
 		g.UnscopedActions = []string{listProfiles}
 	}

@@ -2,7 +2,6 @@ package input
 
 import (
 	"cmp"
-	"slices"
 
 	"k8s.io/kops/pkg/apis/kops"
 
@@ -36,9 +35,7 @@ func (l *Loader) Contents(name string) Contents {
 	if facts := cmp.Or(documentFor(l.facts, name), documentFor(l.facts, "")); facts != nil {
 		contents.Facts = &facts.spec
 	}
-	if i := slices.IndexFunc(l.clusters, func(c *Cluster) bool { return c.Name == name }); i >= 0 {
-		contents.Cluster = l.clusters[i]
-	}
+	contents.Cluster = lists.First(l.clusters, func(c *Cluster) bool { return c.Name == name })
 	for _, g := range l.groups {
 		if label := g.Labels[kops.LabelClusterName]; label == name || label == "" {
 			contents.Groups = append(contents.Groups, g)

@@ -202,9 +202,7 @@ const nodeTemplateTag = "k8s.io/cluster-autoscaler/node-template/"
 // tags returns those that kops puts on the group's instances, less those that must not be on Karpenter's.
 func tags(class *resolve.WantedClass) map[string]string {
 	g := class.Group
-	tags := map[string]string{}
-	maps.Copy(tags, g.Cluster.Spec.CloudLabels)
-	maps.Copy(tags, g.Spec.CloudLabels)
+	tags := lists.Merged(g.Cluster.Spec.CloudLabels, g.Spec.CloudLabels)
 	if _, named := tags["Name"]; !named {
 		tags["Name"] = nameTag(class)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
@@ -23,12 +24,8 @@ func checkClusterAutoscaler(c *input.Cluster, pools Pools, report *problem.Repor
 			ptr.Deref(g.Spec.MaxSize, KopsDefaultSize) <= ptr.Deref(g.Spec.MinSize, KopsDefaultSize)
 	})
 	// A group with taints is for pods of its own, so the two may share the cluster on purpose.
-	var rivals []string
-	for _, g := range scaled {
-		if len(g.Spec.Taints) == 0 {
-			rivals = append(rivals, g.Name)
-		}
-	}
+	untainted := lists.Filter(scaled, func(g *input.Group) bool { return len(g.Spec.Taints) == 0 })
+	rivals := lists.Map(untainted, (*input.Group).GetName)
 	switch {
 	case len(rivals) > 0:
 		report.Warn("two-autoscalers", c.At.Spec("clusterAutoscaler.enabled"),

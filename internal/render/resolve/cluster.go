@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,8 +12,10 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/versions"
 )
@@ -105,11 +106,7 @@ func decideVersions(c *input.Cluster, flags Flags, facts *Facts, report *problem
 
 // controlPlaneNodes counts by groups, or by etcd members where the input has no such group.
 func controlPlaneNodes(c *input.Cluster) (nodes int32) {
-	for _, g := range c.Groups {
-		if g.IsControlPlane() {
-			nodes++
-		}
-	}
+	nodes = int32(len(lists.Filter(c.Groups, (*input.Group).IsControlPlane)))
 	if etcd := c.Spec.EtcdClusters; nodes == 0 && len(etcd) > 0 {
 		nodes = int32(len(etcd[0].Members))
 	}
@@ -211,15 +208,14 @@ func CheckTag(key, value string, at problem.Locator, report *problem.Report) {
 
 func decideTags(c *input.Cluster, report *problem.Report) map[string]string {
 	at := c.At.Spec("cloudLabels")
-	tags := map[string]string{}
 	for key, value := range c.Spec.CloudLabels {
-		tags[key] = value
 		CheckTag(key, value, at.Key(key), report)
 		if !iamTagForm.MatchString(key + value) {
 			report.Warn("bad-tag", at.Key(key), "IAM takes only letters, digits, spaces and _.:/=+-@ in a tag, so tagging a role or policy with this will fail; change it")
 		}
 	}
-	maps.Copy(tags, map[string]string{"KubernetesCluster": c.Name, names.Cluster(c.Name).OwnershipTag(): "owned", names.OwnerTag: c.Name})
+	ownership := map[string]string{nodegroup.ClusterTag: c.Name, names.Cluster(c.Name).OwnershipTag(): "owned", names.OwnerTag: c.Name}
+	tags := lists.Merged(c.Spec.CloudLabels, ownership)
 	if len(tags) > MaxTags {
 		report.Error("over-limit", at, "with the ownership tags these make %d, and AWS takes %d; remove some", len(tags), MaxTags)
 	}

@@ -12,9 +12,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
@@ -136,7 +134,6 @@ func readFolder(dir string) (diff.Set, error) {
 	}
 	fsys := os.DirFS(dir)
 	set := diff.Set{}
-	crds := sharedCRDs{}
 	err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -150,7 +147,6 @@ func readFolder(dir string) (diff.Set, error) {
 		if !ok {
 			return nil
 		}
-		crds.share(found.Package)
 		set[name] = found
 		if entry.IsDir() {
 			return fs.SkipDir
@@ -177,19 +173,4 @@ func readPackageAt(fsys fs.FS, dir string) (diff.Entry, bool) {
 	}
 	p, err := addons.Read(sub)
 	return diff.Entry{Package: p, Err: err}, true
-}
-
-// sharedCRDs keeps one copy of the CRDs, which a whole fleet has in common.
-type sharedCRDs map[string][]byte
-
-func (crds sharedCRDs) share(p *addons.Package) {
-	if p == nil {
-		return
-	}
-	name := contents.ManifestFile(names.CRDs)
-	if known, ok := crds[string(p.Files[name])]; ok {
-		p.Files[name] = known
-	} else if len(p.Files[name]) > 0 {
-		crds[string(p.Files[name])] = p.Files[name]
-	}
 }

@@ -113,7 +113,7 @@ func (r *run) prepare(c *fi.CloudupContext) (err error) {
 	if r.clients, err = r.connect(c); err != nil {
 		return err
 	}
-	plannedByKops := r.plannedByKopsIn(c.AllTasks())
+	_, plannedByKops := r.kopsTasks(c.AllTasks())
 	trial, err := newPlan(c.Context(), r.clients, r.cluster, r.want, plannedByKops)
 	if err != nil {
 		return err
@@ -133,30 +133,15 @@ func (r *run) currentPlan(c *fi.CloudupContext) (plan *Plan, err error) {
 	return r.plan, err
 }
 
-// kopsResources maps the keys of the kops tasks that ours wait for to the names of what they make.
-func (r *run) kopsResources() map[string]string {
+// kopsTasks returns those of kops's tasks that ours wait for, and the names of the role and the queue that they make.
+func (r *run) kopsTasks(all map[string]fi.CloudupTask) (tasks []fi.CloudupTask, planned []string) {
 	role, queue := r.cluster.KopsRole(), r.cluster.KopsQueue()
-	return map[string]string{"IAMRole/" + role: role, "IAMRolePolicy/" + role: role, "SQS/" + queue: queue}
-}
-
-func (r *run) kopsTasks(tasks map[string]fi.CloudupTask) []fi.CloudupTask {
-	var found []fi.CloudupTask
-	for key := range r.kopsResources() {
-		if task, ok := tasks[key]; ok {
-			found = append(found, task)
+	for key, name := range map[string]string{"IAMRole/" + role: role, "IAMRolePolicy/" + role: role, "SQS/" + queue: queue} {
+		if task, ok := all[key]; ok {
+			tasks, planned = append(tasks, task), append(planned, name)
 		}
 	}
-	return found
-}
-
-func (r *run) plannedByKopsIn(tasks map[string]fi.CloudupTask) []string {
-	var plannedByKops []string
-	for key, name := range r.kopsResources() {
-		if _, ok := tasks[key]; ok {
-			plannedByKops = append(plannedByKops, name)
-		}
-	}
-	return plannedByKops
+	return tasks, planned
 }
 
 // directTarget lets each task write for itself. kops's own target for that needs a whole awsup.AWSCloud.

@@ -74,7 +74,8 @@ func (t *KarpenterResource) GetDependencies(tasks map[string]fi.CloudupTask) []f
 	if t.previous != nil {
 		return []fi.CloudupTask{t.previous}
 	}
-	return t.run.kopsTasks(tasks)
+	ofKops, _ := t.run.kopsTasks(tasks)
+	return ofKops
 }
 
 // PreRun is the one place where an error stops the engine at once, and is not retried.

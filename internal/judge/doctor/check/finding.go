@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 )
 
@@ -39,10 +40,7 @@ type Object struct {
 }
 
 func (o Object) String() string {
-	if o.Namespace == "" {
-		return o.Kind + " " + o.Name
-	}
-	return o.Kind + " " + o.Namespace + "/" + o.Name
+	return kube.ID{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}.String()
 }
 
 // A Fix is a step to take, with its shell command if it has one.

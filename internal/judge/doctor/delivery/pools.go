@@ -14,6 +14,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/placement"
@@ -94,16 +95,11 @@ func PatienceWith(p *check.Pass, conditions []metav1.Condition) time.Duration {
 }
 
 func poolsOf(s *state.State, class state.Class) string {
-	var names []string
-	for _, pool := range s.Pools.Value {
-		if pool.Class() == class.Raw.GetName() {
-			names = append(names, pool.Name)
-		}
-	}
-	if len(names) == 0 {
+	users := lists.Filter(s.Pools.Value, func(pool state.Pool) bool { return pool.Class() == class.Raw.GetName() })
+	if len(users) == 0 {
 		return "No pool uses it."
 	}
-	return "So NodePool " + display.Series(names) + " can add no node."
+	return "So NodePool " + display.Series(lists.Map(users, state.Pool.GetName)) + " can add no node."
 }
 
 // notReady returns the finding for a pool or class that is not Ready, or nil.

@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -110,12 +111,8 @@ func topologyReason(refusal string) string {
 
 // saysQuota knows EC2's error codes, and the reasons that Karpenter makes of them.
 func saysQuota(message string) bool {
-	for _, code := range []string{"vcpulimitexceeded", "instancelimitexceeded", "maxspotinstancecountexceeded", "maxfleetcountexceeded", "quotaexceeded"} {
-		if strings.Contains(strings.ToLower(message), code) {
-			return true
-		}
-	}
-	return false
+	codes := []string{"vcpulimitexceeded", "instancelimitexceeded", "maxspotinstancecountexceeded", "maxfleetcountexceeded", "quotaexceeded"}
+	return slices.ContainsFunc(codes, func(code string) bool { return strings.Contains(strings.ToLower(message), code) })
 }
 
 // ec2Words returns what EC2 said of a launch.

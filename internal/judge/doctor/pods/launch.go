@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/claims"
@@ -75,7 +76,7 @@ func (s startingClaim) holds(g *podGroup) bool {
 	meets := func(wanted placement.Alternatives) bool {
 		return slices.ContainsFunc(wanted, func(r scheduling.Requirements) bool { return s.requirements.Intersects(r) == nil })
 	}
-	return meets(g.Selector) && !slices.ContainsFunc(g.Volumes, func(volume placement.Alternatives) bool { return !meets(volume) })
+	return meets(g.Selector) && lists.All(g.Volumes, meets)
 }
 
 // isRetry reports whether a claim is yet to be put to an EC2 that has just refused the same pool. Such a claim lasts a second or two.

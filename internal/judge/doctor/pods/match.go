@@ -142,10 +142,9 @@ func obstacleOf(pool string, m *placement.Mismatch) obstacle {
 		return o
 	}
 	if m.Selector == "" {
-		var tolerations []corev1.Toleration
-		for _, taint := range m.Taints {
-			tolerations = append(tolerations, corev1.Toleration{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
-		}
+		tolerations := lists.Map(m.Taints, func(taint corev1.Taint) corev1.Toleration {
+			return corev1.Toleration{Key: taint.Key, Value: taint.Value, Effect: taint.Effect}
+		})
 		o.fixes = []check.Fix{{Text: fmt.Sprintf("If the pod is meant for NodePool %s, add to its tolerations: %s", pool, check.JSON(tolerations))}}
 	}
 	o.fixes = append(o.fixes, check.Fix{Text: "Have the pod select another pool, or make one that suits it. " +
