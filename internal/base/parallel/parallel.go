@@ -2,9 +2,14 @@
 package parallel
 
 import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Map calls f for each item, several at once, and returns the results in the items' order.
@@ -21,4 +26,77 @@ func Map[In, Out any](items []In, f func(In) Out) []Out {
 	}
 	workers.Wait()
 	return results
+}
+
+// Do runs jobs side by side, and waits for them all.
+func Do(jobs ...func()) {
+	var group sync.WaitGroup
+	for _, job := range jobs {
+		group.Go(job)
+	}
+	group.Wait()
+}
+
+// longWait is how long a call may take before the user is told what is being waited for.
+const longWait = 10 * time.Second
+
+type progressKey struct{}
+
+// WithProgress returns a context under which Within reports long waits to w.
+func WithProgress(ctx context.Context, w io.Writer) context.Context {
+	return context.WithValue(ctx, progressKey{}, w)
+}
+
+// Within makes a call to a server, and gives up at the timeout or when ctx ends. It does so even if the
+// call ignores its context, as credential plugins and some of kops's storage code do.
+func Within[T any](ctx context.Context, timeout time.Duration, server string, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
+	defer cancel()
+	if w, ok := ctx.Value(progressKey{}).(io.Writer); ok && timeout > longWait {
+		defer time.AfterFunc(longWait, func() { fmt.Fprintf(w, "Waiting for %s to answer\n", server) }).Stop()
+	}
+	return Until(ctx, call)
+}
+
+// Until makes a call, and gives up when ctx ends, whether or not the call does.
+func Until[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
+	var none T
+	if ctx.Err() != nil {
+		return none, context.Cause(ctx)
+	}
+	type result struct {
+		value T
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		value, err := call(ctx)
+		done <- result{value, err}
+	}()
+	select {
+	case r := <-done:
+		if r.err == nil || ctx.Err() == nil {
+			return r.value, r.err
+		}
+	case <-ctx.Done():
+	}
+	return none, context.Cause(ctx)
+}
+
+// Calls makes a call for each item, and returns the results in the items' order, with the first error.
+// Such calls mostly wait for a server, so more of them run at once than there are processors.
+func Calls[In, Out any](items []In, call func(In) (Out, error)) ([]Out, error) {
+	const most = 16
+	results, errs := make([]Out, len(items)), make([]error, len(items))
+	var group sync.WaitGroup
+	running := make(chan struct{}, most)
+	for i, item := range items {
+		running <- struct{}{}
+		group.Go(func() {
+			results[i], errs[i] = call(item)
+			<-running
+		})
+	}
+	group.Wait()
+	return results, cmp.Or(errs...)
 }

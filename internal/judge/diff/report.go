@@ -3,9 +3,12 @@ package diff
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
@@ -158,4 +161,13 @@ func (r *Report) Err() error {
 		errs[i] = fmt.Errorf("%s: %s", failure.Cluster, failure.Error)
 	}
 	return errors.Join(errs...)
+}
+
+// WriteJSON writes the report for a program.
+func (r *Report) WriteJSON(w io.Writer) error {
+	return display.WriteJSON(w, struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		*Report
+	}{api.Version, "Diff", r})
 }
