@@ -8,6 +8,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
@@ -61,10 +62,7 @@ func (g Gap) String() string {
 	case g.Wanted == nil:
 		return name + " is left over"
 	default:
-		var fields []string
-		for _, d := range g.Differences {
-			fields = append(fields, d.String())
-		}
+		fields := lists.Map(g.Differences, kube.Difference.String)
 		return name + " differs in " + display.Series(fields)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
@@ -68,12 +69,7 @@ func (o owners) descend(leads func(fieldpath.PathElement) bool) owners {
 }
 
 func (o owners) names() []string {
-	var managers []string
-	for _, owner := range o {
-		managers = append(managers, owner.manager)
-	}
-	slices.Sort(managers)
-	return slices.Compact(managers)
+	return lists.Set(lists.Map(o, func(owner owner) string { return owner.manager }))
 }
 
 // ManagersOfSpec names the field managers that own a part of a live object's spec.

@@ -156,10 +156,7 @@ func (r *Report) Has(consequences ...Consequence) bool {
 
 // Err returns an error that names each cluster that could not be compared, or nil.
 func (r *Report) Err() error {
-	errs := make([]error, len(r.Failures))
-	for i, failure := range r.Failures {
-		errs[i] = fmt.Errorf("%s: %s", failure.Cluster, failure.Error)
-	}
+	errs := lists.Map(r.Failures, func(failure Failure) error { return fmt.Errorf("%s: %s", failure.Cluster, failure.Error) })
 	return errors.Join(errs...)
 }
 
