@@ -45,6 +45,9 @@ type scenario struct {
 
 	KopsVersion  string `json:"kopsVersion"`
 	Interruption *bool  `json:"interruption"`
+
+	// ShowsTerraform pins the Terraform module as text. Other scenarios pin its digest, since it is nearly the same in all.
+	ShowsTerraform bool `json:"showsTerraform"`
 }
 
 func TestScenarios(t *testing.T) {
@@ -135,6 +138,9 @@ func run(t *testing.T, folder string) (*addons.Package, map[string]string) {
 	}
 	pkg := packages[0]
 	pinCRDsByDigest(t, pkg)
+	if module := addons.TerraformDir + "main.tf"; pkg.Files[module] != nil && !s.ShowsTerraform {
+		pkg.Files[module] = fmt.Appendf(nil, "# sha256: %x\n", sha256.Sum256(pkg.Files[module]))
+	}
 
 	index, err := pkg.Index()
 	check(t, err)

@@ -1,4 +1,5 @@
 # A customer key.
+showsTerraform: true
 inputs: [examples/extend]
 kopsVersion: 1.36.2
 interruption: true

@@ -1,4 +1,5 @@
 # Managed policies, a mirror, a proxy, settings and a kustomize patch.
+showsTerraform: true
 inputs: [examples/standalone/cluster.yaml]
 kopsVersion: 1.37.0
 interruption: true
