@@ -13,6 +13,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
@@ -38,6 +39,8 @@ type Report struct {
 	WaitingPods *int     `json:"waitingPods"`
 	Pools       []Pool   `json:"pools"`
 	NotSeen     []string `json:"notSeen"`
+
+	commands shell.Commands
 }
 
 // Package describes the one that is published. It is zero if there is none.
@@ -88,6 +91,7 @@ func Of(s *state.State, now time.Time) *Report {
 	r := &Report{
 		APIVersion: api.Version, Kind: "StatusReport", Cluster: string(s.Cluster), Context: s.Commands.Context, Time: now.UTC().Truncate(time.Second),
 		Pending: append([]string{}, progress.Pending...), HeldBack: append([]string{}, progress.HeldBack...), NotSeen: []string{},
+		commands: s.Commands,
 	}
 	r.KopsVersion = known(r, s.Spec.Value.KopsVersion, s.Spec.Err)
 	r.Package = known(r, packageOf(s), s.Published.Err)

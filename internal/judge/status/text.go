@@ -37,7 +37,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	t.line("Controller", words(r.Controller, Controller.words))
 	t.line("Queue", words(r.Queue, Queue.words))
 	t.delivery(r)
-	t.line("Pods", words(r.WaitingPods, waitingPods))
+	t.line("Pods", words(r.WaitingPods, r.waitingPods))
 	t.WriteString("\n")
 	t.pools(r.Pools)
 	if len(r.NotSeen) > 0 {
@@ -88,11 +88,11 @@ func (q Queue) words() string {
 	return text
 }
 
-func waitingPods(n int) string {
+func (r *Report) waitingPods(n int) string {
 	if n == 0 {
 		return "none is unschedulable"
 	}
-	return strconv.Itoa(n) + " unschedulable; `kops-karpenter doctor` says why"
+	return strconv.Itoa(n) + " unschedulable; `" + r.commands.Ours("doctor") + "` says why"
 }
 
 type text struct{ strings.Builder }

@@ -15,6 +15,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
 
@@ -120,8 +121,8 @@ func (p *planner) updateRule(have *liveRule, want contents.Rule) {
 
 func (p *planner) deleteRule(name string, have *liveRule) {
 	if len(have.otherTargets) > 0 {
-		others := strings.Join(have.otherTargets, " ")
-		p.conflict("rule %s has to go, but has targets that are not ours; move them, or run `aws events remove-targets --rule %s --ids %s`", name, name, others)
+		remove := shell.Commands{Region: p.clients.Region}.AWS(append([]string{"events", "remove-targets", "--rule", name, "--ids"}, have.otherTargets...)...)
+		p.conflict("rule %s has to go, but has targets that are not ours; move them, or run `%s`", name, remove)
 		return
 	}
 	if have.target != nil {
