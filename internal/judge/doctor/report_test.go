@@ -90,7 +90,7 @@ func TestUnreadIsNeverHealthy(t *testing.T) {
 	indirect := map[string]bool{"Account": true, "Folder": true, "DisruptionBlockers": true, "KopsTarget": true}
 	for _, ofOtherCommands := range []string{
 		"CopyRevision", "Unapplied", "StalePublished", "StaleNext", "Running", "Remains", "ShippedRevision", "LiveRevision", "UsersRole", "Setup",
-		"HasServiceMonitorCRD", "NewTerms", "HasSpotRole",
+		"HasServiceMonitorCRD", "NewTerms", "HasSpotRole", "PoolEdits", "Coming", "Selected",
 	} {
 		indirect[ofOtherCommands] = true
 	}

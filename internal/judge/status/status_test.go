@@ -19,6 +19,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/status"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/change"
@@ -169,7 +170,7 @@ func TestASourceOutOfReach(t *testing.T) {
 }
 
 func TestTheExampleInTheManual(t *testing.T) {
-	s := &state.State{Cluster: "shop.example.com"}
+	s := &state.State{Cluster: "shop.example.com", Commands: shell.Commands{Cluster: "shop.example.com"}}
 	addPool := func(name, class, cpu, limit string, nodes, spot, ready, drifted int) {
 		pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		pool.Spec.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Name: class}
