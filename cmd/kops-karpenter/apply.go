@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kopscli"
 )
 
@@ -27,7 +28,7 @@ revokes in AWS what is no longer used. It rolls nothing. If it is stopped, run i
 A Cluster or InstanceGroups given with -f are previewed as they are, and with --yes stored first.
 Flags after -- go to kops update cluster, but for those that would make it a partial update.
 kops leaves your kubeconfig as it is, unless one of them asks otherwise.
-It refuses a cluster that Terraform manages: use update there.`,
+With --target terraform it changes nothing in AWS, and writes what one terraform apply then carries.`,
 		Example: `  # Turn on interruption handling: preview, then apply
   kops-karpenter apply --name prod.example.com --state s3://state --interruption
   kops-karpenter apply --name prod.example.com --state s3://state --interruption --yes
@@ -53,7 +54,9 @@ It refuses a cluster that Terraform manages: use update there.`,
 	f.change.register(cmd)
 	f.change.registerPublishing(cmd)
 	f.change.registerReview(cmd)
-	f.change.registerSwitchTarget(cmd)
+	f.change.registerTarget(cmd, "who changes AWS: direct or terraform (default: as apply last did, or else direct)")
+	cmd.Flags().StringVar(&f.change.KopsOut, "out", "", "with --target terraform, the folder for kops's output and our module (default: as before, or else out/terraform)")
+	cobra.CheckErr(cmd.MarkFlagDirname("out"))
 	cmd.Flags().StringVar(&f.change.ID, "plan", "", "go on only if the plan still has this id, which a preview has shown")
 	f.change.registerTimeout(cmd, "how long to wait for the control plane, and for the controller to roll")
 	cmd.Flags().StringVar(&f.kops.Path, "kops", "kops", "the kops program to run")
@@ -66,6 +69,9 @@ func (f *applyFlags) run(cmd *cobra.Command, kopsFlags []string) error {
 	}
 	if cmd.Flags().Changed("plan") && f.change.ID == "" {
 		return errors.New("--plan is empty; give the id that the preview has shown")
+	}
+	if f.change.KopsOut != "" && f.change.Target != plan.Terraform {
+		return errors.New("--out is for --target terraform")
 	}
 	render, files, err := f.input.renderer(cmd)
 	if err != nil {

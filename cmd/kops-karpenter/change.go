@@ -70,15 +70,11 @@ func (f *changeFlags) registerTimeout(cmd *cobra.Command, usage string) {
 }
 
 func (f *changeFlags) registerTarget(cmd *cobra.Command, usage string) {
-	cmd.Flags().Var((*targetFlag)(&f.Target), "target", usage+": direct or terraform (default: as before, or else as for kops's own resources)")
+	cmd.Flags().Var((*targetFlag)(&f.Target), "target", usage)
 	f.Target = plan.Recorded
-	f.registerSwitchTarget(cmd)
+	cmd.Flags().BoolVar(&f.SwitchTarget, "switch-target", false, "take our AWS resources from Terraform, or hand them to it")
 	targets := []string{string(plan.Direct), string(plan.Terraform)}
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("target", cobra.FixedCompletions(targets, cobra.ShellCompDirectiveNoFileComp)))
-}
-
-func (f *changeFlags) registerSwitchTarget(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.SwitchTarget, "switch-target", false, "take our AWS resources from Terraform, or hand them to it")
 }
 
 // runFor returns the run that the flags describe.

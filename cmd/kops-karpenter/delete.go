@@ -37,7 +37,7 @@ It needs the cluster's API. If it is stopped, run it again.`,
 	}
 	f.cluster.register(cmd)
 	f.change.register(cmd)
-	f.change.registerTarget(cmd, "who deletes the AWS resources")
+	f.change.registerTarget(cmd, "who deletes the AWS resources: direct or terraform (default: as before, or else as for kops's own resources)")
 	f.change.registerTimeout(cmd, "how long to wait for nodes to go, and for the controller to roll")
 	cmd.Flags().BoolVar(&f.change.Kube.CloudOnly, "cloudonly", false, "do without the cluster's API, and leave our objects and patches in the cluster")
 	cmd.Flags().StringVar(&f.region, "region", "", "the region of a cluster that is no longer in the state store")

@@ -8,7 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/fleet"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 type renderOptions struct {
@@ -73,7 +76,7 @@ func (o *renderOptions) run(cmd *cobra.Command) error {
 	case err != nil:
 		return err
 	case o.out != "":
-		return o.write(cmd, packages)
+		return o.write(cmd, inputs, packages)
 	case o.output == "json":
 		return fleet.PrintJSON(cmd.OutOrStdout(), packages)
 	default:
@@ -98,11 +101,17 @@ func (o *renderOptions) checkPackages(cmd *cobra.Command, packages []*addons.Pac
 	return errFound
 }
 
-func (o *renderOptions) write(cmd *cobra.Command, packages []*addons.Package) error {
+func (o *renderOptions) write(cmd *cobra.Command, inputs []*generator.Input, packages []*addons.Package) error {
 	if err := fleet.Write(o.out, packages); err != nil {
 		return err
 	}
 	for _, p := range packages {
+		// A package that others deliver is kept in git, and is never published from there.
+		if in := lists.First(inputs, func(in *generator.Input) bool { return in.ClusterName() == p.Cluster }); in.FactsLookedUp && p.Delivery == "" {
+			if err := store.WriteOrigin(filepath.Join(o.out, p.Cluster), p, in.Published); err != nil {
+				return err
+			}
+		}
 		cmd.PrintErrf("wrote %s (%s mode, kops %s, Karpenter %s)\n", filepath.Join(o.out, p.Cluster), p.Mode, p.KopsVersion, p.KarpenterVersion)
 	}
 	return nil

@@ -42,7 +42,7 @@ saying what to run next. If it is stopped, run it again. Run it after every kops
 	f.input.register(cmd)
 	f.change.register(cmd)
 	f.change.registerPublishing(cmd)
-	f.change.registerTarget(cmd, "who changes the AWS resources")
+	f.change.registerTarget(cmd, "who changes the AWS resources: direct or terraform (default: as before, or else as for kops's own resources)")
 	cmd.Flags().StringVar(&f.change.Out, "out", "", "with --target terraform, write the package to this folder, under its cluster's name (default: as before, or else out)")
 	f.change.registerReview(cmd)
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "wait until the cluster has what is published and, with --yes, undo hand edits and revoke, as apply does")

@@ -218,6 +218,8 @@ type Resources struct {
 	Changes []cloud.Change
 	// Warnings name what has one of our names, and is left in place or cannot be seen.
 	Warnings []string
+	// Granted is what AWS has once all is granted, and nothing is revoked yet.
+	Granted contents.Resources
 	// Revokes is set if something is to be narrowed or deleted.
 	Revokes bool
 	// RevokedIssuers are OIDC issuers that our role trusts now, and not after revoking.

@@ -20,6 +20,7 @@ func (r *reader) readTargets(ctx context.Context) {
 func (s *State) CommandsFor(ours store.Target) shell.Commands {
 	commands := s.Commands
 	commands.UsesTerraform, commands.KopsUsesTerraform = ours == store.Terraform, cmp.Or(s.KopsTarget.Value, ours) == store.Terraform
+	commands.ApplyKnowsTerraform = s.Folder.Value.Target.KopsOut != ""
 	return commands
 }
 

@@ -68,6 +68,7 @@ func ComparePatch(live, patch *Object) []Difference {
 }
 
 // ComparePatched is Compare for an object that also gets a patch, which may be nil. A field that the patch sets was not added.
+// The differences of the patch come last.
 func ComparePatched(live, wanted, patch *Object) []Difference {
 	if patch == nil {
 		return Compare(live, wanted)

@@ -30,11 +30,13 @@ type Commands struct {
 	ContextIsCurrent bool
 	// UsesTerraform is set if Terraform manages our AWS resources, and KopsUsesTerraform if it manages the cluster's.
 	UsesTerraform, KopsUsesTerraform bool
+	// ApplyKnowsTerraform is set once `apply` has been told where the Terraform output goes.
+	ApplyKnowsTerraform bool
 }
 
 // Ours writes a command of kops-karpenter, such as "apply" or "doctor node".
 func (c Commands) Ours(command string, args ...string) string {
-	if command == "apply" && (c.UsesTerraform || c.KopsUsesTerraform) {
+	if command == "apply" && (c.UsesTerraform || c.KopsUsesTerraform) && !c.ApplyKnowsTerraform {
 		command = "update" // `apply` changes AWS itself. This one follows the recorded target, and says how to run kops.
 	}
 	flags := c.storeFlags()
@@ -47,6 +49,14 @@ func (c Commands) Ours(command string, args ...string) string {
 		flags = append(flags, c.kubeFlags(c.Context == c.Cluster)...)
 	}
 	return "kops-karpenter " + command + " " + Words(append(flags, args...)...)
+}
+
+// Restore writes the command that makes the live objects match again. `update` does that only when it waits.
+func (c Commands) Restore(args ...string) string {
+	if command := c.Ours("apply", args...); strings.HasPrefix(command, "kops-karpenter apply") {
+		return command
+	}
+	return c.Ours("update --wait", args...)
 }
 
 // Kops writes a command of kops, such as "update cluster". kops has no flag for a kubeconfig, and reads the variable.

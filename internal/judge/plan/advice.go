@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/terraform"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
@@ -29,7 +29,7 @@ func adviseNextSteps(p *Plan, held hold) (d Decision) {
 		d.NextSteps = append(d.NextSteps, p.DeleteLeftovers())
 	}
 	if slices.ContainsFunc(p.Unclosed(), func(gap state.Gap) bool { return gap.Wanted != nil }) && !p.Next.External() {
-		d.advise("Restore what was changed in the cluster. Without --yes, this shows what that does to the nodes:", p.Commands.Ours("apply", "--yes"))
+		d.advise("Restore what was changed in the cluster. Without --yes, this shows what that does to the nodes:", p.Commands.Restore("--yes"))
 	}
 	d.add(adviseFinishing(p.Situation, held, p.Step(RemovePatches)))
 	if !p.Changes() {
@@ -160,11 +160,11 @@ func again(s *Situation, cloudOnly bool) string {
 }
 
 func adviseTerraform(s *Situation) (d Decision) {
-	hasModule := slices.ContainsFunc(slices.Collect(maps.Keys(s.Next.Files)), func(name string) bool { return strings.HasPrefix(name, addons.TerraformDir) })
 	switch {
 	case s.Target == Existing:
 		d.advise("Remove from AWS what is no longer used:", s.Commands.Ours("apply", "--yes"))
-	case hasModule:
+	case s.RunsKops: // it has written kops's output too, and says how to apply both
+	case terraform.HasModule(s.Next.Public()) || s.lacksGrants():
 		d.advise("Apply the Terraform configuration that includes the module "+filepath.Join(s.PackageDir(), addons.TerraformDir)+".", "")
 	default:
 		d.advise("The package has no AWS resources now. Remove our module from your Terraform configuration, and apply it.", "")

@@ -41,6 +41,9 @@ func checkPackage(s *Situation) (d Decision) {
 		d.refuse("shipped-twice", "%s already has %s, and the two would overwrite each other; remove yours from that file, which deletes nothing in the cluster",
 			s.Bootstrap.Value.AdditionalURL, strings.Join(kube.Names(twice), ", "))
 	}
+	if folder := s.Folder.Value; s.RenderedFrom != "" && s.NeedsPublish && folder.Serving && s.RenderedFrom != folder.Revision {
+		d.refuse("rendered-before", "revision %s was published after this package was rendered, and this would undo it; render the package again", folder.Revision)
+	}
 	d.add(checkMode(s))
 	d.add(checkUserData(s))
 	return d

@@ -6,7 +6,7 @@ import "github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 func warnAboutConflicts(s *Situation) (d Decision) {
 	live, _ := s.LiveObjects() // the stage of the consequences says so if the cluster was not seen
 	for _, conflict := range diff.PatchConflicts(s.Next, live) {
-		fix := "`" + s.Commands.Ours("apply") + "` takes the field back"
+		fix := "`" + s.Commands.Restore() + "` takes the field back"
 		switch {
 		case conflict.WithKops():
 			fix = "kops applies that field, so take it out of your config, unless kops is about to stop setting it"

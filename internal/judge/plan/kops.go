@@ -51,18 +51,23 @@ func (p *Plan) MustPrecedeKops() bool {
 
 // PrecedesKops reports whether the package is published before kops runs. If it need not be, it still is where one run can then ship it.
 func (p *Plan) PrecedesKops() bool {
-	return p.MustPrecedeKops() ||
-		p.Coming.Err == nil && !p.Coming.Value.MakesResources && !p.Refused() && len(p.Delivery.NotStaged) > 0 && !p.ClassesWouldLead()
+	canGrant := !p.Coming.Value.MakesResources || p.Target == Terraform
+	return p.MustPrecedeKops() || p.Coming.Err == nil && canGrant && !p.Refused() && len(p.Delivery.NotStaged) > 0 && !p.ClassesWouldLead()
 }
 
 // ClassesWouldLead reports whether a class that is published now could go live before kops has written the node config that it stands for.
 // Nodes would then boot with the old config, and count as new. Additional objects are safe, since kops ships them in the same run.
 func (s *Situation) ClassesWouldLead() bool {
-	reads, _ := s.ControlPlane.Value.Reads(s.Spec.Value.OurChannel)
-	return (reads || s.Spec.Value.AppliedListsChannel() || s.Next.External()) &&
+	return (s.channelIsRead() || s.Next.External()) &&
 		slices.ContainsFunc(kube.OfKind(s.Next.Objects, kube.NodeClass), func(class *kube.Object) bool {
 			return slices.Contains(s.Coming.Value.ChangedGroups, kube.Text(class.Object, "spec", "tags", nodegroup.GroupTag))
 		})
+}
+
+// channelIsRead reports whether the control plane reads our channel, as it does until it has rolled even if the spec no longer lists that.
+func (s *Situation) channelIsRead() bool {
+	reads, _ := s.ControlPlane.Value.Reads(s.Spec.Value.OurChannel)
+	return reads || s.Spec.Value.AppliedListsChannel()
 }
 
 // doubts says, by pool, how kops may replace nodes in a way that no object shows yet. Without a rehearsal, only its spec tells.

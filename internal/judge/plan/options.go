@@ -27,6 +27,8 @@ type Options struct {
 	Target Target
 	// Out is the folder under which the Terraform target writes the package. The default is the recorded one, or else "out".
 	Out string
+	// KopsOut is the folder to which `apply` has kops write its Terraform output.
+	KopsOut string
 	// SwitchTarget allows a Target other than the recorded one.
 	SwitchTarget bool
 
@@ -39,6 +41,8 @@ type Options struct {
 	Repair bool
 	// FailOn has the consequences that refuse the plan.
 	FailOn []diff.Consequence
+	// RenderedFrom, if set, is the revision that was in force when the package was rendered.
+	RenderedFrom string
 	// ID, if set, is that of the only plan that may be carried out.
 	ID string
 	// RunsKops says that the command itself runs kops. Waits says that it waits for the cluster, and makes that match the package.

@@ -69,10 +69,12 @@ func (p *Plan) update(s *Situation) {
 
 	p.add(restrain(p))     // tighter budgets and limits are live before any node drifts
 	p.add(recordTarget(s)) // for later runs
-	p.add(grant(s, held))  // create and widen in AWS
+	p.add(grant(s))        // create and widen in AWS
 	if s.AwaitsTerraform() {
 		p.add(adviseTerraform(s))
-		p.advise("Run this command again. It publishes nothing until AWS has what the controller needs.", "")
+		if !s.RunsKops {
+			p.advise("Run this command again. It publishes nothing until AWS has what the controller needs.", "")
+		}
 		return
 	}
 	p.add(recordRetirement(s, held)) // note those needs, before the old package is replaced

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -70,6 +71,11 @@ func pendingInCluster(s *Situation, seen bool) []string {
 		pending = append(pending, fmt.Sprintf("%v; `%s` says more", err, s.Commands.Ours("doctor")))
 	case awaited != "":
 		return []string{"waiting for " + awaited}
+	}
+	for _, class := range s.StaleLive.Value {
+		if class.State != userdata.Unverified {
+			pending = append(pending, fmt.Sprintf("the user data of the EC2NodeClass %s is stale until you run `%s`", class.Class, s.Commands.Ours("apply", "--yes")))
+		}
 	}
 	// kops 1.36 drops from its addon the pools that a partial update leaves out.
 	if unmade := kube.Filter(s.MissingPools(), func(pool *kube.Object) bool {

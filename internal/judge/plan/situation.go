@@ -105,4 +105,8 @@ func (s *Situation) lacksGrants() bool {
 func (s *Situation) revokes() bool { return len(s.AWSChanges) > 0 && s.Resources.Value.Revokes }
 
 // AwaitsTerraform reports whether the plan ends at the module, since only Terraform may make what AWS lacks.
-func (s *Situation) AwaitsTerraform() bool { return s.Target == Terraform && s.lacksGrants() }
+// It need not if the same run of Terraform ships the package, as it does additional objects.
+func (s *Situation) AwaitsTerraform() bool {
+	shipsIt := s.kopsIsDue() && s.Coming.Err == nil && len(s.Delivery.Additional) > 0 && !s.channelIsRead()
+	return s.Target == Terraform && s.lacksGrants() && !shipsIt
+}

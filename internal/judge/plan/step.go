@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
@@ -16,6 +17,8 @@ type Step struct {
 	// Objects and Names are what it acts on.
 	Objects []*kube.Object
 	Names   []string
+	// Package is what WriteModule writes.
+	Package *addons.Package
 	// Gaps are what Restore closes.
 	Gaps []state.Gap
 	// AppliedSpec is what RecordAppliedSpec stores.

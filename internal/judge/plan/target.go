@@ -45,10 +45,14 @@ func (s *Situation) switchesTarget() bool {
 func guardTarget(s *Situation) (d Decision) {
 	switch {
 	case s.RunsKops && !d.require(s.KopsTarget.Err):
-	case s.RunsKops && s.KopsTarget.Value == Terraform:
-		d.refuse("managed-by-terraform", "Terraform manages %s, and `apply` would have kops change it outside the Terraform state; run %s, and then `%s`\n"+
+	case s.RunsKops && s.KopsTarget.Value == Terraform && s.Target != Terraform:
+		d.refuse("managed-by-terraform", "Terraform manages %s, and this would have kops change it outside the Terraform state; "+
+			"pass --target terraform, and --out with the folder of kops's output\n"+
 			"This shows in the control plane's autoscaling group, which names a version of its launch template by number. "+
-			"If you have left Terraform, set that version to $Latest in each autoscaling group, as kops expects", s.Cluster, s.kopsUpdate(), s.Commands.Ours("update"))
+			"If you have left Terraform, set that version to $Latest in each autoscaling group, as kops expects", s.Cluster)
+	case s.RunsKops && s.KopsTarget.Value == Direct && s.Target == Terraform && !s.SwitchTarget:
+		d.refuse("other-target", "kops has changed %s itself until now, and Terraform would fail to make what exists; leave out --target, "+
+			"or use `kops-karpenter update` if Terraform is to manage only our resources\nTo hand the cluster to Terraform, pass --switch-target, and import its resources", s.Cluster)
 	case s.switchesTarget() && !s.SwitchTarget && s.Target == Direct:
 		d.refuse("other-target", "Terraform manages our AWS resources for %s, and this would change them outside its state; use `%s`\n"+
 			"To take them from Terraform, run `terraform state rm module.karpenter`, remove that module, and pass --switch-target", s.Cluster, s.Commands.Ours("update"))
@@ -76,7 +80,7 @@ func whyTargetIsGuess(s *Situation) string {
 func recordTarget(s *Situation) (d Decision) {
 	step := Step{Action: RecordTarget, Target: store.TargetRecord{Target: s.Target}}
 	if s.Target == Terraform {
-		step.Target.Out = s.Out
+		step.Target.Out, step.Target.KopsOut = s.Out, cmp.Or(s.KopsOut, s.Folder.Value.Target.KopsOut)
 	}
 	if s.switchesTarget() {
 		step.Text = "from now on, change our AWS resources with the target " + string(s.Target)

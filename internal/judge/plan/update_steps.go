@@ -9,6 +9,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/terraform"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
@@ -27,19 +28,28 @@ func requireResources(s *Situation) (d Decision) {
 	return d
 }
 
-func grant(s *Situation, held hold) (d Decision) {
+func grant(s *Situation) (d Decision) {
 	switch {
 	case !s.lacksGrants():
 	case s.Target == Direct:
 		d.take(Step{Action: Grant})
 	case s.Target == Terraform:
-		d.take(Step{Action: WriteModule})
-		if held.reason != "" {
-			d.warn("terraform-revokes-early", "Terraform takes away as it grants, and %s. The direct target would wait", held.reason)
-		}
+		d.add(writeModule(s, s.revokes()))
 	default:
 		d.refuse("aws-lacks-grants", "AWS lacks what this package needs, and the controller would fail without it; "+
 			"apply the package's Terraform module first, or pass its config to `%s`", s.Commands.Ours("apply"))
+	}
+	return d
+}
+
+// writeModule leaves AWS to Terraform, which takes away as it grants. So until it is safe to revoke, the module keeps what AWS has.
+func writeModule(s *Situation, keep bool) (d Decision) {
+	step, err := Step{Action: WriteModule, Package: s.Next.Public()}, error(nil)
+	if keep {
+		step.Package, err = terraform.WithModule(step.Package, s.Resources.Value.Granted)
+	}
+	if d.require(err) {
+		d.take(step)
 	}
 	return d
 }
@@ -82,8 +92,9 @@ func stage(s *Situation) (d Decision) {
 
 func revoke(s *Situation, held hold) (d Decision) {
 	switch {
+	case s.Target == Terraform && s.lacksGrants(): // grant has written the module
 	case s.Target == Terraform:
-		d.take(Step{Action: WriteModule, HeldBy: held.reason})
+		d.add(writeModule(s, held.reason != ""))
 	case !s.revokes():
 	case s.Target == Direct:
 		d.take(Step{Action: Revoke, HeldBy: held.reason})

@@ -8,7 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -32,6 +36,9 @@ const (
 	stopped  = "stopped"
 	deleting = "deleting"
 	missing  = "missing"
+	// noGroup is a pool whose InstanceGroup is gone, and stale one whose user data kops has since changed.
+	noGroup = "no-group"
+	stale   = "stale"
 )
 
 // Nodes counts a pool's NodeClaims, so that those which are starting count too.
@@ -54,7 +61,7 @@ func (r *Report) addPools(s *state.State) {
 		pools[pool.GetName()] = Pool{Name: pool.GetName(), State: missing}
 	}
 	for _, pool := range s.Pools.Value {
-		pools[pool.Name] = poolOf(pool)
+		pools[pool.Name] = poolOf(s, pool)
 	}
 	r.Pools = []Pool{}
 	for _, name := range slices.Sorted(maps.Keys(pools)) {
@@ -64,7 +71,7 @@ func (r *Report) addPools(s *state.State) {
 	}
 }
 
-func poolOf(live state.Pool) Pool {
+func poolOf(s *state.State, live state.Pool) Pool {
 	pool := Pool{Name: live.Name, Class: live.Class(), State: ready, Replicas: live.Spec.Replicas}
 	pool.Use, pool.Limits = live.Status.Resources, corev1.ResourceList(live.Spec.Limits)
 	switch {
@@ -72,10 +79,26 @@ func poolOf(live state.Pool) Pool {
 		pool.State = deleting
 	case !meta.IsStatusConditionTrue(live.Conditions(), "Ready"):
 		pool.State = notReady
+	case lacksGroup(s, pool.Class):
+		pool.State = noGroup
+	case slices.ContainsFunc(s.StaleLive.Value, func(class userdata.StaleClass) bool {
+		return class.Class == pool.Class && class.State != userdata.Unverified
+	}):
+		pool.State = stale
 	case live.Stopped():
 		pool.State = stopped
 	}
 	return pool
+}
+
+// lacksGroup reports whether a class's nodes would ask kops-controller for the config of a group that does not exist.
+func lacksGroup(s *state.State, name string) bool {
+	class, found := lists.Find(s.Classes.Value, func(class state.Class) bool { return class.Raw.GetName() == name })
+	if !found || s.Spec.Err != nil {
+		return false
+	}
+	group := kube.Text(class.Raw.Object, "spec", "tags", nodegroup.GroupTag)
+	return group != "" && s.Spec.Value.GroupZones[group] == nil
 }
 
 func countNodes(cluster *disruption.Cluster) map[string]Nodes {

@@ -212,3 +212,19 @@ func TestTheExampleInTheManual(t *testing.T) {
 		t.Errorf("23 pools should all be named, on one screen:\n%s", text)
 	}
 }
+
+func TestAPoolWhoseNodesCouldNotJoinIsNotReady(t *testing.T) {
+	w := newWorld(t, false, true)
+	w.update(first)
+	w.api.Deliver()
+	pool := w.api.Get(kube.NodePool, "workers")
+	pool.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": "Ready", "status": "True"}}}
+	w.api.Put(pool)
+	w.expect("yes", "workers workers ready")
+	w.Groups["workers"] = 50
+	w.UpdateCluster("1.36.2")
+	w.expect("no", "workers workers stale")
+	delete(w.Groups, "workers")
+	w.UpdateCluster("1.36.2")
+	w.expect("no", "workers workers no-group")
+}

@@ -124,6 +124,9 @@ func (m *module) addManaged(p contents.Policy) expression {
 
 func (m *module) addInline(p contents.Policy, after []expression) expression {
 	policy := addressOf("aws_iam_role_policy", p.Name)
+	if m.declared[policy] { // while the controller changes its role, two roles have a policy of this name
+		policy = addressOf(policy.kind, p.Role+"-"+p.Name)
+	}
 	b := m.resource(policy)
 	b.set("name", text(p.Name))
 	b.set("role", m.attributeOr(addressOf(roleKind, p.Role), "name", p.Role))

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,7 +20,7 @@ const maxKopsRuns = 3
 // Apply previews what kops and we would change and, with Yes, makes the cluster match. It rolls nothing.
 // Specs are the Cluster and the groups to store first, if the user has given any. It returns the plan that it has shown.
 func (r Run) Apply(ctx context.Context, c *state.Cluster, render Renderer, kops kopscli.Program, specs []*kube.Object) (*plan.Plan, error) {
-	r.Target, r.RunsKops, r.Waits, kops.Kubeconfig = plan.Direct, true, true, r.Kube.Kubeconfig
+	r.RunsKops, r.Waits, kops.Kubeconfig = true, true, r.Kube.Kubeconfig
 	a := &application{Run: r, render: render, kops: kops}
 	var last *plan.Plan
 	err := r.locked(ctx, c.PublishDir(), "apply", func(ctx context.Context) (err error) {
@@ -34,6 +35,8 @@ func (r Run) Apply(ctx context.Context, c *state.Cluster, render Renderer, kops 
 		return nil, err
 	case !r.Yes:
 		return a.first, a.concludePreview()
+	case last == nil:
+		return a.first, a.awaitTerraform()
 	}
 	return a.first, a.await(ctx, last)
 }
@@ -61,7 +64,10 @@ func (a *application) preview(ctx context.Context, c *state.Cluster, specs []*ku
 	}
 	a.cluster, c.HasGivenSpecs, c.Repair = c, true, a.Repair
 	c.ReachThrough(a.Kube)
-	forecast, err := askKops(ctx, a.kops, c, a.render)
+	if err := cmp.Or(a.kops.CheckFlags(), a.settleTarget(ctx, c)); err != nil {
+		return err
+	}
+	forecast, err := a.askKops(ctx)
 	if err != nil {
 		return err
 	}
@@ -73,6 +79,9 @@ func (a *application) preview(ctx context.Context, c *state.Cluster, specs []*ku
 	p := a.first
 	if forecast.unrehearsed != nil && c.Completed != nil {
 		p.NotSeen = append(p.NotSeen, fmt.Sprintf("The user data and the pools that kops will write: %v", forecast.unrehearsed))
+	}
+	if a.Target == plan.Terraform {
+		p.NotSeen = append(p.NotSeen, "What kops changes in AWS, which `terraform plan` shows.")
 	}
 	if err := a.checkSkew(ctx, a.kops, c, p.State); err != nil {
 		return err
@@ -113,12 +122,15 @@ func (a *application) alternate(ctx context.Context) (*plan.Plan, error) {
 	if err := a.precedeKops(ctx); err != nil {
 		return nil, err
 	}
+	if a.Target == plan.Terraform {
+		return a.writeTerraform(ctx)
+	}
 	if a.Reviewed = a.first.NextRevision; c.After == nil {
 		a.ID = "" // without a rehearsal, what kops writes is no part of the plan that was reviewed
 	}
 	for range maxKopsRuns {
 		fmt.Fprintln(a.Progress, "==> kops update cluster --yes")
-		if err := a.kops.UpdateCluster(ctx, c.Cluster, a.text(), a.Progress); err != nil {
+		if err := a.kops.UpdateCluster(ctx, c.Cluster, "", a.text(), a.Progress); err != nil {
 			return nil, err
 		}
 		fmt.Fprintln(a.Progress, "==> kops-karpenter update")
@@ -166,7 +178,7 @@ func (a *application) await(ctx context.Context, last *plan.Plan) (err error) {
 		if len(first.Leftovers) > 0 && len(last.Leftovers) == 0 {
 			last.NextSteps = slices.Insert(last.NextSteps, 0, first.DeleteLeftovers())
 		}
-		a.adviseRollingUpdate(ctx, last)
+		a.adviseLastSteps(ctx, last)
 		return a.conclude(last, fmt.Sprintf("kops and the package are up to date. Whether the cluster has the change is not known: %v", unseen))
 	}
 	if waiting := last.AwaitsOthers(); waiting != "" && last.NextRevision == first.Folder.Value.Revision {
@@ -180,12 +192,20 @@ func (a *application) await(ctx context.Context, last *plan.Plan) (err error) {
 	if last, err = a.waitAndFinish(ctx, c); err != nil {
 		return err
 	}
-	a.adviseRollingUpdate(ctx, last)
+	if a.Target == plan.Terraform { // the wait may have ended a hold, and so changed the module
+		if err := a.callModule(); err != nil {
+			return err
+		}
+	}
+	a.adviseLastSteps(ctx, last)
 	return a.conclude(last, outcome(last))
 }
 
-// adviseRollingUpdate asks kops, which reads the cluster only through the context that has its name.
-func (a *application) adviseRollingUpdate(ctx context.Context, p *plan.Plan) {
+// adviseLastSteps names what is left to Terraform and to a rolling update. For that it asks kops, which reads the cluster only through the context that has its name.
+func (a *application) adviseLastSteps(ctx context.Context, p *plan.Plan) {
+	if a.Target == plan.Terraform {
+		p.NextSteps = append(p.NextSteps, a.adviseTerraform())
+	}
 	needed, err := a.kops.NeedsRollingUpdate(ctx, a.cluster.Cluster, p.Controller.Err != nil || p.Commands.Context != string(p.Cluster))
 	advice := plan.Advice{Text: "Some autoscaling groups need a rolling update:", Command: p.Commands.Kops("rolling-update cluster", "--yes")}
 	if err != nil {

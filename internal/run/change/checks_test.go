@@ -101,10 +101,10 @@ func TestAPatchGoesOnlyByItsEmptyPatch(t *testing.T) {
 	withoutHistory := w.Render(off)
 	w.update(withPool)
 	w.UpdateCluster("1.36.2")
-	w.refuses(withoutHistory, "no patch for ec2nodeclass/workers, nodepool/workers")
+	w.refuses(withoutHistory, "no patch for nodepool/workers")
 
 	w.update(off)
-	w.refuses(withoutHistory, "no patch for ec2nodeclass/workers, nodepool/workers") // kops has yet to ship the empty one
+	w.refuses(withoutHistory, "no patch for nodepool/workers") // kops has yet to ship the empty one
 	w.UpdateCluster("1.36.2")
 	if err := w.run(withoutHistory); err != nil {
 		t.Error(err)

@@ -19,7 +19,7 @@ func TestAFieldThatAnotherManagerHoldsIsNamed(t *testing.T) {
 	pool.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "kubectl-patch", FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:disruption":{"f:consolidateAfter":{}}}}`)}})
 	w.api.Put(pool)
 	const warning = "warning: the patcher can change nothing in NodePool workers, since spec.disruption.consolidateAfter is 1h, set by the manager kubectl-patch, and our patch says "
-	w.update(stored, warning+"7m", "--force-conflicts")
+	w.update(stored, warning+"7m", "kops-karpenter apply")
 	w.update("{nodePools: {workers: {nodePool: {disruption: {consolidateAfter: 8m}}}}}", warning+"8m")
 	w.update("{nodePools: {workers: {nodePool: {disruption: {consolidateAfter: 1h}}}}}", "!the patcher can change nothing")
 }

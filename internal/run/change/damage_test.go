@@ -78,7 +78,7 @@ func TestARepairFromAnOlderRevisionTakesNothingAwayUnseen(t *testing.T) {
 	w.connect()
 	w.expectRefusal(func() error { return w.tryUpdate(stored) }, needsFlag)
 
-	w.update(withPool, held, "Not seen")
+	w.update("{interruption: {enabled: false}, nodePools: {workers: {}}}", held, "Not seen")
 	w.expectQueue(true)
 }
 

@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 const everything = "{interruption: {enabled: true}, iam: {policyType: managed}, controller: {serviceMonitor: {enabled: true}}, nodePools: {workers: {}}}"
@@ -180,7 +180,7 @@ func TestOnlyAClusterThatProvesItsIdentityIsTakenAtItsWord(t *testing.T) {
 			if test.isOther {
 				w.refuses(w.Render(off), test.refusal)
 			} else {
-				w.update(off, held, test.refusal)
+				w.update("{interruption: {enabled: false}, iam: {policyType: managed}}", held, test.refusal)
 			}
 			w.expectQueue(true)
 		})
@@ -201,9 +201,9 @@ func TestItWaitsForKopsToStopShipping(t *testing.T) {
 	w.Save()
 	w.update("")
 	w.UpdateCluster("1.35.2")
-	w.options.Target = plan.Terraform
+	w.SetKopsTarget(store.Terraform)
 	w.stops("--target terraform` and then `terraform apply`")
-	w.options.Target = plan.Direct
+	w.SetKopsTarget(store.Direct)
 	w.stops("first run `" + w.Open().Commands.Kops("update cluster", "--yes"))
 	if deleted := w.deleted(); len(deleted) > 0 {
 		t.Fatalf("deleted %v, which the control plane could make again", deleted)

@@ -60,7 +60,7 @@ func (e *executor) take(ctx context.Context, step plan.Step) error {
 		return e.AWS.Revoke(ctx, e.progress)
 	case plan.WriteModule:
 		// The whole package, since the module reads its policy files.
-		return e.logged(e.Next.Write(e.PackageDir()), "Wrote the package, with its Terraform module, to %s", e.PackageDir())
+		return e.logged(step.Package.Write(e.PackageDir()), "Wrote the package, with its Terraform module, to %s", e.PackageDir())
 
 	case plan.RecordTarget:
 		return e.Folder.SetTarget(ctx, step.Target)

@@ -88,7 +88,7 @@ func TestExternalDeliveryShipsNothing(t *testing.T) {
 		if w.api.Get(kube.Deployment, "karpenter") != nil || w.Read(additional) != "" {
 			t.Fatal("kops has delivered the package")
 		}
-		w.update(stored, "No changes", "kops-karpenter render")
+		w.update(stored, "Nothing to publish", "kops-karpenter render")
 		w.sync()
 		w.update(stored, "No changes", "!Next")
 	}
@@ -121,7 +121,7 @@ func TestAPackageThatOthersHaveYetToApplyKeepsItsQueue(t *testing.T) {
 	w.update(externalOff)
 	w.sync()
 	w.update(externalOn)
-	w.update("{delivery: external, controller: {replicas: 2}}", "does not have this package's")
+	w.update("{delivery: external, interruption: {enabled: false}, controller: {replicas: 2}}", "does not have this package's")
 	w.expectQueue(true)
 	w.sync()
 	w.update(stored)
@@ -146,7 +146,7 @@ func TestMovesBetweenKopsAndOthersDeleteNothing(t *testing.T) {
 		w.update(stored, "have the field manager kops, which no longer applies")
 
 		w.sync("kops", "argocd")
-		w.update(on, "Stop whatever has applied", "!deletes nodes", "!replaces nodes", "!field manager")
+		w.update("{delivery: kops}", "Stop whatever has applied", "!deletes nodes", "!replaces nodes", "!field manager")
 		if recorded := w.api.Recorded(); len(recorded) > 0 {
 			t.Fatalf("kops would skip %v", recorded)
 		}

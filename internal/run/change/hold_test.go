@@ -185,7 +185,7 @@ func TestADroppedClassKeepsItsGrantsUntilItIsSeenToBeGone(t *testing.T) {
 	for name, byChannel := range deliveries {
 		t.Run(name, func(t *testing.T) {
 			w := newStandaloneWorld(t, byChannel)
-			w.update("{nodePools: {workers: {nodeClass: {instanceProfile: null, role: workers}}}}")
+			w.update("{interruption: {enabled: false}, nodePools: {workers: {nodeClass: {instanceProfile: null, role: workers}}}}")
 			delete(w.Groups, "workers")
 			w.UpdateCluster("1.36.2")
 			w.runs()
@@ -209,7 +209,7 @@ func TestADroppedClassKeepsItsGrantsUntilItIsSeenToBeGone(t *testing.T) {
 
 func TestAGrantStaysWhileTheControllerHasItsGate(t *testing.T) {
 	w := newStandaloneWorld(t, true)
-	w.update("{controller: {featureGates: {NodeRepair: true, RebootForRepair: true}}}")
+	w.update("{interruption: {enabled: false}, controller: {featureGates: {NodeRepair: true, RebootForRepair: true}}}")
 	w.runs()
 	w.update(off, "the cluster still uses the feature gate RebootForRepair")
 	w.runs()
@@ -218,9 +218,9 @@ func TestAGrantStaysWhileTheControllerHasItsGate(t *testing.T) {
 
 func TestWhatNoObjectNeedsGoesAtOnce(t *testing.T) {
 	w := newStandaloneWorld(t, false)
-	w.update("{iam: {statements: [{Effect: Allow, Action: 's3:GetObject', Resource: '*'}]}}")
+	w.update("{interruption: {enabled: false}, iam: {statements: [{Effect: Allow, Action: 's3:GetObject', Resource: '*'}]}}")
 	w.UpdateCluster("1.36.2")
-	w.update(off, "delete inline policy", "!"+held)
+	w.update("{interruption: {enabled: false}, iam: {statements: []}}", "delete inline policy", "!"+held)
 	w.update(stored, "No changes")
 }
 

@@ -54,7 +54,7 @@ func TestWhatIsLeftOutIsRefusedAndBothSetsOfLinesWork(t *testing.T) {
 			w.update(test.spec)
 			w.connect()
 			refusal := w.refusesUpdate("left-out", "{}")
-			w.update(linesAfter(t, refusal, "To keep things as they are"), "No changes")
+			w.update(linesAfter(t, refusal, "To keep things as they are"), "Nothing to publish")
 
 			w.update(linesAfter(t, refusal, "To really make that change"), "Published", "!leaves out")
 			w.update("{}", "!leaves out")

@@ -32,10 +32,11 @@ func TestATakeoverThatReplacesNodesNeedsAdopt(t *testing.T) {
 	w.addByHand(off, func(class *kube.Object) {
 		cloudtest.Must(0, unstructured.SetNestedField(class.Object, "#!/bin/sh", "spec", "userData"))
 	})
+	w.addNode("workers")
 	w.refuses(w.Render(off), "--adopt")
-	w.expect(string(diff.ReplacesNodes), "!the pool is new")
+	w.expect("1 will be replaced", "!the pool is new")
 	w.options.Adopt = true
-	w.update(off, string(diff.ReplacesNodes))
+	w.update(off, "1 will be replaced")
 	w.options.Adopt = false
 	w.update(on) // it has been announced, and refusing would no longer prevent it
 }
@@ -70,7 +71,7 @@ func TestAHandEditThatWillBeUndoneIsListed(t *testing.T) {
 	pool := w.api.Get(kube.NodePool, "workers")
 	cloudtest.Must(0, unstructured.SetNestedField(pool.Object, "400", "spec", "limits", "cpu"))
 	w.api.Put(pool)
-	w.update(stored, "No changes", "!Hand edits") // kops applies nothing again, so the edit stays
+	w.update(stored, "differs in spec.limits.cpu", "!Hand edits") // kops applies nothing again, so the edit stays
 	w.update(fmt.Sprintf(limited, 2), "Hand edits", "spec.limits.cpu is", "400")
 }
 
@@ -107,6 +108,7 @@ func TestAChangeOfDeliveryUndoesHandEditsToo(t *testing.T) {
 	class := w.api.Get(kube.NodeClass, "workers")
 	cloudtest.Must(0, unstructured.SetNestedField(class.Object, "#!/bin/sh", "spec", "userData"))
 	w.api.Put(class)
+	w.addNode("workers")
 	w.Channel, w.options.FailOn = true, []diff.Consequence{diff.ReplacesNodes}
 	w.Save()
 	w.refuses(w.Render(stored), "replaces-nodes")

@@ -33,10 +33,10 @@ func TestAnAddedPoolIsNotPrunedOnItsWayToKops(t *testing.T) {
 	w.runs()
 	w.Groups["team"] = 110
 	w.UpdateCluster("1.36.2")
-	w.refuses(w.Render("{nodePools: {team: {}}}"), "drops the NodePool team")
+	w.refuses(w.Render("{interruption: {enabled: true}, nodePools: {team: {}}}"), "drops the NodePool team")
 
 	w.api.Put(kube.KindNamed(kube.NodePool).Object("team")) // kops has applied it
-	w.update("{nodePools: {team: {}}}")
+	w.update("{interruption: {enabled: true}, nodePools: {team: {}}}")
 }
 
 func TestAClassThatKopsDoesNotShipIsNamed(t *testing.T) {

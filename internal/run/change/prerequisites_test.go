@@ -30,8 +30,8 @@ func TestAClassThatSelectsNothingIsRefused(t *testing.T) {
 	w.update(withWorkers("{nodeClass: {subnetSelectorTerms: [{id: subnet-02}]}}"), "Whether the EC2NodeClass workers finds", "ec2:DescribeSubnets")
 }
 
-func TestAPatchThatSelectsNothingIsRefused(t *testing.T) {
-	w := newWorld(t, "1.36.2", true)
+func TestAClassBesideKopsControllerThatSelectsNothingIsRefused(t *testing.T) {
+	w := newWorld(t, "1.35.2", true)
 	w.Account.Missing = []string{"ami-0dead"}
 	w.refusesUpdate("selects-nothing", withWorkers("{nodeClass: {amiSelectorTerms: [{id: ami-0dead}]}}"))
 }

@@ -13,7 +13,7 @@ func TestAConfigThatLeavesOutAStoredSettingIsWarnedOf(t *testing.T) {
 	w := newStandaloneWorld(t, true)
 	w.update("{interruption: {enabled: true}, controller: {replicas: 1, featureGates: {nodeRepair: false}}}", "!leaves out")
 	w.options.Yes = false
-	w.update(withPool, "leaves out spec.controller.replicas, spec.interruption.enabled, which")
+	w.update(withPool, "leaves out spec.controller.replicas, which")
 	w.update("{interruption: {enabled: false}, controller: {replicas: 1}}", "!leaves out")
 	w.update(stored, "!leaves out")
 }

@@ -55,5 +55,8 @@ func (r Run) Publish(ctx context.Context, p *addons.Package, to Destination) (*p
 	if source, err := store.FolderPath(to.Source); err == nil && source.Path() == c.PublishDir().Path() {
 		return r.Update(ctx, c, published) // read again under the lock, or this could undo another run
 	}
+	if to.Source != "" {
+		r.RenderedFrom = store.Origin(to.Source, p)
+	}
 	return r.Update(ctx, c, Rendered(p))
 }

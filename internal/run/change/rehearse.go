@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kopscli"
@@ -18,19 +19,34 @@ type kopsForecast struct {
 	unrehearsed error
 }
 
-// askKops has kops list its changes and rehearse them, and notes on the cluster what kops will leave.
-// Both runs mostly wait for AWS, so they go side by side, and beside our own reads.
-func askKops(ctx context.Context, kops kopscli.Program, c *state.Cluster, render Renderer) (f kopsForecast, err error) {
-	if err := kops.CheckFlags(); err != nil {
-		return f, err
+// askKops finds out what kops will change, and notes on the cluster what it will leave.
+func (a *application) askKops(ctx context.Context) (f kopsForecast, err error) {
+	c, rehearse := a.cluster, rehearseAndList
+	if a.Target == plan.Terraform {
+		rehearse = rehearseForTerraform
 	}
-	rehearsing, cancel := context.WithCancel(ctx)
-	defer cancel()
 	var version release.Kops
 	var versionErr error
+	parallel.Do(func() { version, versionErr = a.kops.Version(ctx) }, func() { f, err = rehearse(ctx, a.kops, c) })
+	if versionErr != nil {
+		return f, versionErr
+	}
+	if next := version.Version.String(); c.After == nil && (c.KopsVersion == "" || release.IsNewerMinor(next, c.KopsVersion)) {
+		c.NextKopsVersion = next
+	}
+	if err != nil {
+		_, inputErr := a.render(ctx, c) // our errors have the file and the line, which those of kops lack
+		return f, errors.Join(inputErr, err)
+	}
+	return f, nil
+}
+
+// rehearseAndList has kops list its changes, and rehearse them. Both runs mostly wait for AWS, so they go side by side, and beside our own reads.
+func rehearseAndList(ctx context.Context, kops kopscli.Program, c *state.Cluster) (f kopsForecast, err error) {
+	rehearsing, cancel := context.WithCancel(ctx)
+	defer cancel()
 	var rehearsal *store.Rehearsal
 	parallel.Do(
-		func() { version, versionErr = kops.Version(ctx) },
 		func() {
 			if f.DryRun, err = kops.DryRun(ctx, c.Cluster); err != nil || f.NothingToDo || f.MakesKeypair() {
 				cancel()
@@ -40,11 +56,7 @@ func askKops(ctx context.Context, kops kopscli.Program, c *state.Cluster, render
 		func() { c.ReadAhead(ctx) },
 	)
 	switch {
-	case versionErr != nil:
-		return f, versionErr
 	case err != nil:
-		_, inputErr := render(ctx, c) // our errors have the file and the line, which those of kops lack
-		return f, errors.Join(inputErr, err)
 	case f.NothingToDo:
 		c.After, f.unrehearsed = c.Cluster, nil
 	case f.MakesKeypair():
@@ -52,8 +64,5 @@ func askKops(ctx context.Context, kops kopscli.Program, c *state.Cluster, render
 	case f.unrehearsed == nil:
 		c.After, f.unrehearsed = c.Cluster.After(ctx, rehearsal)
 	}
-	if next := version.Version.String(); c.After == nil && (c.KopsVersion == "" || release.IsNewerMinor(next, c.KopsVersion)) {
-		c.NextKopsVersion = next
-	}
-	return f, nil
+	return f, err
 }

@@ -45,7 +45,7 @@ func TestTheOldRightsStayUntilTheControllerHasTheNew(t *testing.T) {
 
 	w.ControlPlanePolicy = "arn:aws:iam::123456789012:policy/" + cluster.ManagedPolicyPrefix() + names.ControlPlanePolicy
 	w.UpdateCluster("1.36.2")
-	w.update(off, "the cluster still uses")
+	w.update(`{interruption: {enabled: false}, iam: {role: ""}}`, "the cluster still uses")
 	w.runs()
 	w.update(stored, "kops would fail without it")
 	w.expectRights(true, true)

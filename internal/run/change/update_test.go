@@ -2,6 +2,8 @@ package change_test
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -9,10 +11,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/change"
 	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 func TestOnlyTheFirstRunWithYesWrites(t *testing.T) {
@@ -49,7 +53,7 @@ func TestAFaultAtAnyStoreWrite(t *testing.T) {
 	w := newWorld(t, "1.35.2", false)
 	const theirs = "kind: Theirs # untouched\n"
 	w.Write(additional, theirs)
-	w.update(withPool)
+	w.update(strings.Replace(withPool, "{", "{interruption: {enabled: false}, ", 1))
 	before := w.Render(stored)
 	after := w.Render(strings.Replace(withPool, "{", "{interruption: {enabled: true}, ", 1))
 
@@ -86,8 +90,8 @@ func TestNothingIsPublishedUntilAWSHasIt(t *testing.T) {
 		}
 		return send()
 	})
-	if err := w.run(w.Render(on)); err == nil || w.Faults.Writes > 0 {
-		t.Errorf("got %v, after %d writes to the state store", err, w.Faults.Writes)
+	if err := w.run(w.Render(on)); err == nil || w.Published() != nil || w.Read(additional) != "" {
+		t.Errorf("got %v, and something is published", err)
 	}
 }
 
@@ -131,23 +135,33 @@ func TestStaleUserData(t *testing.T) {
 func TestTerraformTarget(t *testing.T) {
 	w := newWorld(t, "1.36.2", true)
 	w.options.Target, w.options.Out = plan.Terraform, t.TempDir()
-	if writes := w.countWrites(func() { w.update(on, "Wrote the package", "includes the module", "publishes nothing") }); writes > 0 {
+	if writes := w.countWrites(func() { w.update(on, "Wrote the package", "includes the module", "publishes nothing") }); writes != 1 { // the target
 		t.Fatalf("%d writes before Terraform had run", writes)
 	}
-	w.options.Target = plan.Direct // in Terraform's place
+	w.options.Target, w.options.SwitchTarget = plan.Direct, true // in Terraform's place
 	w.update(on)
 
 	w.options.Target, w.options.Kube.CloudOnly = plan.Terraform, true
-	w.update(off, "Published", "!Wrote the package", "--target terraform")
+	module := func() string {
+		data, _ := os.ReadFile(filepath.Join(w.options.Out, statetest.Name, "terraform/main.tf"))
+		return string(data)
+	}
+	whole := module()
+	w.update(off, "Published", "!Remove our module")
+	if got, want := strings.Count(module(), "resource "), strings.Count(whole, "resource "); got != want {
+		t.Fatalf("the module keeps %d of %d resources while the cluster may use them:\n%s", got, want, module())
+	}
 	w.wait(time.Hour)
-	w.update(stored, "Wrote the package", "Remove our module")
+	if w.update(stored, "Wrote the package", "Remove our module"); module() != "" {
+		t.Errorf("the module is still there:\n%s", module())
+	}
 	w.expectQueue(true)
 }
 
 func TestTheTerraformTargetNeverHasKopsApplyDirectly(t *testing.T) {
 	w := newWorld(t, "1.35.2", false)
 	w.update(withPool) // in Terraform's place
-	w.options.Target, w.options.Out = plan.Terraform, t.TempDir()
+	w.options.Target, w.options.Out, w.options.SwitchTarget = plan.Terraform, t.TempDir(), true
 	w.Groups["workers"] = 50
 	w.Save()
 	kops := w.Open().Commands.Kops("update cluster")
@@ -180,5 +194,23 @@ func TestWaitingDoesNotPublishWhatDeleteHasWithdrawn(t *testing.T) {
 	_, err := w.options.UpdateAndWait(t.Context(), w.Open(), change.Rendered(w.Render(off)))
 	if err == nil || cloudtest.Must(w.Open().Folder(t.Context())).Serving() {
 		t.Errorf("got %v, and the channel is:\n%s", err, w.Read(channel))
+	}
+}
+
+func TestAPackageThatWasRenderedEarlierUndoesNoRevision(t *testing.T) {
+	w := newStandaloneWorld(t, true)
+	w.update(on)
+	publish := func(dir string, p *addons.Package) func() error {
+		w.options.RenderedFrom = store.Origin(dir, p)
+		return func() error { return w.run(p) }
+	}
+	dir, early := t.TempDir(), w.Render(withPool)
+	cloudtest.Must(0, store.WriteOrigin(dir, early, w.Published()))
+	w.update("{controller: {replicas: 2}}")
+	w.expectRefusal(publish(dir, early), "was published after this package was rendered")
+
+	cloudtest.Must(0, store.WriteOrigin(dir, early, w.Published()))
+	for range 2 { // the second time, the revision in force is its own
+		cloudtest.Must(0, publish(dir, early)())
 	}
 }

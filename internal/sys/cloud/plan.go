@@ -16,6 +16,9 @@ type Plan struct {
 	Changes []Change
 	// Warnings name what has one of our names but is left in place, and the queues that could not be seen.
 	Warnings []string
+	// Granted is what AWS has between Grant and Revoke: all that is wanted, and all that the running controller has now.
+	// The documents of its roles and policies have no file.
+	Granted contents.Resources
 	// BeforeWrite, if it is set, is asked before each single write of Grant and Revoke. An error stops them there.
 	BeforeWrite func(context.Context) error
 
@@ -70,6 +73,7 @@ func newPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *conte
 		return nil, err
 	}
 	p := &planner{Plan: &Plan{clients: c, cluster: cluster, want: want, grants: map[string][]step{}}, plannedByKops: plannedByKops}
+	p.Granted = contents.Resources{Queues: slices.Clone(want.Queues), Rules: slices.Clone(want.Rules), Targets: slices.Clone(want.Targets), Roles: slices.Clone(want.Roles)}
 	// This is the order of removal: events stop before their queue goes, and the queue before the right to read it.
 	for _, stage := range []func(context.Context) error{p.planRules, p.planQueues, p.planIAM} {
 		if err := stage(ctx); err != nil {

@@ -53,6 +53,7 @@ func (p *planner) planPolicies(ctx context.Context, live *livePolicies) error {
 		p.grant(policiesTask, w.step(e, now))
 		now, granted[e.id] = now.after(e), true
 	}
+	p.keepPolicies(now, want, bridgeTags)
 	p.planNarrowing(w, now, revoke)
 	p.recordPolicies(live.ours, want, granted)
 	return nil

@@ -195,6 +195,7 @@ func (p *planner) updateQueue(have *liveQueue, want contents.Queue) {
 func (p *planner) deleteQueue(name string, have *liveQueue) {
 	api := p.clients.SQS
 	p.record(Delete, KindQueue, name)
+	p.keepQueue(have)
 	p.revoke(step{what: "deleting queue " + name, write: func(ctx context.Context) error {
 		if _, err := api.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: &have.URL}); !IsNotFound(err) {
 			return err

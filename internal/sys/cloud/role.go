@@ -56,6 +56,7 @@ func (p *planner) planIAM(ctx context.Context) error {
 		return err
 	}
 	if owned && !wanted {
+		p.keepRole(own)
 		return p.deleteRole(ctx, held.others[p.cluster.Role()])
 	}
 	return nil
@@ -171,7 +172,8 @@ func (p *planner) planTrust(ctx context.Context, role, haveText, wantText string
 		p.grant(taskName(KindRole, role), put("updating", want))
 		return nil
 	}
-	if both := want.With(old); len(have.Lacks(both.Statements))+len(both.Lacks(have.Statements)) > 0 {
+	both := want.With(old)
+	if p.Granted.Roles[0].Trust = both.JSON(); len(have.Lacks(both.Statements))+len(both.Lacks(have.Statements)) > 0 {
 		if err := p.checkTrustSize(ctx, role, both); err != nil {
 			return err
 		}
@@ -205,6 +207,7 @@ func (p *planner) planBoundary(role, have, want string) {
 		p.grant(taskName(KindRole, role), step{what: "removing the boundary of role " + role, write: call(p.clients.IAM.DeleteRolePermissionsBoundary, in)})
 	default:
 		in := &awsiam.PutRolePermissionsBoundaryInput{RoleName: &role, PermissionsBoundary: &want}
+		p.Granted.Roles[0].PermissionsBoundary = have
 		p.revoke(step{what: "setting the boundary of role " + role, write: call(p.clients.IAM.PutRolePermissionsBoundary, in)})
 	}
 }

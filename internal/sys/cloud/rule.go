@@ -129,6 +129,7 @@ func (p *planner) deleteRule(name string, have *liveRule) {
 		p.removeTarget(name)
 	}
 	p.record(Delete, KindRule, name)
+	p.keepRule(name, have)
 	p.revoke(step{
 		what:    "deleting rule " + name,
 		write:   call(p.clients.EventBridge.DeleteRule, &eventbridge.DeleteRuleInput{Name: &name}).unlessGone(),

@@ -31,14 +31,13 @@ type Program struct {
 const (
 	partialUpdate = "a partial update leaves some user data old, and with kops 1.36 deletes the pools of the groups that it skips"
 	setByApply    = "apply sets it; give it before the --"
-	notDirect     = "apply has kops change AWS directly; with Terraform, run kops and `kops-karpenter update --target terraform` yourself"
 )
 
 // refusedKopsFlags has the flags of `kops update cluster` that `apply` does not pass on, with the reason.
 var refusedKopsFlags = map[string]string{
 	"--instance-group": partialUpdate, "--instance-group-roles": partialUpdate, "--phase": partialUpdate,
 	"--name": setByApply, "--state": setByApply, "--yes": setByApply, "-y": setByApply,
-	"--target": notDirect, "--out": notDirect,
+	"--target": setByApply, "--out": setByApply,
 	"--ssh-public-key": "kops stores that key even in a preview; run `kops create sshpublickey` instead",
 }
 
@@ -83,12 +82,16 @@ func updateCluster(name, state string) []string {
 	return []string{"update", "cluster", "--name", name, "--state", state, "--create-kube-config=false"}
 }
 
-// UpdateCluster runs `kops update cluster --yes`.
-func (k Program) UpdateCluster(ctx context.Context, c *store.Cluster, stdout, stderr io.Writer) error {
+// UpdateCluster runs `kops update cluster --yes` or, given a folder, has kops write its Terraform output there.
+func (k Program) UpdateCluster(ctx context.Context, c *store.Cluster, terraformDir string, stdout, stderr io.Writer) error {
+	target := []string{"--yes"}
+	if terraformDir != "" {
+		target = []string{"--target", "terraform", "--out", terraformDir}
+	}
 	if err := store.CheckLock(ctx); err != nil {
 		return err
 	}
-	cmd := k.command(ctx, slices.Concat(updateCluster(c.Name, c.State), k.Flags, []string{"--yes"})...)
+	cmd := k.command(ctx, slices.Concat(updateCluster(c.Name, c.State), k.Flags, target)...)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("`kops update cluster` did not finish: %w\nIt is safe to run the command again: it goes on from here", cmp.Or(context.Cause(ctx), err))

@@ -16,6 +16,9 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
+// terraformFile has the resources of kops's Terraform output.
+const terraformFile = "kubernetes.tf"
+
 // writesNothing keeps kops from the state store. Even for Terraform, it would make a missing keypair or secret there, and mirror them.
 const writesNothing = "--lifecycle-overrides=Keypair=ExistsAndWarnIfChanges,Secret=ExistsAndWarnIfChanges,MirrorKeystore=Ignore,MirrorSecrets=Ignore"
 
@@ -40,12 +43,11 @@ func (k Program) Rehearse(ctx context.Context, c *store.Cluster) (*store.Rehears
 
 // readRehearsal takes the state store's files and the launch templates from kops's Terraform output.
 func readRehearsal(out fs.FS) (*store.Rehearsal, error) {
-	const name = "kubernetes.tf"
-	source, err := fs.ReadFile(out, name)
+	source, err := fs.ReadFile(out, terraformFile)
 	if err != nil {
 		return nil, fmt.Errorf("kops's output: %w", err)
 	}
-	file, diagnostics := hclsyntax.ParseConfig(source, name, hcl.InitialPos)
+	file, diagnostics := hclsyntax.ParseConfig(source, terraformFile, hcl.InitialPos)
 	if diagnostics.HasErrors() {
 		return nil, fmt.Errorf("kops's output: %w", diagnostics)
 	}

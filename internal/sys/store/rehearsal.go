@@ -1,11 +1,16 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"strings"
 
 	"k8s.io/kops/util/pkg/vfs"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 )
 
 // A Rehearsal has what `kops update cluster --yes` would write, as kops itself has worked it out.
@@ -38,7 +43,7 @@ func (c *Cluster) After(ctx context.Context, rehearsal *Rehearsal) (*Cluster, er
 // kopsFile returns a file that `kops update cluster` writes, or nil. Each is read once, since several checks need the same ones.
 func (c *Cluster) kopsFile(ctx context.Context, file vfs.Path) ([]byte, error) {
 	if c.Rehearsal != nil {
-		return c.Rehearsal.Files[strings.TrimPrefix(file.Path(), "s3://")], nil
+		return c.Rehearsal.Files[keyOf(file)], nil
 	}
 	if data, found := c.read.kopsFiles.Load(file.Path()); found {
 		return data.([]byte), nil
@@ -49,3 +54,21 @@ func (c *Cluster) kopsFile(ctx context.Context, file vfs.Path) ([]byte, error) {
 	}
 	return data, err
 }
+
+// ChangedFiles names the files under the configBase that a rehearsal has otherwise than the state store.
+func (c *Cluster) ChangedFiles(ctx context.Context, rehearsal *Rehearsal) ([]string, error) {
+	changed, err := parallel.Calls(kube.SortedKeys(rehearsal.Files), func(key string) (string, error) {
+		name, found := strings.CutPrefix(key, keyOf(c.ConfigBase)+"/")
+		if !found {
+			return "", nil
+		}
+		stored, err := c.kopsFile(ctx, c.ConfigBase.Join(name))
+		if bytes.Equal(bytes.TrimSpace(stored), bytes.TrimSpace(rehearsal.Files[key])) {
+			name = ""
+		}
+		return name, err
+	})
+	return lists.Without(changed, []string{""}), err
+}
+
+func keyOf(file vfs.Path) string { return strings.TrimPrefix(file.Path(), "s3://") }

@@ -26,6 +26,8 @@ type TargetRecord struct {
 	Target Target `json:"target"`
 	// Out is the folder under which the Terraform target wrote the package.
 	Out string `json:"out,omitempty"`
+	// KopsOut is the folder to which `apply` has had kops write its Terraform output, if it has.
+	KopsOut string `json:"kopsOut,omitempty"`
 	// Damaged is set if there is a record, and it cannot be read.
 	Damaged bool `json:"-"`
 }

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -8,10 +9,13 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 // liveObjects returns the objects that we may ship or patch, or why they cannot be held against the state store.
@@ -22,31 +26,59 @@ func liveObjects(s *state.State) ([]*kube.Object, error) {
 
 // Objects finds what was changed or deleted after it was applied. kops does not notice, since the addon's hash is the same.
 func Objects(p *check.Pass, s *state.State) error {
-	published := s.Published.Value
-	if published == nil {
+	if s.Published.Value == nil && len(s.Bootstrap.Value.KopsAddon) == 0 {
 		return check.OrNotApplicable(s.Published.Err)
 	}
-	live, err := liveObjects(s)
-	if err != nil || !Delivered(s) {
-		return check.OrNotApplicable(err)
+	published := cmp.Or(s.Published.Value, &contents.Package{})
+	live, unseen := liveObjects(s)
+	delivery, err := s.DeliveryOf(published)
+	gaps, gapsErr := s.Gaps(published, s.Bootstrap.Value.KopsAddon)
+	if err := cmp.Or(unseen, err, gapsErr); err != nil {
+		return err
 	}
-	why := "kops applies an addon once, and does not undo later changes."
-	if published.External() {
-		why = "It was changed after it was applied, or on its way there. Changes of your own belong in spec.patches."
+	for _, gap := range gaps {
+		// A missing pool or controller of kops's has a check of its own.
+		if want := gap.Wanted; want != nil && s.HasArrived(published, delivery, want) &&
+			(gap.Live != nil || kube.IsOurs(want) || want.GetKind() != kube.NodePool && want.GetKind() != kube.Deployment) {
+			reportGap(p, s, gap)
+		}
 	}
-	for _, want := range published.Objects {
-		compare(p, want, kube.Find(live, want), kube.Compare, why, Redeliver(p, s, kube.AddonOf(want)))
+	if published.Empty() || !Delivered(s) {
+		return nil
 	}
 	return comparePatches(p, s, live)
 }
 
-func compare(p *check.Pass, want, have *kube.Object, differences func(live, wanted *kube.Object) []kube.Difference, why string, fix check.Fix) {
+// reportGap leaves the fields of our patch to comparePatches.
+func reportGap(p *check.Pass, s *state.State, gap state.Gap) {
+	differences := gap.Differences
+	if gap.Patch != nil && gap.Live != nil {
+		differences = differences[:len(differences)-len(kube.ComparePatch(gap.Live, gap.Patch))]
+	}
+	why, fixes := "kops applies an addon once, and does not undo later changes.", []check.Fix{restore(p), Reapply(p, store.KarpenterAddon)}
+	if kube.IsOurs(gap.Wanted) {
+		fixes[1] = Redeliver(p, s, kube.AddonOf(gap.Wanted))
+	}
+	switch published := s.Published.Value; {
+	case published != nil && published.External():
+		why, fixes = "It was changed after it was applied, or on its way there. Changes of your own belong in spec.patches.", fixes[1:]
+	case !lists.All(differences, kube.Difference.UndoneByKops):
+		fixes = fixes[:1]
+	}
+	compare(p, gap.Wanted, gap.Live, differences, why, fixes...)
+}
+
+func restore(p *check.Pass) check.Fix {
+	return check.Preview("Restore it. The preview says what that does to the nodes.", p.Commands.Restore())
+}
+
+func compare(p *check.Pass, want, have *kube.Object, differences []kube.Difference, why string, fixes ...check.Fix) {
 	object := check.ObjectOf(want.GetKind(), want)
-	f := check.Finding{Code: objectDiffers, Object: object, Summary: object.String() + " is missing", Fixes: []check.Fix{fix}}
-	f.Evidence = []string{"The published package has it, and the cluster does not.", why}
+	f := check.Finding{Code: objectDiffers, Object: object, Summary: object.String() + " is missing", Fixes: fixes}
+	f.Evidence = []string{"What was published has it, and the cluster does not.", why}
 	if have != nil {
 		// The queue's setting has a check of its own.
-		fields := slices.DeleteFunc(kube.Paths(differences(have, want)), func(field string) bool { return strings.Contains(field, "["+names.QueueSetting+"]") })
+		fields := slices.DeleteFunc(kube.Paths(differences), func(field string) bool { return strings.Contains(field, "["+names.QueueSetting+"]") })
 		if len(fields) == 0 {
 			return
 		}

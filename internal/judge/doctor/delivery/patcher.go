@@ -116,7 +116,7 @@ func comparePatches(p *check.Pass, s *state.State, live []*kube.Object) error {
 			f.Since = arrived
 			p.Report(f)
 		default:
-			compare(p, patch, have, kube.ComparePatch, "The patcher sets it again on its next run.", RunPatcher(p))
+			compare(p, patch, have, kube.ComparePatch(have, patch), "The patcher sets it again on its next run.", RunPatcher(p))
 		}
 	}
 	return nil
