@@ -6,6 +6,10 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
 	"time"
 )
 
@@ -56,6 +60,23 @@ func (p *Process) Stop() {
 func (p *Process) Signal(signal os.Signal) {
 	p.lab.t.Helper()
 	p.lab.check(p.cmd.Process.Signal(signal))
+}
+
+// Kill ends the process and its children at once, as the loss of a machine would. It finds the children on Linux only.
+func (p *Process) Kill() {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", p.cmd.Process.Pid)) // the pattern is valid
+	var children []string
+	for _, list := range lists {
+		data, _ := os.ReadFile(list) // a thread may have ended
+		children = append(children, strings.Fields(string(data))...)
+	}
+	p.Signal(os.Kill)
+	for _, child := range children {
+		if pid, err := strconv.Atoi(child); err == nil {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended too
+		}
+	}
+	<-p.exited
 }
 
 // Wait reports whether the process has exited by the timeout, and with which status. That is -1 after a fatal signal.
