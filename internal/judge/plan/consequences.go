@@ -146,7 +146,7 @@ func handEdits(s *Situation, edits []diff.HandEdit) (lines []string) {
 	earlier := state.WantedObjects(s.Last, s.Bootstrap.Value.KopsAddon)
 	arrived := func(id kube.ID) bool {
 		i := slices.IndexFunc(earlier, func(o *kube.Object) bool { return kube.IDOf(o) == id })
-		return i < 0 || err != nil || s.NeedsPublish && kube.IsOurs(earlier[i]) || s.HasArrived(s.Last, last, earlier[i])
+		return i < 0 || err != nil || s.delivers() && kube.IsOurs(earlier[i]) || s.HasArrived(s.Last, last, earlier[i])
 	}
 	for _, gap := range s.Gaps {
 		if s.restores() && gap.Wanted != nil && (gap.Live == nil || gap.Deleting()) && kube.Find(earlier, gap.Wanted) != nil && arrived(kube.IDOf(gap.Wanted)) {

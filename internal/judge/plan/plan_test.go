@@ -76,6 +76,7 @@ func stateOf(last, next *contents.Package) *state.State {
 		resources.Changes = []cloud.Change{{Action: cloud.Create, Kind: cloud.KindQueue, Name: cluster.Queue()}}
 	}
 	if has && !wants {
+		resources.Granted = last.Resources
 		resources.Revokes, resources.Changes = true, []cloud.Change{{Action: cloud.Delete, Kind: cloud.KindQueue, Name: cluster.Queue(), Deferred: true}}
 	}
 	return s
@@ -174,7 +175,7 @@ func TestSteps(t *testing.T) {
 		{"Terraform grants, and nothing is published yet", p.off, p.on, []edit{target(plan.Terraform)}, "write the Terraform module"},
 		{"publish does not grant", p.off, p.on, []edit{target(plan.Existing)}, "refused"},
 		{"revoking waits while the queue is in use", p.on, p.off, nil, waits},
-		{"Terraform's module waits too", p.on, p.off, []edit{target(plan.Terraform)}, "record the retirement, publish, [write the Terraform module], sweep"},
+		{"Terraform's module keeps what is in use", p.on, p.off, []edit{target(plan.Terraform)}, "record the retirement, publish, write the Terraform module, sweep"},
 		{"publish does not revoke", p.off, p.off, []edit{retiring(0), target(plan.Existing)}, "record the retirement"},
 		{"revoking, once the queue is seen to be unused", p.off, p.off, []edit{retiring(0)}, revokes},
 		{"time is no evidence", p.off, p.off, []edit{retiring(1000 * time.Hour), unseen(errUnseen, liveParts...)}, stays},
@@ -276,7 +277,8 @@ func TestNoDestroyingStepRestsOnAnUnknown(t *testing.T) {
 			continue
 		}
 		for _, step := range made.Steps {
-			if step.HeldBy != "" {
+			// A module that keeps what AWS has is another than the package's.
+			if step.HeldBy != "" || step.Action == plan.WriteModule && !cmp.Equal(step.Package, next.Public()) {
 				heldBack++
 				continue
 			}

@@ -89,7 +89,11 @@ func (p Parts) addTasks() (err error) {
 // addInputs stores the config in force and the facts, with which the same cluster renders to the same package.
 func (p Parts) addInputs(decided *resolve.Decisions) (err error) {
 	metadata := api.Metadata{Name: decided.Cluster.Name}
-	config := api.Config{APIVersion: api.Version, Kind: api.ConfigKind, Metadata: metadata, Spec: decided.Cluster.Config}
+	config := api.Config{APIVersion: api.Version, Kind: api.ConfigKind, Metadata: metadata}
+	// By way of JSON, an empty list becomes none, as it does when the stored config is read. The next render then gives the same bytes.
+	if err := kube.Convert(decided.Cluster.Config, &config.Spec); err != nil {
+		return err
+	}
 	config.Spec.Interruption.Enabled = decided.Interruption.Flag
 	if p.Files[addons.ConfigFile], err = kube.MarshalValue(config); err != nil {
 		return err

@@ -43,7 +43,7 @@ func Objects(p *check.Pass, s *state.State) error {
 			reportGap(p, s, gap)
 		}
 	}
-	if published.Empty() || !Delivered(s) {
+	if s.Published.Value == nil || !Delivered(s) {
 		return nil
 	}
 	return comparePatches(p, s, live)
