@@ -8,7 +8,7 @@ linters:
     presets: [std-error-handling]
   settings:
     # Imports go one way: base <- model <- {render, sys} <- state <- judge <- run <- cmd. See docs/architecture.md.
-    # Tests and their doubles may import any layer. generator is the face of render, and publish that of run.
+    # Tests may import any layer. generator is the face of render, and publish that of run.
     depguard:
       rules:
         base:
@@ -47,7 +47,7 @@ linters:
             - {pkg: github.com/kops-karpenter/kops-karpenter/internal/run, desc: sys may not know it}
             - {pkg: github.com/kops-karpenter/kops-karpenter/generator, desc: sys may not know it}
         state:
-          files: ["**/internal/state/**", "!$test", "!**/statetest/**"]
+          files: ["**/internal/state/**", "!$test"]
           deny:
             - {pkg: github.com/kops-karpenter/kops-karpenter/internal/render, desc: state may not know it}
             - {pkg: github.com/kops-karpenter/kops-karpenter/internal/judge, desc: state may not know it}
@@ -67,7 +67,7 @@ linters:
             - {pkg: github.com/kops-karpenter/kops-karpenter/internal/judge, desc: rendering is pure}
             - {pkg: github.com/kops-karpenter/kops-karpenter/internal/run, desc: rendering is pure}
         calls:
-          files: ["**/internal/**", "**/generator/*.go", "**/cmd/**", "!**/internal/sys/**", "!**/statetest/**", "!$test"]
+          files: ["**/internal/**", "**/generator/*.go", "**/cmd/**", "!**/internal/sys/**", "!$test"]
           list-mode: lax
           allow: [github.com/aws/aws-sdk-go-v2/service/ec2/types, k8s.io/client-go/kubernetes/scheme]
           deny:

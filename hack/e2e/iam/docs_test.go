@@ -6,8 +6,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 // Users copy policies and configs from the docs, so the tests try those very ones.

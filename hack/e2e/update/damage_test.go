@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 // These cases of TestMissingEvidence damage the published files.

@@ -14,8 +14,8 @@ import (
 
 	"k8s.io/kops/channels/pkg/channels"
 
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 // servedHashes reads the channel as a control plane does, and checks each manifest against its hash.

@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 // silent is an AWS that never answers.

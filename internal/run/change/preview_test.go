@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/gather"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 func TestAConfigThatLeavesOutAStoredSettingIsWarnedOf(t *testing.T) {

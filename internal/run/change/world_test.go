@@ -11,12 +11,12 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/hack/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/change"
-	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/aws/karpenter-provider-aws/pkg/providers/instancetype"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 // plannedStorage asks Karpenter how much ephemeral storage it expects on a node of a class.

@@ -9,10 +9,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"k8s.io/klog/v2"
 
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 const cluster = names.Cluster("test.example.com")

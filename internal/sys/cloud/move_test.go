@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 func TestASecondRunFinishesAfterAFaultAtAnyWrite(t *testing.T) {

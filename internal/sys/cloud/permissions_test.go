@@ -11,9 +11,9 @@ import (
 	"github.com/aws/smithy-go/middleware"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 // Operators copy the manual's two policies, so these must allow each call that plans make, and no other.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
 )
 
 var noSuchQueue = cloudtest.Error("QueueDoesNotExist", "The specified queue does not exist or you do not have access to it.")

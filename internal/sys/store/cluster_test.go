@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/state/statetest"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/hack/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"k8s.io/kops/util/pkg/vfs"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
