@@ -113,10 +113,14 @@ func (w *world) checkUpdate(end ending) {
 		w.expect(2, "update --exit-code")
 	case retiring:
 		w.expect(2, "update --exit-code")
-		// The run takes the time from the file that the release wrote. Time is evidence only with --cloudonly.
+		// The run takes the time from the file that the release wrote. Time is evidence only with --cloudonly, which e7b125d lacks.
 		w.store.put(publishedDir+"retirement.yaml", store[publishedDir+"retirement.yaml"])
 		w.setRetirementAge(24 * time.Hour)
-		w.expect(0, "update --cloudonly --yes")
+		if _, help := w.run("update --help"); strings.Contains(help, "--cloudonly") {
+			w.expect(0, "update --cloudonly --yes")
+		} else {
+			w.expect(0, "update --yes")
+		}
 		for _, name := range w.resources() {
 			if kind, _, _ := strings.Cut(name, " "); kind == "queue" || kind == "rule" {
 				w.t.Errorf("the %s was not deleted", name)
@@ -126,7 +130,7 @@ func (w *world) checkUpdate(end ending) {
 	}
 }
 
-var sinceLine = regexp.MustCompile(`(?m)^since: .*$`)
+var sinceLine = regexp.MustCompile(`(?m)^(since|undeliveredSince): .*$`)
 
 // setRetirementAge keeps the test from depending on when the fixture was written.
 func (w *world) setRetirementAge(age time.Duration) {
@@ -136,7 +140,7 @@ func (w *world) setRetirementAge(age time.Duration) {
 	if !sinceLine.MatchString(note) {
 		w.t.Fatalf("%s has no time:\n%s", file, note)
 	}
-	w.store.put(file, sinceLine.ReplaceAllString(note, fmt.Sprintf("since: %q", time.Now().Add(-age).UTC().Format(time.RFC3339))))
+	w.store.put(file, sinceLine.ReplaceAllString(note, fmt.Sprintf("$1: %q", time.Now().Add(-age).UTC().Format(time.RFC3339))))
 }
 
 func (w *world) checkDelete() {

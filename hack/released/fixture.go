@@ -53,6 +53,8 @@ var stories = map[string]story{
 	"extend-channel":        {cluster{Kops: "1.35.2", Extend: true, Channel: true}, tunedPool + "  iam:\n" + extraStatement, settled},
 	"extend-additional":     {cluster{Kops: "1.36.2", Extend: true}, tunedPool + "  controller: {env: [{name: GOGC, value: '50'}]}\n", settled},
 	"standalone-channel":    {cluster{Kops: "1.37.0", Channel: true, SizeZero: true}, tunedPool + "  iam:\n    policyType: managed\n" + extraStatement, retiring},
+	"standalone-defaults":   {cluster{Kops: "1.37.0", Channel: true, SizeZero: true, Elaborate: true}, "  nodePools: {workers: {}}\n", settled},
+	"extend-defaults":       {cluster{Kops: "1.36.2", Extend: true, Channel: true}, "  nodePools: {workers: {nodePool: {weight: 10}}}\n", settled},
 	"standalone-additional": {cluster{Kops: "1.36.2", Extend: true}, tunedPool, handingOver},
 }
 

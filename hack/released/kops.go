@@ -22,6 +22,8 @@ type cluster struct {
 	Extend, Channel bool
 	// SizeZero makes "workers" an autoscaling group of size 0, and not a group that Karpenter manages.
 	SizeZero bool
+	// Elaborate gives the group the fields from which a later release takes more than an earlier one did.
+	Elaborate bool
 }
 
 const (
