@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -51,6 +52,7 @@ Exit status: 0 if applying the config replaces no node, 2 if it does or may, and
 }
 
 func (f *importFlags) run(cmd *cobra.Command) (err error) {
+	debug.SetGCPercent(300) // an import renders several times, and keeps little of each
 	request, cluster := f.request, f.input.cluster
 	if request.Files, err = fleet.ReadSources(cmd.Context(), f.input.files, cmd.InOrStdin()); err != nil {
 		return err

@@ -53,6 +53,11 @@ func Build(decided *resolve.Decisions, report *problem.Report) (set Set, err err
 		}
 		set.NodePools = append(set.NodePools, pool)
 	}
+	for _, g := range decided.Groups {
+		if slices.ContainsFunc(set.Classes, func(c *Class) bool { return c.Wanted.Group == g && c.Wanted.Ours && !c.Wanted.Sets("userData") }) {
+			record(decided, g)
+		}
+	}
 	return set, nil
 }
 

@@ -48,16 +48,12 @@ type classValues struct {
 	Monitoring      *bool
 	Kubelet         map[string]any
 	Tags            map[string]string
-	UserData        string
 }
 
 func buildClass(decided *resolve.Decisions, wanted *resolve.WantedClass, report *problem.Report) (*Class, error) {
 	g, class := wanted.Group, &Class{Wanted: wanted, NodeRoleARN: nodeRoleARN(decided, wanted)}
 	if wanted.Ours {
 		assumeMissingFacts(decided.Facts, wanted)
-		if !wanted.Sets("userData") {
-			record(decided, g)
-		}
 	}
 	image, pinnedFrom := imageOf(wanted)
 	values := classValues{
@@ -73,13 +69,12 @@ func buildClass(decided *resolve.Decisions, wanted *resolve.WantedClass, report 
 		Monitoring:      g.Spec.DetailedInstanceMonitoring,
 		Kubelet:         kubeletCapacity(wanted),
 		Tags:            tags(wanted),
-		UserData:        userData(wanted),
 	}
 	fromGroup, err := kube.Render("pools/ec2nodeclass", values)
 	if err != nil {
 		return nil, err
 	}
-	if wanted.Ours {
+	if kube.SpecOf(fromGroup)["userData"] = userData(wanted); wanted.Ours {
 		leaveOutAsImported(fromGroup, "nodeClass", wanted.Pools...)
 	}
 	class.Object = configure(fromGroup, wanted.Config, wanted.At)

@@ -26,7 +26,7 @@ func userData(class *resolve.WantedClass) string {
 	withParts := func(script string) string {
 		return userdata.Trimmed(userdata.WithParts(script, class.Group.Spec.AdditionalUserData))
 	}
-	checked, unchecked := withParts(script), withParts(userdata.WithUncheckedHash(script))
+	checked, unchecked := withParts(script), withParts(class.Group.UncheckedScript())
 	hasTemplate := slices.ContainsFunc(class.Pools, func(p *resolve.WantedPool) bool { return p.Config.UserDataTemplate != "" })
 	if checked != unchecked && !hasTemplate && (len(unchecked) > userdata.MaxSize && len(checked) <= userdata.MaxSize || class.Form.Keeps(history.CheckedConfigHash)) {
 		return checked
@@ -48,7 +48,7 @@ func exactUserData(kopsRelease release.Kops, class *resolve.WantedClass, report 
 	if template != "" && !checkTemplate(kopsRelease, class, template, at, report) || template+held == "" || !class.Ours || class.Sets("userData") {
 		return ""
 	}
-	script := userdata.BareScript(userdata.WithUncheckedHash(cmp.Or(ofKops, userdata.StandIn)))
+	script := userdata.BareScript(class.Group.UncheckedScript())
 	if held != "" {
 		script = strings.ReplaceAll(held, userdata.ScriptMarker, userdata.BareScript(ofKops))
 	}

@@ -52,7 +52,9 @@ func checkUserData(c class) (found []finding) {
 		found = append(found, rejection("user-data-too-large", "userData",
 			"with kops's script the user data has %d bytes, and EC2 takes %d; move content to fileAssets or hooks", size, userdata.MaxSize))
 	}
-	if unchecked := userdata.WithUncheckedHash(text); len(unchecked) > userdata.MaxSize && len(text) <= userdata.MaxSize && c.Wanted.Ours && !c.Wanted.Sets("userData") {
+	growth := len(c.Wanted.Group.UncheckedScript()) - len(c.Wanted.Group.Facts.UserData)
+	nearLimit := len(text) <= userdata.MaxSize && len(text)+growth > userdata.MaxSize
+	if nearLimit && c.Wanted.Ours && !c.Wanted.Sets("userData") && len(userdata.WithUncheckedHash(text)) > userdata.MaxSize {
 		found = append(found, warning("user-data-too-large", "userData",
 			"the user data is too near EC2's limit to be made to boot when it is stale; move some additionalUserData to fileAssets or hooks"))
 	}

@@ -1,7 +1,9 @@
 package resolve
 
 import (
+	"cmp"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kops/pkg/apis/kops"
@@ -11,6 +13,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 )
 
@@ -23,6 +26,8 @@ type Group struct {
 	At input.KopsPlace
 	// HasPoolOfKops is set if kops makes a NodePool and an EC2NodeClass for it, with its name.
 	HasPoolOfKops bool
+	// UncheckedScript returns kops's user data, or a stand-in, with its hash as a comment. Hundreds of classes may ask for it.
+	UncheckedScript func() string
 
 	clusterAt input.KopsPlace
 }
@@ -33,6 +38,9 @@ func readGroups(c *input.Cluster, kopsMakesPools bool) []*Group {
 		groups = append(groups, &Group{
 			Group: nodegroup.New(c.Cluster, g.InstanceGroup, c.Facts.InstanceGroups[g.Name]),
 			At:    g.At, HasPoolOfKops: kopsMakesPools && g.IsKarpenterManaged(), clusterAt: c.At,
+			UncheckedScript: sync.OnceValue(func() string {
+				return userdata.WithUncheckedHash(cmp.Or(c.Facts.InstanceGroups[g.Name].UserData, userdata.StandIn))
+			}),
 		})
 	}
 	return groups

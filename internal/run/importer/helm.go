@@ -209,7 +209,11 @@ func (im *importer) takeVersion(ctx context.Context) error {
 	im.config.set(version.String(), at, "controller", "version")
 
 	// Only update needs the CRDs of that release. Without them the config is still right, but is checked with the built-in ones.
-	_, err := im.generate(ctx)
+	text, err := im.config.text()
+	if err != nil {
+		return err
+	}
+	_, err = im.generate(ctx, text)
 	refused, _ := errors.AsType[generator.Problems](err)
 	if i := slices.IndexFunc(refused, func(p generator.Problem) bool { return p.File == fileName && p.Field == "spec.controller.version" }); i >= 0 {
 		im.config.lacksCRDs = true

@@ -134,7 +134,7 @@ func (s setup) cluster() []generator.Source {
 
 func options(in *generator.Input) { in.AccountID, in.KopsVersion = "123456789012", "1.36.2" }
 
-func (s setup) run(t *testing.T) (*importer.Result, error) {
+func (s setup) run(t testing.TB) (*importer.Result, error) {
 	files := append(s.cluster(), source("pools.yaml", s.poolsText()))
 	if s.more != "" {
 		files = append(files, source("more.yaml", s.more))

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -16,15 +17,22 @@ import (
 type rendering struct {
 	*contents.Package
 	warnings []generator.Problem
+	// text is the config that was rendered.
+	text   []byte
+	byName map[[2]string]*kube.Object
 }
 
 func (r *rendering) find(kind, name string) *kube.Object {
-	return kube.Find(r.Objects, kube.KindNamed(kind).Object(name))
+	return r.byName[[2]string{kind, name}]
 }
 
 // render renders the config as it now is. It returns the generator's problems at their places in the input.
 func (im *importer) render(ctx context.Context) error {
-	result, err := im.generate(ctx)
+	text, err := im.config.textToRender()
+	if err != nil || im.rendered != nil && bytes.Equal(text, im.rendered.text) {
+		return err
+	}
+	result, err := im.generate(ctx, text)
 	if refused, ok := errors.AsType[generator.Problems](err); ok {
 		for _, p := range refused {
 			im.report.Errors = append(im.report.Errors, im.config.locate(p))
@@ -35,15 +43,17 @@ func (im *importer) render(ctx context.Context) error {
 		return err
 	}
 	parsed, err := contents.Parse(result.Package)
-	im.rendered = &rendering{parsed, result.Warnings}
-	return err
+	if err != nil {
+		return err
+	}
+	im.rendered = &rendering{parsed, result.Warnings, text, map[[2]string]*kube.Object{}}
+	for _, object := range parsed.Objects {
+		im.rendered.byName[[2]string{object.GetKind(), object.GetName()}] = object
+	}
+	return nil
 }
 
-func (im *importer) generate(ctx context.Context) (*generator.Result, error) {
-	text, err := im.config.textToRender()
-	if err != nil {
-		return nil, err
-	}
+func (im *importer) generate(ctx context.Context, text []byte) (_ *generator.Result, err error) {
 	sources := slices.Concat(im.found.rest, im.config.inheritsFrom, []generator.Source{{Name: fileName, Data: text}})
 	var inputs []*generator.Input
 	if im.Stored != nil {

@@ -55,6 +55,7 @@ func (im *importer) renderAsFollowing(ctx context.Context) error {
 	if !held {
 		return nil
 	}
+	defer func(asHeld *rendering) { im.rendered = asHeld }(im.rendered)
 	return im.render(ctx)
 }
 
