@@ -246,7 +246,7 @@ func TestRequirementsSetTheGroupsTypesAside(t *testing.T) {
 	for machine, maxPods := range map[string]string{"m6i.8xlarge": "110", "m6i.large": "null"} {
 		r := requires("category In c m r").with("calico", "amazonvpc", "t3.large", machine).render(t)
 		equalsYAML(t, r.spec("EC2NodeClass", "kubelet", "maxPods"), maxPods)
-		contains(t, r.warnings(), "for some of the pool's instance types Karpenter plans more")
+		contains(t, r.warnings(), "for some of the pool's instance types Karpenter may plan more")
 	}
 	equal(t, len(requires("family In m6i c6i", "size In large xlarge").with("calico", "amazonvpc").problems(t)), 0)
 }

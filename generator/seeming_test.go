@@ -79,6 +79,7 @@ func TestSettingsThatDoWhatTheySeemToGetNoWarning(t *testing.T) {
 		"a utility subnet by name":   besideUtility("{tags: {Name: u.test.example.com}}"),
 		"no utility subnet":          ofClass("subnetSelectorTerms: [{tags: {KubernetesCluster: test.example.com}}]"),
 		"as many pods as addresses":  onENIs("35"),
+		"a small type with a GPU":    edit("calico", "amazonvpc", "t3.large", "g6.xlarge"),
 		"many pods on Calico":        ofGroup("kubelet: {maxPods: 200}"),
 		"prefixes with Cilium":       ofGroup("kubelet: {maxPods: 100}").with("calico: {}", "cilium: {ipam: eni, extraConfig: {aws-enable-prefix-delegation: 'true'}}"),
 	} {

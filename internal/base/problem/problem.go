@@ -144,7 +144,7 @@ func Suggest(name string, known []string) string {
 }
 
 // Misspells reports whether a name is near enough to a known one to be a slip of the keys.
-func Misspells(name, known string) bool { return distance(name, known) <= max(2, len(name)/3) }
+func Misspells(name, known string) bool { return distance(name, known) <= max(2, len([]rune(name))/3) }
 
 func distance(a, b string) int {
 	return levenshtein.Distance(strings.ToLower(a), strings.ToLower(b), nil)

@@ -20,7 +20,7 @@ func checkDisruption(p pool) (found []finding) {
 	chosen = chosen || kube.Lookup(kube.SpecOf(p.Final), "template", "spec", "expireAfter") != nil
 	if expiry := kube.Text(template, "expireAfter"); chosen && expiry != karpv1.Never && template["terminationGracePeriod"] == nil {
 		found = append(found, warning("expiry-can-hang", "template.spec.expireAfter", "nodes expire after %s, and one pod that cannot be evicted then holds a node for ever; "+
-			"write Never, or set terminationGracePeriod too, after which a node's pods are killed whatever their PodDisruptionBudgets say", expiry))
+			"write Never, or set terminationGracePeriod too, after which a node's pods are killed whatever their PodDisruptionBudgets say. Either edit replaces the pool's nodes", expiry))
 	}
 	if kube.Text(spec, "disruption", "consolidateAfter") == karpv1.Never && spec["replicas"] == nil {
 		found = append(found, warning("no-consolidation", "disruption.consolidateAfter",

@@ -165,7 +165,7 @@ func checkPodsPerNode(p *nodepool.NodePool, report *problem.Report) {
 	shared, sharedIsExact := g.MaxPods(class.Requirements())
 	if !exact || !sharedIsExact {
 		report.Warn("pods-per-node", g.KubeletAt("maxPods"), "with this CNI, the kubelet takes as many pods as its instance has addresses, but at most %d, "+
-			"and for some of the pool's instance types Karpenter plans more; give the group and the pool only small types or only large ones, "+
+			"and for some of the pool's instance types Karpenter may plan more; give the group and the pool only small types or only large ones, "+
 			"or turn on the CNI's prefix delegation and set this to %[1]d", nodegroup.DefaultMaxPods)
 	}
 	if !ptr.Equal(own, shared) {

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -295,4 +296,13 @@ metadata:
 	}
 	_, err := run()
 	expectText(t, err, "helm get values karpenter --namespace "+secretNamespace+" --all")
+}
+
+func TestOtherSpellingsOfAValueGiveTheSameConfig(t *testing.T) {
+	const values = bundledTag + "replicas: 2\nhostNetwork: true\nserviceMonitor: {enabled: false}\nsettings: {isolatedVPC: true, disableDryRun: false}"
+	want := cloudtest.Must(setup{}.importValues(t, values)).Config
+	for _, spelling := range [][]string{{"true", "TRUE", "false", "False"}, {"true", "yes", "false", "off"}, {": 2", ": '2'"}} {
+		got := cloudtest.Must(setup{}.importValues(t, strings.NewReplacer(spelling...).Replace(values))).Config
+		equal(t, fmt.Sprint("the config with ", spelling), string(want), string(got))
+	}
 }

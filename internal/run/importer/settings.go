@@ -62,6 +62,9 @@ func (im *importer) takeSettings(env variables) {
 			from = strings.Split(elsewhere, ".")
 		}
 		value, at := env.override(setting.Env, v.take(from...), v.at(from...))
+		if on, isBool := yamldoc.ParseBool(kube.Text(value)); isBool && !setting.Type.Accepts("any text") {
+			value = on
+		}
 		written := strings.Trim(fmt.Sprint(value), "[]") // a list of one path reads as that path
 		switch {
 		case isEmpty(value), written == setting.Default, written == ours[setting.Name], written == "false" && setting.Default == "":

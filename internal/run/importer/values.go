@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -94,6 +95,16 @@ func (v *values) add(doc yamldoc.Place) {
 	}
 	fields, _ := valuesIn(doc).Value().(map[string]any)
 	layOver(v.left, fields)
+	// A boolean or a number can be spelt in several ways, and must still be told from the chart's default.
+	for name, text := range chartDefaults {
+		path := strings.Split(name, ".")
+		parent, key := kube.Entries(v.left, path[:len(path)-1]...), path[len(path)-1]
+		if on, isBool := yamldoc.ParseBool(kube.Text(parent, key)); isBool && (text == "true" || text == "false") {
+			parent[key] = on
+		} else if number, err := strconv.ParseInt(kube.Text(parent, key), 10, 64); err == nil && strings.Trim(text, "0123456789") == "" {
+			parent[key] = number
+		}
+	}
 	v.layers = append(v.layers, valuesIn(doc))
 }
 
