@@ -15,6 +15,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 )
 
 const statusesFile = "exit-statuses.txt"
@@ -93,7 +95,12 @@ func (w *world) checkUpdate(end ending) {
 	}
 	update("")
 	config := parse(w.t, released["config.yaml"])
-	w.equal("the stored config", config, parse(w.t, w.inForce(publishedDir)["config.yaml"]))
+	stored := parse(w.t, w.inForce(publishedDir)["config.yaml"])
+	// A pool of ours turns interruption handling on, and the config records that, unless it had decided.
+	if spec := config["spec"].(map[string]any); spec["interruption"] == nil && kube.Lookup(stored, "spec", "interruption") != nil {
+		spec["interruption"] = map[string]any{"enabled": true}
+	}
+	w.equal("the stored config", config, stored)
 
 	// This change touches no node, and makes the program publish even if it renders as the release did.
 	config["spec"].(map[string]any)["controller"] = map[string]any{"env": []any{map[string]any{"name": "GOGC", "value": "70"}}}

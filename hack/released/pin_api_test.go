@@ -38,7 +38,7 @@ func declarations(t *testing.T, checkout string) []byte {
 	actual, declared := &apidiff.Module{Path: module}, &apidiff.Module{Path: module}
 	for name := range strings.FieldsSeq(names) {
 		dir := strings.TrimPrefix(name, module+"/")
-		if top, _, _ := strings.Cut(dir, "/"); top == "internal" || top == "hack" || top == "golden" {
+		if top, _, _ := strings.Cut(dir, "/"); strings.Contains("/"+dir, "/internal/") || top == "hack" || top == "golden" {
 			continue
 		}
 		pkg, err := packages.Import(name)
