@@ -27,6 +27,10 @@ type FactsSpec struct {
 	// Nodes says which pools have nodes. A pool that has none takes better defaults at once. If this is left out, any pool may have nodes.
 	// A package does not store it.
 	Nodes *NodeFacts `json:"nodes,omitempty"`
+	// PausedPools are those whose drifted nodes Karpenter may not replace, since `rollout pause` has been run for them.
+	PausedPools []string `json:"pausedPools,omitempty"`
+	// UpgradingTo is the version of Kubernetes that the workers are yet to get. Until they have it, all pools are paused.
+	UpgradingTo string `json:"upgradingTo,omitempty"`
 	// History is copied from the facts of the package that is in force.
 	History History `json:"history,omitzero"`
 }

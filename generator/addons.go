@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
@@ -51,7 +53,7 @@ func poolAddon(decided *resolve.Decisions, pools nodepool.Set) byAddon {
 func poolPatches(decided *resolve.Decisions, pools nodepool.Set) map[string][]*kube.Object {
 	patches := map[string][]*kube.Object{}
 	for _, name := range decided.Pools.Patched {
-		patches[name] = pools.Patches(name)
+		patches[name] = lists.Map(pools.Patches(name), func(patch *kube.Object) *kube.Object { return withPause(decided, patch) })
 	}
 	return patches
 }
@@ -84,4 +86,12 @@ func applyPatches(c *input.Cluster, objects byAddon, pools nodepool.Set, report 
 		object.Final = kube.Find(all, object.Final)
 	}
 	return movedBy
+}
+
+// withPause returns an object or a patch as it is or, if it is that of a paused pool, a copy with the budget that pauses it.
+func withPause(decided *resolve.Decisions, object *kube.Object) *kube.Object {
+	if object.GetKind() != kube.NodePool || !drift.IsPaused(decided.Cluster.Facts, object.GetName()) {
+		return object
+	}
+	return drift.SetBudgets(object.DeepCopy(), drift.Paused(drift.Budgets(object)))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
@@ -114,6 +115,11 @@ func (in *Input) render(decided *resolve.Decisions, pools nodepool.Set, report *
 	target.CheckPatched(listed, objects[names.Objects], report)
 	scene := scheduling.Scene{Cluster: decided.Cluster, Nodes: decided.Nodes, Pools: kube.OfKind(objects[names.Pools], kube.NodePool), MovedBy: movedBy}
 	decided.Notes = append(decided.Notes, scene.Place(kube.Workload(objects[main]), decided.Controller, report)...)
+
+	// A pause comes after the checks, since it is none of the user's settings.
+	for addon := range objects {
+		objects[addon] = lists.Map(objects[addon], func(object *kube.Object) *kube.Object { return withPause(decided, object) })
+	}
 
 	// Render what the final classes need in AWS.
 	cloud, err := aws.Render(decided, pools.Uses(), report)

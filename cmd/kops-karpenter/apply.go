@@ -6,6 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/change"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/gather"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kopscli"
 )
 
@@ -48,9 +51,21 @@ With --target terraform it changes nothing in AWS, and writes what one terraform
 			}
 			return noArguments(cmd, args)
 		},
-		RunE: f.run,
+		RunE: func(cmd *cobra.Command, kopsFlags []string) error {
+			f.kops.Flags = kopsFlags
+			return f.run(cmd, func(run change.Run, cluster *state.Cluster, render change.Renderer, files gather.Files) (*plan.Plan, error) {
+				return run.Apply(cmd.Context(), cluster, render, f.kops, files.Specs(cluster.Name))
+			})
+		},
 	}
 	f.input.registerLive(cmd)
+	f.register(cmd)
+	cmd.Flags().BoolVar(&f.change.Pause, "pause", false, "pause the replacement of drifted nodes first, until rollout resume")
+	return cmd
+}
+
+// register adds the flags that apply shares with rollout undo.
+func (f *applyFlags) register(cmd *cobra.Command) {
 	f.change.register(cmd)
 	f.change.registerPublishing(cmd)
 	f.change.registerReview(cmd)
@@ -60,10 +75,9 @@ With --target terraform it changes nothing in AWS, and writes what one terraform
 	cmd.Flags().StringVar(&f.change.ID, "plan", "", "go on only if the plan still has this id, which a preview has shown")
 	f.change.registerTimeout(cmd, "how long to wait for the control plane, and for the controller to roll")
 	cmd.Flags().StringVar(&f.kops.Path, "kops", "kops", "the kops program to run")
-	return cmd
 }
 
-func (f *applyFlags) run(cmd *cobra.Command, kopsFlags []string) error {
+func (f *applyFlags) run(cmd *cobra.Command, apply func(change.Run, *state.Cluster, change.Renderer, gather.Files) (*plan.Plan, error)) error {
 	if err := f.change.checkReview(); err != nil {
 		return err
 	}
@@ -81,6 +95,5 @@ func (f *applyFlags) run(cmd *cobra.Command, kopsFlags []string) error {
 	if err != nil {
 		return err
 	}
-	f.kops.Flags = kopsFlags
-	return f.change.result(f.change.runFor(cmd).Apply(cmd.Context(), cluster, render, f.kops, files.Specs(cluster.Name)))
+	return f.change.result(apply(f.change.runFor(cmd), cluster, render, files))
 }

@@ -3,14 +3,20 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/change"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 // changeFlags are those of the commands that change a cluster.
@@ -23,8 +29,12 @@ type changeFlags struct {
 
 func (f *changeFlags) register(cmd *cobra.Command) {
 	registerKubeFlags(cmd, &f.Kube)
-	cmd.Flags().BoolVarP(&f.Yes, "yes", "y", false, "make the changes; without it, only show them")
+	f.registerYes(cmd)
 	cmd.Flags().BoolVar(&f.AllowPoolDeletion, "allow-pool-deletion", false, "let a NodePool go, and all its nodes with it")
+}
+
+func (f *changeFlags) registerYes(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&f.Yes, "yes", "y", false, "make the changes; without it, only show them")
 }
 
 // registerPublishing adds the flags of a command that publishes.
@@ -81,7 +91,25 @@ func (f *changeFlags) registerTarget(cmd *cobra.Command, usage string) {
 func (f *changeFlags) runFor(cmd *cobra.Command) change.Run {
 	run := f.Run
 	run.Results, run.Progress = cmd.OutOrStdout(), cmd.ErrOrStderr()
+	if run.Yes {
+		run.Change = &store.Change{Author: store.Author{User: store.User(), Command: shell.Words(os.Args[1:]...), Commit: commitOf(cmd)}}
+	}
 	return run
+}
+
+// commitOf returns the git commit that the command's first file is checked out at, or "".
+func commitOf(cmd *cobra.Command) string {
+	files, _ := cmd.Flags().GetStringArray("filename") // not every command takes files
+	if len(files) == 0 || files[0] == "-" {
+		return ""
+	}
+	dir := files[0]
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		dir = filepath.Dir(dir)
+	}
+	// Without git, or outside a repository, there is none.
+	commit, _ := exec.CommandContext(cmd.Context(), "git", "-C", dir, "describe", "--always", "--dirty", "--exclude=*").Output()
+	return strings.TrimSpace(string(commit))
 }
 
 // targetFlag is --target.

@@ -29,6 +29,8 @@ type inputFlags struct {
 	strict       bool
 	// runsKops is set by a command that has kops make what is missing, so that a fact which is assumed until then needs no warning.
 	runsKops bool
+	// quiet is set by a command that renders only to add a pause, and so has no use for the warnings.
+	quiet bool
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -127,7 +129,7 @@ func (f *inputFlags) renderer(cmd *cobra.Command) (change.Renderer, gather.Files
 		}
 		packages, err := fleet.Report(&warnings, outcomes)
 		for line := range strings.Lines(warnings.String()) {
-			if !printed[line] {
+			if !printed[line] && !f.quiet {
 				cmd.PrintErr(line)
 			}
 			printed[line] = true

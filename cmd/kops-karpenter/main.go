@@ -16,6 +16,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/follow"
 )
 
 // errFound ends a command that did its work and has reported differences or problems.
@@ -38,6 +39,9 @@ func run() int {
 	case err == nil:
 		return 0
 	case errors.Is(err, errFound):
+		return 2
+	case problem.Has(err, follow.Unfinished):
+		fmt.Fprintln(os.Stderr, "Not done: "+err.Error()+".")
 		return 2
 	case problem.Has(err, plan.FailedOn):
 		fmt.Fprint(os.Stderr, describe(err))
@@ -70,6 +74,7 @@ func newRootCommand() *cobra.Command {
 		newDiffCommand(),
 		newApplyCommand(),
 		newUpdateCommand(),
+		newRolloutCommand(),
 		newPublishCommand(),
 		newImportCommand(),
 		newStatusCommand(),

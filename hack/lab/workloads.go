@@ -22,6 +22,8 @@ func (l *Lab) StartScheduler() *Process {
 type Kubelets struct {
 	// BootTime is the age at which a NodeClaim gets its Node.
 	BootTime time.Duration
+	// Joins, if set, says whether a NodeClaim gets its Node at all.
+	Joins func(*karpv1.NodeClaim) bool
 	// Annotations are given to each Node.
 	Annotations map[string]string
 }
@@ -48,7 +50,8 @@ func (l *Lab) StartKubelets(kubelets Kubelets) {
 func (l *Lab) registerClaims(ctx context.Context, kubelets Kubelets) {
 	claims, _ := l.listClaims(ctx)
 	for _, claim := range claims {
-		if claim.Status.ProviderID != "" && claim.Status.NodeName == "" && claim.DeletionTimestamp == nil && time.Since(claim.CreationTimestamp.Time) > kubelets.BootTime {
+		if claim.Status.ProviderID != "" && claim.Status.NodeName == "" && claim.DeletionTimestamp == nil && time.Since(claim.CreationTimestamp.Time) > kubelets.BootTime &&
+			(kubelets.Joins == nil || kubelets.Joins(&claim)) {
 			node := ReadyNode(InstanceID(&claim), claim.Status.ProviderID, claim.Status.Allocatable)
 			node.Annotations, node.Spec.Taints = kubelets.Annotations, []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}
 			_, _ = l.Kube.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})

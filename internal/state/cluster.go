@@ -31,6 +31,10 @@ type Cluster struct {
 	After *store.Cluster
 	// Nodes is what ReadNodes has seen. Reopen keeps it, so that all renders of one command agree.
 	Nodes *NodeObjects
+	// Pauses, if set, takes the place of the stored ones in a render.
+	Pauses store.Pauses
+	// Earlier, if set, is the package whose config, images and forms of pools a render goes back to.
+	Earlier *addons.Package
 	// HasGivenSpecs says that the Cluster and the groups in the user's files are in Spec and Groups.
 	HasGivenSpecs bool
 	// AWS is what Connect returns. It is made on first use, unless it is set.
@@ -67,7 +71,7 @@ func (c *Cluster) Reopen(ctx context.Context) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	reopened := &Cluster{Cluster: again, AWS: c.AWS, Repair: c.Repair, Nodes: c.Nodes, HasGivenSpecs: c.HasGivenSpecs}
+	reopened := &Cluster{Cluster: again, AWS: c.AWS, Repair: c.Repair, Nodes: c.Nodes, Earlier: c.Earlier, HasGivenSpecs: c.HasGivenSpecs}
 	reopened.ReachThrough(c.kube)
 	return reopened, nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
@@ -28,6 +29,8 @@ type Delivery struct {
 	Additional []*kube.Object
 	// NotStaged and NotShipped name the objects in which the additional objects, and kops's copy of them, differ from that.
 	NotStaged, NotShipped []string
+	// ShipsLater is set in place of NotShipped if the cluster has all those objects already, as after `rollout pause`.
+	ShipsLater bool
 	// Hashes has the hash that the control plane records for each addon that carries the package, once it has applied it.
 	Hashes map[string]string
 }
@@ -60,7 +63,19 @@ func (s *State) DeliveryOf(p *contents.Package) (Delivery, error) {
 		d.Hashes[store.AdditionalAddon] = bootstrap.Hashes[store.AdditionalAddon]
 	}
 	d.NotStaged, d.NotShipped = differing(d.Additional, bootstrap.Staged), differing(d.Additional, bootstrap.Shipped)
+	if len(d.NotStaged) == 0 && len(bootstrap.Shipped) > 0 && len(d.NotShipped) > 0 && s.hasAlready(p, d.NotShipped) {
+		d.NotShipped, d.ShipsLater = nil, true
+	}
 	return d, nil
+}
+
+// hasAlready reports whether the named objects of a package are live as it wants them.
+func (s *State) hasAlready(p *contents.Package, named []string) bool {
+	live, unseen := s.LiveObjects()
+	return unseen == nil && lists.All(named, func(name string) bool {
+		want := lists.First(p.Objects, func(object *kube.Object) bool { return kube.Name(object) == name })
+		return want != nil && kube.Find(live, want) != nil && len(kube.Compare(kube.Find(live, want), want)) == 0
+	})
 }
 
 // differing names the objects that only one side has, or that the two have differently.

@@ -141,6 +141,7 @@ type Folder struct {
 	HistoryLags bool
 	Retirement  store.Retirement
 	Target      store.TargetRecord
+	Pauses      store.Pauses
 	// HandoverPending is set from a move to standalone mode until the patches of extend mode are removed.
 	HandoverPending bool
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/kops/util/pkg/vfs"
+
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
@@ -94,15 +96,19 @@ func (r *reader) readFolder(ctx context.Context) {
 }
 
 func describeFolder(ctx context.Context, f *store.Folder) (Folder, error) {
-	unused, unusedErr := f.Unused(ctx)
-	lags, historyErr := f.HistoryLags(ctx)
-	retirement, retirementErr := f.Retirement(ctx)
-	handover, handoverErr := f.HandingOver(ctx)
-	target, targetErr := f.Target(ctx)
-	return Folder{
-		ChannelURL: f.ChannelURL(), Exists: f.Exists(), Serving: f.Serving(), Revision: f.Revision(), Damage: f.Damage, Target: target,
-		LeftPools: f.LeftPools(), HasUnusedFiles: len(unused) > 0, HistoryLags: lags, Retirement: retirement, HandoverPending: handover,
-	}, cmp.Or(unusedErr, historyErr, retirementErr, handoverErr, targetErr)
+	d := Folder{ChannelURL: f.ChannelURL(), Exists: f.Exists(), Serving: f.Serving(), Revision: f.Revision(), Damage: f.Damage, LeftPools: f.LeftPools()}
+	var unused []vfs.Path
+	var errs [6]error
+	parallel.Do(
+		func() { unused, errs[0] = f.Unused(ctx) },
+		func() { d.HistoryLags, errs[1] = f.HistoryLags(ctx) },
+		func() { d.Retirement, errs[2] = f.Retirement(ctx) },
+		func() { d.HandoverPending, errs[3] = f.HandingOver(ctx) },
+		func() { d.Target, errs[4] = f.Target(ctx) },
+		func() { d.Pauses, errs[5] = f.Pauses(ctx) },
+	)
+	d.HasUnusedFiles = len(unused) > 0
+	return d, cmp.Or(errs[:]...)
 }
 
 func (r *reader) published() (*contents.Package, error) {

@@ -73,3 +73,6 @@ func Paragraph(lead, text string) string {
 	wrapped := wordwrap.WrapString(OneLine(text), uint(width-len(lead)))
 	return lead + strings.ReplaceAll(wrapped, "\n", "\n"+strings.Repeat(" ", len(lead))) + "\n"
 }
+
+// PreviewOnly ends the output of a command that was run without --yes.
+const PreviewOnly = "Nothing was changed. Run the command again with --yes to make these changes."

@@ -80,9 +80,9 @@ func IsManagedBy(live *Object, manager string) bool {
 	return slices.Contains(ownersOf(live).names(), manager)
 }
 
-// GiveToKops returns a live object's managedFields with all that some managers own, but for its metadata, passed to kops.
+// GiveFields returns a live object's managedFields with all that some managers own, but for its metadata, passed to an applier.
 // An apply removes a field only if the applier alone owns it, so this is how one that someone has added can be removed.
-func GiveToKops(live *Object, managers []string) ([]metav1.ManagedFieldsEntry, error) {
+func GiveFields(live *Object, managers []string, to string) ([]metav1.ManagedFieldsEntry, error) {
 	metadata, given := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata")), &fieldpath.Set{}
 	var entries []metav1.ManagedFieldsEntry
 	var errs []error
@@ -93,7 +93,7 @@ func GiveToKops(live *Object, managers []string) ([]metav1.ManagedFieldsEntry, e
 	}
 	for _, entry := range live.GetManagedFields() {
 		switch fields := fieldsOf(entry); {
-		case entry.Manager == names.KopsManager && entry.Operation == metav1.ManagedFieldsOperationApply:
+		case entry.Manager == to && entry.Operation == metav1.ManagedFieldsOperationApply:
 			given = given.Union(fields)
 		case entry.Subresource != "status" && entry.Manager != names.Manager && slices.Contains(managers, entry.Manager):
 			moved := fields.RecursiveDifference(metadata)
@@ -103,6 +103,6 @@ func GiveToKops(live *Object, managers []string) ([]metav1.ManagedFieldsEntry, e
 			entries = append(entries, entry)
 		}
 	}
-	keep(metav1.ManagedFieldsEntry{Manager: names.KopsManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion()}, given)
+	keep(metav1.ManagedFieldsEntry{Manager: to, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion()}, given)
 	return entries, errors.Join(errs...)
 }

@@ -41,9 +41,9 @@ func (c Commands) Ours(command string, args ...string) string {
 	}
 	flags := c.storeFlags()
 	// Commands that only report take the current context by default, and the others the one that has the cluster's name.
-	switch name, _, _ := strings.Cut(command, " "); name {
-	case "render":
-	case "doctor", "status":
+	switch name, _, _ := strings.Cut(command, " "); {
+	case name == "render", command == "rollout history":
+	case name == "doctor", name == "status":
 		flags = append(flags, c.kubeFlags(c.ContextIsCurrent)...)
 	default:
 		flags = append(flags, c.kubeFlags(c.Context == c.Cluster)...)

@@ -72,7 +72,7 @@ func (c *Cluster) blockingPDBs(pod *corev1.Pod) []*policyv1.PodDisruptionBudget 
 			pdbs = append(pdbs, pdb.PodDisruptionBudget)
 		}
 	}
-	open := len(pdbs) == 1 && (pdbs[0].Status.DisruptionsAllowed > 0 || evictsUnhealthy(pdbs[0]) && podReady(pod) == corev1.ConditionFalse)
+	open := len(pdbs) == 1 && (pdbs[0].Status.DisruptionsAllowed > 0 || evictsUnhealthy(pdbs[0]) && PodReady(pod) == corev1.ConditionFalse)
 	if len(pdbs) == 0 || open || !podutil.IsEvictable(pod, c.Clock, nil) {
 		return nil
 	}
@@ -82,7 +82,7 @@ func (c *Cluster) blockingPDBs(pod *corev1.Pod) []*policyv1.PodDisruptionBudget 
 // refusingPDBs returns the budgets for which the API server refuses an eviction. It is more lenient than Karpenter.
 func (c *Cluster) refusingPDBs(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
 	pdbs := c.blockingPDBs(pod)
-	if len(pdbs) == 1 && podReady(pod) != corev1.ConditionTrue {
+	if len(pdbs) == 1 && PodReady(pod) != corev1.ConditionTrue {
 		status := pdbs[0].Status
 		if evictsUnhealthy(pdbs[0]) || status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy {
 			return nil
@@ -98,6 +98,7 @@ func evictsUnhealthy(pdb *policyv1.PodDisruptionBudget) bool {
 	return ptr.Deref(pdb.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
 }
 
-func podReady(pod *corev1.Pod) corev1.ConditionStatus {
+// PodReady returns the status of a pod's condition Ready.
+func PodReady(pod *corev1.Pod) corev1.ConditionStatus {
 	return lists.First(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }).Status
 }

@@ -71,6 +71,13 @@ func Examine(s *state.State, options Options) *Report {
 	return r
 }
 
+// ExamineLaunches says why new nodes do not join, if they do not.
+func ExamineLaunches(s *state.State, options Options) *Report {
+	r := newReport(s, options)
+	r.run(s, options, "claims", "claims", claims.Check)
+	return r
+}
+
 // ExamineNode explains one node, named as a Node, a NodeClaim or an instance.
 func ExamineNode(s *state.State, name string, options Options) (*Report, error) {
 	r := newReport(s, options)
@@ -97,7 +104,7 @@ func ExaminePod(s *state.State, name string, options Options) (*Report, error) {
 
 func newReport(s *state.State, options Options) *Report {
 	return &Report{
-		APIVersion: api.Version, Kind: "DoctorReport", Cluster: string(s.Cluster), Context: s.Commands.Context,
+		APIVersion: api.Version, Kind: "DoctorReport", Cluster: string(s.Cluster), Context: s.Commands.Context, Paused: s.DescribePauses(),
 		Time:     options.Now.UTC().Truncate(time.Second), // the precision of Kubernetes's timestamps
 		Findings: []check.Finding{}, HeldBack: map[check.Code]int{}, OtherPods: []check.OtherPods{}, NotChecked: []Gap{},
 	}
@@ -158,6 +165,8 @@ type Report struct {
 	Cluster    string    `json:"cluster"`
 	Context    string    `json:"context,omitempty"`
 	Time       time.Time `json:"time"`
+	// Paused describes each pause of a rollout. It is no finding.
+	Paused []string `json:"paused,omitempty"`
 	// Node or Pod is set when one was asked about.
 	Pod      *check.Explanation `json:"pod,omitempty"`
 	Node     *check.Explanation `json:"node,omitempty"`

@@ -24,6 +24,9 @@ func (r *Report) WriteText(w io.Writer) error {
 		title += ", through the context " + r.Context
 	}
 	t.paragraph("", title)
+	for _, pause := range r.Paused {
+		t.paragraph("PAUSED: ", pause)
+	}
 	if e := cmp.Or(r.Node, r.Pod); e != nil {
 		t.WriteString("\n")
 		t.paragraph("", e.Summary)

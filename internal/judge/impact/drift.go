@@ -8,7 +8,9 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 )
@@ -17,17 +19,19 @@ import (
 type verdict struct {
 	reason string
 	may    bool
+	// rehashed says that it is in doubt only because of a new hash version.
+	rehashed bool
 }
 
 // A driftCheck is one of those that Karpenter makes of each NodeClaim, as it will come out after the change.
 type driftCheck func(*disruption.Machine) verdict
 
 // judgeNodes gives each node of the pool its fate.
-func (p *pool) judgeNodes(cluster *disruption.Cluster, instances state.Part[map[string]state.Instance], doubt string) {
+func (p *pool) judgeNodes(cluster *disruption.Cluster, instances state.Part[map[string]state.Instance], change Change) {
 	if len(p.nodes) == 0 {
 		return
 	}
-	checks := append(p.driftChecks(instances), always(verdict{doubt, true}))
+	checks := append(p.driftChecks(instances), always(verdict{reason: change.Doubts[p.name], may: true}))
 	for _, n := range p.nodes {
 		v, drifted := firstSure(checks, n.Machine), n.Is(karpv1.ConditionTypeDrifted)
 		switch {
@@ -40,8 +44,13 @@ func (p *pool) judgeNodes(cluster *disruption.Cluster, instances state.Part[map[
 		case v.reason == "":
 		case drifted && p.lifts(cluster, karpv1.DisruptionReasonDrifted):
 			n.fate, n.reason = Released, "the change lifts the budget that holds drifted nodes"
-		case drifted:
+		case drifted && !change.ongoing:
 			n.fate, n.reason = StillDrifted, v.reason
+		case v.rehashed && change.Restarts:
+			n.fate, n.reason = Replaced, v.reason
+			n.restartWith, _ = drift.Hash(kube.NodeClass, kube.SpecOf(p.after.class)) // the check has hashed it
+		case v.rehashed:
+			n.fate, n.reason = MayBeReplaced, v.reason+", but the new Karpenter may take the old nodes for new ones, which `apply` would prevent"
 		case v.may:
 			n.fate, n.reason = MayBeReplaced, v.reason
 		default:
@@ -83,7 +92,7 @@ func (p *pool) driftChecks(instances state.Part[map[string]state.Instance]) []dr
 func always(v verdict) driftCheck { return func(*disruption.Machine) verdict { return v } }
 
 func unreadable(err error) verdict {
-	return verdict{fmt.Sprintf("this release cannot read the new spec (%v)", err), true}
+	return verdict{reason: fmt.Sprintf("this release cannot read the new spec (%v)", err), may: true}
 }
 
 // driftedFor reports whether Karpenter has marked a node as drifted for one of some reasons.

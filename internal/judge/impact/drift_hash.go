@@ -75,7 +75,12 @@ func poolHashCheck(live, next *kube.Object) driftCheck {
 	if err != nil {
 		return always(unreadable(err))
 	}
-	return change.check(karpv1.NodePoolHashAnnotationKey)
+	return func(m *disruption.Machine) verdict {
+		if drift.IsRestarted(m.Claim) {
+			return verdict{reason: "a restart was asked for"}
+		}
+		return change.check(karpv1.NodePoolHashAnnotationKey)(m)
+	}
 }
 
 // classHashCheck allows for a Karpenter with another hash version. As it starts, that hashes each class as it finds it,
@@ -94,8 +99,7 @@ func classHashCheck(live, next *kube.Object, controller controllerChange) driftC
 		case m.Is(karpv1.ConditionTypeDrifted):
 			return verdict{reason: "a drifted node keeps its old hash when the hash version changes"}
 		case change.differs:
-			return verdict{fmt.Sprintf("%s, but Karpenter %s hashes classes anew as it starts, and may take the old nodes for new ones; "+
-				"if it does, `kops-karpenter rollout restart` replaces them", change.reason, controller.after.Version.Short()), true}
+			return verdict{reason: change.reason, may: true, rehashed: true}
 		}
 		return verdict{}
 	}
@@ -118,7 +122,7 @@ func controllerChangeOf(s *state.State, change Change) controllerChange {
 		live, next = nil, nil
 	}
 	for _, effect := range diff.ControllerDrift(change.Before, change.After, kube.ControllerContainer(live), kube.ControllerContainer(next)) {
-		c.verdict = verdict{effect.Reason, effect.May}
+		c.verdict = verdict{reason: effect.Reason, may: effect.May}
 	}
 	return c
 }

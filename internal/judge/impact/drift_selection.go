@@ -36,7 +36,7 @@ func selectionChecks(selected cloud.Selection, changed []string, instances state
 			case known:
 				return verdict{reason: difference}
 			case slices.Contains(changed, field):
-				return verdict{fmt.Sprintf("the EC2NodeClass changes in spec.%s, and %s", field, whyNotCompared(cmp.Or(selected.Err, instances.Err))), true}
+				return verdict{reason: fmt.Sprintf("the EC2NodeClass changes in spec.%s, and %s", field, whyNotCompared(cmp.Or(selected.Err, instances.Err))), may: true}
 			case driftedFor(m, karpentersReason):
 				return verdict{reason: "Karpenter reports " + karpentersReason}
 			}
@@ -104,7 +104,7 @@ func reservationCheck(live, next *kube.Object) driftCheck {
 	changed := !kube.Equal(terms(live), terms(next))
 	return func(m *disruption.Machine) verdict {
 		if changed && m.Claim.Labels[awsv1.LabelCapacityReservationID] != "" {
-			return verdict{"the EC2NodeClass changes in spec." + field + ", and it is not known which reservations they will select", true}
+			return verdict{reason: "the EC2NodeClass changes in spec." + field + ", and it is not known which reservations they will select", may: true}
 		}
 		return verdict{}
 	}

@@ -38,7 +38,7 @@ func holdsOn(nodes []*node, cluster *disruption.Cluster) []Hold {
 		}
 		for _, hold := range holds(n.Pods...) {
 			for _, pod := range hold.Pods {
-				add(n, Hold{Workload: workloadOf(pod), By: causeOf(hold), KilledAfter: killedAfter})
+				add(n, Hold{Workload: workloadOf(pod), By: CauseOf(hold), KilledAfter: killedAfter})
 			}
 		}
 	}
@@ -49,7 +49,8 @@ func holdsOn(nodes []*node, cluster *disruption.Cluster) []Hold {
 
 const doNotDisrupt = "do-not-disrupt"
 
-func causeOf(hold disruption.Hold) string {
+// CauseOf names what holds some pods.
+func CauseOf(hold disruption.Hold) string {
 	if len(hold.PDBs) == 0 {
 		return doNotDisrupt
 	}

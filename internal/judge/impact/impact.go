@@ -29,6 +29,11 @@ type Change struct {
 	GroupZones map[string][]string
 	// Doubts has, by the name of a pool, why its nodes may be replaced through something that Objects does not show.
 	Doubts map[string]string
+	// Restarts says that the caller restarts the nodes that a new hash version would let stay.
+	Restarts bool
+
+	// ongoing counts the nodes that have drifted already as replaced.
+	ongoing bool
 }
 
 // Of says what a change does to the nodes and pods of a State.
@@ -42,7 +47,7 @@ func Of(s *state.State, change Change, now time.Time) *Report {
 	cluster := disruption.NewCluster(s, now)
 	pools := poolsOf(s, change, cluster)
 	for _, p := range pools {
-		p.judgeNodes(cluster, s.Instances, change.Doubts[p.name])
+		p.judgeNodes(cluster, s.Instances, change)
 		if r.Notes = append(r.Notes, p.leftoverZones(change.GroupZones, s.Commands)...); p.unreadable != nil {
 			r.PodsKnown = false
 			r.unknown("what NodePool %s does after the change: %v", p.name, p.unreadable)
@@ -72,4 +77,11 @@ func sortedValues[V any](m map[string]V) []V {
 		values = append(values, m[key])
 	}
 	return values
+}
+
+// Ongoing says what happens to the nodes and pods with the pools and classes as they are. It counts a node
+// from the moment that it no longer matches, which can be minutes before Karpenter marks it as drifted.
+func Ongoing(s *state.State, now time.Time) *Report {
+	live, _ := s.LiveObjects() // Of says what was not seen
+	return Of(s, Change{Objects: kube.Filter(live, kube.IsPoolOrClass), ongoing: true}, now)
 }

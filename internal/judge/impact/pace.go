@@ -48,7 +48,7 @@ func (p *pool) pace(cluster *disruption.Cluster) string {
 	usage.Nodes = max(usage.Nodes, 1) // nodes that are still starting count once they have
 	usual := unscheduled(p.after.NodePool, reason, usage)
 	if usual == 0 {
-		return "none goes while the pool has a budget of 0"
+		return "none goes while the pool is paused, or has a budget of 0"
 	}
 	parts := []string{atATime(usual)}
 	for _, budget := range p.after.Spec.Disruption.Budgets {

@@ -40,8 +40,9 @@ type version struct {
 // A node is a NodeClaim that is not being deleted already, with what becomes of it. Its fate is empty if nothing does.
 type node struct {
 	*disruption.Machine
-	fate   Fate
-	reason string
+	fate        Fate
+	reason      string
+	restartWith string
 }
 
 // goes reports whether the change makes Karpenter remove the node.
@@ -167,7 +168,7 @@ func (p *pool) report(cluster *disruption.Cluster) Pool {
 	r := Pool{Name: p.name, Nodes: len(p.nodes), Removed: p.after == nil && p.unreadable == nil, Holds: holdsOn(p.nodes, cluster)}
 	for _, n := range p.nodes {
 		if n.fate != "" {
-			r.Claims = append(r.Claims, Claim{Name: n.Claim.Name, Node: n.Claim.Status.NodeName, Fate: n.fate, Reason: n.reason})
+			r.Claims = append(r.Claims, Claim{Name: n.Claim.Name, Node: n.Claim.Status.NodeName, Fate: n.fate, Reason: n.reason, RestartWith: n.restartWith})
 		}
 	}
 	if p.before != nil && p.after != nil && p.before.Spec.Replicas != nil && p.after.Spec.Replicas != nil {

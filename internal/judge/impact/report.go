@@ -46,6 +46,8 @@ type Claim struct {
 	Node   string `json:"node,omitempty"`
 	Fate   Fate   `json:"fate"`
 	Reason string `json:"reason"`
+	// RestartWith is set if the node is replaced only because the caller restarts it. It is the hash that the class must have by then.
+	RestartWith string `json:"-"`
 }
 
 // A Fate is what a change means for a node.
@@ -79,9 +81,11 @@ type Hold struct {
 
 // Stranded is the running pods of one workload that no pool could take after the change.
 type Stranded struct {
-	Workload string   `json:"workload"`
-	Pods     []string `json:"pods"`
-	Cause    Cause    `json:"cause"`
+	Workload string `json:"workload"`
+	// Pool is the one that they run in.
+	Pool  string   `json:"pool"`
+	Pods  []string `json:"pods"`
+	Cause Cause    `json:"cause"`
 	// Reason is that of the pool which comes nearest to taking them, and Outcome says what becomes of them.
 	Reason  string `json:"reason"`
 	Outcome string `json:"outcome"`

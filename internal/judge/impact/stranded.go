@@ -65,8 +65,8 @@ func (r *Report) findStranded(s *state.State, cluster *disruption.Cluster, pools
 				case spare.fits(pod, needs, n.goes()):
 					doubt(pod, "no pool could launch a node for it, but other nodes have room for now")
 				default:
-					next := Stranded{Workload: workloadOf(pod), Cause: o.after.cause, Reason: o.after.reason, Outcome: outcome(n, needs)}
-					key := next.Workload + "\x00" + next.Reason + next.Outcome
+					next := Stranded{Workload: workloadOf(pod), Pool: p.name, Cause: o.after.cause, Reason: o.after.reason, Outcome: outcome(n, needs)}
+					key := next.Workload + "\x00" + next.Pool + "\x00" + next.Reason + next.Outcome
 					next.Pods = append(stranded[key].Pods, pod.Name)
 					stranded[key] = next
 				}

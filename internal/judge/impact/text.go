@@ -79,9 +79,9 @@ func (r *Report) write(w io.Writer, most int) error {
 		}
 		for _, hold := range pool.Holds {
 			if hold.KilledAfter != "" {
-				killed = append(killed, hold.describe(pool.Name))
+				killed = append(killed, hold.Describe(pool.Name))
 			} else {
-				blocking = append(blocking, hold.describe(pool.Name))
+				blocking = append(blocking, hold.Describe(pool.Name))
 			}
 		}
 	}
@@ -134,7 +134,8 @@ func (p Pool) describe(mostReasons int) string {
 	return p.Name + ": " + strings.Join(sentences, " ")
 }
 
-func (h Hold) describe(pool string) string {
+// Describe says in a sentence what the hold does in a pool.
+func (h Hold) Describe(pool string) string {
 	nodes := display.Count(len(h.Nodes), "node") + " of " + pool
 	switch {
 	case h.KilledAfter != "":

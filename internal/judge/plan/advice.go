@@ -25,6 +25,7 @@ func adviseNextSteps(p *Plan, held hold) (d Decision) {
 	d.add(adviseCopy(p.Situation))
 	d.add(adviseKops(p.Situation))
 	d.add(adviseOthers(p.Situation))
+	d.add(adviseUpgrade(p.Situation))
 	if len(p.Leftovers) > 0 {
 		d.NextSteps = append(d.NextSteps, p.DeleteLeftovers())
 	}

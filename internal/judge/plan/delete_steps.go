@@ -231,6 +231,8 @@ func removePackage(s *Situation) (d Decision) {
 		d.take(Step{Action: EndHandover})
 		d.take(Step{Action: EndRetirement})
 		d.take(Step{Action: RecordAppliedSpec})
+		d.take(Step{Action: RecordPauses})
+		d.take(Step{Action: ForgetChanges})
 		d.take(Step{Action: Clear, Names: leftPools, Text: "Remove the published package with its config. The empty channel stays, for any control plane that lists it"})
 		d.take(Step{Action: Sweep})
 	}

@@ -41,6 +41,10 @@ type Options struct {
 	Repair bool
 	// FailOn has the consequences that refuse the plan.
 	FailOn []diff.Consequence
+	// Pauses, if set, are to be stored in place of those in force.
+	Pauses store.Pauses
+	// Change, if set, is what the log says of this command. A later round takes the consequences from it too.
+	Change *store.Change
 	// RenderedFrom, if set, is the revision that was in force when the package was rendered.
 	RenderedFrom string
 	// ID, if set, is that of the only plan that may be carried out.

@@ -52,6 +52,7 @@ func (p *Plan) update(s *Situation) {
 	p.add(guardPatches(s))       // no patch is left behind
 	p.add(guardController(s))    // the cluster gets no second Karpenter
 	p.add(checkUsersRole(s))     // a role of the user's exists, and allows what the controller needs
+	p.add(guardPauses(s))        // a package that was rendered earlier lifts no pause
 	p.add(guardLeftOut(s))       // a setting is not turned off by being left out of the config
 	p.add(checkPrerequisites(s)) // what a new or changed pool or ServiceMonitor needs exists
 	p.foresee(consequences(s))   // what happens to nodes and pods; no takeover replaces any without --adopt
@@ -67,9 +68,11 @@ func (p *Plan) update(s *Situation) {
 	held := findHold(s)       // what the old package needed, and whether the cluster may still use it
 	p.Hold = held.reason
 
-	p.add(restrain(p))     // tighter budgets and limits are live before any node drifts
-	p.add(recordTarget(s)) // for later runs
-	p.add(grant(s))        // create and widen in AWS
+	p.add(recordPauses(s))   // for `apply --pause`
+	p.add(markForRestart(p)) // the nodes that a new hash version would let stay
+	p.add(restrain(p))       // tighter budgets and limits are live before any node drifts
+	p.add(recordTarget(s))   // for later runs
+	p.add(grant(s))          // create and widen in AWS
 	if s.AwaitsTerraform() {
 		p.add(adviseTerraform(s))
 		if !s.RunsKops {
@@ -83,6 +86,8 @@ func (p *Plan) update(s *Situation) {
 	p.add(stage(s))                  // write the additional objects, unless the channel delivers
 	p.add(recordAppliedSpec(s))      // so that a later `update` sees the edits that kops has yet to apply
 	p.add(converge(s))               // restore and delete live objects, so that the cluster matches
+	p.add(restartMarked(s))          // once their class has changed
+	p.add(logChange(s))              // for `rollout history` and `rollout undo`
 	p.add(revoke(s, held))           // narrow and delete in AWS, unless that is held back
 	p.add(finishHandover(s))         // after a move to standalone mode, remove the patcher and its patches
 	p.add(releaseFields(s))          // after a move between kops and others, have the earlier one let go of our objects

@@ -144,7 +144,7 @@ func TestSteps(t *testing.T) {
 		waits     = "record the retirement, publish, [revoke], [end the retirement], sweep"
 		revokes   = "record the retirement, revoke, end the retirement"
 		stays     = "record the retirement, [revoke], [end the retirement]"
-		removal   = "end the handover, end the retirement, record the applied spec, clear, sweep, record the target"
+		removal   = "end the handover, end the retirement, record the applied spec, record the pauses, forget the changes, clear, sweep, record the target"
 	)
 	// retiring is the State after the run that turned the queue off, at a time.
 	retiring := func(since time.Duration) func(*state.State, *plan.Options) {

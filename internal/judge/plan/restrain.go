@@ -69,7 +69,7 @@ func stricter(old, next map[string]any) map[string]any {
 // replacesNodesOf reports whether the plan has Karpenter replace nodes of a pool, or may.
 func (p *Plan) replacesNodesOf(pool string) bool {
 	return p.Impact != nil && slices.ContainsFunc(p.Impact.Pools, func(live impact.Pool) bool {
-		return live.Name == pool && live.Count(impact.Replaced, impact.MayBeReplaced) > 0
+		return live.Name == pool && live.Count(impact.Replaced, impact.MayBeReplaced, impact.StillDrifted) > 0
 	}) || p.Consequences != nil && slices.ContainsFunc(p.Consequences.Effects, func(e diff.Effect) bool {
 		return e.Pool == pool && e.Consequence == diff.ReplacesNodes
 	})

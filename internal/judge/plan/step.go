@@ -17,6 +17,8 @@ type Step struct {
 	// Objects and Names are what it acts on.
 	Objects []*kube.Object
 	Names   []string
+	// Annotations are what AnnotateClaims sets on the NodeClaims in Names.
+	Annotations map[string]string
 	// Package is what WriteModule writes.
 	Package *addons.Package
 	// Gaps are what Restore closes.
@@ -49,6 +51,10 @@ const (
 	BeginHandover     Action = "begin the handover"
 	EndHandover       Action = "end the handover"
 	Publish           Action = "publish"
+	// RecordPauses stores the pauses of the Options, and LogChange their change.
+	RecordPauses  Action = "record the pauses"
+	LogChange     Action = "log the change"
+	ForgetChanges Action = "forget the changes"
 	// CompleteHistory does the last write of a Publish that was stopped.
 	CompleteHistory Action = "complete the history"
 	// Withdraw empties the channel, and keeps the package.
@@ -68,9 +74,12 @@ const (
 	// DeleteClasses deletes Objects, and waits until they are gone.
 	DeleteClasses Action = "delete classes"
 	// Prune deletes Objects, which have left the package.
-	Prune Action = "prune"
+	Prune          Action = "prune"
+	AnnotateClaims Action = "annotate NodeClaims"
 	// Restrain gives live pools the budgets and limits in Objects.
 	Restrain Action = "restrain"
+	// HandBack passes those fields to whoever applies them from the package: kops, or the patcher.
+	HandBack Action = "hand back"
 	// Restore makes the live objects of Gaps as they are wanted.
 	Restore Action = "restore"
 	// RemovePatches takes our fields out of every object that has any.

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
@@ -47,6 +48,8 @@ type Nodes struct {
 	Ready   int `json:"ready"`
 	Drifted int `json:"drifted"`
 	Spot    int `json:"spot"`
+	// NeedUpdate counts those that kops has marked with kops.k8s.io/needs-update.
+	NeedUpdate int `json:"needUpdate"`
 }
 
 func (r *Report) addPools(s *state.State) {
@@ -109,6 +112,9 @@ func countNodes(cluster *disruption.Cluster) map[string]Nodes {
 		}
 		nodes := byPool[m.PoolName()]
 		nodes.Total++
+		if m.Node != nil && metav1.HasAnnotation(m.Node.ObjectMeta, state.NeedsUpdateAnnotation) {
+			nodes.NeedUpdate++
+		}
 		if isReady, _ := m.Ready(); isReady {
 			nodes.Ready++
 		}

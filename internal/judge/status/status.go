@@ -36,6 +36,7 @@ type Report struct {
 	UpToDate    *bool    `json:"upToDate"`
 	Pending     []string `json:"pending"`
 	HeldBack    []string `json:"heldBack"`
+	Paused      []string `json:"paused"`
 	WaitingPods *int     `json:"waitingPods"`
 	Pools       []Pool   `json:"pools"`
 	NotSeen     []string `json:"notSeen"`
@@ -91,6 +92,7 @@ func Of(s *state.State, now time.Time) *Report {
 	r := &Report{
 		APIVersion: api.Version, Kind: "StatusReport", Cluster: string(s.Cluster), Context: s.Commands.Context, Time: now.UTC().Truncate(time.Second),
 		Pending: append([]string{}, progress.Pending...), HeldBack: append([]string{}, progress.HeldBack...), NotSeen: []string{},
+		Paused:   append([]string{}, s.DescribePauses()...),
 		commands: s.Commands,
 	}
 	r.KopsVersion = known(r, s.Spec.Value.KopsVersion, s.Spec.Err)

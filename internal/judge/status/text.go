@@ -37,6 +37,8 @@ func (r *Report) WriteText(w io.Writer) error {
 	t.line("Controller", words(r.Controller, Controller.words))
 	t.line("Queue", words(r.Queue, Queue.words))
 	t.delivery(r)
+	t.line("Paused", r.Paused...)
+	t.needUpdate(r.Pools)
 	t.line("Pods", words(r.WaitingPods, r.waitingPods))
 	t.WriteString("\n")
 	t.pools(r.Pools)
@@ -127,6 +129,14 @@ func (t *text) delivery(r *Report) {
 	}
 	t.line("Pending", r.Pending...)
 	t.line("Held back", r.HeldBack...)
+}
+
+func (t *text) needUpdate(pools []Pool) {
+	for _, pool := range pools {
+		if pool.Nodes != nil && pool.Nodes.NeedUpdate > 0 {
+			t.line("Need update", fmt.Sprintf("kops asks to replace %s of %s; `kops-karpenter rollout restart %[2]s` does that", display.Count(pool.Nodes.NeedUpdate, "node"), pool.Name))
+		}
+	}
 }
 
 func (t *text) pools(pools []Pool) {

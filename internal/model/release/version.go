@@ -43,3 +43,10 @@ func IsNewerMinor(a, b string) bool {
 	versionB, errB := Parse(b)
 	return errA == nil && errB == nil && !versionB.AtLeast(versionA.Line())
 }
+
+// IsNewer reports whether one version is later than another. It is false if either cannot be read.
+func IsNewer(version, than string) bool {
+	a, errA := Parse(version)
+	b, errB := Parse(than)
+	return errA == nil && errB == nil && !b.AtLeast(a)
+}

@@ -108,7 +108,9 @@ type Facts struct {
 }
 
 func newFacts(c *input.Cluster, lookedUp bool, report *problem.Report) *Facts {
-	known := api.FactsSpec{DefaultVolumeKey: c.Facts.DefaultVolumeKey, InstanceGroups: map[string]api.GroupFacts{}}
+	known := api.FactsSpec{
+		DefaultVolumeKey: c.Facts.DefaultVolumeKey, PausedPools: c.Facts.PausedPools, UpgradingTo: c.Facts.UpgradingTo, InstanceGroups: map[string]api.GroupFacts{},
+	}
 	return &Facts{Known: known, given: c.Facts, cluster: c, report: report, lookedUp: lookedUp}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -128,7 +129,8 @@ func resolvePools(c *input.Cluster, groups []*Group, kops release.Kops, report *
 	assignForms(c, pools.All, report)
 
 	pools.Patched = slices.DeleteFunc(slices.Clone(pools.MadeByKops), func(name string) bool {
-		return !slices.Contains(earlier.PatchedGroups, name) && !slices.ContainsFunc(pools.All, func(p *WantedPool) bool { return p.Class.Name == name && p.Class.patched() })
+		return !slices.Contains(earlier.PatchedGroups, name) && !drift.IsPaused(c.Facts, name) &&
+			!slices.ContainsFunc(pools.All, func(p *WantedPool) bool { return p.Class.Name == name && p.Class.patched() })
 	})
 	pools.BesideKops = !pools.Ours && (earlier.PoolsBesideKops || pools.ShipsAny())
 	return pools

@@ -20,11 +20,18 @@ const maxKopsRuns = 3
 // Apply previews what kops and we would change and, with Yes, makes the cluster match. It rolls nothing.
 // Specs are the Cluster and the groups to store first, if the user has given any. It returns the plan that it has shown.
 func (r Run) Apply(ctx context.Context, c *state.Cluster, render Renderer, kops kopscli.Program, specs []*kube.Object) (*plan.Plan, error) {
+	return r.apply(ctx, c, render, kops, func(context.Context, *state.Cluster) ([]*kube.Object, error) { return specs, nil })
+}
+
+// A preparation readies a cluster for `apply`, under the lock, and returns the specs to store.
+type preparation func(context.Context, *state.Cluster) ([]*kube.Object, error)
+
+func (r Run) apply(ctx context.Context, c *state.Cluster, render Renderer, kops kopscli.Program, prepare preparation) (*plan.Plan, error) {
 	r.RunsKops, r.Waits, kops.Kubeconfig = true, true, r.Kube.Kubeconfig
 	a := &application{Run: r, render: render, kops: kops}
 	var last *plan.Plan
 	err := r.locked(ctx, c.PublishDir(), "apply", func(ctx context.Context) (err error) {
-		if err := a.preview(ctx, c, specs); err != nil || !r.Yes {
+		if err := a.preview(ctx, c, prepare); err != nil || !r.Yes {
 			return err
 		}
 		last, err = a.alternate(ctx)
@@ -53,11 +60,15 @@ type application struct {
 }
 
 // preview plans and shows the whole change. It finds whatever would refuse it, while kops has changed nothing yet.
-func (a *application) preview(ctx context.Context, c *state.Cluster, specs []*kube.Object) (err error) {
+func (a *application) preview(ctx context.Context, c *state.Cluster, prepare preparation) (err error) {
 	if a.Yes {
 		if c, err = c.Reopen(ctx); err != nil { // it was read before the wait for the lock
 			return err
 		}
+	}
+	specs, err := prepare(ctx, c)
+	if err != nil {
+		return err
 	}
 	if c.Cluster, err = c.WithSpecs(specs); err != nil {
 		return err
@@ -72,11 +83,19 @@ func (a *application) preview(ctx context.Context, c *state.Cluster, specs []*ku
 		return err
 	}
 	run := a.Run
-	run.Kops = forecast.DryRun
+	if run.Kops = forecast.DryRun; a.Pause {
+		if c.Pauses, err = a.withAllPaused(ctx, c); err != nil {
+			return err
+		}
+		run.Pauses = c.Pauses
+	}
 	if a.first, a.systems, err = run.makePlan(ctx, c, a.render); err != nil {
 		return err
 	}
 	p := a.first
+	if a.Change != nil {
+		a.Change.Consequences = p.Verdict()
+	}
 	if forecast.unrehearsed != nil && c.Completed != nil {
 		p.NotSeen = append(p.NotSeen, fmt.Sprintf("The user data and the pools that kops will write: %v", forecast.unrehearsed))
 	}
@@ -105,7 +124,7 @@ func (a *application) concludePreview() error {
 		out.line("Until kops has run, %v.", refusal)
 	}
 	if a.first.Changes() {
-		out.line("%s\nTo make them only if they are still the same, add --plan %s.", previewOnly, a.first.Digest())
+		out.line("%s\nTo make them only if they are still the same, add --plan %s.", display.PreviewOnly, a.first.Digest())
 	}
 	return out.err
 }
@@ -135,7 +154,7 @@ func (a *application) alternate(ctx context.Context) (*plan.Plan, error) {
 		}
 		fmt.Fprintln(a.Progress, "==> kops-karpenter update")
 		p, err := a.updateAgain(ctx, c, a.render)
-		if err != nil || len(p.Delivery.NotShipped) == 0 {
+		if err != nil || len(p.Delivery.NotShipped) == 0 && !p.Delivery.ShipsLater {
 			return p, err
 		}
 		a.Reviewed = p.NextRevision
@@ -143,10 +162,13 @@ func (a *application) alternate(ctx context.Context) (*plan.Plan, error) {
 	return nil, fmt.Errorf("after %d runs of kops, our package still changes with each; `%s` shows in what", maxKopsRuns, c.Commands.Ours("update"))
 }
 
+// firstSteps come before kops runs in any case.
+var firstSteps = []plan.Action{plan.RecordPauses, plan.AnnotateClaims, plan.Restrain}
+
 // precedeKops takes the steps that come before kops runs: the restraints, and where it may or must, the whole update.
 func (a *application) precedeKops(ctx context.Context) (err error) {
 	p, systems := a.first, a.systems
-	if err := a.executor(p, systems).execute(ctx, plan.Restrain); err != nil || !p.PrecedesKops() {
+	if err := a.executor(p, systems).execute(ctx, firstSteps...); err != nil || !p.PrecedesKops() {
 		return err
 	}
 	if p.ClassesWouldLead() {
@@ -160,7 +182,7 @@ func (a *application) precedeKops(ctx context.Context) (err error) {
 		}
 	}
 	fmt.Fprintln(a.Progress, "==> kops-karpenter update")
-	p.Steps = slices.DeleteFunc(slices.Clone(p.Steps), func(step plan.Step) bool { return step.Action == plan.Restrain })
+	p.Steps = slices.DeleteFunc(slices.Clone(p.Steps), func(step plan.Step) bool { return slices.Contains(firstSteps, step.Action) })
 	if err := a.executor(p, systems).execute(ctx); err != nil {
 		return err
 	}
@@ -205,6 +227,9 @@ func (a *application) await(ctx context.Context, last *plan.Plan) (err error) {
 func (a *application) adviseLastSteps(ctx context.Context, p *plan.Plan) {
 	if a.Target == plan.Terraform {
 		p.NextSteps = append(p.NextSteps, a.adviseTerraform())
+	}
+	if p.Next.Facts.UpgradingTo != "" {
+		return // the plan has said what to roll
 	}
 	needed, err := a.kops.NeedsRollingUpdate(ctx, a.cluster.Cluster, p.Controller.Err != nil || p.Commands.Context != string(p.Cluster))
 	advice := plan.Advice{Text: "Some autoscaling groups need a rolling update:", Command: p.Commands.Kops("rolling-update cluster", "--yes")}

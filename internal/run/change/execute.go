@@ -68,6 +68,12 @@ func (e *executor) take(ctx context.Context, step plan.Step) error {
 		return e.Folder.SetRetirement(ctx, step.Retirement)
 	case plan.RecordAppliedSpec:
 		return e.Folder.SetAppliedSpec(ctx, step.AppliedSpec)
+	case plan.RecordPauses:
+		return e.Folder.SetPauses(ctx, e.Pauses)
+	case plan.LogChange:
+		return e.logChange(ctx)
+	case plan.ForgetChanges:
+		return e.Folder.ForgetChanges(ctx)
 	case plan.BeginHandover:
 		return e.Folder.BeginHandover(ctx)
 	case plan.EndHandover:
@@ -97,6 +103,10 @@ func (e *executor) take(ctx context.Context, step plan.Step) error {
 		return e.logged(e.Cluster.Delete(ctx, step.Objects), "Deleted %s", display.Series(kube.Names(step.Objects)))
 	case plan.Restrain:
 		return e.restrain(ctx, step.Objects)
+	case plan.HandBack:
+		return e.handBack(ctx, step.Objects)
+	case plan.AnnotateClaims:
+		return e.Cluster.AnnotateClaims(ctx, step.Names, step.Annotations)
 	case plan.Restore:
 		return e.restore(ctx, step.Gaps)
 	case plan.RemovePatches:
@@ -125,6 +135,17 @@ func (e *executor) logged(err error, format string, args ...any) error {
 	return err
 }
 
+// logChange stores kops's spec with the change, if that is known to be the one that kops has applied.
+func (e *executor) logChange(ctx context.Context) (err error) {
+	var specs []*kube.Object
+	if e.RunsKops || e.Unapplied.Err == nil && len(e.PendingEdits()) == 0 {
+		if specs, err = e.Stored().Specs(); err != nil {
+			return err
+		}
+	}
+	return e.Folder.LogChange(ctx, e.Logged(), specs)
+}
+
 // removePatches looks again, since the patcher has run until now.
 func (e *executor) removePatches(ctx context.Context) error {
 	live, err := e.Refresh(ctx).LiveObjects()
@@ -145,7 +166,7 @@ func (e *executor) await(ctx context.Context, awaited func(*state.State) (string
 	start := time.Now()
 	var shown string
 	var shownAt time.Time
-	for {
+	for pause := pollInterval / 16; ; pause = min(2*pause, pollInterval) {
 		waiting, err := awaited(e.Refresh(ctx))
 		switch {
 		case err != nil || ctx.Err() != nil || waiting == "":
@@ -158,7 +179,7 @@ func (e *executor) await(ctx context.Context, awaited func(*state.State) (string
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(pollInterval):
+		case <-time.After(pause):
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
@@ -48,7 +47,7 @@ type document struct {
 	// Changes is false if --exit-code would give 0.
 	Changes bool `json:"changes"`
 	// Consequences are those that apply, or may.
-	Consequences []diff.Consequence `json:"consequences"`
+	Consequences []string `json:"consequences"`
 	// Impact is null if the cluster was not seen.
 	Impact       *impact.Report `json:"impact"`
 	Kops         []string       `json:"kops"`
@@ -77,7 +76,7 @@ func documentOf(p *plan.Plan) document {
 		return all
 	}
 	return document{
-		APIVersion: api.Version, Kind: "Plan", Cluster: p.Next.Cluster, ID: p.Digest(), Changes: !p.Settled(), Consequences: consequencesOf(p),
+		APIVersion: api.Version, Kind: "Plan", Cluster: p.Next.Cluster, ID: p.Digest(), Changes: !p.Settled(), Consequences: texts(p.Verdict()),
 		Impact: p.Impact, Kops: texts(cmp.Or(p.Kops, &kopscli.DryRun{}).Changes), PendingEdits: texts(p.PendingEdits()), Package: p.Consequences,
 		AWS: texts(p.AWSChanges), HandEdits: texts(p.HandEdits), Gaps: texts(p.Gaps),
 		Refusals: messages(p.Refusals), Warnings: messages(p.Warnings), NotSeen: texts(p.NotSeen),
@@ -91,10 +90,6 @@ func texts[T any](items []T) []string {
 		all = append(all, fmt.Sprint(item))
 	}
 	return all
-}
-
-func consequencesOf(p *plan.Plan) []diff.Consequence {
-	return slices.DeleteFunc(slices.Clone(diff.Consequences), func(c diff.Consequence) bool { return !p.Has(c) })
 }
 
 // markdown is for a comment on a pull request. The preview stands in a code block, where no name from the cluster can become markup.
@@ -116,7 +111,7 @@ func markdown(p *plan.Plan) string {
 	if len(body) > mostBytes {
 		body = strings.ToValidUTF8(body[:mostBytes], "") + "\n... The rest did not fit. Run the command with -o text to see it."
 	}
-	headline := cmp.Or(strings.Join(texts(consequencesOf(p)), ", "), "changes")
+	headline := cmp.Or(strings.Join(p.Verdict(), ", "), "changes")
 	if len(p.RefusalsAfterKops()) > 0 {
 		headline = "refused"
 	} else if p.Settled() {

@@ -11,8 +11,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 )
 
-const previewOnly = "Nothing was changed. Run the command again with --yes to make these changes."
-
 // preview prints what a plan would do.
 func preview(out *printer, p *plan.Plan) {
 	if p.Next.Empty() {
@@ -24,6 +22,11 @@ func preview(out *printer, p *plan.Plan) {
 		return
 	}
 	verdict(out, p)
+	if facts := p.Next.Facts; facts.UpgradingTo != "" {
+		out.line("All pools are paused until the workers get Kubernetes %s.\n", facts.UpgradingTo)
+	} else if len(facts.PausedPools) > 0 {
+		out.line("Paused, until `kops-karpenter rollout resume`: %s.\n", display.Series(facts.PausedPools))
+	}
 	if p.Kops != nil {
 		out.section("kops", describeKops(p)...)
 	}

@@ -21,6 +21,14 @@ func (e *executor) restrain(ctx context.Context, restraints []*kube.Object) erro
 	return err
 }
 
+func (e *executor) handBack(ctx context.Context, pools []*kube.Object) error {
+	live, err := e.State.LiveObjects()
+	for _, pool := range pools {
+		err = errors.Join(err, e.Cluster.HandBack(ctx, kube.Find(live, pool)))
+	}
+	return err
+}
+
 // restore closes each gap. One that fails does not keep the others back.
 func (e *executor) restore(ctx context.Context, gaps []state.Gap) (err error) {
 	for _, gap := range gaps {

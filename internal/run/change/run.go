@@ -12,6 +12,7 @@ import (
 	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
@@ -28,6 +29,8 @@ type Run struct {
 	// Yes makes the changes. Without it, a run only reads, and takes no lock.
 	Yes  bool
 	Kube kubeapi.Access
+	// Pause has `apply` pause all pools first.
+	Pause bool
 	// Timeout bounds each wait for the cluster.
 	Timeout time.Duration
 
@@ -206,7 +209,7 @@ func (r Run) executor(p *plan.Plan, systems *state.Systems) *executor {
 func (r Run) conclude(p *plan.Plan, done string) error {
 	out := &printer{w: r.text()}
 	if !r.Yes && p.Changes() {
-		out.line(previewOnly)
+		out.line(display.PreviewOnly)
 		return out.err
 	}
 	if done != "" {

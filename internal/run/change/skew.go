@@ -1,7 +1,6 @@
 package change
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -46,17 +44,8 @@ func upgradesNodes(ctx context.Context, c *state.Cluster, next string) (bool, er
 	if c.Completed != nil && release.IsNewerMinor(next, c.Completed.Spec.KubernetesVersion) {
 		return true, nil
 	}
-	for _, group := range c.Groups {
-		data, err := c.NodeConfig(ctx, group.Name)
-		var config struct{ KubernetesVersion string }
-		if err := cmp.Or(err, yaml.Unmarshal(data, &config)); err != nil {
-			return false, fmt.Errorf("the node config of %s: %w", group.Name, err)
-		}
-		if release.IsNewerMinor(next, config.KubernetesVersion) {
-			return true, nil
-		}
-	}
-	return false, nil
+	versions, err := c.NodesKubernetes(ctx)
+	return slices.ContainsFunc(versions, func(version string) bool { return release.IsNewerMinor(next, version) }), err
 }
 
 // listControlPlane makes the call that kops makes, through the only context that kops uses: the one that has the cluster's name.

@@ -11,7 +11,10 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"k8s.io/kops/pkg/apis/kops"
 
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
@@ -28,8 +31,10 @@ var architectures = map[ec2types.ArchitectureValues]string{
 // What exists and cannot be read is an error.
 func lookUpFacts(ctx context.Context, c *state.Cluster, groups []*kops.InstanceGroup) (*api.Facts, error) {
 	spec := api.FactsSpec{KopsVersion: c.KopsVersion, InstanceGroups: map[string]api.GroupFacts{}}
-	var accountErr, historyErr, keyErr error
+	var accountErr, historyErr, keyErr, pausesErr, upgradeErr error
 	parallel.Do(
+		func() { spec.PausedPools, pausesErr = pausedPools(ctx, c) },
+		func() { spec.UpgradingTo, upgradeErr = c.UpgradingTo(ctx) },
 		func() { spec.AccountID, accountErr = c.Account(ctx, c.AWS) },
 		func() { spec.History, historyErr = publishedHistory(ctx, c) },
 		func() {
@@ -38,7 +43,7 @@ func lookUpFacts(ctx context.Context, c *state.Cluster, groups []*kops.InstanceG
 			}
 		},
 	)
-	if err := cmp.Or(accountErr, historyErr, keyErr); err != nil {
+	if err := cmp.Or(accountErr, historyErr, keyErr, pausesErr, upgradeErr); err != nil {
 		return nil, err
 	}
 	if c.Completed != nil && c.Completed.Spec.KubeAPIServer != nil {
@@ -56,6 +61,9 @@ func lookUpFacts(ctx context.Context, c *state.Cluster, groups []*kops.InstanceG
 	}
 	for i, group := range groups {
 		spec.InstanceGroups[group.Name] = facts[i]
+	}
+	if err := goBack(&spec, c.Earlier); err != nil {
+		return nil, err
 	}
 	if nodes := c.Nodes; nodes != nil && nodes.Seen {
 		if nodes.Facts == nil {
@@ -106,4 +114,36 @@ func groupFacts(ctx context.Context, c *state.Cluster, group *kops.InstanceGroup
 		facts.RoleARN, err = c.AWS.ProfileRole(ctx, path.Base(*group.Spec.IAM.Profile))
 	}
 	return facts, err
+}
+
+func pausedPools(ctx context.Context, c *state.Cluster) ([]string, error) {
+	if c.Pauses != nil {
+		return kube.SortedKeys(c.Pauses), nil
+	}
+	folder, err := c.Folder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pauses, err := folder.Pauses(ctx)
+	return kube.SortedKeys(pauses), err
+}
+
+// goBack gives the pools the images and the forms that they had in an earlier package, which may be nil, so that the nodes of that time match again.
+func goBack(spec *api.FactsSpec, earlier *addons.Package) error {
+	if earlier == nil {
+		return nil
+	}
+	parsed, err := contents.Parse(earlier)
+	if err != nil {
+		return err
+	}
+	then := history.Of(parsed)
+	spec.History.NodePools, spec.History.NodeClasses = lists.Merged(spec.History.NodePools, then.NodePools), lists.Merged(spec.History.NodeClasses, then.NodeClasses)
+	for name, facts := range spec.InstanceGroups {
+		if image := parsed.Facts.InstanceGroups[name].ResolvedImage; image.Name == facts.ResolvedImage.Name {
+			facts.ResolvedImage = image
+			spec.InstanceGroups[name] = facts
+		}
+	}
+	return nil
 }

@@ -114,7 +114,7 @@ func storedConfig(ctx context.Context, c *state.Cluster, given *input.Cluster) (
 		c.ConfigAssumed = true
 		return nil, err
 	}
-	source := generator.Source{Name: "the stored config of " + c.Name, Data: last.Files[addons.ConfigFile]}
+	source := generator.Source{Name: "the stored config of " + c.Name, Data: cmp.Or(c.Earlier, last).Files[addons.ConfigFile]}
 	if given != nil && given.Interruption != nil {
 		// The stored value would outrank what the user has just written in the Cluster.
 		err = edit(&source, func(object map[string]any) error {

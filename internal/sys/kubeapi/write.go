@@ -13,6 +13,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
@@ -83,24 +84,51 @@ func (k *Client) Restrain(ctx context.Context, live, restraint *kube.Object) err
 // Restore applies an object as kops does, and removes the fields that some managers have added to it.
 func (k *Client) Restore(ctx context.Context, object *kube.Object, addedBy []string) error {
 	if len(addedBy) > 0 {
-		// Karpenter writes the status of a pool at any time, so the first try may find the object changed.
-		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return k.giveToKops(ctx, object, addedBy) }); err != nil {
-			return fmt.Errorf("taking the fields of %s from %s: %w", kube.Name(object), strings.Join(addedBy, " and "), err)
+		if err := k.giveFields(ctx, object, addedBy, names.KopsManager); err != nil {
+			return err
 		}
 	}
 	return k.apply(ctx, nil, object, metav1.ApplyOptions{FieldManager: names.KopsManager, Force: true})
 }
 
-func (k *Client) giveToKops(ctx context.Context, object *kube.Object, managers []string) error {
-	live, err := k.Object(ctx, object)
-	if live == nil {
-		return err
+// HandBack passes what Restrain has set to whoever applies it from the package: kops for a pool of ours, and else the patcher.
+func (k *Client) HandBack(ctx context.Context, live *kube.Object) error {
+	applier := names.Manager
+	if kube.IsOurs(live) {
+		applier = names.KopsManager
 	}
-	entries, err := kube.GiveToKops(live, managers)
+	return k.giveFields(ctx, live, []string{names.RestraintManager}, applier)
+}
+
+// giveFields passes what some managers own of an object to another, and changes no value.
+func (k *Client) giveFields(ctx context.Context, object *kube.Object, from []string, to string) error {
+	// Karpenter writes the status of a pool at any time, so the first try may find the object changed.
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		live, err := k.Object(ctx, object)
+		if live == nil {
+			return err
+		}
+		entries, err := kube.GiveFields(live, from, to)
+		if err != nil {
+			return err
+		}
+		return k.mergePatch(ctx, live.GetKind(), live.GetName(), map[string]any{"managedFields": entries, "resourceVersion": live.GetResourceVersion()})
+	})
 	if err != nil {
-		return err
+		return fmt.Errorf("taking the fields of %s from %s: %w", kube.Name(object), strings.Join(from, " and "), err)
 	}
-	return k.mergePatch(ctx, live.GetKind(), live.GetName(), map[string]any{"managedFields": entries, "resourceVersion": live.GetResourceVersion()})
+	return nil
+}
+
+// AnnotateClaims sets annotations on each of some NodeClaims that still exists.
+func (k *Client) AnnotateClaims(ctx context.Context, claims []string, annotations map[string]string) error {
+	_, err := parallel.Calls(claims, func(claim string) (any, error) {
+		if err := k.mergePatch(ctx, kube.NodeClaim, claim, map[string]any{"annotations": annotations}); err != nil && !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("annotating nodeclaim/%s: %w", claim, err)
+		}
+		return nil, nil
+	})
+	return err
 }
 
 // FinishDeleting removes the finalizers of an object that is being deleted, so that it can be made again.

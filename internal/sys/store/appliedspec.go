@@ -2,9 +2,9 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 )
@@ -29,12 +29,11 @@ type appliedSpecDocument struct {
 
 // AppliedSpec returns the stored record. One that cannot be read counts as none, since the next update writes it anew.
 func (f *Folder) AppliedSpec(ctx context.Context) (AppliedSpec, error) {
-	data, err := ReadIfExists(ctx, f.dir.Join(appliedSpecFile))
 	var stored appliedSpecDocument
-	if yaml.Unmarshal(data, &stored) != nil || stored.APIVersion != api.Version {
-		stored.Groups = nil
+	if err := f.readRecord(ctx, appliedSpecFile, &stored); !errors.Is(err, errUnreadable) {
+		return stored.Groups, err
 	}
-	return stored.Groups, err
+	return nil, nil
 }
 
 // SetAppliedSpec stores a record, or removes it if that is empty.
@@ -42,9 +41,5 @@ func (f *Folder) SetAppliedSpec(ctx context.Context, groups AppliedSpec) error {
 	if len(groups) == 0 {
 		return remove(ctx, f.dir.Join(appliedSpecFile))
 	}
-	data, err := yaml.Marshal(appliedSpecDocument{metav1.TypeMeta{APIVersion: api.Version, Kind: "AppliedSpec"}, groups})
-	if err != nil {
-		return err
-	}
-	return ensure(ctx, f.dir.Join(appliedSpecFile), data)
+	return f.writeRecord(ctx, appliedSpecFile, appliedSpecDocument{typeOf("AppliedSpec"), groups})
 }

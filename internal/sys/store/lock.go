@@ -121,12 +121,17 @@ func CheckLock(ctx context.Context) error {
 }
 
 func holder(command string) string {
+	return fmt.Sprintf("%s by %s, process %d", command, User(), os.Getpid())
+}
+
+// User names whoever runs this program, as name@host.
+func User() string {
 	name := "unknown"
 	if current, err := user.Current(); err == nil {
 		name = current.Username
 	}
 	host, _ := os.Hostname()
-	return fmt.Sprintf("%s by %s@%s, process %d", command, name, host, os.Getpid())
+	return name + "@" + host
 }
 
 func (l *lock) heldBy(record lockRecord) error {

@@ -25,7 +25,7 @@ const (
 	// historyFile has the order of the revisions, which must outlive a lost channel.yaml.
 	historyFile = "history.yaml"
 	// keptRevisions counts the one in force.
-	keptRevisions = 5
+	keptRevisions = 20
 )
 
 var revisionPattern = regexp.MustCompile(`^[0-9a-f]{16}$`)

@@ -2,11 +2,9 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
-
-	"github.com/kops-karpenter/kops-karpenter/api"
 )
 
 // targetFile says who changes our AWS resources. It lies beside the revisions, since Terraform makes the resources before the first is published.
@@ -39,15 +37,12 @@ type targetDocument struct {
 
 // Target returns the recorded target.
 func (f *Folder) Target(ctx context.Context) (TargetRecord, error) {
-	data, err := ReadIfExists(ctx, f.dir.Join(targetFile))
-	if err != nil || isRemoved(data) {
-		return TargetRecord{}, err
-	}
 	var stored targetDocument
-	if whole := yaml.Unmarshal(data, &stored) == nil && stored.APIVersion == api.Version; !whole || stored.Target != Direct && stored.Target != Terraform {
+	err := f.readRecord(ctx, targetFile, &stored)
+	if errors.Is(err, errUnreadable) || stored.APIVersion != "" && stored.Target != Direct && stored.Target != Terraform {
 		return TargetRecord{Damaged: true}, nil
 	}
-	return stored.TargetRecord, nil
+	return stored.TargetRecord, err
 }
 
 // SetTarget stores a record, or removes it if that is zero.
@@ -55,9 +50,5 @@ func (f *Folder) SetTarget(ctx context.Context, record TargetRecord) error {
 	if record == (TargetRecord{}) {
 		return remove(ctx, f.dir.Join(targetFile))
 	}
-	data, err := yaml.Marshal(targetDocument{metav1.TypeMeta{APIVersion: api.Version, Kind: "Target"}, record})
-	if err != nil {
-		return err
-	}
-	return ensure(ctx, f.dir.Join(targetFile), data)
+	return f.writeRecord(ctx, targetFile, targetDocument{typeOf("Target"), record})
 }

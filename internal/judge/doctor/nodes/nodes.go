@@ -56,6 +56,9 @@ func Check(p *check.Pass, s *state.State) error {
 			continue // it is reported as a claim, and what holds its Node is beside the point
 		}
 		killed, motives := reportKilled(p, cluster, m), motivesOf(p, cluster, m)
+		if m.Managed() && s.IsPaused(m.PoolName()) {
+			motives = slices.DeleteFunc(motives, func(why motive) bool { return why.method == karpv1.DisruptionReasonDrifted })
+		}
 		if len(motives) == 0 {
 			continue
 		}

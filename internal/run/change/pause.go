@@ -1,0 +1,151 @@
+package change
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
+)
+
+// SetPaused pauses or resumes the replacement of drifted nodes in some pools, or else in all. It runs no kops, and changes nothing else.
+func (r Run) SetPaused(ctx context.Context, c *state.Cluster, render Renderer, pools []string, paused bool) error {
+	return r.locked(ctx, c.PublishDir(), "rollout", func(ctx context.Context) error {
+		c, s, systems, err := r.read(ctx, c, state.ForPause())
+		if err != nil {
+			return err
+		}
+		if pools, err = poolsToPause(s, pools, paused); err != nil {
+			return err
+		}
+		if r.Now = cmp.Or(r.Now, time.Now()); paused {
+			r.Pauses = r.withPaused(s.Folder.Value.Pauses, pools)
+		} else {
+			r.Pauses = lists.Merged(s.Folder.Value.Pauses)
+			maps.DeleteFunc(r.Pauses, func(pool string, _ store.Pause) bool { return slices.Contains(pools, pool) })
+		}
+		next := withPauses(ctx, c, render, s, r.Pauses)
+		p := plan.MakePause(next, s, r.Options, pools)
+		if next == nil && s.Published.Value.External() {
+			return fmt.Errorf("others apply the manifests, so this must go into the package, which has other changes waiting; run `%s` first, or with --pause", s.Commands.Ours("apply"))
+		}
+		out := &printer{w: r.Results}
+		if p.Refused() {
+			return p.Err()
+		} else if !r.Yes {
+			out.line("%s\n%s", describePause(s, pools, paused, "This will "+map[bool]string{true: "pause", false: "resume"}[paused]), display.PreviewOnly)
+			return out.err
+		}
+		if err := r.executor(p, systems).execute(ctx); err != nil {
+			return err
+		}
+		concludePause(out, p, pools, paused, next != nil)
+		return out.err
+	})
+}
+
+// read returns the cluster and its State as they are now.
+func (r Run) read(ctx context.Context, c *state.Cluster, wanted state.Wanted) (*state.Cluster, *state.State, *state.Systems, error) {
+	c, err := c.Reopen(ctx)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	c.ReachThrough(r.Kube)
+	s, systems, err := state.Read(ctx, c.Sources(), wanted)
+	return c, s, systems, err
+}
+
+// poolsToPause checks the names that the user has given. With none it returns all that can be paused, or that are.
+func poolsToPause(s *state.State, named []string, paused bool) ([]string, error) {
+	if err := cmp.Or(s.Published.Err, s.Bootstrap.Err); err != nil {
+		return nil, err
+	}
+	known := lists.Set(s.PoolNames(), kube.SortedKeys(s.Folder.Value.Pauses))
+	switch unknown := lists.Without(named, known); {
+	case s.Published.Value == nil:
+		return nil, fmt.Errorf("nothing is published for %s, and a pause is part of the package; run `%s`", s.Cluster, s.Commands.Ours("apply", "--pause", "--yes"))
+	case len(unknown) > 0:
+		return nil, fmt.Errorf("neither kops nor the package has the pool %q; %s", unknown[0], problem.Suggest(unknown[0], known))
+	case !paused && s.UpgradingTo() != "":
+		return nil, fmt.Errorf("all pools are paused until the workers get Kubernetes %s, or their nodes would be replaced twice; roll the control plane, and run `%s`",
+			s.UpgradingTo(), s.Commands.Ours("apply", "--yes"))
+	case len(named) > 0:
+		return lists.Set(named), nil
+	case !paused:
+		return kube.SortedKeys(s.Folder.Value.Pauses), nil
+	}
+	return s.PoolNames(), nil
+}
+
+// withPaused adds pools to some pauses. One that is paused already keeps its record.
+func (r Run) withPaused(pauses store.Pauses, pools []string) store.Pauses {
+	added := store.Pauses{}
+	for _, pool := range pools {
+		added[pool] = store.Pause{By: store.User(), At: cmp.Or(r.Now, time.Now()).UTC().Truncate(time.Second)}
+	}
+	return lists.Merged(added, pauses)
+}
+
+func (r Run) withAllPaused(ctx context.Context, c *state.Cluster) (store.Pauses, error) {
+	_, s, _, err := r.read(ctx, c, state.Wanted{})
+	if err != nil {
+		return nil, err
+	}
+	return r.withPaused(s.Folder.Value.Pauses, s.PoolNames()), cmp.Or(s.Folder.Err, s.Bootstrap.Err)
+}
+
+// withPauses returns the published package with other pauses. It returns nil if a render would change anything else,
+// as it would after an edit to a group, since a pause must not publish what nobody has previewed.
+func withPauses(ctx context.Context, c *state.Cluster, render Renderer, s *state.State, pauses store.Pauses) *contents.Package {
+	c.Nodes, c.Pauses = &state.NodeObjects{}, store.Pauses{}
+	for _, pool := range s.Published.Value.Facts.PausedPools {
+		c.Pauses[pool] = store.Pause{}
+	}
+	same, err := render(ctx, c)
+	if err != nil {
+		return nil
+	}
+	if revision, _ := store.RevisionOf(same); revision != s.Folder.Value.Revision {
+		return nil
+	}
+	c.Pauses = pauses
+	public, err := render(ctx, c)
+	if err != nil {
+		return nil
+	}
+	next, _ := contents.Parse(public) // it is nil after an error
+	return next
+}
+
+func describePause(s *state.State, pools []string, paused bool, verb string) string {
+	if len(pools) == 0 {
+		return "No pool of " + string(s.Cluster) + map[bool]string{true: " can be paused.", false: " is paused."}[paused]
+	}
+	return fmt.Sprintf("%s the replacement of drifted nodes in the pool %s.", verb, display.Series(pools))
+}
+
+func concludePause(out *printer, p *plan.Plan, pools []string, paused, published bool) {
+	switch {
+	case p.Next.External() && len(pools) > 0:
+		out.line("The package has the change. Others apply the manifests, so the cluster does not have it yet.")
+		out.nextSteps([]plan.Advice{{Text: "Write the package to a folder, and have your delivery tool apply it:", Command: p.RenderCommand()}})
+		return
+	case paused:
+		out.line("%s", describePause(p.State, pools, true, "Paused")+" A node that Karpenter had begun to replace still goes.")
+	default:
+		out.line("%s", describePause(p.State, pools, false, "Resumed"))
+	}
+	if !published && len(pools) > 0 {
+		out.line("That is stored and live. The package gets it with the next `%s`, which has other changes to make too.", p.Commands.Ours("apply"))
+	}
+}

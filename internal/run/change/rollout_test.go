@@ -1,0 +1,107 @@
+package change_test
+
+import (
+	"bytes"
+	"fmt"
+	"github.com/google/go-cmp/cmp"
+	"strings"
+	"testing"
+
+	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kopscli"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
+)
+
+func (w *world) budgets() string {
+	return fmt.Sprint(lists.Map(drift.Budgets(w.api.Get(kube.NodePool, "workers")), func(budget any) any { return kube.Lookup(budget, "nodes") }))
+}
+
+func (w *world) setPaused(paused bool, pools ...string) error {
+	w.output.Reset()
+	return w.options.SetPaused(w.t.Context(), w.Open(), w.Renderer(nil), pools, paused)
+}
+
+func TestAPauseIsLiveAtOnceAndOutlivesApply(t *testing.T) {
+	for _, extend := range []bool{false, true} {
+		w := newAppliedWorld(t, false, extend)
+		expect := func(when, budgets string) {
+			t.Helper()
+			if p := w.preview("1.36.2", stored); w.budgets() != budgets || len(p.Gaps)+len(p.HandEdits)+len(p.Warnings) > 0 {
+				t.Fatalf("%s, the budgets are %s, want %s, with the gaps %v\n%s", when, w.budgets(), budgets, p.Gaps, &w.output)
+			}
+		}
+		for range 2 {
+			cloudtest.Must(0, w.setPaused(true))
+			expect("after the pause", "[10% 0]")
+		}
+		cloudtest.Must(w.apply("1.36.2", "{nodePools: {workers: {nodePool: {disruption: {budgets: [{nodes: '3'}]}}}}}"))
+		expect("with a new config", "[3 0]")
+		cloudtest.Must(0, w.setPaused(false))
+		expect("after the resume", "[3]")
+		if err := w.setPaused(true, "wrokers"); err == nil || !strings.Contains(err.Error(), `"workers"`) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestAPausePublishesNoOtherChange(t *testing.T) {
+	w := newAppliedWorld(t, true, false)
+	before := w.Published()
+	w.Groups["workers"] = 50
+	w.Save()
+	cloudtest.Must(0, w.setPaused(true))
+	if w.budgets() != "[10% 0]" || !cmp.Equal(w.Published(), before) {
+		t.Fatalf("the budgets are %s, or the package has changed", w.budgets())
+	}
+	w.expectApply("1.36.2", stored, "kops published")
+	if w.budgets() != "[10% 0]" {
+		t.Errorf("the budgets are %s", w.budgets())
+	}
+	w.Groups["workers"] = 110
+	w.UpdateCluster("1.36.2")
+	w.refuses(before, "rendered without that pause")
+}
+
+func TestPoolsArePausedWhileTheWorkersLagBehindTheSpec(t *testing.T) {
+	w := newAppliedWorld(t, true, true)
+	w.Write("igconfig/node/workers/nodeupconfig.yaml", "KubernetesVersion: 1.33.5\n") // The spec has 1.34.3.
+	w.update(stored, "All pools are paused until the workers get Kubernetes 1.34.3", "Roll the control plane")
+	if err := w.setPaused(false); err == nil {
+		t.Error("the pools were resumed")
+	}
+	w.UpdateCluster("1.36.2")
+	w.update(stored, "Published", "!paused")
+}
+
+func TestUndoGoesBackToTheConfigOfAnEarlierChange(t *testing.T) {
+	w := newSerialWorld(t, "1.36.2", true, false)
+	w.runs()
+	w.options.Change = &store.Change{Author: store.Author{User: "someone"}}
+	undo := func() (p *plan.Plan, err error) {
+		run := w.options
+		run.Yes = false
+		return run.Undo(t.Context(), w.Open(), w.Renderer(nil), kopscli.Program{Path: w.Kops("1.36.2", true)}, 0)
+	}
+	cloudtest.Must(w.apply("1.36.2", limitedPool))
+	if _, err := undo(); !problem.Has(err, "no-such-change") {
+		t.Fatalf("got %v", err)
+	}
+	first := w.Published()
+	cloudtest.Must(w.apply("1.36.2", withPool))
+	cloudtest.Must(0, w.setPaused(true))
+	if p := cloudtest.Must(undo()); !bytes.Equal(p.Next.Files[addons.ConfigFile], first.Files[addons.ConfigFile]) || len(p.Next.Facts.PausedPools) == 0 {
+		t.Errorf("it does not go back to the first config, or lifts the pause:\n%s", p.Next.Files[addons.ConfigFile])
+	}
+
+	w.Groups["workers"] = 50
+	w.Save()
+	if _, err := undo(); !problem.Has(err, "edits-unapplied") {
+		t.Errorf("got %v", err)
+	}
+}
