@@ -48,7 +48,7 @@ func (f *changeFlags) registerPublishing(cmd *cobra.Command) {
 
 // registerReview adds the flags with which CI judges a preview.
 func (f *changeFlags) registerReview(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&f.failOn, "fail-on", nil, "change nothing, and exit with status 2, if any of these applies, or may: "+diff.ConsequenceFlags())
+	cmd.Flags().StringSliceVar(&f.failOn, "fail-on", nil, "change nothing, and exit with status 2, if any of these applies, or may: "+diff.ConsequenceFlags(diff.Consequences))
 	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit with status 2 if there is anything to change, or the cluster differs")
 	cmd.Flags().StringVarP(&f.output, "output", "o", "text", "the format of the preview: text, json or markdown")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "markdown"}, cobra.ShellCompDirectiveNoFileComp)))
@@ -56,7 +56,7 @@ func (f *changeFlags) registerReview(cmd *cobra.Command) {
 
 // checkReview reads those flags into the run.
 func (f *changeFlags) checkReview() (err error) {
-	f.FailOn, err = diff.ParseConsequences(f.failOn)
+	f.FailOn, err = diff.ParseConsequences(f.failOn, diff.Consequences)
 	var known bool
 	if f.Format, known = map[string]change.Format{"text": change.Text, "json": change.JSON, "markdown": change.Markdown}[f.output]; !known {
 		err = errors.Join(err, fmt.Errorf("--output: %q is not a format; give text, json or markdown", f.output))

@@ -48,17 +48,17 @@ The exit status is 1 if some cluster could not be compared, and else 2 if --exit
 	flags.StringVar(&o.base, "base", "", "the git ref to take the old side from")
 	flags.StringVarP(&o.output, "output", "o", "text", "the format: text, markdown or json")
 	flags.BoolVar(&o.exitCode, "exit-code", false, "exit with status 2 if anything changes")
-	flags.StringSliceVar(&o.failOn, "fail-on", nil, "exit with status 2 if any of these applies, or may: "+diff.ConsequenceFlags())
+	flags.StringSliceVar(&o.failOn, "fail-on", nil, "exit with status 2 if any of these applies, or may: "+diff.ConsequenceFlags(diff.OfPackages))
 	cobra.CheckErr(errors.Join(
 		cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "markdown", "json"}, cobra.ShellCompDirectiveNoFileComp)),
-		cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(strings.Split(diff.ConsequenceFlags(), ", "), cobra.ShellCompDirectiveNoFileComp)),
+		cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(strings.Split(diff.ConsequenceFlags(diff.OfPackages), ", "), cobra.ShellCompDirectiveNoFileComp)),
 	))
 	return cmd
 }
 
 func (o *diffOptions) run(cmd *cobra.Command, args []string) error {
 	write, outputErr := fleet.DiffWriter(o.output)
-	failOn, failOnErr := diff.ParseConsequences(o.failOn)
+	failOn, failOnErr := diff.ParseConsequences(o.failOn, diff.OfPackages)
 	if err := errors.Join(outputErr, failOnErr); err != nil {
 		return err
 	}

@@ -256,11 +256,11 @@ func TestFailuresHideNothing(t *testing.T) {
 }
 
 func TestParseConsequences(t *testing.T) {
-	got, err := ParseConsequences([]string{"replaces nodes", " Widens-iam"})
+	got, err := ParseConsequences([]string{"replaces nodes", " Widens-iam"}, OfPackages)
 	if err != nil || len(got) != 2 || got[0] != ReplacesNodes || got[1] != WidensIAM {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if _, err := ParseConsequences([]string{"replaces"}); err == nil || !strings.Contains(err.Error(), "replaces-nodes") {
+	if _, err := ParseConsequences([]string{"replaces"}, OfPackages); err == nil || !strings.Contains(err.Error(), "replaces-nodes") {
 		t.Errorf("the error is %v", err)
 	}
 }

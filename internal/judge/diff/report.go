@@ -30,21 +30,24 @@ const (
 )
 
 // Consequences lists them all, the gravest first.
-var Consequences = []Consequence{
-	StrandsPods, DeletesNodes, ReplacesNodes, Rejected, LosesInterruptions, WidensIAM, NarrowsIAM, RestartsController, InPlace,
+var Consequences = append([]Consequence{StrandsPods}, OfPackages...)
+
+// OfPackages are those that two packages can show, without the cluster.
+var OfPackages = []Consequence{
+	DeletesNodes, ReplacesNodes, Rejected, LosesInterruptions, WidensIAM, NarrowsIAM, RestartsController, InPlace,
 }
 
 // ParseConsequences reads consequences by their words, in any case, with spaces or dashes between them.
-func ParseConsequences(names []string) ([]Consequence, error) {
+func ParseConsequences(names []string, known []Consequence) ([]Consequence, error) {
 	var parsed []Consequence
 	var errs []error
 	for _, name := range names {
-		i := slices.IndexFunc(Consequences, func(c Consequence) bool { return c.Flag() == Consequence(name).Flag() })
+		i := slices.IndexFunc(known, func(c Consequence) bool { return c.Flag() == Consequence(name).Flag() })
 		if i < 0 {
-			errs = append(errs, fmt.Errorf("%q is not a consequence; choose from %s", name, ConsequenceFlags()))
+			errs = append(errs, fmt.Errorf("%q is not a consequence; choose from %s", name, ConsequenceFlags(known)))
 			continue
 		}
-		parsed = append(parsed, Consequences[i])
+		parsed = append(parsed, known[i])
 	}
 	return parsed, errors.Join(errs...)
 }
@@ -55,8 +58,8 @@ func (c Consequence) Flag() string {
 }
 
 // ConsequenceFlags lists the consequences for a help text.
-func ConsequenceFlags() string {
-	return strings.Join(lists.Map(Consequences, Consequence.Flag), ", ")
+func ConsequenceFlags(known []Consequence) string {
+	return strings.Join(lists.Map(known, Consequence.Flag), ", ")
 }
 
 // A Report says what differs between two sets of packages. What clusters have in common is in it once.
