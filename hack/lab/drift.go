@@ -28,7 +28,7 @@ func (l *Lab) JudgeDrift() map[string]string {
 			case claim.DeletionTimestamp != nil:
 			case !asked[claim.Name]:
 				err := l.doubtDrift(&claim)
-				asked[claim.Name], open = err == nil, fmt.Errorf("%s is yet to be asked about: %v", claim.Name, err)
+				asked[claim.Name], open = err == nil, fmt.Errorf("%s is yet to be asked about: %w", claim.Name, err)
 			case drifted.IsTrue():
 				reasons[claim.Name] = drifted.Reason
 			case drifted != nil:

@@ -46,11 +46,7 @@ func (d Difference) String() string {
 
 // Paths returns the path of each difference.
 func Paths(differences []Difference) []string {
-	paths := make([]string, len(differences))
-	for i, d := range differences {
-		paths[i] = d.Path
-	}
-	return paths
+	return lists.Map(differences, func(d Difference) string { return d.Path })
 }
 
 // Compare returns the fields in which a live object differs from a whole wanted one, including those that someone has added.

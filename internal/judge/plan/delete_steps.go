@@ -10,6 +10,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
@@ -79,10 +80,7 @@ func stopDelivery(s *Situation) (d Decision) {
 	}
 
 	// The records go before anything is deleted, so that an update can always bring it back.
-	var recorded []string
-	for _, addon := range names.Addons {
-		recorded = append(recorded, addon.Name())
-	}
+	recorded := lists.Map(names.Addons, names.Addon.Name)
 	if bootstrap.Hashes[store.AdditionalAddon] == "" && !s.Last.Empty() {
 		recorded = append(recorded, store.AdditionalAddon)
 	}

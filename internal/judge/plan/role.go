@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 )
@@ -22,10 +23,7 @@ func checkUsersRole(s *Situation) (d Decision) {
 		d.refuse("role-missing", "the role %s does not exist, so the controller could do nothing in AWS; correct spec.iam.role, or make the role from %s and %s, which `%s` writes",
 			name, addons.TrustFile, addons.RolePolicyFile, s.RenderCommand())
 	default:
-		var has [][]byte
-		for _, policy := range role.Policies {
-			has = append(has, []byte(policy.JSON))
-		}
+		has := lists.Map(role.Policies, func(policy iam.Document) []byte { return []byte(policy.JSON) })
 		lacking := iam.Lacking(has, wanted)
 		if role.Boundary != nil {
 			lacking = append(lacking, iam.Lacking([][]byte{[]byte(role.Boundary.JSON)}, wanted)...)

@@ -97,11 +97,10 @@ func Decide(in Given, report *problem.Report) Controller {
 	return c
 }
 
-const (
-	// setByKops is the code for a field of the config that kops's own addon sets too.
-	setByKops     problem.Code = "set-by-kops"
-	useStandalone              = "use standalone mode (spec.karpenter.enabled: false)"
-)
+// setByKops is the code for a field of the config that kops's own addon sets too.
+const setByKops problem.Code = "set-by-kops"
+
+const useStandalone = "use standalone mode (spec.karpenter.enabled: false)"
 
 var imageForm = regexp.MustCompile(`^[\w.-]+(:\d+)?(/[\w.-]+)*(:[\w.-]+)?(@sha256:[0-9a-f]{64})?$`)
 

@@ -104,7 +104,7 @@ func kubeletVolume(class *resolve.WantedClass) string {
 	case device == g.RootDevice():
 	case marked != "" && listed[g.RootDevice()]:
 		return device
-	case !ofGroup && !(listed[device] && device == g.KubeletDevice()):
+	case !ofGroup && (!listed[device] || device != g.KubeletDevice()):
 		// Either no mapping has the device, or the config's mark gives the root volume another one.
 	case !class.Form.Keeps(history.KubeletOnRootDisk):
 		return device

@@ -136,7 +136,7 @@ func splitTaints(pool *resolve.WantedPool) (lasting, startup []corev1.Taint) {
 		}
 	}
 	isCiliums := func(taint corev1.Taint) bool { return taint.Key == ciliumTaint.Key }
-	if pool.Group.Cluster.Spec.Networking.Cilium != nil && !slices.ContainsFunc(taints, isCiliums) && !(pool.Ours && pool.Lists("taints", ciliumTaint)) {
+	if pool.Group.Cluster.Spec.Networking.Cilium != nil && !slices.ContainsFunc(taints, isCiliums) && (!pool.Ours || !pool.Lists("taints", ciliumTaint)) {
 		startup = append(startup, ciliumTaint)
 	}
 	return lasting, startup

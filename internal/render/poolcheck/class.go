@@ -100,7 +100,8 @@ func checkTags(c class) (found []finding) {
 	}
 	// Karpenter gives its launch templates the tags of their class.
 	for _, g := range c.decided.Groups {
-		if name := kube.Text(tags, "Name"); name == g.NameTag() && !g.IsKarpenterManaged() && !(g == c.Wanted.Group && slices.Contains(c.Wanted.Form.InUse(), string(history.LaunchTemplateName))) {
+		keepsName := g == c.Wanted.Group && slices.Contains(c.Wanted.Form.InUse(), string(history.LaunchTemplateName))
+		if name := kube.Text(tags, "Name"); name == g.NameTag() && !g.IsKarpenterManaged() && !keepsName {
 			found = append(found, warning("name-of-launch-template", at("Name"),
 				"kops takes launch templates with this name for old ones of the group %s, and deletes Karpenter's at each update; choose another name", g.Name))
 		}

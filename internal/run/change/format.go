@@ -8,6 +8,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/impact"
@@ -100,10 +101,7 @@ func markdown(p *plan.Plan) string {
 	}
 	var text strings.Builder
 	preview(&printer{w: &text}, p)
-	var lines []string
-	for _, refusal := range p.RefusalsAfterKops() {
-		lines = append(lines, "Refused: "+refusal.String()+"\n")
-	}
+	lines := lists.Map(p.RefusalsAfterKops(), func(refusal problem.Problem) string { return "Refused: " + refusal.String() + "\n" })
 	for _, warning := range p.Warnings {
 		lines = append(lines, "Warning: "+warning.String()+"\n")
 	}

@@ -18,7 +18,7 @@ func preview(out *printer, p *plan.Plan) {
 		for i, step := range p.ShownSteps() {
 			lines = append(lines, fmt.Sprintf("%d. %s", i+1, step.Text))
 		}
-		out.section("To remove kops-karpenter from "+string(p.State.Cluster), lines...)
+		out.section("To remove kops-karpenter from "+string(p.Cluster), lines...)
 		return
 	}
 	verdict(out, p)
@@ -34,7 +34,7 @@ func preview(out *printer, p *plan.Plan) {
 		out.line("%s\n", describeFirstPackage(p))
 	}
 	if p.Consequences != nil && p.NeedsPublish {
-		out.section("Publish at "+p.State.Folder.Value.ChannelURL, describeConsequences(p))
+		out.section("Publish at "+p.Folder.Value.ChannelURL, describeConsequences(p))
 	} else if p.Consequences != nil && len(p.Consequences.Effects) > 0 {
 		out.section("Consequences", describeConsequences(p))
 	}
@@ -76,9 +76,9 @@ func preview(out *printer, p *plan.Plan) {
 	case len(pending) > 0:
 		out.line("kops has yet to apply the edits to %s. `%s` shows what they do.\n", display.Series(pending), p.Commands.Ours("apply"))
 	case p.Settled() && p.RunsKops:
-		out.line("No changes: kops, AWS and the published package of %s are up to date.", p.State.Cluster)
+		out.line("No changes: kops, AWS and the published package of %s are up to date.", p.Cluster)
 	case p.Settled():
-		out.line("No changes: AWS and the published package of %s are up to date.", p.State.Cluster)
+		out.line("No changes: AWS and the published package of %s are up to date.", p.Cluster)
 	case len(unclosed) == 0 && len(p.ShownSteps())+len(p.AWSChanges)+len(p.HandEdits)+len(p.Pruned()) == 0 && len(p.Gaps) > 0 && (p.Kops == nil || p.Kops.NothingToDo):
 		out.line("Nothing to publish, but the cluster has yet to get all of the package.\n")
 	}
@@ -117,7 +117,7 @@ func describeKops(p *plan.Plan) []string {
 }
 
 // isCopy reports whether the plan comes from MakeCopy, which knows no cluster.
-func isCopy(p *plan.Plan) bool { return p.State.Cluster == "" }
+func isCopy(p *plan.Plan) bool { return p.Cluster == "" }
 
 // describeFirstPackage says which mode the Cluster's spec implies, since no flag chooses it.
 func describeFirstPackage(p *plan.Plan) string {
@@ -129,7 +129,7 @@ func describeFirstPackage(p *plan.Plan) string {
 
 func describeConsequences(p *plan.Plan) string {
 	// "No changes" is kept for when there are none at all.
-	switch damage := p.State.Folder.Value.Damage; {
+	switch damage := p.Folder.Value.Damage; {
 	case !p.Consequences.Empty() || len(p.Consequences.Effects) > 0:
 		const linesOfDetail = 15 // with the rest, that fills a screen
 		if brief, shortened := p.Consequences.Brief(linesOfDetail); shortened && !p.Details {

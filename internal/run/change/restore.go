@@ -14,7 +14,7 @@ import (
 )
 
 func (e *executor) restrain(ctx context.Context, restraints []*kube.Object) error {
-	live, err := e.State.LiveObjects()
+	live, err := e.LiveObjects()
 	for _, restraint := range restraints {
 		err = errors.Join(err, e.logged(e.Cluster.Restrain(ctx, kube.Find(live, restraint), restraint), "Restrained %s", kube.Name(restraint)))
 	}
@@ -22,7 +22,7 @@ func (e *executor) restrain(ctx context.Context, restraints []*kube.Object) erro
 }
 
 func (e *executor) handBack(ctx context.Context, pools []*kube.Object) error {
-	live, err := e.State.LiveObjects()
+	live, err := e.LiveObjects()
 	for _, pool := range pools {
 		err = errors.Join(err, e.Cluster.HandBack(ctx, kube.Find(live, pool)))
 	}

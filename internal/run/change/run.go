@@ -155,7 +155,7 @@ func (r Run) Copy(ctx context.Context, dir vfs.Path, public *addons.Package) (p 
 	if err != nil {
 		return nil, err
 	}
-	return p, r.conclude(p, p.State.Folder.Value.ChannelURL+" has this package.")
+	return p, r.conclude(p, p.Folder.Value.ChannelURL+" has this package.")
 }
 
 // locked calls do, under the folder's lock unless the run is a preview.
@@ -221,9 +221,9 @@ func (r Run) conclude(p *plan.Plan, done string) error {
 
 func (r Run) concludeDeletion(p *plan.Plan) error {
 	if !p.Changes() {
-		return r.conclude(p, fmt.Sprintf("Nothing to delete for %s.", p.State.Cluster))
+		return r.conclude(p, fmt.Sprintf("Nothing to delete for %s.", p.Cluster))
 	}
-	return r.conclude(p, fmt.Sprintf("Removed kops-karpenter from %s.", p.State.Cluster))
+	return r.conclude(p, fmt.Sprintf("Removed kops-karpenter from %s.", p.Cluster))
 }
 
 // replan is makePlan, with the state store read again.

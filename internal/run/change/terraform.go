@@ -47,7 +47,7 @@ func rehearseForTerraform(ctx context.Context, kops kopscli.Program, c *state.Cl
 	var rehearsal *store.Rehearsal
 	parallel.Do(func() { rehearsal, f.unrehearsed = kops.Rehearse(ctx, c.Cluster) }, func() { c.ReadAhead(ctx) })
 	if f.DryRun = (&kopscli.DryRun{}); f.unrehearsed != nil {
-		return f, nil // it may lack a keypair, which the real run makes
+		return f, nil //nolint:nilerr // it may lack a keypair, which the real run makes
 	}
 	files, err := c.ChangedFiles(ctx, rehearsal)
 	f.Changes, f.NothingToDo = lists.Map(files, func(name string) string { return "~ ManagedFile/" + name }), len(files) == 0

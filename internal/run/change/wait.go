@@ -31,7 +31,7 @@ func (r Run) UpdateAndWait(ctx context.Context, c *state.Cluster, render Rendere
 
 // outcome ends a wait. It says why nothing was revoked, if that is so.
 func outcome(p *plan.Plan) string {
-	text := fmt.Sprintf("%s has the package that is published.", p.State.Cluster)
+	text := fmt.Sprintf("%s has the package that is published.", p.Cluster)
 	if p.Hold != "" {
 		text += fmt.Sprintf("\nNothing was deleted or narrowed in AWS: %s.", p.Hold)
 	}

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
@@ -104,10 +105,7 @@ func (k Program) Replace(ctx context.Context, c *store.Cluster) error {
 	if err := store.CheckLock(ctx); err != nil {
 		return err
 	}
-	var documents [][]byte
-	for _, file := range c.Unstored {
-		documents = append(documents, file.Data)
-	}
+	documents := lists.Map(c.Unstored, func(file store.File) []byte { return file.Data })
 	cmd := k.command(ctx, "replace", "--name", c.Name, "--state", c.State, "--force", "--filename", "-")
 	cmd.Stdin = bytes.NewReader(bytes.Join(documents, []byte("\n---\n")))
 	_, err := output(ctx, cmd, "replace")

@@ -6,6 +6,7 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
@@ -22,12 +23,9 @@ func Channels(spec *kops.Cluster) []string {
 
 // OurChannelIn returns the entry that is ours, which it tells by the name of its folder, or "".
 func OurChannelIn(channels []string) string {
-	for _, channel := range channels {
-		if strings.HasSuffix(channel, "/"+names.Manager+"/"+addons.ChannelFile) {
-			return channel
-		}
-	}
-	return ""
+	return lists.First(channels, func(channel string) bool {
+		return strings.HasSuffix(channel, "/"+names.Manager+"/"+addons.ChannelFile)
+	})
 }
 
 // ChannelURL is where the cluster's package is published.

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // WithSpecs returns the cluster as `kops replace --force` would leave it, given the documents of a Cluster or of groups. It stores nothing.
@@ -96,8 +97,5 @@ func (c *Cluster) CopySpecs(ctx context.Context, dir string) error {
 
 // UnstoredNames returns the kind and name of each spec that WithSpecs has changed.
 func (c *Cluster) UnstoredNames() (names []string) {
-	for _, file := range c.Unstored {
-		names = append(names, file.Name)
-	}
-	return names
+	return lists.Map(c.Unstored, func(file File) string { return file.Name })
 }
