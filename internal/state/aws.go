@@ -6,10 +6,14 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 
+	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 const awsSource = "AWS"
@@ -101,4 +105,72 @@ func (r *reader) instances(ctx context.Context) (map[string]Instance, error) {
 		}
 	}
 	return r.aws.PoolInstances(ctx, cluster, ids)
+}
+
+// role returns nil if there is no controller, or if the role that it names does not exist.
+func (r *reader) role(ctx context.Context) (*Role, error) {
+	controller := r.Controller.Value
+	if controller == nil || controller.RoleARN.Err != nil {
+		return nil, nil //nolint:nilerr // the error stays with RoleARN, and is reported from there
+	}
+	if r.ControllerRole() == "" {
+		return nil, errors.New("the controller's role is not known: it has no AWS_ROLE_ARN, and its ServiceAccount names none")
+	}
+	return r.aws.Role(ctx, r.ControllerRole())
+}
+
+// ControllerRole names the role of the live controller. It is empty if that is not known.
+func (s *State) ControllerRole() string {
+	switch controller := s.Controller.Value; {
+	case controller == nil:
+		return ""
+	case controller.RoleARN.Value == "" && controller.UsesInstanceRole:
+		return s.Cluster.ControlPlaneRole()
+	default:
+		return LastSegment(controller.RoleARN.Value)
+	}
+}
+
+func (r *reader) readUsersRole(ctx context.Context) {
+	if r.next.Files[addons.RolePolicyFile] != nil {
+		r.UsersRole = fromAWS(ctx, r, func(ctx context.Context) (*Role, error) { return r.aws.Role(ctx, r.next.ControllerRole()) })
+	}
+}
+
+// readTargets finds out whether Terraform manages the cluster, and has the suggested commands follow that and our own target.
+func (r *reader) readTargets(ctx context.Context) {
+	r.KopsTarget = fromAWS(ctx, r, r.kopsTarget, r.Spec.Err)
+	r.Commands = r.CommandsFor(r.Folder.Value.Target.Target)
+}
+
+// CommandsFor returns the writer of commands for a target of our AWS resources. Where kops's own was not seen, it is taken to be the same.
+func (s *State) CommandsFor(ours store.Target) shell.Commands {
+	commands := s.Commands
+	commands.UsesTerraform, commands.KopsUsesTerraform = ours == store.Terraform, cmp.Or(s.KopsTarget.Value, ours) == store.Terraform
+	commands.ApplyKnowsTerraform = s.Folder.Value.Target.KopsOut != ""
+	return commands
+}
+
+// kopsTarget tells by the control plane's autoscaling groups, since nothing in the state store differs.
+// kops has them follow the latest version of their launch template, and its Terraform output gives that version's number.
+func (r *reader) kopsTarget(ctx context.Context) (store.Target, error) {
+	var groups []string
+	for _, group := range r.stored.Groups {
+		if group.IsControlPlane() {
+			groups = append(groups, group.Name+".masters."+r.stored.Name)
+		}
+	}
+	versions, err := r.aws.LaunchTemplateVersions(ctx, groups)
+	switch {
+	case len(versions) == 0:
+		return "", err
+	case slices.ContainsFunc(versions, isNumber):
+		return store.Terraform, nil
+	}
+	return store.Direct, nil
+}
+
+func isNumber(text string) bool {
+	_, err := strconv.Atoi(text)
+	return err == nil
 }

@@ -5,6 +5,11 @@
 package plan
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/impact"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
@@ -151,3 +156,22 @@ func (p *Plan) Changes() bool {
 
 // Settled reports whether the cluster, as far as it was seen, is as the spec and the config say, with nothing left for us or for kops to do.
 func (p *Plan) Settled() bool { return !p.Changes() && len(p.Gaps) == 0 && len(p.PendingEdits()) == 0 }
+
+// Digest identifies the change that a plan makes. It leaves out the nodes and pods, which come and go between a review and its apply.
+func (p *Plan) Digest() string {
+	var kops []string
+	if p.kopsIsDue() {
+		kops = p.Kops.Changes
+	}
+	data, _ := json.Marshal([]any{ // these are all strings
+		p.Cluster, p.Folder.Value.Revision, p.NextRevision, p.Coming.Value.Digest, kops, fmt.Sprint(p.AWSChanges), p.HandEdits, kube.Names(leftOver(p.Situation)),
+	})
+	return fmt.Sprintf("%.8x", sha256.Sum256(data))
+}
+
+func guardID(p *Plan) (d Decision) {
+	if p.ID != "" && p.Consequences != nil && p.ID != p.Digest() {
+		d.refuse("other-plan", "the plan is now %s, and not %s: the spec, the config, AWS or the cluster has changed since that one was made; review this one", p.Digest(), p.ID)
+	}
+	return d
+}
