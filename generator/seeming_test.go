@@ -24,7 +24,7 @@ func TestSettingsThatDoNotDoWhatTheySeemTo(t *testing.T) {
 		return adviceCase{ofPool("limits: {"+limits+"}").with("t3.large", "r6a.8xlarge"), "limits", says, fix(limits, better)}
 	}
 	lookalike := func(key, meant, value string) adviceCase {
-		return adviceCase{ofTemplate("requirements: [{key: " + key + ", operator: In, values: [" + value + "]}]"), "requirements[0].key", "write " + meant, fix(key, real)}
+		return adviceCase{ofTemplate("requirements: [{key: " + key + ", operator: In, values: [" + value + "]}]"), "requirements[0].key", "write " + meant, fix(key, meant)}
 	}
 	const (
 		sunday, ofCluster = "{nodes: 20%, schedule: '0 2 * * sun', duration: 3h}", "{tags: {KubernetesCluster: test.example.com}}"
