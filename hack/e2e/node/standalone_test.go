@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -192,8 +191,7 @@ func publishFirstForm(s *scene) {
 	s.cli("render", "--out", "out").MustRun()
 	facts, err := os.ReadFile(filepath.Join(s.Dir, "out", s.ClusterName, "facts.yaml"))
 	s.NoError(err)
-	form := regexp.MustCompile(`    nodeClasses:\n      workers:\n(        .*\n)+`).FindString(string(facts))
-	earlier := s.Edited(string(facts), form, "    nodeClasses: {workers: {keeps: [checked-config-hash, launch-template-name]}}\n")
+	earlier := s.Edited(string(facts), "nodeClasses:\n      workers: {}", "nodeClasses: {workers: {keeps: [checked-config-hash, launch-template-name]}}")
 	s.cli("render", "--out", "out", "-f", s.WriteFile("facts.yaml", earlier)).MustRun()
 	s.Contains(s.CLI("publish", filepath.Join("out", s.ClusterName), "--yes").MustRun().Stdout, "replaces nodes")
 }
