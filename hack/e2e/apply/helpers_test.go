@@ -99,14 +99,14 @@ type run struct {
 	moments []moment
 }
 
-// follow runs a command to its end with the control plane beside it, and calls each at every moment but the first,
-// at which nothing has happened yet. The control plane is as slow as it can be: it acts only while the command waits for it.
+// follow runs a command to its end with the control plane beside it, and calls each at every moment.
+// The control plane is as slow as it can be: it acts only while the command waits for it.
 func (s *scene) follow(cmd *lab.Command, exitCode int, each func(*run, moment)) *run {
 	s.t.Helper()
 	r := &run{Process: cmd.Start()}
 	reach := func(m moment) {
 		s.t.Logf("%s: %s", cmd.Args[0], m)
-		if r.moments = append(r.moments, m); each != nil && !slices.Equal(r.moments, []moment{beforeKops}) {
+		if r.moments = append(r.moments, m); each != nil {
 			each(r, m)
 		}
 	}

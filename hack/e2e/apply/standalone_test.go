@@ -10,18 +10,18 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/hack/lab"
 )
 
-// twoRunsOfKops is the course of a change to additional objects. Our update comes between the runs.
-var twoRunsOfKops = []moment{beforeKops, afterKops, beforeKops, afterKops, delivered}
+// oneRunOfKops is the course of a change to additional objects. Our update comes first, from the rehearsal.
+var oneRunOfKops = []moment{beforeKops, afterKops, delivered}
 
 // withRollout is that of a change to the controller.
-var withRollout = append(twoRunsOfKops, beforeRollout)
+var withRollout = append(oneRunOfKops, beforeRollout)
 
 // TestStandalone has a group of size 0 and additional objects, for which the copy of the user data is stale the longest.
 // Each part ends with a node, which is also the one before the next part.
 func TestStandalone(t *testing.T) {
 	s := newScene(t, lab.Kops136)
 	s.Kops(s.kops, "create", "-f", s.WriteFile("cluster.yaml", s.StandaloneSpec())).MustRun()
-	created := s.follow(s.apply("-f", "addon.yaml", "--yes"), 0, nil) // There is no kubeconfig yet.
+	created := s.follow(s.apply("-f", "addon.yaml", "--interruption=false", "--yes"), 0, nil) // There is no kubeconfig yet.
 	s.Equal("whether it warns of facts that kops then supplies", false, strings.Contains(created.Log(), "for review only"))
 	s.boot()
 	s.join()
@@ -46,12 +46,12 @@ func changeKubeletSetting(s *scene) {
 	before, claim := s.join()
 	s.Equal("the feature gate before", false, before.Kubelet.FeatureGates["KubeletPSI"])
 
-	expectGate := func(*run, moment) {
+	expectGate := func(_ *run, m moment) {
 		node, _ := s.join()
-		s.Equal("the feature gate", true, node.Kubelet.FeatureGates["KubeletPSI"])
+		s.Equal("the feature gate", m != beforeKops, node.Kubelet.FeatureGates["KubeletPSI"])
 	}
 	r := s.follow(s.apply("--yes"), 0, expectGate)
-	s.Equal("the steps", twoRunsOfKops, r.moments)
+	s.Equal("the steps", oneRunOfKops, r.moments)
 	s.expectNothingLeft(r)
 	expectGate(r, "")
 	s.WaitUntilDrifted(claim)
@@ -68,7 +68,7 @@ func previewAndRefusal(s *scene) {
 		return files
 	}
 	before := stored()
-	preview := s.follow(s.apply("--interruption=false"), 0, nil)
+	preview := s.follow(s.apply("--interruption=false", "--details"), 0, nil)
 	s.Contains(preview.Log(), "KubeletPSI", "delete queue "+ourQueue)
 	refused := s.follow(s.apply("--interruption=false", "--yes", "--", "--instance-group-roles=control-plane"), 1, nil)
 	s.Contains(refused.Log(), "--instance-group-roles")
@@ -86,11 +86,11 @@ func upgradeKops(s *scene) {
 		releases = append(releases, node.Nodeup)
 	}
 	r := s.follow(s.apply("--yes"), 0, join)
-	s.Equal("the steps", twoRunsOfKops, r.moments)
+	s.Equal("the steps", oneRunOfKops, r.moments)
 	s.expectNothingLeft(r)
 	s.KopsControllerVersion = lab.Kops137
 	join(r, "")
-	s.Equal("the releases of nodeup", []lab.KopsVersion{lab.Kops136, lab.Kops136, lab.Kops136, lab.Kops137, lab.Kops137}, releases)
+	s.Equal("the releases of nodeup", []lab.KopsVersion{lab.Kops136, lab.Kops136, lab.Kops137, lab.Kops137}, releases)
 }
 
 func stopAndRunAgain(s *scene) {
@@ -110,7 +110,7 @@ func stopAndRunAgain(s *scene) {
 		}
 		s.Equal("whether the queue is there "+string(m), true, s.hasOurQueue())
 	})
-	s.Equal("the steps", []moment{beforeKops, afterKops, delivered, beforeRollout}, r.moments)
+	s.Equal("the steps", withRollout, r.moments)
 	s.Equal("the setting", "", s.queueSetting())
 	s.Equal("whether the queue is there", false, s.hasOurQueue())
 	s.expectNothingLeft(r)

@@ -27,7 +27,8 @@ const poolsConfig = `
   nodePools:
     workers: {}
     spare: {}
-    small: {nodePool: {limits: {cpu: "1"}}}
+    small:
+      nodePool: {limits: {cpu: "2"}, template: {spec: {requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [t3.large, t3.xlarge]}]}}}
     tainted: {nodePool: {template: {spec: {taints: [{key: team, value: a, effect: NoSchedule}]}}}}
     dry:
       nodePool: {template: {spec: {requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [c5.large]}]}}}
@@ -119,10 +120,10 @@ func TestPodsThatWait(t *testing.T) {
 	})
 	c.fault("a healthy, busy cluster", healthyAndBusy)
 	c.fault("a limit", func(c *clinic) {
-		c.wait("limited", "small")
-		c.expectCause("limited", "pool-at-limit", "cpu 0 of 1")
+		c.wait("limited", "small", func(pod *corev1.Pod) { pod.Spec.Containers[0].Resources.Requests["cpu"] = resource.MustParse("3") })
+		c.expectCause("limited", "pool-at-limit", "cpu 0 of 2")
 		stored := c.CLI("status", "--config").MustRun().Stdout
-		c.CLI("update", "--yes", "-f", c.WriteFile("config.yaml", strings.Replace(stored, `cpu: "1"`, `cpu: "8"`, 1))).MustRun()
+		c.CLI("update", "--yes", "-f", c.WriteFile("config.yaml", strings.Replace(stored, `cpu: "2"`, `cpu: "8"`, 1))).MustRun()
 		c.ApplyChannel(c.ChannelURL())
 		c.expectNode("limited", "small")
 	})
