@@ -30,7 +30,7 @@ const (
 
 	// Both clusters start with these. The pool shop shares the class of workers.
 	firstPools  = `nodePools: {shop: {instanceGroup: workers}}`
-	firstGroups = `workers: {machineType: null, mixedInstancesPolicy: {instances: [t3.large, t3.xlarge]}}, batch: {subnets: [us-east-1a]}`
+	firstGroups = `workers: {mixedInstancesPolicy: {instances: [t3.large, t3.xlarge]}}, batch: {subnets: [us-east-1a]}`
 )
 
 var firstWorkloads = []workload{
@@ -46,7 +46,7 @@ var extendEdits = []edit{
 	{change: change{groups: `batch: {image: ` + otherImage + `}`}, nodes: "batch"},
 	{change: change{groups: `workers: {kubelet: {maxPods: 50}}`}, nodes: "big shop web"},
 	{change: change{groups: `workers: {mixedInstancesPolicy: {instances: [t3.large, t3.xlarge, m5.large]}}`}},
-	{change: change{groups: `workers: {mixedInstancesPolicy: {instances: [t3.xlarge, m5.large]}}`}, nodes: "shop web"},
+	{change: change{groups: `workers: {machineType: m5.large, mixedInstancesPolicy: {instances: [t3.xlarge, m5.large]}}`}, nodes: "shop web"},
 	{change: change{groups: `batch: {subnets: [us-east-1b]}`}}, // kops leaves its tag on the old subnet
 	{change: change{groups: `batch: {nodeLabels: {example.com/team: a}}`}, nodes: "batch", keep: true},
 	{change: change{groups: `batch: {nodeLabels: null}`}, nodes: "batch", fate: impact.Restored},
