@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
@@ -33,7 +34,7 @@ func (p *pool) judgeNodes(cluster *disruption.Cluster, instances state.Part[map[
 	}
 	checks := append(p.driftChecks(instances), always(verdict{reason: change.Doubts[p.name], may: true}))
 	for _, n := range p.nodes {
-		v, drifted := firstSure(checks, n.Machine), n.Is(karpv1.ConditionTypeDrifted)
+		v, drifted := judge(checks, n.Machine), n.Is(karpv1.ConditionTypeDrifted)
 		switch {
 		case p.after == nil:
 			n.fate, n.reason = Deleted, "the NodePool is removed"
@@ -59,16 +60,19 @@ func (p *pool) judgeNodes(cluster *disruption.Cluster, instances state.Part[map[
 	}
 }
 
-// firstSure returns the first verdict that is sure of drift, or else the first that is in doubt.
-func firstSure(checks []driftCheck, m *disruption.Machine) (doubt verdict) {
+// judge returns a verdict with every reason that is sure, or else the first that is in doubt.
+// One reason would not do: it could be a better default that only comes along with the user's edit.
+func judge(checks []driftCheck, m *disruption.Machine) (doubt verdict) {
+	var sure []string
 	for _, check := range checks {
-		v := check(m)
-		if v.reason != "" && !v.may {
-			return v
-		}
-		if doubt.reason == "" {
+		if v := check(m); v.reason != "" && !v.may {
+			sure = append(sure, v.reason)
+		} else if doubt.reason == "" {
 			doubt = v
 		}
+	}
+	if len(sure) > 0 {
+		return verdict{reason: strings.Join(sure, ", and ")}
 	}
 	return doubt
 }
