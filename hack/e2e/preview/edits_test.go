@@ -56,7 +56,7 @@ var extendEdits = []edit{
 	{change: change{cluster: `sshAccess: [192.0.2.0/24]`}},
 	{change: change{cluster: `cloudLabels: {team: shop}`, inFiles: true}, nodes: all},
 	// Here the old Karpenter sees kops's new classes before it stops. TestANewHashVersion has the other order.
-	{change: change{kops: lab.Kops137}, nodes: all, fate: impact.MayBeReplaced},
+	{change: change{kops: lab.Kops137}, nodes: all},
 	{change: change{cluster: `kubernetesVersion: 1.34.4`}, nodes: all},
 }
 
@@ -100,24 +100,24 @@ func TestStandalone(t *testing.T) {
 }
 
 // TestANewHashVersion upgrades kops from 1.36 to 1.37, and so Karpenter from 1.13 to 1.15, when the old Karpenter stops before it sees the new class.
+// The new one takes the old node for a new one, so only the mark that apply leaves makes it drift.
 func TestANewHashVersion(t *testing.T) {
 	s := newScene(t, (*lab.Lab).ExtendSpec, change{kops: lab.Kops136, config: firstPools})
 	s.boot()
 	s.deploy(firstWorkloads[0])
-	version := func() string {
-		return s.Field("nodeclaims", `{.items[*].metadata.annotations.karpenter\.k8s\.aws/ec2nodeclass-hash-version}`)
+	classHash := func(object string) string {
+		const annotation = `{.metadata.annotations.karpenter\.k8s\.aws/ec2nodeclass-hash`
+		return s.Field(object, annotation+"-version} "+annotation+"}")
 	}
-	userData := s.Field("ec2nodeclass/workers", "{.spec.userData}")
-	s.Equal("the node's hash version", "v5", version())
+	claim := s.NodeClaims()[0].Name
+	s.Contains(classHash("nodeclaim/"+claim), "v5 ")
 
 	s.edit(change{kops: lab.Kops137})
 	report := s.preview()
-	s.Equal("the nodes that may be replaced, and that will", []int{1, 0}, []int{report.Count(impact.MayBeReplaced), report.Count(impact.Replaced)})
+	s.Equal("the nodes that are replaced", 1, report.Count(impact.Replaced))
 	s.controlPlane.StopKarpenter()
-	s.controlPlane.Run(s.apply("--yes"))
-	s.Equal("the drifted nodes", map[string]string{}, s.JudgeDrift())
-	s.Equal("the node's hash version", "v6", version())
-	s.Equal("whether the user data is as it was", false, userData == s.Field("ec2nodeclass/workers", "{.spec.userData}"))
+	s.applyAndCompare(report)
+	s.Contains(classHash("nodeclaim/"+claim), "v6 ", classHash("ec2nodeclass/workers"))
 }
 
 // previewAndApply expects Karpenter to mark exactly the nodes that the preview counted, and then has it replace them.
