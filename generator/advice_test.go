@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
 // An adviceCase is an input with a fault, what is said of it, and the edits that a reader of the message would make.
@@ -228,4 +229,39 @@ func TestAdviceOnTheConfig(t *testing.T) {
 		"kops's image":            {ofClass("amiSelectorTerms: [{id: ami-1}]").onKops("1.36"), "amiSelectorTerms", "`instanceGroup: workers`", fix("{workers: {nodeClass", "{own: {instanceGroup: workers, nodeClass")},
 		"kops's family of images": {ofClass("amiFamily: Custom").onKops("1.36"), "amiFamily", "standalone mode", fix("karpenter: {enabled: true}", "")},
 	})
+}
+
+func TestAdviceOnTheController(t *testing.T) {
+	const part, role = "additionalUserData: [{name: a, type: text/plain, content: mine}]", "arn:aws:iam::123456789012:role/mine"
+	const offControlPlane = "controller: {nodeSelector: {node-role.kubernetes.io/control-plane: null, karpenter.example.com/host: a}}"
+	tryAdvice(t, map[string]adviceCase{
+		"a log encoding":            {setup{cluster: "karpenter: {logEncoding: console}"}, "logEncoding", "remove this", fix("logEncoding: console", "")},
+		"no replica":                {config("controller: {replicas: 0}"), "replicas", "give 1 or 2", fix("replicas: 0", "replicas: 1")},
+		"steps of no monitor":       {config("controller: {serviceMonitor: {relabelings: [{action: drop}]}}"), "relabelings", "set enabled: true", fix("{relabelings", "{enabled: true, relabelings")},
+		"a tag of no release":       {setup{cluster: "karpenter: {image: 'example.com/karpenter:2.0.0'}"}, "image", "tag it with the release", fix("2.0.0", "1.15.3")},
+		"a role with no issuer":     {config("iam: {role: '"+role+"'}").with("Provider: true", "Provider: false"), "enableAWSOIDCProvider", "set spec.iam.role", fix("Provider: false", "Provider: true")},
+		"groups that are left out":  {config(offControlPlane), "nodeSelector", "pass all the cluster's InstanceGroups", moreGroups("asg", "minSize: 2, nodeLabels: {karpenter.example.com/host: a}")},
+		"a gate that is no boolean": {ofGroup("kubelet: {featureGates: {A: maybe}}"), "featureGates.A", `"true" or "false"`, fix("maybe", "'true'")},
+		"a template without a part": {config(pool("userDataTemplate: '@NODEUP_SCRIPT@'")).inGroup(part), "userDataTemplate", "add those parts here", fix("SCRIPT@", "SCRIPT@ mine")},
+		"corrections of our pool":   {config(pool("corrections: false")), "corrections", "remove it", fix("corrections: false", "")},
+		"a queue that is off": {setup{config: "interruption: {enabled: false, queue: {deadLetter: true}}", flags: func(in *generator.Input) { in.Interruption = nil }},
+			"interruption.queue", "set enabled: true", fix("enabled: false", "enabled: true")},
+	})
+}
+
+func TestAFileThatGaveNothingIsNamed(t *testing.T) {
+	const service = "{apiVersion: v1, kind: Service}"
+	for _, c := range []struct {
+		generator.Source
+		want []problem.Code
+	}{
+		{generator.Source{Data: []byte(service)}, []problem.Code{"gave-nothing"}},
+		{generator.Source{Data: []byte(service), InFolder: true}, nil},
+		{generator.Source{Data: []byte("# old"), InFolder: true}, nil},
+		{generator.Source{Data: []byte("{apiVersion: karpenter.sh/v1, kind: NodePool}"), InFolder: true}, []problem.Code{"not-read"}},
+		{generator.Source{Data: []byte("replicas: 2")}, []problem.Code{"not-read"}},
+	} {
+		c.Name = "more.yaml"
+		equal(t, problem.List(setup{more: []generator.Source{c.Source}}.problems(t)).Codes(), c.want)
+	}
 }

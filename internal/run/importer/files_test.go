@@ -150,3 +150,11 @@ func TestAFluxReleaseOfTheCRDsIsSuspendedBeforeItGoes(t *testing.T) {
 	}, facts(result.Warnings))
 	expectText(t, result.Warnings, "spec.suspend: true", "kubectl delete secret --namespace flux-system --selector name=kube-system-karpenter-crd,owner=helm")
 }
+
+func TestWhatImportCannotReadOfAFolderIsNamed(t *testing.T) {
+	result := cloudtest.Must(folder{
+		"release.yaml": fluxChart + "  postRenderers: [{kustomize: {}}]\n", "buffer.yaml": "{apiVersion: autoscaling.x-k8s.io/v1beta1, kind: CapacityBuffer, metadata: {name: a}}",
+	}.run(t))
+	expectText(t, facts(result.Warnings), "post-renderers release.yaml:6 spec.postRenderers")
+	equal(t, "what is not kept", []string{"not-imported buffer.yaml:1 kind"}, facts(result.NotKept))
+}

@@ -306,3 +306,14 @@ func TestOtherSpellingsOfAValueGiveTheSameConfig(t *testing.T) {
 		equal(t, fmt.Sprint("the config with ", spelling), string(want), string(got))
 	}
 }
+
+func TestWhatAReleaseLacksOrWeDoNotKnowIsListed(t *testing.T) {
+	const later = "\nsettings: {enableZonalShift: true, featureGates: {rebootForRepair: true}}"
+	for values, want := range map[string][]string{
+		"controller: {image: {tag: 1.9.0}}" + later:              {"ignored-by-chart values.yaml:2 settings.enableZonalShift", "ignored-by-chart values.yaml:2 settings.featureGates.rebootForRepair"},
+		bundledTag + later:                                       nil,
+		"controller: {image: {tag: 1.99.0}}\nsettings: {new: 1}": {"no-field values.yaml:2 settings.new"},
+	} {
+		equal(t, "what is not kept of "+values, want, facts(cloudtest.Must(setup{}.importValues(t, values)).NotKept))
+	}
+}
