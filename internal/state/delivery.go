@@ -63,7 +63,7 @@ func (s *State) DeliveryOf(p *contents.Package) (Delivery, error) {
 		d.Hashes[store.AdditionalAddon] = bootstrap.Hashes[store.AdditionalAddon]
 	}
 	d.NotStaged, d.NotShipped = differing(d.Additional, bootstrap.Staged), differing(d.Additional, bootstrap.Shipped)
-	if len(d.NotStaged) == 0 && len(bootstrap.Shipped) > 0 && len(d.NotShipped) > 0 && s.hasAlready(p, d.NotShipped) {
+	if len(d.NotStaged) == 0 && len(d.Additional) > 0 && len(bootstrap.Shipped) > 0 && len(d.NotShipped) > 0 && s.hasAlready(p, d.NotShipped) {
 		d.NotShipped, d.ShipsLater = nil, true
 	}
 	return d, nil

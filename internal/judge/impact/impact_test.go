@@ -111,7 +111,8 @@ func TestAnotherKarpenter(t *testing.T) {
 	}
 	run(t, []scenario{
 		{"across 1.12", func(w *world) { move(w, 8, 13) }, "", ""},
-		{"a new hash version and a new class", func(w *world) { move(w, 13, 15).class(newData) }, "a:may-be-replaced b:may-be-replaced", "rollout restart"},
+		{"a new hash version and a new class", func(w *world) { move(w, 13, 15).class(newData) }, "a:may-be-replaced b:may-be-replaced", "may take the old nodes for new ones"},
+		{"the same, for a caller that restarts them", func(w *world) { move(w, 13, 15).class(newData).change.Restarts = true }, both, ""},
 		{"a new hash version and a new pool", func(w *world) { move(w, 13, 15).class(newData).pool("{template: {spec: {expireAfter: Never}}}") }, both, ""},
 		{"the same hash version and a new class", func(w *world) { move(w, 13, 14).class(newData) }, both, ""},
 		{"a drifted node keeps its old hash", func(w *world) { move(w.applied("RequirementsDrifted"), 13, 15) }, "a:still-drifted b:still-drifted", ""},

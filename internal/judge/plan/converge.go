@@ -17,7 +17,7 @@ func converge(s *Situation) (d Decision) {
 	if !s.restores() || unseen != nil || s.kopsIsDue() {
 		return d
 	}
-	restore, release := Step{Action: Restore}, Step{Action: ReleaseFields}
+	restore, handBack := Step{Action: Restore}, Step{Action: HandBack}
 	for _, gap := range s.Gaps {
 		if gap.Wanted != nil && s.HasArrived(s.Next, s.Delivery, gap.Wanted) {
 			restore.Gaps, restore.Objects = append(restore.Gaps, gap), append(restore.Objects, gap.Wanted)
@@ -29,11 +29,11 @@ func converge(s *Situation) (d Decision) {
 	wanted := state.WantedObjects(s.Next, s.KopsAddonToCome())
 	for _, pool := range kube.OfKind(live, kube.NodePool) {
 		if want := kube.Find(wanted, pool); kube.IsManagedBy(pool, names.RestraintManager) && want != nil && s.HasArrived(s.Next, s.Delivery, want) {
-			release.Objects, release.Names = append(release.Objects, pool), append(release.Names, names.RestraintManager)
+			handBack.Objects = append(handBack.Objects, pool)
 		}
 	}
-	if len(release.Objects) > 0 {
-		d.take(release)
+	if len(handBack.Objects) > 0 {
+		d.take(handBack)
 	}
 	// While any addon is on its way, the control plane may still apply one that has the object.
 	if left := leftOver(s); len(left) > 0 && s.Applied.Err == nil && len(s.Delivery.NotApplied(s.Applied.Value)) == 0 && !s.NeedsPublish {

@@ -69,9 +69,10 @@ func (e *executor) close(ctx context.Context, gap state.Gap) error {
 	return e.logged(e.Cluster.Patch(ctx, nil, gap.Patch, false), "Patched %s", kube.Name(gap.Patch))
 }
 
-// patch takes the patch's fields from whoever has them, unless that is kops.
+// patch takes the patch's fields from whoever has them, unless that is kops. It does so even if they have our values,
+// or they would go with the other fields of that manager.
 func (e *executor) patch(ctx context.Context, gap state.Gap) error {
-	if gap.Patch == nil || len(kube.ComparePatch(gap.Live, gap.Patch)) == 0 {
+	if gap.Patch == nil {
 		return nil
 	}
 	blockers := gap.Blockers()

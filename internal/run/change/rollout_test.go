@@ -50,6 +50,16 @@ func TestAPauseIsLiveAtOnceAndOutlivesApply(t *testing.T) {
 	}
 }
 
+func TestApplyPausesBeforeKopsRunsAndThePauseStays(t *testing.T) {
+	w := newAppliedWorld(t, true, true)
+	w.addNode("workers")
+	w.Groups["workers"], w.options.Pause = 50, true
+	w.Save()
+	if events, err := w.apply("1.36.2", stored); err != nil || !strings.HasPrefix(events, "restrained kops") || w.budgets() != "[10% 0]" {
+		t.Errorf("got %q, %v and the budgets %s", events, err, w.budgets())
+	}
+}
+
 func TestAPausePublishesNoOtherChange(t *testing.T) {
 	w := newAppliedWorld(t, true, false)
 	before := w.Published()
@@ -70,7 +80,7 @@ func TestAPausePublishesNoOtherChange(t *testing.T) {
 
 func TestPoolsArePausedWhileTheWorkersLagBehindTheSpec(t *testing.T) {
 	w := newAppliedWorld(t, true, true)
-	w.Write("igconfig/node/workers/nodeupconfig.yaml", "KubernetesVersion: 1.33.5\n") // The spec has 1.34.3.
+	w.Write("igconfig/node/workers/nodeupconfig.yaml", "KubernetesVersion: 1.33.5\nKubeletConfig: {maxPods: 110}\n") // The spec has 1.34.3.
 	w.update(stored, "All pools are paused until the workers get Kubernetes 1.34.3", "Roll the control plane")
 	if err := w.setPaused(false); err == nil {
 		t.Error("the pools were resumed")

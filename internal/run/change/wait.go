@@ -63,7 +63,7 @@ func (r Run) waitAndFinish(ctx context.Context, c *state.Cluster) (*plan.Plan, e
 	}
 	if r.Yes {
 		// Revoking is left until the controller has rolled.
-		if _, err := r.finish(ctx, c, plan.Restore, plan.ReleaseFields, plan.Prune); err != nil {
+		if _, err := r.finish(ctx, c, plan.Restore, plan.HandBack, plan.Prune); err != nil {
 			return nil, err
 		}
 	}

@@ -93,7 +93,7 @@ func TestAFaultAtAnyWriteLeavesAWholePackage(t *testing.T) {
 	for _, loseReply := range []bool{false, true} {
 		for failAt := 1; ; failAt++ {
 			dir := vfs.NewFSPath(t.TempDir())
-			publish(t, dir, 11, 12, 13, 1, 2)
+			publish(t, dir, append(versions(11, 18), 1, 2)...)
 			readEarlier := index(t, dir)
 
 			faults := &statetest.Faults{FailAt: failAt, LoseReply: loseReply}
@@ -267,10 +267,18 @@ func TestWithoutChannelAndHistoryNoRevisionIsGuessed(t *testing.T) {
 	}
 }
 
-func TestFiveRevisionsAreKept(t *testing.T) {
+// versions returns n numbers in a row.
+func versions(first, n int) (numbers []int) {
+	for i := range n {
+		numbers = append(numbers, first+i)
+	}
+	return numbers
+}
+
+func TestTwentyRevisionsAreKept(t *testing.T) {
 	dir := vfs.NewFSPath(t.TempDir())
-	publish(t, dir, 1, 2, 3, 4, 5, 1, 6, 7)
-	for n, want := range map[int]bool{1: true, 2: false, 3: false, 4: true, 5: true, 6: true, 7: true} {
+	publish(t, dir, append(versions(1, 20), 1, 21, 22)...)
+	for n, want := range map[int]bool{1: true, 2: false, 3: false, 4: true, 20: true, 21: true, 22: true} {
 		if _, err := store.ReadPackage(t.Context(), dir.Join("revisions", cloudtest.Must(store.RevisionOf(version(n)))).Path()); (err == nil) != want {
 			t.Errorf("version %d: got %v, want it kept: %t", n, err, want)
 		}
