@@ -40,7 +40,7 @@ func (f *changeFlags) registerYes(cmd *cobra.Command) {
 // registerPublishing adds the flags of a command that publishes.
 func (f *changeFlags) registerPublishing(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.Adopt, "adopt", false, "take over a pool, class or controller that someone else has made, although that replaces nodes")
-	cmd.Flags().BoolVar(&f.AllowStrandedPods, "allow-stranded-pods", false, "go ahead although no pool could take some running pods afterwards")
+	f.registerStranding(cmd)
 	cmd.Flags().BoolVar(&f.Details, "details", false, "show each object and field that changes, however many there are")
 	cmd.Flags().BoolVar(&f.Repair, "repair", false, "publish although what is published is damaged")
 	cmd.Flags().BoolVar(&f.Kube.CloudOnly, "cloudonly", false, "do without the cluster's API, and trust that it takes a delivered change within ten minutes")
@@ -71,6 +71,9 @@ func (f *changeFlags) checkReview() (err error) {
 func (f *changeFlags) result(shown *plan.Plan, err error) error {
 	if f.exitCode && (err == nil && !shown.Settled() || problem.Has(err, plan.Differs)) {
 		return errFound
+	}
+	if f.exitCode && err == nil && shown.Unanswered() != nil {
+		return fmt.Errorf("it is not known whether the cluster has the package: %w", shown.Unanswered())
 	}
 	return err
 }
@@ -125,4 +128,8 @@ func (t *targetFlag) Set(value string) error {
 	}
 	*t = targetFlag(value)
 	return nil
+}
+
+func (f *changeFlags) registerStranding(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.AllowStrandedPods, "allow-stranded-pods", false, "go ahead although no pool could take some running pods afterwards")
 }

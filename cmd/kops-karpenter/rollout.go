@@ -57,7 +57,7 @@ func (f *rolloutFlags) follower(cmd *cobra.Command, pools []string) (*follow.Run
 	return &follow.Run{
 		// The state store is read again with each look, since someone may pause the rollout meanwhile.
 		Sources: state.Sources{Cluster: cluster.Name, StateStore: cluster.State, Kube: f.change.Kube, Timeout: 2 * state.DefaultTimeout},
-		Pools:   pools, Yes: f.change.Yes, MinAge: f.minAge, Timeout: f.change.Timeout,
+		Pools:   pools, Yes: f.change.Yes, AllowStrandedPods: f.change.AllowStrandedPods, MinAge: f.minAge, Timeout: f.change.Timeout,
 		Out: cmd.OutOrStdout(), Terminal: term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb",
 	}, nil
 }
@@ -161,6 +161,7 @@ Use it for nodes that kops has marked with kops.k8s.io/needs-update.`,
 			return run.Restart(cmd.Context())
 		},
 	}
+	f.change.registerStranding(cmd)
 	f.register(cmd)
 	f.change.registerYes(cmd)
 	return cmd

@@ -23,7 +23,7 @@ type Coming struct {
 	ChangedGroups []string
 	// MakesResources is set if kops is about to make its Karpenter's role or queue, which our resources in AWS refer to.
 	MakesResources bool
-	// Digest covers the specs that kops applies, and all that it makes of them for the nodes.
+	// Digest covers all that kops makes for the nodes.
 	Digest string
 }
 
@@ -60,9 +60,9 @@ func (r *reader) coming(ctx context.Context) (Coming, error) {
 		is, isErr := after.NodeConfig(ctx, group.Name)
 		return [2][]byte{was, is}, cmp.Or(wasErr, isErr)
 	})
-	made := slices.Concat([]byte(after.KopsVersion), manifest, now.SpecFile.Data)
+	made := slices.Concat([]byte(after.KopsVersion), manifest)
 	for i, group := range now.Groups {
-		if made = slices.Concat(made, now.GroupFiles[i].Data, parts[i][1]); !bytes.Equal(parts[i][0], parts[i][1]) {
+		if made = slices.Concat(made, parts[i][1]); !bytes.Equal(parts[i][0], parts[i][1]) {
 			coming.ChangedGroups = append(coming.ChangedGroups, group.Name)
 		}
 	}

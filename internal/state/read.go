@@ -189,10 +189,10 @@ func (s *Systems) Refresh(ctx context.Context) *State {
 	r := *s.reader
 	r.State = new(*r.State)
 	r.Applied, r.Controller = fromKube(ctx, &r, clusterReader.applied), fromKube(ctx, &r, clusterReader.controller)
-	steps := []step{(*reader).readObjects}
+	r.readObjects(ctx)
+	// The claims can be many, and matter only once a pool has gone.
 	if r.next.Empty() || len(r.ClaimsOfRemovedPools(r.next)) > 0 {
-		steps = append(steps, (*reader).readNodesAtRisk)
+		r.readNodesAtRisk(ctx)
 	}
-	r.take(ctx, steps...)
 	return r.State
 }

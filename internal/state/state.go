@@ -119,6 +119,9 @@ type Spec struct {
 	KopsMakesQueue bool
 	// KopsPools names the groups for each of which kops makes a pool.
 	KopsPools []string
+	// Digest covers the Cluster and all groups, and Unstored names those that come from the user's files and differ from the stored ones.
+	Digest   string
+	Unstored []string
 	// GroupZones has the zones of each InstanceGroup's subnets.
 	GroupZones map[string][]string
 	// ControlPlanePolicies names the managed policies that kops attaches to the control plane's role.

@@ -49,6 +49,7 @@ func specOf(c *Cluster) Spec {
 	for _, policy := range c.Spec.Spec.ExternalPolicies["control-plane"] {
 		spec.ControlPlanePolicies = append(spec.ControlPlanePolicies, LastSegment(policy))
 	}
+	spec.Digest, spec.Unstored = c.SpecsDigest(), c.UnstoredNames()
 	spec.GroupZones = nodegroup.ZonesByGroup(c.Spec, c.Groups)
 	spec.Region, _ = c.Region() // the controller's settings may give it instead
 	if version, err := release.KopsFor(c.KopsVersion); err == nil {

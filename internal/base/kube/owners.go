@@ -98,7 +98,9 @@ func GiveFields(live *Object, managers []string, to string) ([]metav1.ManagedFie
 		case entry.Subresource != "status" && entry.Manager != names.Manager && slices.Contains(managers, entry.Manager):
 			moved := fields.RecursiveDifference(metadata)
 			given = given.Union(moved)
-			keep(entry, fields.Difference(moved)) // the API server drops an entry that owns nothing
+			if rest := fields.Difference(moved); !rest.Empty() {
+				keep(entry, rest)
+			}
 		default:
 			entries = append(entries, entry)
 		}

@@ -48,6 +48,7 @@ func Of(s *state.State, change Change, now time.Time) *Report {
 	pools := poolsOf(s, change, cluster)
 	for _, p := range pools {
 		p.judgeNodes(cluster, s.Instances, change)
+		r.PodsKnown = r.PodsKnown && (change.Doubts[p.name] == "" || len(p.nodes) == 0)
 		if r.Notes = append(r.Notes, p.leftoverZones(change.GroupZones, s.Commands)...); p.unreadable != nil {
 			r.PodsKnown = false
 			r.unknown("what NodePool %s does after the change: %v", p.name, p.unreadable)

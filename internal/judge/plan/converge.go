@@ -28,7 +28,7 @@ func converge(s *Situation) (d Decision) {
 	}
 	wanted := state.WantedObjects(s.Next, s.KopsAddonToCome())
 	for _, pool := range kube.OfKind(live, kube.NodePool) {
-		if want := kube.Find(wanted, pool); kube.IsManagedBy(pool, names.RestraintManager) && want != nil && s.HasArrived(s.Next, s.Delivery, want) {
+		if want := kube.Find(wanted, pool); kube.IsManagedBy(pool, names.RestraintManager) && want != nil && s.HasArrived(s.Next, s.Delivery, want) && !s.Delivery.ShipsLater {
 			handBack.Objects = append(handBack.Objects, pool)
 		}
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // earlierObjects returns what earlier packages may have left in the cluster, as far as the state store shows.
@@ -186,4 +188,20 @@ func guardLostConfig(s *Situation) (d Decision) {
 		d.warn("channel-missing", "spec.addons lists %s, which does not exist yet; from kops 1.36 that fails validation and blocks rolling updates", spec.OurChannel)
 	}
 	return d
+}
+
+// requireAnswer keeps `apply` from going on blind because a token has expired or a tunnel is down.
+func requireAnswer(s *Situation) (d Decision) {
+	if unseen := s.Unanswered(); unseen != nil && s.kopsIsDue() && !s.Preview && s.Spec.Value.Updated {
+		d.refuse("cluster-unseen", "what this does to nodes and pods is not known (%v); mend that, or pass --cloudonly to go on without the cluster", unseen)
+	}
+	return d
+}
+
+// Unanswered says why a cluster was not seen although the user has given a way to it, or returns nil.
+func (s *Situation) Unanswered() error {
+	if _, unseen := s.ObjectsWithKops(); !s.cloudOnly() && !errors.Is(unseen, kubeapi.ErrNoContext) {
+		return unseen
+	}
+	return nil
 }

@@ -51,6 +51,7 @@ func Make(next *contents.Package, found *state.State, o Options) *Plan {
 func (p *Plan) update(s *Situation) {
 	p.add(checkPackage(s))       // it was rendered for this cluster as it is now, and nodes can boot from it
 	p.add(guardTarget(s))        // what Terraform manages is left to Terraform
+	p.add(requireAnswer(s))      // a kubeconfig that leads nowhere is not taken for none
 	p.add(guardPools(s))         // no pool goes without --allow-pool-deletion
 	p.add(guardReturnToKops(s))  // nor one that others have applied
 	p.add(guardClassesOfKops(s)) // each pool of ours has its class
@@ -73,6 +74,7 @@ func (p *Plan) update(s *Situation) {
 	held := findHold(s)       // what the old package needed, and whether the cluster may still use it
 	p.Hold = held.reason
 
+	p.add(logChange(s))      // for `rollout history` and `rollout undo`
 	p.add(recordPauses(s))   // for `apply --pause`
 	p.add(markForRestart(p)) // the nodes that a new hash version would let stay
 	p.add(restrain(p))       // tighter budgets and limits are live before any node drifts
@@ -92,7 +94,6 @@ func (p *Plan) update(s *Situation) {
 	p.add(recordAppliedSpec(s))      // so that a later `update` sees the edits that kops has yet to apply
 	p.add(converge(s))               // restore and delete live objects, so that the cluster matches
 	p.add(restartMarked(s))          // once their class has changed
-	p.add(logChange(s))              // for `rollout history` and `rollout undo`
 	p.add(revoke(s, held))           // narrow and delete in AWS, unless that is held back
 	p.add(finishHandover(s))         // after a move to standalone mode, remove the patcher and its patches
 	p.add(releaseFields(s))          // after a move between kops and others, have the earlier one let go of our objects
@@ -151,7 +152,8 @@ func (p *Plan) foresee(f forecast) {
 
 // Changes reports whether there is anything to change, now or in a later run. Bookkeeping does not count.
 func (p *Plan) Changes() bool {
-	return len(p.AWSChanges) > 0 && !p.Next.Empty() || len(p.ShownSteps()) > 0 || p.kopsHasChanges() || p.restores() && len(p.Gaps) > 0
+	return len(p.AWSChanges) > 0 && !p.Next.Empty() || len(p.ShownSteps()) > 0 || p.kopsHasChanges() ||
+		len(p.Spec.Value.Unstored) > 0 || p.restores() && len(p.Gaps) > 0
 }
 
 // Settled reports whether the cluster, as far as it was seen, is as the spec and the config say, with nothing left for us or for kops to do.
@@ -164,7 +166,7 @@ func (p *Plan) Digest() string {
 		kops = p.Kops.Changes
 	}
 	data, _ := json.Marshal([]any{ // these are all strings
-		p.Cluster, p.Folder.Value.Revision, p.NextRevision, p.Coming.Value.Digest, kops, fmt.Sprint(p.AWSChanges), p.HandEdits, kube.Names(leftOver(p.Situation)),
+		p.Cluster, p.Folder.Value.Revision, p.NextRevision, p.Spec.Value.Digest, p.Coming.Value.Digest, kops, fmt.Sprint(p.AWSChanges), p.HandEdits, kube.Names(leftOver(p.Situation)),
 	})
 	return fmt.Sprintf("%.8x", sha256.Sum256(data))
 }

@@ -31,9 +31,9 @@ func recordPauses(s *Situation) (d Decision) {
 
 func guardPauses(s *Situation) (d Decision) {
 	lifted := lists.Filter(kube.SortedKeys(s.Folder.Value.Pauses), func(pool string) bool { return !drift.IsPaused(s.Next.Facts, pool) })
-	if s.NeedsPublish && len(lifted) > 0 {
-		d.refuse("lifts-pause", "the pool %s is paused, and this package was rendered without that pause; render it again, or go back with `%s`",
-			list(lifted), s.Commands.Ours("rollout undo"))
+	if (s.NeedsPublish || s.restores()) && len(lifted) > 0 {
+		d.refuse("lifts-pause", "the pool %s is paused, and this package was rendered without that pause; `%s` renders it again, and `%s` goes back",
+			list(lifted), s.Commands.Ours("apply"), s.Commands.Ours("rollout undo"))
 	}
 	return d
 }
@@ -82,8 +82,9 @@ func restartMarked(s *Situation) (d Decision) {
 	return d
 }
 
+// logChange comes before kops runs, so that a change which was stopped halfway can be undone too.
 func logChange(s *Situation) (d Decision) {
-	if s.Change != nil && !s.kopsIsDue() {
+	if s.Change != nil && s.Reviewed != s.NextRevision {
 		d.take(Step{Action: LogChange})
 	}
 	return d
@@ -99,7 +100,7 @@ func (p *Plan) Logged() store.Change {
 	for name, facts := range p.Next.Facts.InstanceGroups {
 		images[name] = facts.ResolvedImage.ID
 	}
-	change.Time, change.Revision, change.KopsVersion = p.Now.UTC().Truncate(time.Second), p.NextRevision, p.Spec.Value.KopsVersion
+	change.Time, change.Revision, change.KopsVersion = p.Now.UTC().Truncate(time.Second), p.NextRevision, p.Next.KopsVersion
 	change.Inputs = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, string(p.Next.Files[addons.ConfigFile]), images)))
 	return change
 }
@@ -122,33 +123,53 @@ func MakePause(next *contents.Package, found *state.State, o Options, pools []st
 	if !s.Next.External() && !p.require(unseen) {
 		return p
 	}
-	p.add(recordPauses(s))
-	if next != nil {
-		p.add(publish(s))
-		p.add(stage(s))
-		p.add(logChange(s))
-		p.add(sweep(s))
+	if !s.Next.External() {
+		p.take(Step{Action: Restrain, Objects: pausedBudgets(s, live, pools)}) // it is live before anything is written
 	}
-	if s.Next.External() {
+	p.add(recordPauses(s))
+	if next == nil {
 		return p
 	}
-	budgets := Step{Action: Restrain}
-	for _, pool := range kube.Filter(kube.OfKind(live, kube.NodePool), func(pool *kube.Object) bool { return slices.Contains(pools, pool.GetName()) }) {
-		wanted, name := drift.Budgets(pool), pool.GetName()
-		if s.IsPaused(name) {
-			wanted = drift.Resumed(wanted)
-		}
-		if _, paused := s.Pauses[name]; paused || s.UpgradingTo() != "" {
-			wanted = drift.Paused(wanted)
-		}
-		budgets.Objects = append(budgets.Objects, drift.SetBudgets(kube.KindNamed(kube.NodePool).Object(name), wanted))
-	}
-	p.Steps = slices.Insert(p.Steps, min(1, len(p.Steps)), budgets) // the pause is live before the package is written
-	if next != nil {
-		// The patcher gets its new patches at once, or it would set the budgets back until they are delivered.
+	p.add(logChange(s))
+	p.add(publish(s))
+	p.add(stage(s))
+	p.add(sweep(s))
+	if !s.Next.External() {
+		// The patcher gets its new patches at once, or it would fail until they are delivered.
 		gaps, _ := found.Gaps(next, nil) // the cluster was seen
 		p.take(Step{Action: Restore, Gaps: lists.Filter(gaps, func(gap state.Gap) bool { return gap.Wanted != nil && kube.AddonOf(gap.Wanted) == names.PatcherAddon })})
-		p.take(Step{Action: HandBack, Objects: budgets.Objects})
+	}
+	if s.Delivery.ByChannel {
+		p.take(Step{Action: HandBack, Objects: p.Step(Restrain).Objects})
 	}
 	return p
+}
+
+// pausedBudgets returns the budgets of some live pools as the pauses of the Options want them.
+func pausedBudgets(s *Situation, live []*kube.Object, pools []string) (restraints []*kube.Object) {
+	for _, pool := range kube.OfKind(live, kube.NodePool) {
+		budgets, name := drift.Budgets(pool), pool.GetName()
+		if s.IsPaused(name) {
+			budgets = drift.Resumed(budgets)
+		}
+		if _, paused := s.Pauses[name]; paused || s.UpgradingTo() != "" {
+			budgets = drift.Paused(budgets)
+		}
+		if slices.Contains(pools, name) {
+			restraints = append(restraints, drift.SetBudgets(kube.KindNamed(kube.NodePool).Object(name), budgets))
+		}
+	}
+	return restraints
+}
+
+// ExposedPools names those of some pools whose live budgets kops is about to overwrite with the ones that it has shipped.
+// The control plane applies an addon each minute until all its objects are healthy.
+func (s *Situation) ExposedPools(pools []string) []string {
+	if bootstrap := s.Bootstrap.Value; s.Applied.Value[store.AdditionalAddon].Hash != bootstrap.Hashes[store.AdditionalAddon] {
+		return kube.NamesOfKind(kube.Filter(bootstrap.Shipped, func(pool *kube.Object) bool {
+			budgets := kube.Items(pool.Object, "spec", "disruption", "budgets")
+			return slices.Contains(pools, pool.GetName()) && budgets != nil && len(drift.Resumed(budgets)) == len(budgets)
+		}), kube.NodePool)
+	}
+	return nil
 }

@@ -40,7 +40,7 @@ type Situation struct {
 
 // situationOf refuses to plan without the state store, which says what is ours.
 func situationOf(next *contents.Package, found *state.State, o Options) (s *Situation, d Decision) {
-	s = &Situation{State: found, Options: o, Next: next}
+	s = &Situation{State: found, Options: o, Last: &contents.Package{}, Next: next}
 	s.settleTarget()
 	var err error
 	if s.Delivery, err = found.DeliveryOf(next); d.require(err) {
@@ -66,6 +66,7 @@ func (s *Situation) readFolder() (d Decision) {
 		return d
 	default:
 		s.Last, err = contents.Parse(folder.Damage.Newest)
+		s.Last = cmp.Or(s.Last, &contents.Package{})
 		s.LastIsGuess = !folder.Damage.NewestInForce
 		d.warn("damaged", "this repairs %s: %s", folder.ChannelURL, folder.Damage.Problem)
 	}
@@ -149,7 +150,7 @@ type Options struct {
 	FailOn []diff.Consequence
 	// Pauses, if set, are to be stored in place of those in force.
 	Pauses store.Pauses
-	// Change, if set, is what the log says of this command. A later round takes the consequences from it too.
+	// Change, if set, is what the log says of this command.
 	Change *store.Change
 	// RenderedFrom, if set, is the revision that was in force when the package was rendered.
 	RenderedFrom string

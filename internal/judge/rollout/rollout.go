@@ -16,10 +16,12 @@ import (
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/impact"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -28,6 +30,8 @@ type Report struct {
 	Pools []Pool
 	// Obstacles say what holds a node, and when a pod will be killed.
 	Obstacles []string
+	// Undelivered names the pools and classes of which a new version is on its way to the cluster.
+	Undelivered []string
 	// Stranded has the workloads that keep a drifted node for good, since they fit no pool.
 	Stranded []impact.Stranded
 }
@@ -64,7 +68,21 @@ func Of(s *state.State, named []string, now time.Time) (*Report, error) {
 		}
 	}
 	r.Stranded = lists.Filter(forecast.Stranded, func(stranded impact.Stranded) bool { return len(named) == 0 || slices.Contains(named, stranded.Pool) })
-	return r, nil
+	var err error
+	r.Undelivered, err = undelivered(s)
+	return r, err
+}
+
+func undelivered(s *state.State) (objects []string, _ error) {
+	published := cmp.Or(s.Published.Value, &contents.Package{})
+	delivery, deliveryErr := s.DeliveryOf(published)
+	gaps, unseen := s.Gaps(published, s.Bootstrap.Value.KopsAddon)
+	for _, gap := range gaps {
+		if gap.Wanted != nil && kube.IsPoolOrClass(gap.Wanted) && (gap.AwaitsPatcher() || !s.HasArrived(published, delivery, gap.Wanted)) {
+			objects = append(objects, kube.Name(gap.Wanted))
+		}
+	}
+	return objects, cmp.Or(s.Published.Err, deliveryErr, unseen)
 }
 
 // NoSuchPool is the code of the error for a name that no live pool has.
@@ -112,12 +130,12 @@ func drainHolds(cluster *disruption.Cluster, m *disruption.Machine) (sentences [
 
 // Done reports whether no node is drifted, and every new one has started.
 func (r *Report) Done() bool {
-	return lists.All(r.Pools, func(pool Pool) bool { return len(pool.Drifted)+len(pool.Starting) == 0 })
+	return len(r.Undelivered) == 0 && lists.All(r.Pools, func(pool Pool) bool { return len(pool.Drifted)+len(pool.Starting) == 0 })
 }
 
 // Stalled reports whether all that is left waits for `rollout resume`.
 func (r *Report) Stalled() bool {
-	return !r.Done() && lists.All(r.Pools, func(pool Pool) bool {
+	return !r.Done() && len(r.Undelivered) == 0 && lists.All(r.Pools, func(pool Pool) bool {
 		return len(pool.Starting)+pool.Going() == 0 && (pool.Paused || len(pool.Drifted) == 0)
 	})
 }
@@ -147,6 +165,9 @@ func (r *Report) Lines(bars bool) (lines []string) {
 			line += "; " + pool.Pace
 		}
 		lines = append(lines, display.OneLine(line))
+	}
+	if len(r.Undelivered) > 0 {
+		lines = append(lines, "Waiting for the cluster to get the new "+display.Series(r.Undelivered)+"; `kops-karpenter status` says what is pending")
 	}
 	for _, obstacle := range r.Obstacles[:min(len(r.Obstacles), mostObstacles)] {
 		lines = append(lines, "  "+display.OneLine(obstacle))

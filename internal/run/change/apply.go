@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
@@ -84,7 +85,7 @@ func (a *application) preview(ctx context.Context, c *state.Cluster, prepare pre
 	}
 	run := a.Run
 	if run.Kops = forecast.DryRun; a.Pause {
-		if c.Pauses, err = a.withAllPaused(ctx, c); err != nil {
+		if c.Pauses, err = a.withAllPaused(ctx, c, a.render); err != nil {
 			return err
 		}
 		run.Pauses = c.Pauses
@@ -93,11 +94,12 @@ func (a *application) preview(ctx context.Context, c *state.Cluster, prepare pre
 		return err
 	}
 	p := a.first
-	if a.Change != nil {
-		a.Change.Consequences = p.Verdict()
-	}
 	if forecast.unrehearsed != nil && c.Completed != nil {
-		p.NotSeen = append(p.NotSeen, fmt.Sprintf("The user data and the pools that kops will write: %v", forecast.unrehearsed))
+		reason, log, _ := strings.Cut(forecast.unrehearsed.Error(), "\n")
+		p.NotSeen = append(p.NotSeen, "The user data and the pools that kops will write: "+reason+".")
+		if log != "" {
+			fmt.Fprintln(a.Progress, log) // it stays out of a preview, which may be posted
+		}
 	}
 	if a.Target == plan.Terraform {
 		p.NotSeen = append(p.NotSeen, "What kops changes in AWS, which `terraform plan` shows.")
@@ -163,7 +165,7 @@ func (a *application) alternate(ctx context.Context) (*plan.Plan, error) {
 }
 
 // firstSteps come before kops runs in any case.
-var firstSteps = []plan.Action{plan.RecordPauses, plan.AnnotateClaims, plan.Restrain}
+var firstSteps = []plan.Action{plan.LogChange, plan.RecordPauses, plan.AnnotateClaims, plan.Restrain}
 
 // precedeKops takes the steps that come before kops runs: the restraints, and where it may or must, the whole update.
 func (a *application) precedeKops(ctx context.Context) (err error) {
@@ -174,7 +176,8 @@ func (a *application) precedeKops(ctx context.Context) (err error) {
 	if p.ClassesWouldLead() {
 		// The package must go first all the same, so it goes with the user data that kops has now.
 		now, run := *a.cluster, a.Run
-		now.After, run.Kops, run.ID = nil, &kopscli.DryRun{NothingToDo: true}, ""
+		now.After, run.Change = nil, nil
+		run.Kops, run.ID = &kopscli.DryRun{NothingToDo: true}, ""
 		if p, systems, err = run.makePlan(ctx, &now, a.render); err != nil {
 			return err
 		} else if p.Refused() {

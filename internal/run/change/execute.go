@@ -135,10 +135,10 @@ func (e *executor) logged(err error, format string, args ...any) error {
 	return err
 }
 
-// logChange stores kops's spec with the change, if that is known to be the one that kops has applied.
+// logChange stores kops's spec with the change, if kops is about to apply that, or is seen to have done so.
 func (e *executor) logChange(ctx context.Context) (err error) {
 	var specs []*kube.Object
-	if e.RunsKops || e.Unapplied.Err == nil && len(e.PendingEdits()) == 0 {
+	if e.Kops != nil || !e.RunsKops && e.Unapplied.Err == nil && len(e.PendingEdits()) == 0 {
 		if specs, err = e.Stored().Specs(); err != nil {
 			return err
 		}

@@ -109,9 +109,11 @@ func markdown(p *plan.Plan) string {
 	if len(body) > mostBytes {
 		body = strings.ToValidUTF8(body[:mostBytes], "") + "\n... The rest did not fit. Run the command with -o text to see it."
 	}
-	headline := cmp.Or(strings.Join(p.Verdict(), ", "), "changes")
+	headline := cmp.Or(strings.Join(p.Verdict(), ", "), "no known consequence")
 	if len(p.RefusalsAfterKops()) > 0 {
 		headline = "refused"
+	} else if p.Impact == nil {
+		headline += " (the cluster was not seen)"
 	} else if p.Settled() {
 		headline = "no changes"
 	}

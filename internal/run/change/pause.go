@@ -3,6 +3,7 @@ package change
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/rollout"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
@@ -20,38 +22,58 @@ import (
 
 // SetPaused pauses or resumes the replacement of drifted nodes in some pools, or else in all. It runs no kops, and changes nothing else.
 func (r Run) SetPaused(ctx context.Context, c *state.Cluster, render Renderer, pools []string, paused bool) error {
-	return r.locked(ctx, c.PublishDir(), "rollout", func(ctx context.Context) error {
-		c, s, systems, err := r.read(ctx, c, state.ForPause())
-		if err != nil {
-			return err
-		}
-		if pools, err = poolsToPause(s, pools, paused); err != nil {
-			return err
-		}
-		if r.Now = cmp.Or(r.Now, time.Now()); paused {
-			r.Pauses = r.withPaused(s.Folder.Value.Pauses, pools)
-		} else {
-			r.Pauses = lists.Merged(s.Folder.Value.Pauses)
-			maps.DeleteFunc(r.Pauses, func(pool string, _ store.Pause) bool { return slices.Contains(pools, pool) })
-		}
-		next := withPauses(ctx, c, render, s, r.Pauses)
-		p := plan.MakePause(next, s, r.Options, pools)
-		if next == nil && s.Published.Value.External() {
-			return fmt.Errorf("others apply the manifests, so this must go into the package, which has other changes waiting; run `%s` first, or with --pause", s.Commands.Ours("apply"))
-		}
-		out := &printer{w: r.Results}
-		if p.Refused() {
-			return p.Err()
-		} else if !r.Yes {
-			out.line("%s\n%s", describePause(s, pools, paused, "This will "+map[bool]string{true: "pause", false: "resume"}[paused]), display.PreviewOnly)
-			return out.err
-		}
-		if err := r.executor(p, systems).execute(ctx); err != nil {
-			return err
-		}
-		concludePause(out, p, pools, paused, next != nil)
+	err := r.locked(ctx, c.PublishDir(), "rollout", func(ctx context.Context) error { return r.setPaused(ctx, c, render, pools, paused) })
+	if paused && errors.Is(err, store.ErrLocked) {
+		// A pause cannot wait for another command. It leaves the package to that one, whose next render finds the pause.
+		return r.setPaused(ctx, c, nil, pools, paused)
+	}
+	return err
+}
+
+func (r Run) setPaused(ctx context.Context, c *state.Cluster, render Renderer, pools []string, paused bool) error {
+	wanted := state.ForPause()
+	if !r.Yes {
+		wanted = state.ForRollout()
+	}
+	c, s, systems, err := r.read(ctx, c, wanted)
+	if err != nil {
+		return err
+	}
+	if pools, err = poolsToPause(s, pools, paused); err != nil {
+		return err
+	}
+	r.Now, r.Pauses = cmp.Or(r.Now, time.Now()), lists.Merged(s.Folder.Value.Pauses)
+	if maps.DeleteFunc(r.Pauses, func(pool string, _ store.Pause) bool { return slices.Contains(pools, pool) }); paused {
+		r.Pauses = r.withPaused(r.Pauses, pools) // the new record stops a `rollout resume --nodes` that is running
+	}
+	next := withPauses(ctx, c, render, s, r.Pauses)
+	if next == nil && s.Published.Value.External() {
+		return fmt.Errorf("others apply the manifests, so this must go into the package, which has other changes waiting; run `%s` first, or with --pause", s.Commands.Ours("apply"))
+	}
+	p, out := plan.MakePause(next, s, r.Options, pools), &printer{w: r.Results}
+	switch {
+	case p.Refused():
+		return p.Err()
+	case !r.Yes:
+		previewPause(out, p, pools, paused)
 		return out.err
-	})
+	}
+	if err := r.executor(p, systems).execute(ctx); err != nil {
+		return err
+	}
+	if exposed := p.ExposedPools(pools); paused && len(exposed) > 0 {
+		return problem.New("pause-exposed", "the pool %s is paused for now, but the control plane is still applying what kops last shipped, which has other budgets; "+
+			"have kops ship the pause with `%s`", display.Series(exposed), s.Commands.Ours("apply", "--yes"))
+	}
+	concludePause(out, p, pools, paused, next != nil)
+	return out.err
+}
+
+func previewPause(out *printer, p *plan.Plan, pools []string, paused bool) {
+	if progress, err := rollout.Of(p.State, pools, p.Now); err == nil && len(pools) > 0 {
+		out.section("Nodes", progress.Lines(false)...)
+	}
+	out.line("%s\n%s", describePause(p.State, pools, paused, "This will "+map[bool]string{true: "pause", false: "resume"}[paused]), display.PreviewOnly)
 }
 
 // read returns the cluster and its State as they are now.
@@ -96,17 +118,27 @@ func (r Run) withPaused(pauses store.Pauses, pools []string) store.Pauses {
 	return lists.Merged(added, pauses)
 }
 
-func (r Run) withAllPaused(ctx context.Context, c *state.Cluster) (store.Pauses, error) {
-	_, s, _, err := r.read(ctx, c, state.Wanted{})
+// withAllPaused adds to the stored pauses every pool that the next package has, of ours or of kops's.
+func (r Run) withAllPaused(ctx context.Context, c *state.Cluster, render Renderer) (store.Pauses, error) {
+	public, err := render(ctx, c.Next())
 	if err != nil {
 		return nil, err
 	}
-	return r.withPaused(s.Folder.Value.Pauses, s.PoolNames()), cmp.Or(s.Folder.Err, s.Bootstrap.Err)
+	folder, err := c.Folder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	objects, objectsErr := public.Objects()
+	pauses, pausesErr := folder.Pauses(ctx)
+	return r.withPaused(pauses, append(kube.NamesOfKind(objects, kube.NodePool), public.KopsPools...)), cmp.Or(objectsErr, pausesErr)
 }
 
 // withPauses returns the published package with other pauses. It returns nil if a render would change anything else,
 // as it would after an edit to a group, since a pause must not publish what nobody has previewed.
 func withPauses(ctx context.Context, c *state.Cluster, render Renderer, s *state.State, pauses store.Pauses) *contents.Package {
+	if render == nil {
+		return nil
+	}
 	c.Nodes, c.Pauses = &state.NodeObjects{}, store.Pauses{}
 	for _, pool := range s.Published.Value.Facts.PausedPools {
 		c.Pauses[pool] = store.Pause{}
@@ -144,6 +176,9 @@ func concludePause(out *printer, p *plan.Plan, pools []string, paused, published
 		out.line("%s", describePause(p.State, pools, true, "Paused")+" A node that Karpenter had begun to replace still goes.")
 	default:
 		out.line("%s", describePause(p.State, pools, false, "Resumed"))
+	}
+	if published && p.Commands.KopsUsesTerraform && !p.Delivery.ByChannel {
+		out.line("Terraform output that was written before this lacks it, so write that again before you apply it.")
 	}
 	if !published && len(pools) > 0 {
 		out.line("That is stored and live. The package gets it with the next `%s`, which has other changes to make too.", p.Commands.Ours("apply"))

@@ -27,6 +27,7 @@ func preview(out *printer, p *plan.Plan) {
 	} else if len(facts.PausedPools) > 0 {
 		out.line("Paused, until `kops-karpenter rollout resume`: %s.\n", display.Series(facts.PausedPools))
 	}
+	out.section("Store", p.Spec.Value.Unstored...)
 	if p.Kops != nil {
 		out.section("kops", describeKops(p)...)
 	}
@@ -75,6 +76,8 @@ func preview(out *printer, p *plan.Plan) {
 	case p.Refused() || isCopy(p):
 	case len(pending) > 0:
 		out.line("kops has yet to apply the edits to %s. `%s` shows what they do.\n", display.Series(pending), p.Commands.Ours("apply"))
+	case p.Settled() && p.RunsKops && p.Target == plan.Terraform:
+		out.line("The state store, our AWS resources and the published package of %s are up to date.\n", p.State.Cluster)
 	case p.Settled() && p.RunsKops:
 		out.line("No changes: kops, AWS and the published package of %s are up to date.", p.Cluster)
 	case p.Settled():

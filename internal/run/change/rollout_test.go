@@ -3,9 +3,12 @@ package change_test
 import (
 	"bytes"
 	"fmt"
-	"github.com/google/go-cmp/cmp"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
@@ -109,9 +112,35 @@ func TestUndoGoesBackToTheConfigOfAnEarlierChange(t *testing.T) {
 		t.Errorf("it does not go back to the first config, or lifts the pause:\n%s", p.Next.Files[addons.ConfigFile])
 	}
 
+	w.options.Change.UndoTo = 1
+	cloudtest.Must(w.apply("1.36.2", limitedPool)) // as the undo does
+	if p := cloudtest.Must(undo()); p.NeedsPublish {
+		t.Error("a second undo brings back what the first has taken away")
+	}
+
+	cloudtest.Must(w.apply("1.36.2", withPool))
 	w.Groups["workers"] = 50
 	w.Save()
 	if _, err := undo(); !problem.Has(err, "edits-unapplied") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAPauseDoesNotWaitForTheLock(t *testing.T) {
+	w := newAppliedWorld(t, true, false)
+	_, unlock, err := store.Lock(t.Context(), w.Open().PublishDir(), "apply", io.Discard)
+	cloudtest.Must(0, err)
+	cloudtest.Must(0, w.setPaused(true))
+	unlock()
+	if w.budgets() != "[10% 0]" || len(w.Render(stored).Files[addons.FactsFile]) <= len(w.Published().Files[addons.FactsFile]) {
+		t.Errorf("the budgets are %s, or the next render lacks the pause", w.budgets())
+	}
+}
+
+func TestApplyDoesNotGoOnBlind(t *testing.T) {
+	w := newAppliedWorld(t, true, false)
+	w.api.Refuse = func(*http.Request) int { return http.StatusUnauthorized }
+	w.refusesApply("cluster-unseen", stored)
+	w.options.Kube.CloudOnly = true
+	w.expectApply("1.36.2", stored, "kops")
 }

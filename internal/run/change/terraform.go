@@ -63,7 +63,7 @@ func (a *application) writeTerraform(ctx context.Context) (last *plan.Plan, err 
 		err = a.executor(p, a.systems).execute(ctx, plan.RecordTarget, plan.WriteModule)
 	}
 	if a.Reviewed = p.NextRevision; err == nil && settled {
-		last, err = a.updateAgain(ctx, a.cluster, a.render)
+		last, err = a.updateIfSame(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -73,6 +73,18 @@ func (a *application) writeTerraform(ctx context.Context) (last *plan.Plan, err 
 		return nil, err
 	}
 	return last, a.callModule()
+}
+
+// updateIfSame updates if what kops has in AWS renders to the package that was previewed. If not, Terraform has a launch template to change first.
+func (a *application) updateIfSame(ctx context.Context) (*plan.Plan, error) {
+	p, systems, err := a.replan(ctx, a.cluster, a.render)
+	if err != nil || p.NextRevision != a.Reviewed {
+		return nil, err
+	}
+	if p.Refused() {
+		return nil, p.Err()
+	}
+	return p, a.executor(p, systems).execute(ctx)
 }
 
 // callModule follows each write of kops's output or of the module.

@@ -37,15 +37,22 @@ func (r Run) Undo(ctx context.Context, c *state.Cluster, render Renderer, kops k
 		if c.Earlier, err = folder.EarlierPackage(ctx, target); err != nil {
 			return nil, err
 		}
+		if r.Change != nil {
+			r.Change.UndoTo = target.Number
+		}
 		fmt.Fprintf(r.Progress, "Going back to change %d, of %s.\n", target.Number, display.Time(target.Time))
 		return specs, checkUndo(c, log[len(log)-1], target, specs)
 	})
 }
 
+// changeToGoBackTo takes an undo that is run again for the same undo, or it would bring back what that has just taken away.
 func changeToGoBackTo(c *state.Cluster, log []store.Change, number int) (store.Change, error) {
 	for _, change := range slices.Backward(log) {
-		if now := log[len(log)-1]; change.Number == number || number == 0 && (change.Specs != now.Specs || change.Inputs != now.Inputs) {
+		switch now := log[len(log)-1]; {
+		case change.Number == number, number == 0 && (change.Specs != now.Specs || change.Inputs != now.Inputs):
 			return change, nil
+		case number == 0:
+			number = change.UndoTo
 		}
 	}
 	return store.Change{}, problem.New("no-such-change", "there is no such change to go back to; `%s` lists those that are kept", c.Commands.Ours("rollout history"))
@@ -66,7 +73,7 @@ func checkUndo(c *state.Cluster, now, target store.Change, specs []*kube.Object)
 	lower("Kubernetes", c.Spec.Spec.KubernetesVersion, then.Spec.Spec.KubernetesVersion)
 	lower("kops", c.KopsVersion, target.KopsVersion)
 	// An undo that was stopped has stored those very specs.
-	if !c.HasSpecsOf(now) && len(then.Unstored) > 0 {
+	if c.SpecsDigest() != now.Specs && len(then.Unstored) > 0 {
 		refusals = append(refusals, problem.New("edits-unapplied", "the Cluster or a group has been edited since change %d, and this would overwrite that; "+
 			"apply those edits first, or take them back. `%s` shows them", now.Number, c.Commands.Ours("apply")))
 	}

@@ -3,6 +3,7 @@ package change
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
@@ -90,6 +91,8 @@ func (r Run) finish(ctx context.Context, c *state.Cluster, only ...plan.Action) 
 		case p.Refused():
 			return p.Err()
 		}
+		// The spec may have been edited during the wait, and so is no longer known to be what kops has applied.
+		p.Steps = slices.DeleteFunc(p.Steps, func(step plan.Step) bool { return step.Action == plan.RecordAppliedSpec })
 		return r.executor(p, systems).execute(ctx, only...)
 	})
 	return p, err

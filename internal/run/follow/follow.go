@@ -29,6 +29,8 @@ type Run struct {
 	// Pools are those that it is about. With none, that is all.
 	Pools []string
 	Yes   bool
+	// AllowStrandedPods lets Restart go ahead although no pool could take some pods.
+	AllowStrandedPods bool
 	// MinAge is how long a new node may take to join, and Timeout, unless it is zero, how long the command may take.
 	MinAge, Timeout time.Duration
 	Out             io.Writer
@@ -167,8 +169,12 @@ func (r *Run) Restart(ctx context.Context) error {
 			claims, claim.Annotations = append(claims, claim.Name), lists.Merged(claim.Annotations, drift.Restart())
 		}
 	}
-	if err := impact.Ongoing(now.State, time.Now()).WriteText(r.Out); err != nil || len(claims) == 0 {
+	forecast := impact.Ongoing(now.State, time.Now())
+	if err := forecast.WriteText(r.Out); err != nil || len(claims) == 0 {
 		return err
+	}
+	if r.Yes && forecast.StrandsPods() && !r.AllowStrandedPods {
+		return problem.New("strands-pods", "no pool could take the pods of %s; change that first, or pass --allow-stranded-pods", forecast.Stranded[0].Workload)
 	}
 	ending := "\n" + display.PreviewOnly
 	if r.Yes {

@@ -1,9 +1,12 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,6 +20,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/rollout"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
+	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 // Step lets Karpenter replace some drifted nodes of paused pools, one after the other, and leaves the pools paused.
@@ -38,7 +42,7 @@ func (r *Run) Step(ctx context.Context, nodes int) error {
 		return err
 	}
 	for turn := range nodes {
-		if err := r.replaceOne(ctx, turn); err != nil {
+		if err := r.replaceOne(ctx, turn, now.Folder.Value.Pauses); err != nil {
 			return err
 		}
 	}
@@ -67,7 +71,7 @@ func countSteppable(now look) (drifted int, err error) {
 }
 
 // replaceOne lets one node go, from the pools in turn, and waits until it has gone and its pods run again.
-func (r *Run) replaceOne(ctx context.Context, turn int) error {
+func (r *Run) replaceOne(ctx context.Context, turn int, pauses store.Pauses) error {
 	var gone *disruption.Machine
 	return r.await(ctx, func(now look) (_ bool, err error) {
 		left := lists.Filter(now.Report.Pools, func(pool rollout.Pool) bool { return len(pool.Drifted) > 0 })
@@ -83,6 +87,8 @@ func (r *Run) replaceOne(ctx context.Context, turn int) error {
 			return unsettled == "", nil
 		case len(left) == 0:
 			return true, nil
+		case !maps.Equal(now.Folder.Value.Pauses, pauses):
+			return false, cmp.Or(now.Folder.Err, errors.New("someone has paused or resumed the rollout meanwhile, so no more nodes are let through"))
 		default:
 			gone, err = letOneGo(ctx, now, left[turn%len(left)])
 			turn++ // if this pool's nodes are held, the next gets its turn
@@ -101,13 +107,18 @@ func letOneGo(ctx context.Context, now look, pool rollout.Pool) (chosen *disrupt
 		// The budget has room again only once the chosen node is drained, which takes longer than this.
 		glance = 200 * time.Millisecond
 	)
+	ctx, unlock, err := store.Lock(ctx, now.systems.Stored().PublishDir(), "rollout", io.Discard)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	client, live := now.systems.Cluster, lists.First(now.State.Pools.Value, func(live state.Pool) bool { return live.Name == pool.Name }).Raw
 	budgets := drift.Resumed(drift.Budgets(live))
 	set := func(ctx context.Context, budgets []any) error {
 		return client.Restrain(ctx, live, drift.SetBudgets(kube.KindNamed(kube.NodePool).Object(pool.Name), budgets))
 	}
 	defer func() {
-		ctx := context.WithoutCancel(ctx)
+		ctx := context.Background() // The budget is closed even after a signal, or once the lock is lost.
 		if closeErr := set(ctx, drift.Paused(budgets)); closeErr != nil || kube.IsManagedBy(live, names.RestraintManager) {
 			err = errors.Join(err, closeErr)
 		} else {

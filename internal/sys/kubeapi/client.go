@@ -143,6 +143,9 @@ func (k *Client) Object(ctx context.Context, like *kube.Object) (*kube.Object, e
 // ErrCloudOnly means that the user has asked to do without the cluster's API.
 var ErrCloudOnly = errors.New("it was not asked, because of --cloudonly")
 
+// ErrNoContext means that the user has given no way to the cluster's API.
+var ErrNoContext = errors.New("the kubeconfig has no context for the cluster")
+
 // Access says how to reach a cluster. The zero value takes the context that kops exports, which has the cluster's name.
 type Access struct {
 	Kubeconfig, Context string
@@ -183,7 +186,7 @@ func (a Access) restConfig(cluster string) (config *rest.Config, used Context, e
 	case kubeconfig.Contexts[name] == nil && asked != "":
 		return nil, used, fmt.Errorf("--context: the kubeconfig has no context %q", name)
 	case kubeconfig.Contexts[name] == nil:
-		return nil, used, fmt.Errorf("the kubeconfig has no context for the cluster; run `kops export kubeconfig %s --admin`, or pass --context", cluster)
+		return nil, used, fmt.Errorf("%w; run `kops export kubeconfig %s --admin`, or pass --context", ErrNoContext, cluster)
 	}
 	config, err = clientcmd.NewNonInteractiveClientConfig(*kubeconfig, name, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
 	return config, Context{name, name == kubeconfig.CurrentContext}, err

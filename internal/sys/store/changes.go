@@ -1,15 +1,21 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
+	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/kops/pkg/apis/kops"
+	"k8s.io/kops/pkg/kopscodecs"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
@@ -28,8 +34,10 @@ type Change struct {
 	Time   time.Time `json:"time"`
 	Author
 	Consequences []string `json:"consequences,omitempty"`
-	Revision     string   `json:"revision"`
-	KopsVersion  string   `json:"kopsVersion"`
+	// UndoTo is the number of the change that this one has gone back to, if it is an undo.
+	UndoTo      int    `json:"undoTo,omitempty"`
+	Revision    string `json:"revision"`
+	KopsVersion string `json:"kopsVersion"`
 	// Specs is the digest of the Cluster and the groups that kops had applied. It is empty if those were not known.
 	Specs string `json:"specs,omitempty"`
 	// Inputs is a digest of the config and the images. A pause changes the revision, but neither this nor Specs.
@@ -133,22 +141,29 @@ func specsDigest(specs []*kube.Object) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(data))
 }
 
-// Specs returns the Cluster and the groups, less what kops changes in their metadata with each edit.
+// Specs returns the Cluster and the groups in one form, however they were written, and less what kops changes in their metadata with each edit.
 func (c *Cluster) Specs() (specs []*kube.Object, err error) {
-	for _, file := range append([]File{c.SpecFile}, c.GroupFiles...) {
-		object := new(kube.Object)
-		if err := yaml.Unmarshal(file.Data, object); err != nil {
-			return nil, fmt.Errorf("%s: %w", file.Name, err)
+	objects := []runtime.Object{c.Spec}
+	for _, group := range slices.SortedFunc(slices.Values(c.Groups), func(a, b *kops.InstanceGroup) int { return strings.Compare(a.Name, b.Name) }) {
+		group = group.DeepCopy()
+		metav1.SetMetaDataLabel(&group.ObjectMeta, kops.LabelClusterName, c.Name)
+		objects = append(objects, group)
+	}
+	for _, object := range objects {
+		spec := new(kube.Object)
+		data, err := kopscodecs.ToVersionedYaml(object)
+		if err := cmp.Or(err, yaml.Unmarshal(data, spec)); err != nil {
+			return nil, err
 		}
-		object.SetGeneration(0)
-		object.SetCreationTimestamp(metav1.Time{})
-		specs = append(specs, object)
+		spec.SetGeneration(0)
+		spec.SetCreationTimestamp(metav1.Time{})
+		specs = append(specs, spec)
 	}
 	return specs, nil
 }
 
-// HasSpecsOf reports whether the Cluster and the groups are as they were at a change.
-func (c *Cluster) HasSpecsOf(change Change) bool {
-	specs, err := c.Specs()
-	return err == nil && specsDigest(specs) == change.Specs
+// SpecsDigest is what a Change has for the Cluster and the groups as they are.
+func (c *Cluster) SpecsDigest() string {
+	specs, _ := c.Specs() // what kops's codec has read, it can write
+	return specsDigest(specs)
 }
