@@ -67,7 +67,7 @@ linters:
             - {pkg: github.com/kops-karpenter/kops-karpenter/internal/judge, desc: rendering is pure}
             - {pkg: github.com/kops-karpenter/kops-karpenter/internal/run, desc: rendering is pure}
         calls:
-          files: ["**/internal/**", "**/generator/*.go", "**/cmd/**", "!**/internal/sys/**", "!$test"]
+          files: ["**/internal/**", "**/{addons,api,cloudup,generator,publish}/*.go", "**/cmd/**", "!**/internal/sys/**", "!$test"]
           list-mode: lax
           allow: [github.com/aws/aws-sdk-go-v2/service/ec2/types, k8s.io/client-go/kubernetes/scheme]
           deny:

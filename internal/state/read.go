@@ -91,6 +91,14 @@ func ForCleanup() Wanted {
 	return Wanted{next: &contents.Package{}, stages: [][]step{{(*reader).readRemains, (*reader).readResources}}}
 }
 
+// ForRollout is what says how far the replacement of nodes has come, and what holds it.
+func ForRollout() Wanted {
+	return Wanted{stages: [][]step{{(*reader).readObjects, (*reader).readNodes, (*reader).readRunningPods}, {(*reader).readInstances}}}
+}
+
+// ForPause is what it takes to change the budgets of the live pools.
+func ForPause() Wanted { return Wanted{stages: [][]step{{(*reader).readObjects}}} }
+
 // ForImport is what a cluster has of Karpenter, whoever made it.
 func ForImport() Wanted { return Wanted{stages: [][]step{{(*reader).readSetup}}} }
 

@@ -76,14 +76,6 @@ func (c *Cluster) UpgradingTo(ctx context.Context) (string, error) {
 	return "", err
 }
 
-// ForRollout is what says how far the replacement of nodes has come, and what holds it.
-func ForRollout() Wanted {
-	return Wanted{stages: [][]step{{(*reader).readObjects, (*reader).readNodes, (*reader).readRunningPods}, {(*reader).readInstances}}}
-}
-
-// ForPause is what it takes to change the budgets of the live pools.
-func ForPause() Wanted { return Wanted{stages: [][]step{{(*reader).readObjects}}} }
-
 // Stored returns the cluster in its state store.
 func (s *Systems) Stored() *Cluster { return s.reader.stored }
 

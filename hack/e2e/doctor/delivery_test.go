@@ -87,7 +87,7 @@ func (c *clinic) recordFailedRun() {
 // expectUnchecked wants no finding, a gap with some words, and a check that ran all the same.
 func (c *clinic) expectUnchecked(report *doctor.Report, words, stillRuns string) {
 	c.t.Helper()
-	if len(report.Findings) > 0 || !slices.ContainsFunc(report.NotChecked, func(gap doctor.Gap) bool { return strings.Contains(gap.Reason, words) }) ||
+	if len(report.Findings) > 0 || !slices.ContainsFunc(report.NotChecked, func(gap doctor.Unchecked) bool { return strings.Contains(gap.Reason, words) }) ||
 		!slices.ContainsFunc(report.Checks, func(r doctor.Result) bool { return r.Name == stillRuns && r.Status == doctor.OK }) {
 		c.t.Errorf("want no finding, a gap with %q, and the check %s passed:\n%s", words, stillRuns, textOf(report))
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
-// This file has the one comparison of a live object with the object that is wanted.
+// This file says whether a live object is as wanted. Every command that asks that uses it.
 
 // A Difference is a field in which a live object is not as wanted.
 type Difference struct {

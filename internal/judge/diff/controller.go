@@ -167,11 +167,11 @@ func (c *comparison) noteVersionChange() {
 }
 
 // unsupported returns the effect of a downgrade on a live pool or class that the package does not replace.
-func (r Rollout) unsupported(live *kube.Object) []Effect {
-	if !r.Next.ShipsController() || !kube.IsPoolOrClass(live) || kube.Find(r.Next.Objects, live) != nil {
+func (a Arrival) unsupported(live *kube.Object) []Effect {
+	if !a.Next.ShipsController() || !kube.IsPoolOrClass(live) || kube.Find(a.Next.Objects, live) != nil {
 		return nil
 	}
-	karpenter := karpenterOf(r.Next)
+	karpenter := karpenterOf(a.Next)
 	var lacking []string
 	for _, use := range karpenter.Lacks(live) {
 		if feature := use.String(); !slices.Contains(lacking, feature) {

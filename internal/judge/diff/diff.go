@@ -1,4 +1,5 @@
 // Package diff compares rendered packages, and says what the difference does to each cluster.
+// It also forecasts what a package does to the live objects.
 package diff
 
 import (

@@ -49,7 +49,7 @@ func TestReportsShowNoSecret(t *testing.T) {
 
 		// Someone has changed the secret in the cluster.
 		next := labelled(build(t, standalone(), with("our-s3cr3t")))
-		forecast := Rollout{Next: next, Live: labelled(build(t, standalone(), with("their-s3cr3t"))).Objects, AllAnew: true}.Forecast()
+		forecast := Arrival{Next: next, Live: labelled(build(t, standalone(), with("their-s3cr3t"))).Objects, AllAnew: true}.Forecast()
 		expectNoSecret(t, fmt.Sprint(forecast.HandEdits)+compact(forecast), place.path)
 	}
 }

@@ -106,7 +106,7 @@ func newReport(s *state.State, options Options) *Report {
 	return &Report{
 		APIVersion: api.Version, Kind: "DoctorReport", Cluster: string(s.Cluster), Context: s.Commands.Context, Paused: s.DescribePauses(),
 		Time:     options.Now.UTC().Truncate(time.Second), // the precision of Kubernetes's timestamps
-		Findings: []check.Finding{}, HeldBack: map[check.Code]int{}, OtherPods: []check.OtherPods{}, NotChecked: []Gap{},
+		Findings: []check.Finding{}, HeldBack: map[check.Code]int{}, OtherPods: []check.OtherPods{}, NotChecked: []Unchecked{},
 	}
 }
 
@@ -119,7 +119,7 @@ func (r *Report) run(s *state.State, options Options, area, name string, run che
 		status = NotApplicable
 	case err != nil:
 		status = NotChecked
-		r.addGaps(name, err)
+		r.addUnchecked(name, err)
 	}
 	slices.SortStableFunc(p.Findings, func(a, b check.Finding) int {
 		return cmp.Or(cmp.Compare(a.Code, b.Code), a.Since.Compare(b.Since), cmp.Compare(a.Object.String(), b.Object.String()))
@@ -141,20 +141,20 @@ func (r *Report) run(s *state.State, options Options, area, name string, run che
 	return p.Explanation
 }
 
-// addGaps notes each reason why a check could not look at everything.
-func (r *Report) addGaps(name string, err error) {
+// addUnchecked notes each reason why a check could not look at everything.
+func (r *Report) addUnchecked(name string, err error) {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // a wrapped list is one reason
 		for _, err := range joined.Unwrap() {
-			r.addGaps(name, err)
+			r.addUnchecked(name, err)
 		}
 		return
 	}
-	gaps := r.NotChecked
-	switch i := slices.IndexFunc(gaps, func(gap Gap) bool { return gap.Reason == err.Error() }); {
+	known := r.NotChecked
+	switch i := slices.IndexFunc(known, func(unchecked Unchecked) bool { return unchecked.Reason == err.Error() }); {
 	case i < 0:
-		r.NotChecked = append(gaps, Gap{err.Error(), []string{name}})
-	case !slices.Contains(gaps[i].Checks, name):
-		gaps[i].Checks = append(gaps[i].Checks, name)
+		r.NotChecked = append(known, Unchecked{err.Error(), []string{name}})
+	case !slices.Contains(known[i].Checks, name):
+		known[i].Checks = append(known[i].Checks, name)
 	}
 }
 
@@ -175,12 +175,12 @@ type Report struct {
 	// HeldBack counts, by code, the findings that are too young to be reported.
 	HeldBack   map[check.Code]int `json:"heldBack"`
 	OtherPods  []check.OtherPods  `json:"otherPods"`
-	NotChecked []Gap              `json:"notChecked"`
+	NotChecked []Unchecked        `json:"notChecked"`
 	Checks     []Result           `json:"checks"`
 }
 
-// A Gap is one reason why some checks could not be made in full.
-type Gap struct {
+// Unchecked is one reason why some checks could not be made in full.
+type Unchecked struct {
 	Reason string   `json:"reason"`
 	Checks []string `json:"checks"`
 }
@@ -192,7 +192,7 @@ type Result struct {
 	Status Status `json:"status"`
 }
 
-// Status says how a check ended. One that found a problem may also be named by a Gap.
+// Status says how a check ended. One that found a problem may also be listed as Unchecked.
 type Status string
 
 // The statuses.

@@ -35,10 +35,10 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	t.findings(r.Findings)
 	t.otherPods(r.OtherPods)
-	for _, gap := range r.NotChecked {
+	for _, unchecked := range r.NotChecked {
 		t.WriteString("\n")
-		t.paragraph("NOT CHECKED: ", strings.Join(gap.Checks, ", "))
-		t.bullets([]string{gap.Reason})
+		t.paragraph("NOT CHECKED: ", strings.Join(unchecked.Checks, ", "))
+		t.bullets([]string{unchecked.Reason})
 	}
 	t.heldBack(r)
 	t.WriteString("\n")
@@ -146,7 +146,7 @@ func (t *text) areas(r *Report) {
 			return slices.ContainsFunc(r.Checks, func(result Result) bool { return result.Area == area && result.Name == name })
 		}
 		problems := len(lists.Filter(r.Findings, func(f check.Finding) bool { return inArea(f.Check) }))
-		complete := !slices.ContainsFunc(r.NotChecked, func(g Gap) bool { return slices.ContainsFunc(g.Checks, inArea) })
+		complete := !slices.ContainsFunc(r.NotChecked, func(g Unchecked) bool { return slices.ContainsFunc(g.Checks, inArea) })
 		state := "ok"
 		switch {
 		case problems > 0 && !complete:

@@ -81,8 +81,8 @@ func effectsOfKops(s *Situation) (effects []diff.Effect) {
 		}
 		made = append(made, applied)
 	}
-	rollout := diff.Rollout{Next: &contents.Package{Metadata: s.Next.Metadata}, Live: made, KopsNext: s.KopsAddonToCome(), KopsAnew: true}
-	for _, effect := range rollout.Forecast().Effects {
+	arrival := diff.Arrival{Next: &contents.Package{Metadata: s.Next.Metadata}, Live: made, KopsNext: s.KopsAddonToCome(), KopsAnew: true}
+	for _, effect := range arrival.Forecast().Effects {
 		effects = append(effects, effect.Effect)
 	}
 	return effects
@@ -106,7 +106,7 @@ func (f *forecast) doubtPools(s *Situation) {
 func (f *forecast) holdAgainst(s *Situation, live []*kube.Object) []*kube.Object {
 	changesWay := s.Last.External() != s.Next.External() || len(s.Delivery.NotStaged) > 0 && (s.Delivery.ByChannel || len(s.Bootstrap.Value.Staged) == 0)
 	onItsWay := !s.NeedsPublish && (len(s.Delivery.NotApplied(s.Applied.Value)) > 0 || s.AwaitsOthers() != "")
-	rollout := diff.Rollout{
+	arrival := diff.Arrival{
 		Last: s.Last, Next: s.Next, Live: live, OneAddon: !s.Delivery.ByChannel, Restores: s.restores(),
 		AllAnew:  changesWay || onItsWay || s.Delivery.External && s.NeedsPublish || s.LastIsGuess,
 		KopsLast: s.Bootstrap.Value.KopsAddon, KopsNext: state.KopsObjects(s.Next, s.KopsAddonToCome()),
@@ -117,7 +117,7 @@ func (f *forecast) holdAgainst(s *Situation, live []*kube.Object) []*kube.Object
 	announced := slices.Concat(kube.NamesOfKind(slices.Concat(s.Last.Objects, s.Bootstrap.Value.KopsAddon), kube.NodePool), s.Last.KopsPools)
 	var effects []diff.Effect
 	var costs []string
-	for _, effect := range rollout.Effects {
+	for _, effect := range arrival.Effects {
 		switch {
 		case effect.Consequence == diff.DeletesNodes && !effect.Takeover && !slices.Contains(dropped, effect.Pool):
 			continue // nothing prunes it
@@ -136,8 +136,8 @@ func (f *forecast) holdAgainst(s *Situation, live []*kube.Object) []*kube.Object
 		f.refuse("takes-over-pool", "this takes over objects that someone else has made, at a cost:\n  %s\n"+
 			"Make the config match them, give our pool another name, or pass --adopt", strings.Join(costs, "\n  "))
 	}
-	f.handEdits = handEdits(s, rollout.HandEdits)
-	return rollout.After
+	f.handEdits = handEdits(s, arrival.HandEdits)
+	return arrival.After
 }
 
 // handEdits describes the edits that will be undone. An object that has yet to get what was last delivered differs for that reason, and is left out.

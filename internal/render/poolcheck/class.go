@@ -133,12 +133,3 @@ func checkReservations(c class) []finding {
 	return []finding{warning("reservations-unused", "capacityReservationSelectorTerms",
 		"these are never used, since the pool lacks the capacity type reserved; add it, which for a pool of kops's takes standalone mode")}
 }
-
-func checkClassRef(p pool) []finding {
-	name := kube.Text(p.spec, "template", "spec", "nodeClassRef", "name")
-	if name == p.Wanted.Class.Name {
-		return nil
-	}
-	return []finding{warning("other-class", "template.spec.nodeClassRef.name",
-		"the pool's own class goes unused, and if %s is not in the package or the cluster the pool is never Ready; remove this, and use nodeClassName", name)}
-}

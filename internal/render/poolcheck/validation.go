@@ -109,3 +109,12 @@ func validateKubelet(fields map[string]any, takesExpressions bool) []finding {
 	}
 	return found
 }
+
+func checkClassRef(p pool) []finding {
+	name := kube.Text(p.spec, "template", "spec", "nodeClassRef", "name")
+	if name == p.Wanted.Class.Name {
+		return nil
+	}
+	return []finding{warning("other-class", "template.spec.nodeClassRef.name",
+		"the pool's own class goes unused, and if %s is not in the package or the cluster the pool is never Ready; remove this, and use nodeClassName", name)}
+}

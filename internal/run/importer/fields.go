@@ -32,8 +32,8 @@ func (im *importer) targets() []target {
 	return all
 }
 
-// gaps compares both sides with their defaults, so that the config need not repeat what the API server filled in.
-func (t target) gaps(r *rendering) []gap {
+// differences compares both sides with their defaults, so that the config need not repeat what the API server filled in.
+func (t target) differences(r *rendering) []difference {
 	rendered := r.find(t.GetKind(), t.GetName())
 	if rendered == nil {
 		return nil // a patch of the user's deletes it, which verify reports
@@ -44,13 +44,13 @@ func (t target) gaps(r *rendering) []gap {
 			delete(want, "limits")
 			delete(have, "limits")
 		}
-		return gapsBetween(path{{key: "nodePool"}}, want, have)
+		return differencesBetween(path{{key: "nodePool"}}, want, have)
 	}
 	for _, field := range t.class.fromGroup {
 		delete(want, field)
 		delete(have, field)
 	}
-	return gapsBetween(path{{key: "nodeClass"}}, want, have)
+	return differencesBetween(path{{key: "nodeClass"}}, want, have)
 }
 
 // takeFields adds to the config until it renders to the objects. That takes several rounds, since one field can bring
@@ -64,7 +64,7 @@ func (im *importer) takeFields(ctx context.Context) error {
 		}
 	}
 	for range rounds {
-		if len(im.classes) == 0 || !im.closeGaps(target.add) && !im.closeGaps(target.takeOut) {
+		if len(im.classes) == 0 || !im.closeDifferences(target.add) && !im.closeDifferences(target.takeOut) {
 			break
 		}
 		if err := im.render(ctx); err != nil {
@@ -74,21 +74,21 @@ func (im *importer) takeFields(ctx context.Context) error {
 	return nil
 }
 
-func (im *importer) closeGaps(closeOne func(target, gap) bool) (changed bool) {
+func (im *importer) closeDifferences(closeOne func(target, difference) bool) (changed bool) {
 	for _, t := range im.targets() {
-		for _, g := range t.gaps(im.rendered) {
-			changed = closeOne(t, g) || changed
+		for _, d := range t.differences(im.rendered) {
+			changed = closeOne(t, d) || changed
 		}
 	}
 	return changed
 }
 
 // add writes what the object has, or a null for a decision.
-func (t target) add(g gap) bool {
-	isDecision := slices.ContainsFunc(decisions, func(prefix string) bool { return strings.HasPrefix(g.path.String(), prefix) })
+func (t target) add(d difference) bool {
+	isDecision := slices.ContainsFunc(decisions, func(prefix string) bool { return strings.HasPrefix(d.path.String(), prefix) })
 	// Among several disks, the lack of the mark says which one Karpenter plans with.
-	isDecision = isDecision || g.path.last().key == "rootVolume" && len(kube.Items(t.spec(), "blockDeviceMappings")) > 1 && t.class.until != ""
-	return (g.want != nil || isDecision) && set(t.entry, g.path, runtime.DeepCopyJSONValue(g.want))
+	isDecision = isDecision || d.path.last().key == "rootVolume" && len(kube.Items(t.spec(), "blockDeviceMappings")) > 1 && t.class.until != ""
+	return (d.imported != nil || isDecision) && set(t.entry, d.path, runtime.DeepCopyJSONValue(d.imported))
 }
 
 // decisions are the fields whose absence says something, which must hold for good: that the pool scales, has no cap,
@@ -98,21 +98,21 @@ var decisions = []string{
 }
 
 // takeOut handles a field that the group, or nodePoolDefaults, gives and that the object lacks.
-func (t target) takeOut(g gap) bool {
-	name, without := g.path.String(), kube.Items(t.entry, "imported", "without")
+func (t target) takeOut(d difference) bool {
+	name, without := d.path.String(), kube.Items(t.entry, "imported", "without")
 	switch {
-	case g.want != nil:
+	case d.imported != nil:
 		return false
 	case strings.HasPrefix(name, "nodePool.template.spec.requirements"):
-		return set(t.entry, g.path, anyValue(g.path.last().key))
-	case t.class.until == "" || strings.HasPrefix(name, "nodeClass.tags") && nodegroup.JoinsBy(g.path.last().key):
+		return set(t.entry, d.path, anyValue(d.path.last().key))
+	case t.class.until == "" || strings.HasPrefix(name, "nodeClass.tags") && nodegroup.JoinsBy(d.path.last().key):
 		return false
 	case !slices.Contains(without, any(name)):
 		t.class.hold(t.entry)["without"] = append(without, name)
 		return true
 	default:
 		// It is still there, so it does not come from the group.
-		return !g.path.last().isItem && set(t.entry, g.path, nil)
+		return !d.path.last().isItem && set(t.entry, d.path, nil)
 	}
 }
 

@@ -66,8 +66,8 @@ func (im *importer) listGaps(t target) {
 		return
 	}
 	var gained []string
-	for _, g := range t.gaps(im.rendered) {
-		if field := "spec." + g.path[1:].String(); g.want == nil {
+	for _, d := range t.differences(im.rendered) {
+		if field := "spec." + d.path[1:].String(); d.imported == nil {
 			gained = append(gained, field)
 		} else {
 			im.report.Error("meaning-changes", t.at.Follow(field), "the config cannot give the %s this value; look for a patch that changes it, in the config that is in force", t.object)
@@ -76,7 +76,7 @@ func (im *importer) listGaps(t target) {
 	if len(gained) > 0 {
 		im.notKept("fields-gained", t.whole(), "the %s gains these fields, from its group or from the config in force: %s", t.object, strings.Join(gained, ", "))
 	}
-	// No gap shows the order of the disks. The user has been told of one that the class gains.
+	// No difference shows the order of the disks. The user has been told of one that the class gains.
 	if want, have := plannedDisk(t.spec()), plannedDisk(kube.SpecOf(rendered)); want != have && len(gained) == 0 {
 		im.report.Error("meaning-changes", t.at.Path("spec.blockDeviceMappings"), "Karpenter plans with the size of %s, and with the config it would plan with that of %s; "+
 			"mark the kubelet's disk with rootVolume: true", want, have)
@@ -122,7 +122,7 @@ func (im *importer) findCosts() error {
 			before = append(before, o.Object)
 		}
 	}
-	for _, effect := range (diff.Rollout{Next: im.rendered.Package, Live: before}).Forecast().Effects {
+	for _, effect := range (diff.Arrival{Next: im.rendered.Package, Live: before}).Forecast().Effects {
 		if effect.Consequence != diff.InPlace {
 			im.Costs = append(im.Costs, effect.Effect)
 		}

@@ -1,4 +1,5 @@
 // Package cloud makes a cluster's AWS resources match those that a package wants.
+// It also makes our other reads of AWS: the account, the instances, and what selectors select.
 //
 // A Plan reads the account and works out every write before making one. Its writes come in two halves:
 // Grant creates and widens, and Revoke narrows and deletes. Nothing is stored between runs:

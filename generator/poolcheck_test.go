@@ -4,6 +4,8 @@ import (
 	"testing"
 )
 
+// This file tests internal/render/poolcheck through the generator, as a user meets it.
+
 const withPrefixes = "amazonvpc: {env: [{name: ENABLE_PREFIX_DELEGATION, value: 'true'}]}"
 
 func budgets(list string) setup { return ofPool("disruption: {budgets: [" + list + "]}") }

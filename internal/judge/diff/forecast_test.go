@@ -159,19 +159,19 @@ func TestForecast(t *testing.T) {
 				base = c.base
 			}
 			cluster := &fakeCluster{t: t}
-			rollout := Rollout{Next: labelled(build(t, base(), c.change)), OneAddon: c.oneAddon}
+			arrival := Arrival{Next: labelled(build(t, base(), c.change)), OneAddon: c.oneAddon}
 			if !c.first {
-				rollout.Last = labelled(build(t, base()))
-				for _, object := range rollout.Last.Objects {
+				arrival.Last = labelled(build(t, base()))
+				for _, object := range arrival.Last.Objects {
 					cluster.write(names.KopsManager, true, object)
 				}
 			}
 			for _, step := range c.steps {
 				step(cluster)
 			}
-			rollout.Live = cluster.objects
-			input := compact(rollout)
-			forecast := rollout.Forecast()
+			arrival.Live = cluster.objects
+			input := compact(arrival)
+			forecast := arrival.Forecast()
 
 			var effects, handEdits []string
 			for _, e := range forecast.Effects {
@@ -183,10 +183,10 @@ func TestForecast(t *testing.T) {
 			if got := strings.Join(effects, "; "); got != c.effects || !slices.Equal(handEdits, c.edits) {
 				t.Errorf("got %q and %q, want %q and %q\n%v", got, handEdits, c.effects, c.edits, forecast)
 			}
-			if compact(rollout) != input {
+			if compact(arrival) != input {
 				t.Error("Forecast changed its input")
 			}
-			checkAgainstFieldManager(t, cluster, rollout.Next.Objects)
+			checkAgainstFieldManager(t, cluster, arrival.Next.Objects)
 		})
 	}
 }

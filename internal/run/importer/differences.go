@@ -11,12 +11,12 @@ import (
 
 // This file compares an object with what the config renders to, in the units in which the config can change it.
 
-// A gap is a field in which the rendered object differs.
-type gap struct {
+// A difference is a field in which the rendered object differs.
+type difference struct {
 	path path
-	// want is the object's value, or nil if only the rendered one has the field.
+	// imported is the object's value, or nil if only the rendered one has the field.
 	// For an item of a list it is a list of the items with that key, of which a pool can have several.
-	want any
+	imported any
 }
 
 type path []step
@@ -44,41 +44,41 @@ func (p path) String() string {
 	return strings.TrimPrefix(text.String(), ".")
 }
 
-func gapsBetween(at path, want, have any) []gap {
-	wantFields, wantsMap := want.(map[string]any)
-	haveFields, hasMap := have.(map[string]any)
-	var gaps []gap
+func differencesBetween(at path, imported, rendered any) []difference {
+	importedFields, importedMap := imported.(map[string]any)
+	renderedFields, renderedMap := rendered.(map[string]any)
+	var differences []difference
 	switch {
-	case reflect.DeepEqual(want, have):
+	case reflect.DeepEqual(imported, rendered):
 	// Some of the tags cannot be left out, and the requirements cannot, so these are never taken whole.
-	case hasMap && (wantsMap || want == nil && at.last().key == "tags"):
-		for _, key := range kube.SortedKeys(wantFields, haveFields) {
-			gaps = append(gaps, gapsBetween(at.then(key, false), wantFields[key], haveFields[key])...)
+	case renderedMap && (importedMap || imported == nil && at.last().key == "tags"):
+		for _, key := range kube.SortedKeys(importedFields, renderedFields) {
+			differences = append(differences, differencesBetween(at.then(key, false), importedFields[key], renderedFields[key])...)
 		}
-	case isKeyed(at, have) && (want != nil || at.last().key == "requirements"):
-		gaps = gapsInList(at, byKey(at, want), byKey(at, have))
+	case isKeyed(at, rendered) && (imported != nil || at.last().key == "requirements"):
+		differences = differencesInList(at, byKey(at, imported), byKey(at, rendered))
 	default:
-		gaps = []gap{{at, want}}
+		differences = []difference{{at, imported}}
 	}
-	return gaps
+	return differences
 }
 
-func gapsInList(at path, want, have map[string][]any) []gap {
-	var gaps []gap
-	for _, key := range kube.SortedKeys(want, have) {
+func differencesInList(at path, imported, rendered map[string][]any) []difference {
+	var differences []difference
+	for _, key := range kube.SortedKeys(imported, rendered) {
 		item := at.then(key, true)
 		switch {
-		case reflect.DeepEqual(want[key], have[key]):
-		case want[key] == nil && reflect.DeepEqual(have[key], anyValue(key)):
-		case want[key] == nil:
-			gaps = append(gaps, gap{item, nil})
-		case at.last().key == "blockDeviceMappings" && len(want[key]) == 1 && len(have[key]) == 1:
-			gaps = append(gaps, gapsBetween(item, want[key][0], have[key][0])...)
+		case reflect.DeepEqual(imported[key], rendered[key]):
+		case imported[key] == nil && reflect.DeepEqual(rendered[key], anyValue(key)):
+		case imported[key] == nil:
+			differences = append(differences, difference{item, nil})
+		case at.last().key == "blockDeviceMappings" && len(imported[key]) == 1 && len(rendered[key]) == 1:
+			differences = append(differences, differencesBetween(item, imported[key][0], rendered[key][0])...)
 		default:
-			gaps = append(gaps, gap{item, want[key]})
+			differences = append(differences, difference{item, imported[key]})
 		}
 	}
-	return gaps
+	return differences
 }
 
 // anyValue is the requirement that lifts one of the group's.

@@ -13,8 +13,8 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
 
-// A Rollout is a package on its way into a cluster.
-type Rollout struct {
+// An Arrival is a package on its way into a cluster.
+type Arrival struct {
 	// Last is the package that is published. It is empty or nil if there is none.
 	Last, Next *contents.Package
 	// Live has the cluster's NodePools and EC2NodeClasses, whoever made them, and any other of Next's objects that exist.
@@ -31,7 +31,7 @@ type Rollout struct {
 	Restores bool
 }
 
-// A Forecast is what a Rollout does to the live objects.
+// A Forecast is what an Arrival does to the live objects.
 type Forecast struct {
 	// Effects are those on nodes, the gravest first. Each takeover has one, even if that is only InPlace.
 	Effects   []LiveEffect
@@ -70,28 +70,28 @@ func (e HandEdit) String() string {
 }
 
 // Forecast says what happens when kops applies the package and the patcher its patches. It changes none of its input.
-func (r Rollout) Forecast() Forecast {
-	if r.Last == nil {
-		r.Last = &contents.Package{}
+func (a Arrival) Forecast() Forecast {
+	if a.Last == nil {
+		a.Last = &contents.Package{}
 	}
 	var forecast Forecast
 	outcomes := map[kube.ID]outcome{}
-	for _, live := range r.Live {
-		o := r.outcomeOf(live)
+	for _, live := range a.Live {
+		o := a.outcomeOf(live)
 		outcomes[kube.IDOf(live)], forecast.HandEdits = o, append(forecast.HandEdits, o.handEdits...)
 		if o.after != nil && kube.IsPoolOrClass(live) {
 			forecast.After = append(forecast.After, &kube.Object{Object: o.after.fields})
 		}
 	}
-	for _, wanted := range kube.Filter(slices.Concat(r.Next.Objects, r.KopsNext), kube.IsPoolOrClass) {
-		if _, known := outcomes[kube.IDOf(wanted)]; !known && r.applies(wanted) {
+	for _, wanted := range kube.Filter(slices.Concat(a.Next.Objects, a.KopsNext), kube.IsPoolOrClass) {
+		if _, known := outcomes[kube.IDOf(wanted)]; !known && a.applies(wanted) {
 			o := outcome{after: newObject(wanted, false)}
-			o.apply(wanted, kube.Find(r.Next.Patches, wanted), names.Manager)
+			o.apply(wanted, kube.Find(a.Next.Patches, wanted), names.Manager)
 			outcomes[kube.IDOf(wanted)], forecast.After = o, append(forecast.After, &kube.Object{Object: o.after.fields})
 		}
 	}
-	for _, pool := range kube.NamesOfKind(r.Live, kube.NodePool) {
-		for _, effect := range r.effectsOn(outcomes[nodePoolID(pool)], outcomes) {
+	for _, pool := range kube.NamesOfKind(a.Live, kube.NodePool) {
+		for _, effect := range a.effectsOn(outcomes[nodePoolID(pool)], outcomes) {
 			effect.Pool = pool
 			forecast.Effects = append(forecast.Effects, effect)
 		}
@@ -100,7 +100,7 @@ func (r Rollout) Forecast() Forecast {
 	return forecast
 }
 
-// An outcome is what a Rollout does to one live object.
+// An outcome is what an Arrival does to one live object.
 type outcome struct {
 	// after is nil if the object is pruned. It is worked out only for pools and classes.
 	before, after *object
@@ -110,20 +110,20 @@ type outcome struct {
 	handEdits []HandEdit
 }
 
-func (r Rollout) outcomeOf(live *kube.Object) outcome {
-	o := outcome{before: newObject(live, false), problems: r.unsupported(live)}
+func (a Arrival) outcomeOf(live *kube.Object) outcome {
+	o := outcome{before: newObject(live, false), problems: a.unsupported(live)}
 	o.after = o.before
-	ours, patch := kube.Find(r.Next.Objects, live), kube.Find(r.Next.Patches, live)
-	wanted, last := cmp.Or(ours, kube.Find(r.KopsNext, live)), cmp.Or(kube.Find(r.Last.Objects, live), kube.Find(r.KopsLast, live))
+	ours, patch := kube.Find(a.Next.Objects, live), kube.Find(a.Next.Patches, live)
+	wanted, last := cmp.Or(ours, kube.Find(a.KopsNext, live)), cmp.Or(kube.Find(a.Last.Objects, live), kube.Find(a.KopsLast, live))
 	if wanted == nil && patch == nil && kube.IsOurs(live) && live.GetDeletionTimestamp() == nil && live.GetKind() == kube.NodePool {
 		o.after = nil
 	}
-	if o.takenOver = ours != nil && !kube.IsOurs(live); o.takenOver || wanted != nil && r.applies(wanted) {
+	if o.takenOver = ours != nil && !kube.IsOurs(live); o.takenOver || wanted != nil && a.applies(wanted) {
 		if !o.takenOver {
-			o.handEdits = r.handEdits(live, cmp.Or(last, wanted), wanted)
+			o.handEdits = a.handEdits(live, cmp.Or(last, wanted), wanted)
 		}
 		managers := kube.KopsManagers
-		if r.Restores {
+		if a.Restores {
 			managers = kube.ManagersOfSpec(live)
 		}
 		live = o.apply(live, wanted, managers...)
@@ -134,7 +134,7 @@ func (r Rollout) outcomeOf(live *kube.Object) outcome {
 	// The patcher does not force, so it undoes no edit. It is refused instead.
 	var fields []string
 	for _, conflict := range conflictsOf(live, patch) {
-		if !r.Restores || conflict.WithKops() {
+		if !a.Restores || conflict.WithKops() {
 			fields = append(fields, conflict.Path)
 		}
 	}
@@ -161,7 +161,7 @@ func (o *outcome) apply(live, applied *kube.Object, managers ...string) *kube.Ob
 }
 
 // effectsOn returns what happens to the nodes of a pool, through the pool itself, its class or the controller.
-func (r Rollout) effectsOn(pool outcome, all map[kube.ID]outcome) []LiveEffect {
+func (a Arrival) effectsOn(pool outcome, all map[kube.ID]outcome) []LiveEffect {
 	if pool.after == nil {
 		return []LiveEffect{{Effect: poolRemoved}}
 	}
@@ -185,26 +185,26 @@ func (r Rollout) effectsOn(pool outcome, all map[kube.ID]outcome) []LiveEffect {
 }
 
 // applies reports whether an object gets applied. kops does that only when the manifest of its addon changes.
-func (r Rollout) applies(wanted *kube.Object) bool {
+func (a Arrival) applies(wanted *kube.Object) bool {
 	switch {
-	case r.Restores:
+	case a.Restores:
 		return true
-	case kube.Find(r.Next.Objects, wanted) == nil:
-		return r.KopsAnew
-	case r.AllAnew:
+	case kube.Find(a.Next.Objects, wanted) == nil:
+		return a.KopsAnew
+	case a.AllAnew:
 		return true
-	case r.OneAddon:
-		return !slices.EqualFunc(r.Last.Objects, r.Next.Objects, kube.Equal)
+	case a.OneAddon:
+		return !slices.EqualFunc(a.Last.Objects, a.Next.Objects, kube.Equal)
 	}
 	manifest := contents.ManifestFile(kube.AddonOf(wanted))
-	return r.Last.Files[manifest] == nil || !slices.Equal(r.Last.Files[manifest], r.Next.Files[manifest])
+	return a.Last.Files[manifest] == nil || !slices.Equal(a.Last.Files[manifest], a.Next.Files[manifest])
 }
 
 // handEdits returns the fields that the next object changes in the live one, and that the last one would change too.
-func (r Rollout) handEdits(live, last, next *kube.Object) []HandEdit {
+func (a Arrival) handEdits(live, last, next *kube.Object) []HandEdit {
 	undone := func(wanted *kube.Object, patches []*kube.Object) (fields []Field) {
 		for _, d := range kube.ComparePatched(live, wanted, kube.Find(patches, live)) {
-			if !slices.Equal(d.Managers, []string{names.Manager}) && (r.Restores || d.UndoneByKops()) && !strings.HasPrefix(d.Path, "metadata.") {
+			if !slices.Equal(d.Managers, []string{names.Manager}) && (a.Restores || d.UndoneByKops()) && !strings.HasPrefix(d.Path, "metadata.") {
 				inner := treeBuilder{}.compare(d.Path, d.Live, d.Wanted)
 				// The path of a variable or a container has its name already.
 				fields = append(fields, slices.DeleteFunc(inner, func(f Field) bool { return len(inner) > 1 && f.Path == d.Path+".name" })...)
@@ -213,8 +213,8 @@ func (r Rollout) handEdits(live, last, next *kube.Object) []HandEdit {
 		return fields
 	}
 	var edits []HandEdit
-	sinceLast := undone(last, r.Last.Patches)
-	for _, field := range undone(next, r.Next.Patches) {
+	sinceLast := undone(last, a.Last.Patches)
+	for _, field := range undone(next, a.Next.Patches) {
 		// The members of a set share their path.
 		same := func(other Field) bool {
 			return field.Path == other.Path && (!strings.HasSuffix(field.Path, "[]") || reflect.DeepEqual(field, other))
