@@ -16,6 +16,7 @@ const (
 	stoppedPool = `apiVersion: kops-karpenter/v1alpha1
 kind: KarpenterAddon
 spec:
+  interruption: {enabled: true}
   nodePoolDefaults:
     nodePool: {disruption: {budgets: [{nodes: "0"}]}}
   nodePools:

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	limitedPool = `  nodePools:
+	limits = `  nodePools:
     workers:
       nodePool:
         disruption:
@@ -24,7 +24,8 @@ const (
         limits:
           cpu: "100"
 `
-	limitedPoolAndQueue = "  interruption: {enabled: true}\n" + limitedPool
+	limitedPool         = "  interruption: {enabled: false}\n" + limits
+	limitedPoolAndQueue = "  interruption: {enabled: true}\n" + limits
 )
 
 // TestMissingEvidence shows that nothing is destroyed, and no preview is false, because of what a command could not see.

@@ -38,7 +38,7 @@ func (s *scene) servedHashes() string {
 func TestFaults(t *testing.T) {
 	s := newScene(t)
 	s.CreateCluster(lab.Kops137, s.StandaloneSpec())
-	s.expect(s.cli("update", "-f", s.config("  nodePools: {workers: {}}\n"), "--yes"), 0)
+	s.expect(s.cli("update", "-f", s.config("  interruption: {enabled: false}\n  nodePools: {workers: {}}\n"), "--yes"), 0)
 	before := s.servedHashes()
 	config := s.config(poolPatch)
 	proxy := s.startProxy()

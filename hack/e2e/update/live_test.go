@@ -95,9 +95,9 @@ func handAppliedPool(s *scene) {
 	result := s.logged(s.cli("update", "-f", config, "--yes"))
 	s.expectNoAllClear(result)
 	s.expectUnchanged(map[string]string{})
-	s.expectResult(result, 1, "replaces nodes", "--adopt")
+	s.expectResult(result, 1, "replaces nodes", "spec.template.metadata.labels", "spec.userData", "--adopt")
 
-	s.expect(s.cli("update", "-f", config, "--adopt", "--yes"), 0, "replaces nodes", "spec.template.metadata.labels", "spec.userData", "Published revision")
+	s.expect(s.cli("update", "-f", config, "--adopt", "--yes"), 0, "no node to replace", "Published revision")
 }
 
 func handRaisedLimit(s *scene) {
@@ -111,12 +111,13 @@ func handRaisedLimit(s *scene) {
 	s.install(limitedPoolAndQueue)
 }
 
+// failOn hides the cluster, which has no node that could be replaced.
 func failOn(s *scene) {
 	before := s.publishedFiles()
 	drifting := s.config(limitedPoolAndQueue + "        template: {metadata: {labels: {team: a}}}\n")
-	s.expect(s.cli("update", "-f", drifting, "--fail-on", "replaces-nodes", "--yes"), 2, "replaces nodes")
+	s.expect(s.withoutKubeconfig(s.cli("update", "-f", drifting, "--fail-on", "replaces-nodes", "--yes")), 2, "replaces nodes")
 	s.expectUnchanged(before)
 
 	harmless := s.config(strings.Replace(limitedPoolAndQueue, "100", "150", 1))
-	s.expect(s.cli("update", "-f", harmless, "--fail-on", "replaces-nodes", "--yes"), 0, "Published revision")
+	s.expect(s.withoutKubeconfig(s.cli("update", "-f", harmless, "--fail-on", "replaces-nodes", "--yes")), 0, "Published revision")
 }
