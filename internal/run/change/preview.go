@@ -77,7 +77,7 @@ func preview(out *printer, p *plan.Plan) {
 	case len(pending) > 0:
 		out.line("kops has yet to apply the edits to %s. `%s` shows what they do.\n", display.Series(pending), p.Commands.Ours("apply"))
 	case p.Settled() && p.RunsKops && p.Target == plan.Terraform:
-		out.line("The state store, our AWS resources and the published package of %s are up to date.\n", p.State.Cluster)
+		out.line("The state store, our AWS resources and the published package of %s are up to date.\n", p.Cluster)
 	case p.Settled() && p.RunsKops:
 		out.line("No changes: kops, AWS and the published package of %s are up to date.", p.Cluster)
 	case p.Settled():
