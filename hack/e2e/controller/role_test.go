@@ -51,9 +51,9 @@ func TestTheRoleOfTheControlPlane(t *testing.T) {
 	s.ReplaceSpec(lab.Kops137, withFields(spec, "externalPolicies: {master: ['"+policy+"']}"))
 	s.UpdateCluster(lab.Kops137)
 	expectAttached(1)
+	s.ApplyChannel(s.ChannelURL())
 	s.cli(0, []string{"update", "--exit-code"}, "No changes", "!detaches")
 
-	s.ApplyChannel(s.ChannelURL())
 	s.expect("deployment/karpenter", "{.spec.template.spec.hostNetwork}", "true")
 	s.expectRoleSuffices()
 }
@@ -73,9 +73,9 @@ func TestARoleOfTheUsers(t *testing.T) {
 	cloudtest.Must(client.CreateRole(t.Context(), &iam.CreateRoleInput{RoleName: new("mine"), AssumeRolePolicyDocument: file(addons.TrustFile)}))
 	s.cli(0, s.update(config), "your role mine allows less")
 	cloudtest.Must(client.PutRolePolicy(t.Context(), &iam.PutRolePolicyInput{RoleName: new("mine"), PolicyName: new("karpenter"), PolicyDocument: file(addons.RolePolicyFile)}))
+	s.ApplyChannel(s.ChannelURL())
 	s.cli(0, []string{"update", "--exit-code"}, "No changes", "!allows less")
 
-	s.ApplyChannel(s.ChannelURL())
 	s.expectRoleSuffices()
 
 	s.StartControllers("garbagecollector")

@@ -35,7 +35,7 @@ func (s *scene) expectQueuePublished() {
 	s.servedHashes()
 	s.found(s.inForce("config.yaml"), `interruption:\s+(enabled: true)`)
 	s.expectNoLock()
-	s.expectNoChanges()
+	s.expect(s.withoutKubeconfig(s.cli("update", "--exit-code")), 0, "No changes") // The cluster has yet to apply it.
 }
 
 func twoRuns(s *scene) {
