@@ -161,7 +161,9 @@ func (s *scene) followTheGuide() {
 	images := func() []string { return slices.Sorted(maps.Values(s.nodes())) }
 	first := s.nodes()
 
-	s.Contains(s.controlPlane.Run(step(1)), "2 will be replaced")
+	applied := s.controlPlane.Run(step(1))
+	s.Contains(applied, "2 will be replaced")
+	s.Equal("whether kops could not be asked about a rolling update:\n"+applied, false, strings.Contains(applied, "could not say"))
 	s.expectHeld(2)
 	s.Equal("the nodes", first, s.nodes())
 	s.Contains(s.cli("status", "--exit-code").MustRun().Stdout, "Paused", "workers, by ")

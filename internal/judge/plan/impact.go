@@ -6,6 +6,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/impact"
@@ -49,17 +50,27 @@ func nextController(s *Situation) *kube.Object {
 // Has reports whether a consequence applies, or may.
 func (p *Plan) Has(consequence diff.Consequence) bool {
 	report, live := cmp.Or(p.Consequences, &diff.Report{}), cmp.Or(p.Impact, &impact.Report{})
-	switch {
-	case report.Has(consequence), len(report.Failures) > 0:
-		return true
-	case consequence == diff.ReplacesNodes:
-		return live.Count(impact.Replaced, impact.Released, impact.MayBeReplaced) > 0
-	case consequence == diff.DeletesNodes:
-		return live.Count(impact.Deleted) > 0
-	case consequence == diff.StrandsPods:
-		return live.StrandsPods() || !live.PodsKnown && p.touchesPools()
-	}
-	return false
+	return p.surelyHas(consequence) || report.Has(consequence) || len(report.Failures) > 0 ||
+		consequence == diff.ReplacesNodes && live.Count(impact.MayBeReplaced) > 0 ||
+		consequence == diff.StrandsPods && !live.PodsKnown && p.touchesPools()
+}
+
+func (p *Plan) surelyHas(consequence diff.Consequence) bool {
+	report, live := cmp.Or(p.Consequences, &diff.Report{}), cmp.Or(p.Impact, &impact.Report{})
+	return slices.ContainsFunc(report.Effects, func(e diff.Effect) bool { return e.Consequence == consequence && !e.May }) ||
+		consequence == diff.ReplacesNodes && live.Count(impact.Replaced, impact.Released) > 0 ||
+		consequence == diff.DeletesNodes && live.Count(impact.Deleted) > 0 ||
+		consequence == diff.StrandsPods && live.StrandsPods()
+}
+
+// Verdict names the consequences that apply, for people to read. Those that only may apply are marked.
+func (p *Plan) Verdict() []string {
+	return lists.Map(lists.Filter(diff.Consequences, p.Has), func(consequence diff.Consequence) string {
+		if p.surelyHas(consequence) {
+			return string(consequence)
+		}
+		return string(consequence) + " (may)"
+	})
 }
 
 // touchesPools reports whether any pool or class may change.

@@ -12,7 +12,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/impact"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
@@ -103,11 +102,6 @@ func (p *Plan) Logged() store.Change {
 	change.Time, change.Revision, change.KopsVersion = p.Now.UTC().Truncate(time.Second), p.NextRevision, p.Next.KopsVersion
 	change.Inputs = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, string(p.Next.Files[addons.ConfigFile]), images)))
 	return change
-}
-
-// Verdict names the consequences that apply, or may.
-func (p *Plan) Verdict() []string {
-	return lists.Map(lists.Filter(diff.Consequences, p.Has), func(c diff.Consequence) string { return string(c) })
 }
 
 // MakePause plans to store the pauses of the Options, and to put them in force for some pools. It has none of the checks of an update,

@@ -77,7 +77,7 @@ func documentOf(p *plan.Plan) document {
 		return all
 	}
 	return document{
-		APIVersion: api.Version, Kind: "Plan", Cluster: p.Next.Cluster, ID: p.Digest(), Changes: !p.Settled(), Consequences: texts(p.Verdict()),
+		APIVersion: api.Version, Kind: "Plan", Cluster: p.Next.Cluster, ID: p.Digest(), Changes: !p.Settled(), Consequences: texts(lists.Filter(diff.Consequences, p.Has)),
 		Impact: p.Impact, Kops: texts(cmp.Or(p.Kops, &kopscli.DryRun{}).Changes), PendingEdits: texts(p.PendingEdits()), Package: p.Consequences,
 		AWS: texts(p.AWSChanges), HandEdits: texts(p.HandEdits), Gaps: texts(p.Gaps),
 		Refusals: messages(p.Refusals), Warnings: messages(p.Warnings), NotSeen: texts(p.NotSeen),

@@ -85,8 +85,9 @@ func output(ctx context.Context, cmd *exec.Cmd, name string) (string, error) {
 }
 
 // NeedsRollingUpdate asks kops whether any autoscaling group has nodes to replace. With cloudOnly, kops does not ask the cluster.
+// Without --use-kubeconfig, kops would give itself an admin's certificate, and ignore the user's way to the API.
 func (k Program) NeedsRollingUpdate(ctx context.Context, c *store.Cluster, cloudOnly bool) (bool, error) {
-	cmd := k.command(ctx, "rolling-update", "cluster", "--name", c.Name, "--state", c.State, "--cloudonly="+strconv.FormatBool(cloudOnly))
+	cmd := k.command(ctx, "rolling-update", "cluster", "--name", c.Name, "--state", c.State, "--use-kubeconfig", "--cloudonly="+strconv.FormatBool(cloudOnly))
 	text, err := output(ctx, cmd, "rolling-update cluster")
 	return !strings.Contains(text, "No rolling-update required"), err
 }
