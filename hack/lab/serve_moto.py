@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from moto import backends
-from moto.autoscaling.models import AutoScalingBackend
+from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup
 from moto.core.responses import ActionResult
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 from moto.ec2.models.fleets import Fleet
@@ -54,6 +54,15 @@ def groups_outlive_target_groups(
     if group := backend.autoscaling_groups.get(group_name):
         group.target_group_arns = []
     original(backend, group_name)
+
+
+@around(FakeAutoScalingGroup, "update")
+def policies_change_in_part(original: Method, group: Any, **kw: Any) -> None:
+    """kops sends only what changes of a mixed instances policy, and moto drops the rest."""
+    if group.mixed_instances_policy and not kw["launch_template"]:
+        change = kw["mixed_instances_policy"] or {}
+        kw["mixed_instances_policy"] = group.mixed_instances_policy | change
+    original(group, **kw)
 
 
 @around(SecurityGroupRule, "__init__")

@@ -34,7 +34,8 @@ func TestExtend(t *testing.T) {
 	r = s.follow(s.apply("--yes"), 0, func(_ *run, m moment) {
 		s.Equal("whether our queue is there "+string(m), true, s.hasOurQueue())
 	})
-	s.Equal("the steps", withRollout, r.moments)
+	// Our rule can point at kops's queue only once kops has made that.
+	s.Equal("the steps", append([]moment{beforeKops, afterKops}, withRollout...), r.moments)
 	s.Equal("whether our queue is there", false, s.hasOurQueue())
 	s.expectNothingLeft(r)
 	expectPatches(kopsQueue)

@@ -149,7 +149,7 @@ func (c *comparison) noteVersionChange() {
 		note("version-replaces-no-node", "By itself, this downgrade of Karpenter replaces no node", change)
 	}
 	if was.ClassHash != is.ClassHash {
-		note("classes-rehashed", "The new controller hashes each class anew, so it may miss a change that a class gets at the same time, and keep the old nodes; make that change separately", change)
+		note("classes-rehashed", "The new controller hashes each class anew, so it may miss a change that a class gets at the same time; `apply` then marks the old nodes as drifted, if it can reach the cluster", change)
 	}
 	crds := contents.ManifestFile(names.CRDs)
 	if upgrade || !c.after.ShipsController() || bytes.Equal(c.before.Files[crds], c.after.Files[crds]) {
