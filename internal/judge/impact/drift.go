@@ -63,16 +63,19 @@ func (p *pool) judgeNodes(cluster *disruption.Cluster, instances state.Part[map[
 // judge returns a verdict with every reason that is sure, or else the first that is in doubt.
 // One reason would not do: it could be a better default that only comes along with the user's edit.
 func judge(checks []driftCheck, m *disruption.Machine) (doubt verdict) {
-	var sure []string
+	var reasons []string
+	var sure bool
 	for _, check := range checks {
-		if v := check(m); v.reason != "" && !v.may {
-			sure = append(sure, v.reason)
-		} else if doubt.reason == "" {
+		v := check(m)
+		if v.reason != "" && (!v.may || v.rehashed) {
+			reasons, sure = append(reasons, v.reason), sure || !v.may
+		}
+		if doubt.reason == "" {
 			doubt = v
 		}
 	}
-	if len(sure) > 0 {
-		return verdict{reason: strings.Join(sure, ", and ")}
+	if sure {
+		return verdict{reason: strings.Join(reasons, ", and ")}
 	}
 	return doubt
 }
