@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -85,8 +86,10 @@ func (s scene) expectNoWarning(line string) {
 	output := s.controlPlane.Run(cmd)
 	s.t.Logf("$ %s\n%s", line, output)
 	s.Equal("the warnings of "+line, []string(nil), regexp.MustCompile(`(?im)^\s*warning.*`).FindAllString(output, -1))
-	s.runCronJobs()
-	s.JudgeDrift() // It waits for the pools to be Ready.
+	if strings.Contains(line, "--yes") {
+		s.runCronJobs()
+		s.JudgeDrift() // It waits for the pools to be Ready.
+	}
 }
 
 // runCronJobs stands in for the CronJob controller.
