@@ -37,7 +37,7 @@ const (
 
 // inBothModes are edits to objects that are ours in standalone mode, and kops's with our patches in extend mode.
 var inBothModes = []handEdit{
-	deletion(pool), deletion(class), deletion(controller), deletion("serviceaccount/karpenter"), deletion("clusterrolebinding/karpenter-core"),
+	deletion(pool), deletion(class), deletion(controller), deletion("serviceaccount/karpenter"), deletion("clusterrolebinding/karpenter"),
 	deletion("service/karpenter"),
 	patch("a limit of zero", pool, ".spec.limits", `{"spec":{"limits":{"cpu":"0"}}}`),
 	patch("an added limit", pool, ".spec.limits", `{"spec":{"limits":{"memory":"0"}}}`),
@@ -49,7 +49,7 @@ var inBothModes = []handEdit{
 	patch("other user data", class, ".spec.userData", `{"spec":{"userData":"#!/bin/sh"}}`),
 	patch("an added tag", class, ".spec.tags", `{"spec":{"tags":{"by":"hand"}}}`),
 	patch("a node selector", controller, ".spec.template.spec.nodeSelector", `{"spec":{"template":{"spec":{"nodeSelector":{"no":"where"}}}}}`),
-	patch("no rules", "clusterrole/karpenter-core", ".rules", `{"rules":[]}`),
+	patch("no rules", "clusterrole/karpenter", ".rules", `{"rules":[]}`),
 	{"scaled to 0", controller, ".spec.replicas", []string{"scale", controller, "--replicas=0"}},
 	{"another image", controller, container + ".image", []string{"set", "image", controller, "controller=example.com/other:1"}},
 	{"an added variable", controller, container + ".env[?(@.name=='ADDED')]", []string{"set", "env", controller, "ADDED=1"}},

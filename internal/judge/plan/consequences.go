@@ -144,17 +144,15 @@ func (f *forecast) holdAgainst(s *Situation, live []*kube.Object) []*kube.Object
 func handEdits(s *Situation, edits []diff.HandEdit) (lines []string) {
 	last, err := s.DeliveryOf(s.Last)
 	earlier := state.WantedObjects(s.Last, s.Bootstrap.Value.KopsAddon)
-	arrived := func(id kube.ID) bool {
-		i := slices.IndexFunc(earlier, func(o *kube.Object) bool { return kube.IDOf(o) == id })
-		return i < 0 || err != nil || s.delivers() && kube.IsOurs(earlier[i]) || s.HasArrived(s.Last, last, earlier[i])
-	}
+	arrived := func(object *kube.Object) bool { return err != nil || s.HasArrived(s.Last, last, object) }
 	for _, gap := range s.Gaps {
-		if s.restores() && gap.Wanted != nil && (gap.Live == nil || gap.Deleting()) && kube.Find(earlier, gap.Wanted) != nil && arrived(kube.IDOf(gap.Wanted)) {
+		if s.restores() && gap.Wanted != nil && (gap.Live == nil || gap.Deleting()) && kube.Find(earlier, gap.Wanted) != nil && arrived(kube.Find(earlier, gap.Wanted)) {
 			lines = append(lines, kube.IDOf(gap.Wanted).String()+" was deleted, and will be made again")
 		}
 	}
 	for _, edit := range edits {
-		if arrived(edit.Object) {
+		i := slices.IndexFunc(earlier, func(o *kube.Object) bool { return kube.IDOf(o) == edit.Object })
+		if i < 0 || s.delivers() && kube.IsOurs(earlier[i]) || arrived(earlier[i]) {
 			lines = append(lines, edit.String())
 		}
 	}

@@ -8,7 +8,9 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
 // preview prints what a plan would do.
@@ -41,10 +43,7 @@ func preview(out *printer, p *plan.Plan) {
 	}
 	out.section("Hand edits that this undoes", p.HandEdits...)
 	out.section("Delete from the cluster", kube.Names(p.Pruned())...)
-	var unclosed []string
-	for _, gap := range p.Unclosed() {
-		unclosed = append(unclosed, gap.String())
-	}
+	unclosed := lists.Map(p.Unclosed(), state.Gap.String)
 	out.section("The cluster is not as its package says", unclosed...)
 	if step := p.Step(plan.RecordTarget); step != nil && step.Text != "" {
 		out.section("Switch the target", step.Text)
@@ -83,7 +82,7 @@ func preview(out *printer, p *plan.Plan) {
 	case p.Settled():
 		out.line("No changes: AWS and the published package of %s are up to date.", p.Cluster)
 	case len(unclosed) == 0 && len(p.ShownSteps())+len(p.AWSChanges)+len(p.HandEdits)+len(p.Pruned()) == 0 && len(p.Gaps) > 0 && (p.Kops == nil || p.Kops.NothingToDo):
-		out.line("Nothing to publish, but the cluster has yet to get all of the package.\n")
+		out.section("Nothing to publish, but the cluster has yet to get all of the package", lists.Map(p.Gaps, state.Gap.String)...)
 	}
 	out.section("Not seen", p.NotSeen...)
 }
