@@ -193,7 +193,7 @@ func publishFirstForm(s *scene) {
 	s.NoError(err)
 	earlier := s.Edited(string(facts), "nodeClasses:\n      workers: {}", "nodeClasses: {workers: {keeps: [checked-config-hash, launch-template-name]}}")
 	s.cli("render", "--out", "out", "-f", s.WriteFile("facts.yaml", earlier)).MustRun()
-	s.Contains(s.CLI("publish", filepath.Join("out", s.ClusterName), "--yes").MustRun().Stdout, "replaces nodes")
+	s.Contains(s.CLI("publish", filepath.Join("out", s.ClusterName), "--yes").MustRun().Stdout, "+     NodeupConfigHash: ")
 }
 
 // karpenterTemplate begins the name of each launch template that Karpenter makes.
