@@ -28,7 +28,7 @@ const (
 	lockUsableFor  = 20 * time.Second
 	lockRenewEvery = 5 * time.Second
 	// releaseTimeout is short, since the user may have pressed Ctrl-C. A lock that stays behind expires.
-	releaseTimeout = 3 * time.Second
+	releaseTimeout = 5 * time.Second
 )
 
 // ErrLocked means that another run holds the lock, and is alive.
@@ -219,7 +219,14 @@ func (l *lock) release(ctx context.Context) {
 	if err != nil {
 		return // It is another run's, or the store is out of reach, which the command reports itself.
 	}
-	if err = swap(ctx, l.file, current, nil); errors.Is(err, errMayNotDelete) {
+	if err = swap(ctx, l.file, current, nil); errors.Is(err, ErrChanged) {
+		// A renewal that was cut off has landed after all.
+		if current, err = l.readOurs(ctx); err != nil {
+			return
+		}
+		err = swap(ctx, l.file, current, nil)
+	}
+	if errors.Is(err, errMayNotDelete) {
 		fmt.Fprintf(l.progress, "warning: %v, so old revisions stay beside %s\n", errMayNotDelete, l.file.Path())
 		err = swap(ctx, l.file, current, []byte(removedNote))
 	}

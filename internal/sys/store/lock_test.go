@@ -104,7 +104,8 @@ type bucket struct {
 	objects    map[string]string
 	denyDelete bool
 	// beforePut lets a test get in between a read and the write that rests on it.
-	beforePut func(key string, r *http.Request) (status int)
+	beforePut    func(key string, r *http.Request) (status int)
+	beforeDelete func(key string)
 }
 
 func (b *bucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -117,6 +118,9 @@ func (b *bucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			fail(status, "Refused")
 			return
 		}
+	}
+	if r.Method == http.MethodDelete && b.beforeDelete != nil {
+		b.beforeDelete(key)
 	}
 	content, exists := b.objects[key]
 	etag := fmt.Sprintf(`"%x"`, md5.Sum([]byte(content)))
@@ -173,6 +177,19 @@ func TestOnS3ASimultaneousWriteIsNotOverwritten(t *testing.T) {
 	rival("channel.yaml")
 	if err := tryPublish(t, dir, version(2)); !errors.Is(err, store.ErrChanged) || b.objects["ours/channel.yaml"] != "holder: the rival" {
 		t.Errorf("the channel: got %v", err)
+	}
+}
+
+func TestALockGoesAlthoughARenewalLandsDuringItsRelease(t *testing.T) {
+	b, dir := newBucket(t)
+	_, unlock, err := store.Lock(t.Context(), dir, "update", io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.beforeDelete = func(key string) { b.objects[key], b.beforeDelete = b.objects[key]+"# renewed\n", nil }
+	unlock()
+	if len(b.objects) > 0 {
+		t.Errorf("%v is left", b.objects)
 	}
 }
 
