@@ -264,6 +264,34 @@ func TestADroppedSubnetIsNoLongerSelected(t *testing.T) {
 	contains(t, fmt.Sprint(report.Notes), "Key=kops.k8s.io/instance-group/workers")
 }
 
+func TestOurPoolOnKopsClassLeavesADroppedZone(t *testing.T) {
+	zones := func(r rendered) (values []any) {
+		for _, requirement := range kube.Items(r.specOf(kube.NodePool, "shared", "template", "spec"), "requirements") {
+			if kube.Text(requirement, "key") == "topology.kubernetes.io/zone" {
+				values = append(values, kube.Items(requirement, "values")...)
+			}
+		}
+		return values
+	}
+	both := setup{extend: true, config: "nodePools: {shared: {instanceGroup: workers}}"}
+	onlyA, onlyB := both.with("[a, b]", "[a]"), both.with("[a, b]", "[b]")
+	const nodes = "nodes: {poolsByClass: {workers: [shared]}}\n"
+	first := both.after(t, nil, nodes)
+	equal(t, zones(first), nil)
+	dropped := onlyA.after(t, first.Package, nodes)
+	equal(t, zones(dropped), []any{"us-east-1a"})
+	equal(t, compare(t, first.Package, dropped.Package).Has(diff.ReplacesNodes), true)
+
+	// A published pool may have nodes in a zone that was dropped long ago, so it waits for the next drop.
+	const release = "history: {nodeConfigs: {workers: 0123456789abcdef}, startupTaints: [shared]}\n"
+	published := onlyA.publishedBy(t, release)
+	equal(t, zones(onlyA.following(t, published, noNodes).render(t)), []any{"us-east-1a"})
+	kept := onlyA.following(t, published, nodes).render(t)
+	equal(t, zones(kept), nil)
+	equal(t, zones(onlyA.following(t, kept.Package, nodes).render(t)), nil)
+	equal(t, zones(onlyB.following(t, kept.Package, nodes).render(t)), []any{"us-east-1b"})
+}
+
 func TestAPoolThatCannotWorkIsRefusedUnlessItIsPublishedAsItIs(t *testing.T) {
 	typo := requires("type In t3.lrage")
 	refusesIt := func(s setup) bool {

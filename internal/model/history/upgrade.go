@@ -77,7 +77,7 @@ func withForms(facts api.FactsSpec, config api.ConfigSpec, published []*kube.Obj
 	}
 	history.NodePools, history.NodeClasses = map[string]api.Form{}, map[string]api.Form{}
 	for _, name := range pools {
-		defaults := []Default{Expiry, NoGPULabel, UnusedMachineType}
+		defaults := []Default{Expiry, NoGPULabel, SubnetsByGroupTag, UnusedMachineType}
 		if !slices.Contains(history.StartupTaints, name) {
 			defaults = append(defaults, LastingTaints)
 		}

@@ -185,3 +185,15 @@ func bytesIn(text string) float64 {
 	}
 	return count * math.Pow(base, float64(strings.Index(" KMGT", match[2])))
 }
+
+// ZonesOf returns the zones of subnets, or nil unless that of each is known.
+func ZonesOf(subnets []kops.ClusterSubnetSpec) []string {
+	var zones []string
+	for _, subnet := range subnets {
+		if subnet.Zone == "" {
+			return nil
+		}
+		zones = append(zones, subnet.Zone)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(zones)))
+}

@@ -141,11 +141,15 @@ func subnetNames(g nodegroup.Group) (names []string) {
 	return lists.Map(g.Subnets(), func(subnet kops.ClusterSubnetSpec) string { return subnet.Name })
 }
 
+// keepsGroupTag reports whether a published class or pool still takes each subnet that has the group's tag.
+// It may have nodes in a subnet that was dropped before, and so does until the next drop.
+func keepsGroupTag(form *history.Form, g nodegroup.Group) bool {
+	return len(lists.Without(form.Subnets, subnetNames(g))) == 0 && form.Keeps(history.SubnetsByGroupTag)
+}
+
 // subnetTerms selects each of the group's subnets by its id or name, so that one which the group drops is no longer selected.
-// A class that was published with the group's tag may have nodes in a subnet that was dropped before, and keeps the tag until the next drop.
 func subnetTerms(class *resolve.WantedClass) []awsv1.SubnetSelectorTerm {
 	g := class.Group
-	dropsOne := slices.ContainsFunc(class.Form.Subnets, func(name string) bool { return !slices.Contains(subnetNames(g.Group), name) })
 	terms := []awsv1.SubnetSelectorTerm{}
 	for _, subnet := range g.Subnets() {
 		term := awsv1.SubnetSelectorTerm{Tags: map[string]string{nodegroup.ClusterTag: g.Cluster.Name}}
@@ -153,7 +157,7 @@ func subnetTerms(class *resolve.WantedClass) []awsv1.SubnetSelectorTerm {
 		case subnet.ID != "":
 			// kops does not put the cluster's tag on a subnet that it did not make.
 			term = awsv1.SubnetSelectorTerm{ID: subnet.ID}
-		case !class.Ours, g.IsKarpenterManaged() && !class.Sets("subnetSelectorTerms") && !dropsOne && class.Form.Keeps(history.SubnetsByGroupTag):
+		case !class.Ours, g.IsKarpenterManaged() && !class.Sets("subnetSelectorTerms") && keepsGroupTag(class.Form, g.Group):
 			term.Tags[nodegroup.SubnetTag(g.Name)] = "true"
 		default:
 			term.Tags["Name"] = subnet.Name + "." + g.Cluster.Name

@@ -101,6 +101,9 @@ func (s Set) RecordForms(next *api.History) {
 		if pool.CannotWork {
 			form.CannotWork = pool.specDigest()
 		}
+		if slices.Contains(form.Keeps, string(history.SubnetsByGroupTag)) {
+			form.Subnets = subnetNames(pool.Wanted.Group.Group)
+		}
 		next.NodePools[pool.Wanted.Name] = form
 	}
 	for _, class := range s.Classes {

@@ -182,7 +182,24 @@ func requirementsOf(decided *resolve.Decisions, pool *resolve.WantedPool, config
 	if g.Spec.Tenancy == "dedicated" && pool.Ours && decided.PoolAPI.Has(release.TenancyLabel) {
 		r.add(release.TenancyLabel, corev1.NodeSelectorOpIn, "dedicated")
 	}
+	if !instancetype.Requirements(kube.Items(config, "template", "spec", "requirements")).Has(corev1.LabelTopologyZone) {
+		r.add(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn, zonesToRequire(pool)...)
+	}
 	return r
+}
+
+// zonesToRequire returns the group's zones for a pool of ours on kops's class, unless they are all that the cluster has.
+// That class goes on selecting a subnet that the group has dropped, so only the pool can keep its nodes out of it.
+func zonesToRequire(pool *resolve.WantedPool) []string {
+	if !pool.Ours || pool.Class.Ours || pool.Class.Sets("subnetSelectorTerms") {
+		return nil
+	}
+	g := pool.Group.Group
+	zones := nodegroup.ZonesOf(g.Subnets())
+	if zones == nil || slices.Equal(zones, nodegroup.ZonesOf(g.Cluster.Spec.Networking.Subnets)) || keepsGroupTag(pool.Form, g) {
+		return nil
+	}
+	return zones
 }
 
 // RequirementsOfKopsPool returns those of the NodePool that kops makes for a group, which has none on the architecture.

@@ -102,7 +102,7 @@ func checkUnlistedPool(g group, report *problem.Report) {
 	// checkMachineTypes has compared the types with the image, and named those that do not exist.
 	if !slices.ContainsFunc(g.MachineTypes(), func(name string) bool { _, exists := instancetype.Lookup(name); return !exists }) {
 		choices := choicesIn(g.decided)
-		choices.zones = zonesOf(g.Subnets())
+		choices.zones = nodegroup.ZonesOf(g.Subnets())
 		warn("machineType", choices.judge(requirements, labels))
 	}
 	warn("image", checkDistro("", g.Distro(), g.decided.Kops.Version))

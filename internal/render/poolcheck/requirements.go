@@ -17,6 +17,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
@@ -55,7 +56,7 @@ func (p pool) choices() choices {
 	if terms := kube.Items(spec, "subnetSelectorTerms"); !reflect.DeepEqual(terms, kube.Items(kube.SpecOf(p.Class.FromGroup), "subnetSelectorTerms")) {
 		subnets = subnetsByID(terms, p.decided.Cluster.Spec.Networking.Subnets)
 	}
-	o.zones, o.images, o.reservations = zonesOf(subnets), imagesOf(p.Class, spec), len(kube.Items(spec, "capacityReservationSelectorTerms")) > 0
+	o.zones, o.images, o.reservations = nodegroup.ZonesOf(subnets), imagesOf(p.Class, spec), len(kube.Items(spec, "capacityReservationSelectorTerms")) > 0
 	return o
 }
 

@@ -30,18 +30,6 @@ func subnetsByID(terms []any, all []kops.ClusterSubnetSpec) []kops.ClusterSubnet
 	return subnets
 }
 
-// zonesOf returns the zones of subnets, or nil unless that of each is known.
-func zonesOf(subnets []kops.ClusterSubnetSpec) []string {
-	var zones []string
-	for _, subnet := range subnets {
-		if subnet.Zone == "" {
-			return nil
-		}
-		zones = append(zones, subnet.Zone)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(zones)))
-}
-
 // variable matches what a template or a shell would have replaced.
 var variable = regexp.MustCompile(`\$\{[^}]*\}|\{\{.*\}\}|^\$[A-Z_]+$`)
 
