@@ -33,9 +33,21 @@ func scriptParams(t *testing.T) testscript.Params {
 	}
 }
 
+// TestScripts runs this checkout's program, unless $KOPS_KARPENTER_BINARY has the absolute path of another.
 func TestScripts(t *testing.T) {
 	params := scriptParams(t)
 	params.Dir = "testdata/script"
+	if program := os.Getenv("KOPS_KARPENTER_BINARY"); program != "" {
+		// A link that leads nowhere would be passed over, and this checkout's program would run.
+		if _, err := exec.LookPath(program); err != nil || !filepath.IsAbs(program) {
+			t.Fatalf("KOPS_KARPENTER_BINARY is %s, which is not the absolute path of a program", program)
+		}
+		bin := t.TempDir()
+		if err := os.Symlink(program, filepath.Join(bin, "kops-karpenter")); err != nil {
+			t.Fatal(err)
+		}
+		t.Setenv("PATH", bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	}
 	testscript.Run(t, params)
 }
 
