@@ -25,7 +25,10 @@ const lastUpload = `^PUT .*/revisions/\w+/package\.yaml$`
 
 func (s *scene) turnQueueOn() *lab.Command { return s.cli("update", "--interruption", "--yes") }
 
-func (s *scene) turnQueueOff() *lab.Command { return s.cli("update", "--interruption=false", "--yes") }
+// turnQueueOff also changes a limit, since a revision that was published before is not uploaded again.
+func (s *scene) turnQueueOff() *lab.Command {
+	return s.cli("update", "-f", s.config(s.Edited(limitedPool, "100", "300")), "--yes")
+}
 
 func (s *scene) expectQueuePublished() {
 	s.t.Helper()
