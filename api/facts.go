@@ -102,7 +102,7 @@ type Form struct {
 	Hash string `json:"hash,omitempty"`
 	// Image is the one image of a class. Another replaces its nodes too.
 	Image string `json:"image,omitempty"`
-	// Subnets are those of the group, for a class that still selects them by the group's tag. It stops once one of them is dropped.
+	// Subnets are those of the group, for a class or pool that still takes every subnet with the group's tag. It stops once one of them is dropped.
 	Subnets []string `json:"subnets,omitempty"`
 	// CannotWork is a digest of a pool that an earlier release published although it cannot work. That is only a warning while the pool stays the same.
 	CannotWork string `json:"cannotWork,omitempty"`
