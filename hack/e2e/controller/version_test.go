@@ -34,7 +34,7 @@ func TestAPinnedReleaseAndItsUpgrade(t *testing.T) {
 	s.expect("nodeclaim/"+claim.Name, hashVersionPath, "v5")
 	s.cli(0, []string{"update", "--exit-code"}, "No changes") // with the stored CRDs
 
-	s.cli(0, s.update("interruption: {enabled: true}", "--fail-on", "replaces-nodes"), "this upgrade of Karpenter replaces no node")
+	s.cli(0, s.update("interruption: {enabled: true}, controller: {version: 1.15.3}", "--fail-on", "replaces-nodes"), "this upgrade of Karpenter replaces no node")
 	s.ApplyChannel(s.ChannelURL())
 	s.expect("deployment/karpenter", imagePath, ":1.15.")
 	old.Stop()
