@@ -105,6 +105,19 @@ func TestApplyUndoesHandEdits(t *testing.T) {
 	}
 }
 
+// The API server rejects the token of a ServiceAccount that was deleted, and a kubelet renews that only when it is old.
+func TestKarpenterRestartsWithItsNewServiceAccount(t *testing.T) {
+	w := newAppliedWorld(t, false, false)
+	w.api.Remove(func(o *kube.Object) bool { return o.GetKind() == "ServiceAccount" })
+	if _, err := w.apply("1.36.2", stored); err != nil {
+		t.Fatalf("%v\n%s", err, &w.output)
+	}
+	restarted := kube.Text(kube.SpecOf(w.api.Get(kube.Deployment, "karpenter")), "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
+	if restarted == "" || !w.preview("1.36.2", stored).Settled() {
+		t.Errorf("the restart is at %q, after:\n%s", restarted, &w.output)
+	}
+}
+
 func TestApplyLeavesOthersObjectsAlone(t *testing.T) {
 	w := newAppliedWorld(t, false, false)
 	pool, class := w.api.Get(kube.NodePool, "workers"), w.api.Get(kube.NodeClass, "workers")

@@ -63,10 +63,21 @@ func (e *executor) close(ctx context.Context, gap state.Gap) error {
 	case err != nil:
 		return err
 	}
-	if e.log("Restored %s", kube.Name(gap.Wanted)); gap.Live != nil || gap.Patch == nil {
+	if e.log("Restored %s", kube.Name(gap.Wanted)); gap.Live != nil {
 		return nil
 	}
-	return e.logged(e.Cluster.Patch(ctx, nil, gap.Patch, false), "Patched %s", kube.Name(gap.Patch))
+	return e.afterRecreating(ctx, gap)
+}
+
+// afterRecreating does what an object needs once it has been made anew.
+func (e *executor) afterRecreating(ctx context.Context, gap state.Gap) (err error) {
+	if gap.Patch != nil {
+		err = e.logged(e.Cluster.Patch(ctx, nil, gap.Patch, false), "Patched %s", kube.Name(gap.Patch))
+	}
+	if gap.Wanted.GetKind() == "ServiceAccount" && gap.Wanted.GetName() == names.Controller {
+		err = errors.Join(err, e.logged(e.Cluster.RestartController(ctx), "Restarted Karpenter, whose token was that of the deleted ServiceAccount"))
+	}
+	return err
 }
 
 // patch takes the patch's fields from whoever has them, unless that is kops. It does so even if they have our values,

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -129,6 +130,18 @@ func (k *Client) AnnotateClaims(ctx context.Context, claims []string, annotation
 		return nil, nil
 	})
 	return err
+}
+
+// RestartController replaces Karpenter's pods, as `kubectl rollout restart` does. If its Deployment is missing, it has none.
+func (k *Client) RestartController(ctx context.Context) error {
+	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`, time.Now().Format(time.RFC3339))
+	err := k.write(ctx, func(ctx context.Context) (any, error) {
+		return k.Resource(kube.Deployment).Patch(ctx, names.Controller, types.MergePatchType, patch, metav1.PatchOptions{})
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("restarting Karpenter: %w", err)
+	}
+	return nil
 }
 
 // FinishDeleting removes the finalizers of an object that is being deleted, so that it can be made again.
