@@ -29,7 +29,7 @@ Exit status: 0 if all was read, and 1 if something was not. With --exit-code it 
 
   # Change the config that is in force.
   kops-karpenter status --config > addon.yaml
-  kops-karpenter update -f addon.yaml`,
+  kops-karpenter apply -f addon.yaml`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := flags.complete(); err != nil {
@@ -85,7 +85,7 @@ func (f *statusFlags) printConfig(cmd *cobra.Command) error {
 		return err
 	}
 	if published == nil {
-		return fmt.Errorf("%s has no stored config, since nothing is published; `%s` stores the first", cluster.Name, cluster.Commands.Ours("update", "--yes"))
+		return fmt.Errorf("%s has no stored config, since nothing is published; `%s` stores the first", cluster.Name, cluster.Commands.Ours("apply", "--yes"))
 	}
 	config := published.Files[addons.ConfigFile]
 	if f.output == "json" {
