@@ -68,6 +68,8 @@ func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
 	dropped := lists.Without(was.Allows["subnets"], is.Allows["subnets"])
 	if len(dropped) > 0 && after.patch {
 		c.notes = append(c.notes, subnetsStay(group, c.after.Cluster, dropped))
+		c.effect(Effect{Code: "subnets-dropped", Consequence: ReplacesNodes, May: true, Subjects: dropped,
+			Reason: "if Terraform manages the cluster, it takes the group's tag off these subnets, and the nodes there are replaced"})
 	}
 	// The requirements of a pool of ours are in the package.
 	narrowed = slices.DeleteFunc(narrowed, func(list Field) bool { return list.Path == "subnets" || pool != group })

@@ -29,6 +29,8 @@ type Change struct {
 	GroupZones map[string][]string
 	// Doubts has, by the name of a pool, why its nodes may be replaced through something that Objects does not show.
 	Doubts map[string]string
+	// Untags says that a subnet loses the tag of a group that drops it. Terraform sees to that, and kops by itself does not.
+	Untags bool
 	// Restarts says that the caller restarts the nodes that a new hash version would let stay.
 	Restarts bool
 

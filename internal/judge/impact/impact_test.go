@@ -70,6 +70,10 @@ func TestDrift(t *testing.T) {
 		}, "a:may-be-replaced", ""},
 		{"a zone that kops's class keeps", func(w *world) { w.change.GroupZones = map[string][]string{"web": {"us-east-1a"}} },
 			"note", "ec2 delete-tags --resources subnet-b --tags Key=kops.k8s.io/instance-group/web"},
+		{"a zone whose tag Terraform removes", func(w *world) {
+			w.change.GroupZones, w.change.Untags = map[string][]string{"web": {"us-east-1a"}}, true
+		},
+			"b:replaced", "no subnet in us-east-1b"},
 
 		{"drifted before", func(w *world) { w.class(newData).applied("NodeClassDrift") }, "a:still-drifted b:still-drifted", ""},
 		{"drifted again", func(w *world) { w.class(newData).applied("NodeClassDrift").class("{userData: three}") }, "a:still-drifted b:still-drifted", ""},

@@ -5,9 +5,11 @@ import (
 	"reflect"
 	"slices"
 
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
@@ -117,6 +119,9 @@ func nextVersion(object, liveClass, class *kube.Object, change Change) (*version
 		case cloud.SecurityGroupTerms:
 			v.selected.SecurityGroups = asked.SecurityGroups
 		}
+	}
+	if left := placement.LeftoverSubnetsOf(class, v.selected.Subnets, change.GroupZones); left != nil && change.Untags {
+		v.selected.Subnets = lists.Filter(v.selected.Subnets, func(subnet awsv1.Subnet) bool { return !slices.Contains(left.IDs, subnet.ID) })
 	}
 	// kops may be about to make a subnet that a term names, or to tag one for the class's group.
 	zones := placement.Zones(v.selected.Subnets)

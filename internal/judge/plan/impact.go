@@ -27,6 +27,7 @@ func impactOf(s *Situation, live, after []*kube.Object, doubts map[string]string
 		}
 	}
 	change := impact.Change{Objects: after, Selected: s.Selected.Value, GroupZones: s.Spec.Value.GroupZones, Doubts: doubts, Restarts: s.restores()}
+	change.Untags = s.KopsOut != ""
 	if running, next := s.Controller.Value, nextController(s); running != nil && next != nil {
 		change.Objects = append(after, next)
 		change.Before = release.KarpenterOfImage(kube.ControllerContainer(running.Raw).Image, cmp.Or(s.Last.KarpenterVersion, s.Next.KarpenterVersion))
