@@ -48,7 +48,7 @@ func TestFromHandWrittenPools(t *testing.T) {
 	s.run("the pools follow kops's next change", func(s scene) {
 		s.ReplaceSpec(lab.Kops137, strings.Replace(spec, "MemoryQoS", "KubeletPSI", 1))
 		s.UpdateCluster(lab.Kops137)
-		s.cli(0, []string{"update", "--yes"}, "replaces nodes", "`imported` has no effect now")
+		s.cli(0, []string{"update", "--yes"}, "2 will be replaced", "`imported` has no effect now")
 		s.ApplyChannel(s.ChannelURL())
 		if class := s.Field("ec2nodeclass/default", "{.spec.kubelet.maxPods} {.spec.userData}"); !strings.HasPrefix(class, "110 ") || !strings.Contains(class, "\n# NodeupConfigHash") {
 			s.t.Errorf("the class is not as the group gives it: %s", class)
