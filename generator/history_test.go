@@ -259,7 +259,7 @@ func TestADroppedSubnetIsNoLongerSelected(t *testing.T) {
 	equal(t, next.spec(kube.NodePool, "template", "spec", "expireAfter"), nil) // the nodes in a stay
 
 	report := compare(t, setup{extend: true}.render(t).Package, setup{extend: true}.with("[a, b]", "[a]").render(t).Package)
-	equal(t, onNodes(report), "")
+	equal(t, onNodes(report), "replaces nodes (may): b") // Terraform removes the tag, and kops by itself does not
 	contains(t, fmt.Sprint(report.Notes), "Values=b.test.example.com")
 	contains(t, fmt.Sprint(report.Notes), "Key=kops.k8s.io/instance-group/workers")
 }
