@@ -31,6 +31,9 @@ func claimFaults(c *clinic, busy machine) {
 	})
 }
 
+// handEdit is what doctor also finds after setDisruption.
+const handEdit = "object-differs workers"
+
 // setDisruption changes the pool for the length of the test.
 func (c *clinic) setDisruption(fields string) {
 	before := c.kubectl("get", "nodepool", "workers", "-o", "jsonpath={.spec.disruption}")
@@ -43,15 +46,15 @@ func (c *clinic) setDisruption(fields string) {
 
 func nodeFaults(c *clinic, busy machine) {
 	drifted := condition("Drifted", "True", "NodeClassDrift")
+	c.fault("empty: unexplained", func(c *clinic) { c.expect("unexplained " + c.clone(busy).node) })
 	for _, setting := range []struct{ code, fields string }{
-		{"unexplained", `{}`},
 		{"consolidation-off", `{"consolidateAfter":"Never"}`},
 		{"consolidation-delay", `{"consolidateAfter":"48h"}`},
 		{"budget-scheduled", `{"budgets":[{"nodes":"0","schedule":"@hourly","duration":"2h"}]}`},
 	} {
 		c.fault("empty: "+setting.code, func(c *clinic) {
 			c.setDisruption(setting.fields)
-			c.expect(setting.code + " " + c.clone(busy).node)
+			c.expect(handEdit, setting.code+" "+c.clone(busy).node)
 		})
 	}
 	c.fault("a pod that is not a DaemonSet's", func(c *clinic) {
@@ -59,7 +62,7 @@ func nodeFaults(c *clinic, busy machine) {
 		c.addPod(m.node, "debug", "10m")
 		c.expect()
 		c.setDisruption(`{"consolidationPolicy":"WhenEmpty"}`)
-		c.expect("not-empty " + m.node)
+		c.expect(handEdit, "not-empty "+m.node)
 	})
 	c.fault("a spent budget", func(c *clinic) {
 		sick := c.clone(busy, func(_ *karpv1.NodeClaim, node *corev1.Node) {
