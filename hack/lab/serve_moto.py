@@ -6,6 +6,7 @@ Usage: serve_moto.py PORT
 import gc
 import logging
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -54,6 +55,19 @@ def groups_outlive_target_groups(
     if group := backend.autoscaling_groups.get(group_name):
         group.target_group_arns = []
     original(backend, group_name)
+
+
+changing_groups = threading.RLock()
+
+
+def one_at_a_time(original: Method, *args: Any, **kw: Any) -> Any:
+    """kops deletes a group and its instances at once, and moto would leave a replacement behind."""
+    with changing_groups:
+        return original(*args, **kw)
+
+
+around(AutoScalingBackend, "delete_auto_scaling_group")(one_at_a_time)
+around(AutoScalingBackend, "notify_terminate_instances")(one_at_a_time)
 
 
 @around(FakeAutoScalingGroup, "update")
