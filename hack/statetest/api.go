@@ -148,7 +148,7 @@ func (a *API) serve(r *http.Request) (status int, body any) {
 		if !found || parts[0] != kind.Resource.Resource {
 			continue
 		}
-		matching := kube.Filter(kube.OfKind(a.objects, kind.Name), func(o *kube.Object) bool {
+		matching := lists.Filter(kube.OfKind(a.objects, kind.Name), func(o *kube.Object) bool {
 			selector, err := labels.Parse(r.FormValue("labelSelector"))
 			return err == nil && selector.Matches(labels.Set(o.GetLabels())) &&
 				(namespace == "" || o.GetNamespace() == namespace) && (len(parts) == 1 || o.GetName() == parts[1])

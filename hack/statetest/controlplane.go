@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
@@ -37,10 +38,10 @@ func (a *API) Deliver() {
 		a.Remove(func(o *kube.Object) bool { return p.Prunes(o) && kube.Find(p.Objects, o) == nil })
 		for _, spec := range p.Channel {
 			hashes[*spec.Name] = spec.ManifestHash
-			objects = append(objects, kube.Filter(p.Objects, func(o *kube.Object) bool { return kube.AddonOf(o).Name() == *spec.Name })...)
+			objects = append(objects, lists.Filter(p.Objects, func(o *kube.Object) bool { return kube.AddonOf(o).Name() == *spec.Name })...)
 		}
 	}
-	for _, object := range kube.Filter(objects, func(o *kube.Object) bool { return o.GetKind() != kube.CRD }) {
+	for _, object := range lists.Filter(objects, func(o *kube.Object) bool { return o.GetKind() != kube.CRD }) {
 		if object.GetKind() == kube.Deployment {
 			replicas, _, _ := unstructured.NestedInt64(object.Object, "spec", "replicas")
 			replicas = max(replicas, 1)

@@ -9,6 +9,7 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
@@ -81,5 +82,5 @@ func (c *Cluster) KopsAddon(ctx context.Context) ([]*kube.Object, error) {
 
 func withoutCRDs(manifest []byte) ([]*kube.Object, error) {
 	objects, err := kube.Parse(manifest)
-	return kube.Filter(objects, func(object *kube.Object) bool { return object.GetKind() != kube.CRD }), err
+	return lists.Filter(objects, func(object *kube.Object) bool { return object.GetKind() != kube.CRD }), err
 }

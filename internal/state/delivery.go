@@ -82,11 +82,11 @@ func (s *State) hasAlready(p *contents.Package, named []string) bool {
 // If there are none, it names those that are out of order.
 func differing(want, have []*kube.Object) []string {
 	changed := slices.Concat(
-		kube.Filter(want, func(object *kube.Object) bool {
+		lists.Filter(want, func(object *kube.Object) bool {
 			found := kube.Find(have, object)
 			return found == nil || !kube.Equal(found, object)
 		}),
-		kube.Filter(have, func(object *kube.Object) bool { return kube.Find(want, object) == nil }),
+		lists.Filter(have, func(object *kube.Object) bool { return kube.Find(want, object) == nil }),
 	)
 	if len(changed) == 0 {
 		for i, object := range have {
@@ -143,7 +143,7 @@ func (s *State) NotLive(p *contents.Package) ([]string, error) {
 		return nil, unseen
 	}
 	digest := contents.ManifestsDigest(p.Files)
-	return kube.Names(kube.Filter(p.Objects, func(want *kube.Object) bool {
+	return kube.Names(lists.Filter(p.Objects, func(want *kube.Object) bool {
 		have := kube.Find(live, want)
 		if have == nil {
 			return true

@@ -8,6 +8,7 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/specrecord"
@@ -34,7 +35,7 @@ func (r *reader) poolEdits(ctx context.Context) (edits PoolEdits, err error) {
 	spec.Kops, _ = release.Parse(r.stored.KopsVersion)                      // KopsPools is empty for a version that is not known
 	spec.Kubernetes, _ = release.Parse(spec.Cluster.Spec.KubernetesVersion) // a render reports one that is not valid
 	for _, group := range r.stored.Groups {
-		made := kube.Filter(r.Bootstrap.Value.KopsAddon, func(o *kube.Object) bool { return kube.IsPoolOrClass(o) && o.GetName() == group.Name })
+		made := lists.Filter(r.Bootstrap.Value.KopsAddon, func(o *kube.Object) bool { return kube.IsPoolOrClass(o) && o.GetName() == group.Name })
 		if len(made) == 0 || !slices.Contains(r.Spec.Value.KopsPools, group.Name) {
 			continue
 		}

@@ -93,7 +93,7 @@ func (s *State) Gaps(p *contents.Package, kopsAddon []*kube.Object) ([]Gap, erro
 // ObjectsWithKops is LiveObjects with the rest of kops's Karpenter addon.
 func (s *State) ObjectsWithKops() ([]*kube.Object, error) {
 	live, unseen := s.LiveObjects()
-	return append(live, kube.Filter(s.OfKopsAddon.Value, func(o *kube.Object) bool { return kube.Find(live, o) == nil })...), cmp.Or(unseen, s.OfKopsAddon.Err)
+	return append(live, lists.Filter(s.OfKopsAddon.Value, func(o *kube.Object) bool { return kube.Find(live, o) == nil })...), cmp.Or(unseen, s.OfKopsAddon.Err)
 }
 
 // WantedObjects returns a package's objects and those of kops's, in the order in which they are applied.
@@ -103,7 +103,7 @@ func WantedObjects(p *contents.Package, kopsAddon []*kube.Object) []*kube.Object
 
 // KopsObjects returns the objects of kops's addon that we can read, and that a package leaves to kops.
 func KopsObjects(p *contents.Package, kopsAddon []*kube.Object) []*kube.Object {
-	return kube.Filter(kopsAddon, func(o *kube.Object) bool {
+	return lists.Filter(kopsAddon, func(o *kube.Object) bool {
 		return !p.ShipsController() && isReadable(o) && kube.Find(p.Objects, o) == nil
 	})
 }
@@ -116,11 +116,11 @@ func isReadable(object *kube.Object) bool {
 // and the patcher until the end of a move to standalone mode removes it.
 func (s *State) leftOver(p *contents.Package, wanted []*kube.Object) []*kube.Object {
 	live, _ := s.LiveObjects() // Gaps has seen to that
-	left := kube.Filter(live, func(o *kube.Object) bool {
+	left := lists.Filter(live, func(o *kube.Object) bool {
 		return kube.IsOurs(o) && len(o.GetOwnerReferences()) == 0 && kube.Find(wanted, o) == nil &&
 			(!kube.IsPoolOrClass(o) || !slices.Contains(p.KopsPools, o.GetName())) && (!p.ShipsController() || kube.AddonOf(o) != names.PatcherAddon)
 	})
-	return kube.Filter(left, func(o *kube.Object) bool {
+	return lists.Filter(left, func(o *kube.Object) bool {
 		return o.GetKind() != kube.NodeClass || !slices.ContainsFunc(s.Pools.Value, func(pool Pool) bool {
 			return pool.Class() == o.GetName() && !slices.Contains(left, pool.Raw)
 		})

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
@@ -54,11 +55,11 @@ func (r *reader) readObjects(ctx context.Context) {
 
 // ofKopsAddon asks for each object by its name, and so also finds one that has lost its labels.
 func (r *reader) ofKopsAddon(ctx context.Context) ([]*kube.Object, error) {
-	wanted := kube.Filter(r.Bootstrap.Value.KopsAddon, func(o *kube.Object) bool {
+	wanted := lists.Filter(r.Bootstrap.Value.KopsAddon, func(o *kube.Object) bool {
 		return isReadable(o) && !kube.IsPoolOrClass(o) && o.GetKind() != kube.Deployment // those are read anyway
 	})
 	live, err := parallel.Calls(wanted, func(object *kube.Object) (*kube.Object, error) { return r.client.Object(ctx, object) })
-	return kube.Filter(live, func(object *kube.Object) bool { return object != nil }), err
+	return lists.Filter(live, func(object *kube.Object) bool { return object != nil }), err
 }
 
 // readNodes reads the Nodes and then the claims. A claim is marked as deleted before its Node goes,

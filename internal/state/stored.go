@@ -9,6 +9,7 @@ import (
 	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
@@ -147,7 +148,7 @@ func (r *reader) bootstrap(ctx context.Context) (b Bootstrap, err error) {
 
 // readUserData finds out whether nodes can boot from a package, and from what it would replace.
 func (r *reader) readUserData(ctx context.Context) {
-	delivered := kube.Filter(slices.Concat(cmp.Or(r.Published.Value, &contents.Package{}).Objects, r.Bootstrap.Value.Shipped),
+	delivered := lists.Filter(slices.Concat(cmp.Or(r.Published.Value, &contents.Package{}).Objects, r.Bootstrap.Value.Shipped),
 		func(object *kube.Object) bool { return kube.Find(r.next.Objects, object) != nil })
 	parallel.Do(
 		func() {

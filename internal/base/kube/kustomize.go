@@ -33,7 +33,7 @@ const maxCopied = 4 << 20
 func Patch(objects []*Object, patch api.Patch) ([]*Object, error) {
 	// A build takes time for each object, so it gets only those that the patch may be for.
 	// Without this, 300 pools with 10 patches take seven times as long.
-	targets := Filter(objects, mayBeTargetOf(patch))
+	targets := lists.Filter(objects, mayBeTargetOf(patch))
 	if len(targets) == 0 {
 		targets = objects
 	}

@@ -44,19 +44,14 @@ func NamesOfKind(objects []*Object, kind string) []string {
 	return lists.Set(lists.Map(OfKind(objects, kind), (*Object).GetName))
 }
 
-// Filter returns the objects that keep accepts.
-func Filter(objects []*Object, keep func(*Object) bool) []*Object {
-	return slices.DeleteFunc(slices.Clone(objects), func(object *Object) bool { return !keep(object) })
-}
-
 // OfKind returns the objects of some kinds.
 func OfKind(objects []*Object, kinds ...string) []*Object {
-	return Filter(objects, func(object *Object) bool { return slices.Contains(kinds, object.GetKind()) })
+	return lists.Filter(objects, func(object *Object) bool { return slices.Contains(kinds, object.GetKind()) })
 }
 
 // OfAddon returns the objects of one of our addons.
 func OfAddon(objects []*Object, addon names.Addon) []*Object {
-	return Filter(objects, func(object *Object) bool { return AddonOf(object) == addon })
+	return lists.Filter(objects, func(object *Object) bool { return AddonOf(object) == addon })
 }
 
 // AddonOf returns the addon of ours that ships an object. It is empty if there is none.

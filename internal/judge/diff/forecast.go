@@ -83,7 +83,7 @@ func (a Arrival) Forecast() Forecast {
 			forecast.After = append(forecast.After, &kube.Object{Object: o.after.fields})
 		}
 	}
-	for _, wanted := range kube.Filter(slices.Concat(a.Next.Objects, a.KopsNext), kube.IsPoolOrClass) {
+	for _, wanted := range lists.Filter(slices.Concat(a.Next.Objects, a.KopsNext), kube.IsPoolOrClass) {
 		if _, known := outcomes[kube.IDOf(wanted)]; !known && a.applies(wanted) {
 			o := outcome{after: newObject(wanted, false)}
 			o.apply(wanted, kube.Find(a.Next.Patches, wanted), names.Manager)

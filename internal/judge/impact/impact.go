@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -86,5 +87,5 @@ func sortedValues[V any](m map[string]V) []V {
 // from the moment that it no longer matches, which can be minutes before Karpenter marks it as drifted.
 func Ongoing(s *state.State, now time.Time) *Report {
 	live, _ := s.LiveObjects() // Of says what was not seen
-	return Of(s, Change{Objects: kube.Filter(live, kube.IsPoolOrClass), ongoing: true}, now)
+	return Of(s, Change{Objects: lists.Filter(live, kube.IsPoolOrClass), ongoing: true}, now)
 }

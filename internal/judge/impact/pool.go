@@ -66,7 +66,7 @@ func poolsOf(s *state.State, change Change, cluster *disruption.Cluster) []*pool
 	for _, class := range s.Classes.Value {
 		keep(class.Raw)
 	}
-	for _, object := range kube.Filter(change.Objects, kube.IsPoolOrClass) {
+	for _, object := range lists.Filter(change.Objects, kube.IsPoolOrClass) {
 		next[kube.IDOf(object)] = kube.WithDefaults(object)
 	}
 

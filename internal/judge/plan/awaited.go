@@ -7,6 +7,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -123,7 +124,7 @@ func (step Step) Awaited(s *state.State) (string, error) {
 	case DeleteClasses:
 		var live []*kube.Object
 		live, unseen = s.LiveObjects()
-		left = kube.Names(kube.Filter(live, func(class *kube.Object) bool { return kube.Find(step.Objects, class) != nil }))
+		left = kube.Names(lists.Filter(live, func(class *kube.Object) bool { return kube.Find(step.Objects, class) != nil }))
 	case AwaitInstances:
 		left, unseen = instancesOf(s, step.Names), s.Instances.Err
 	case AwaitController:

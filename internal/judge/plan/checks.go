@@ -6,6 +6,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -38,7 +39,7 @@ func checkPackage(s *Situation) (d Decision) {
 		d.require(err)
 		ours = append(crds, ours...)
 	}
-	if twice := kube.Filter(ours, func(o *kube.Object) bool { return kube.Find(theirs, o) != nil }); len(twice) > 0 {
+	if twice := lists.Filter(ours, func(o *kube.Object) bool { return kube.Find(theirs, o) != nil }); len(twice) > 0 {
 		d.refuse("shipped-twice", "%s already has %s, and the two would overwrite each other; remove yours from that file, which deletes nothing in the cluster",
 			s.Bootstrap.Value.AdditionalURL, strings.Join(kube.Names(twice), ", "))
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/impact"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
@@ -74,7 +75,7 @@ func consequences(s *Situation) forecast {
 // effectsOfKops compares kops's pools as it will make them with those that it has made, which stand in for a cluster that was not seen.
 func effectsOfKops(s *Situation) (effects []diff.Effect) {
 	var made []*kube.Object
-	for _, object := range kube.Filter(s.Bootstrap.Value.KopsAddon, kube.IsPoolOrClass) {
+	for _, object := range lists.Filter(s.Bootstrap.Value.KopsAddon, kube.IsPoolOrClass) {
 		applied, err := kube.AsApplied(object)
 		if err != nil {
 			applied = object // the forecast then says that it cannot be read

@@ -41,7 +41,7 @@ func requireClusterGone(s *Situation) (d Decision) {
 func oursToDelete(s *Situation, objects []*kube.Object) []*kube.Object {
 	ofKops := s.Bootstrap.Value.KopsAddon
 	kopsPools := slices.Concat(s.Last.KopsPools, kube.NamesOfKind(ofKops, kube.NodePool))
-	return kube.Filter(objects, func(object *kube.Object) bool {
+	return lists.Filter(objects, func(object *kube.Object) bool {
 		if kube.IsPoolOrClass(object) {
 			return kube.IsOurs(object) && !slices.Contains(kopsPools, object.GetName())
 		}
@@ -176,11 +176,11 @@ func removeObjects(s *Situation) (d Decision) {
 	}
 	live, _ := s.LiveObjects() // requireCluster has looked
 	ours := liveToDelete(s)
-	objects := kube.Filter(ours, func(o *kube.Object) bool { return !kube.IsPoolOrClass(o) })
+	objects := lists.Filter(ours, func(o *kube.Object) bool { return !kube.IsPoolOrClass(o) })
 	if len(objects) > 0 {
 		d.take(Step{Action: DeleteObjects, Objects: objects, Text: "Delete " + list(kube.Names(objects))})
 	}
-	patched := kube.Filter(live, func(o *kube.Object) bool { return kube.IsPatched(o) && kube.Find(ours, o) == nil })
+	patched := lists.Filter(live, func(o *kube.Object) bool { return kube.IsPatched(o) && kube.Find(ours, o) == nil })
 	// The patcher runs until it is deleted, and may patch what it has not patched yet.
 	if len(patched) > 0 || len(kube.OfAddon(objects, names.PatcherAddon)) > 0 {
 		text := "Remove our patches from " + cmp.Or(list(kube.Names(patched)), "any object that has them by then")

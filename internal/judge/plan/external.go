@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -137,7 +138,7 @@ func requireOthersGone(s *Situation) (d Decision) {
 		return d
 	}
 	var commands []string
-	rest := kube.Filter(live, func(object *kube.Object) bool { return !kube.IsPoolOrClass(object) })
+	rest := lists.Filter(live, func(object *kube.Object) bool { return !kube.IsPoolOrClass(object) })
 	for _, objects := range [][]*kube.Object{kube.OfKind(live, kube.NodePool), kube.OfKind(live, kube.NodeClass), rest} {
 		if len(objects) > 0 {
 			commands = append(commands, "  "+s.kubectl(append([]string{"delete", "--cascade=foreground"}, kube.Names(objects)...)...))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -122,7 +123,7 @@ func guardClassesOfKops(s *Situation) (d Decision) {
 // guardPatches refuses to lose track of a patch: its fields stay until an empty patch removes them.
 // A move to standalone mode has its own way of doing that, and the patch of a pool goes with the pool.
 func guardPatches(s *Situation) (d Decision) {
-	lost := kube.Filter(slices.Concat(s.Last.Patches, s.Bootstrap.Value.ShippedPatches), func(patch *kube.Object) bool {
+	lost := lists.Filter(slices.Concat(s.Last.Patches, s.Bootstrap.Value.ShippedPatches), func(patch *kube.Object) bool {
 		stays := patch.GetKind() == kube.Deployment || slices.Contains(s.Next.KopsPools, patch.GetName())
 		return s.Next.PatchesController() && stays && setsFields(patch) && kube.Find(s.Next.Patches, patch) == nil
 	})
@@ -179,7 +180,7 @@ func guardLostConfig(s *Situation) (d Decision) {
 	}
 	spec, bootstrap := s.Spec.Value, s.Bootstrap.Value
 	live, _ := s.LiveObjects() // what was not seen is no sign
-	earlier := len(bootstrap.Staged)+len(bootstrap.Shipped)+len(kube.Filter(live, kube.IsOurs))+len(revokedNeeds(s)) > 0
+	earlier := len(bootstrap.Staged)+len(bootstrap.Shipped)+len(lists.Filter(live, kube.IsOurs))+len(revokedNeeds(s)) > 0
 	switch {
 	case earlier && s.ConfigAssumed:
 		d.refuse("config-lost", "%s is missing, and with it the stored config, but the cluster has had a package of ours; an empty config would undo it, "+

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -61,7 +62,7 @@ func findRetirement(s *Situation) store.Retirement {
 	if len(replaced) > 0 || len(r.Needs) > len(stored) {
 		r.UndeliveredSince = time.Time{}
 	}
-	dropped := kube.Filter(slices.Concat(s.Last.Objects, bootstrap.Shipped), func(o *kube.Object) bool {
+	dropped := lists.Filter(slices.Concat(s.Last.Objects, bootstrap.Shipped), func(o *kube.Object) bool {
 		return kube.Find(s.Next.Objects, o) == nil && !slices.Contains(s.Next.KopsPools, o.GetName())
 	})
 	r.OfDroppedClass = r.OfDroppedClass || len(outdated(s, release.ClassNeeds(dropped...))) > 0
@@ -151,7 +152,7 @@ func firstRetired(r *store.Retirement) string {
 func liveNeeds(s *Situation) ([]release.Need, error) {
 	live, unseen := s.LiveObjects()
 	patches, unreadable := contents.PatchesIn(live)
-	classes := kube.Filter(live, func(class *kube.Object) bool { return kube.IsOurs(class) || kube.IsPatched(class) })
+	classes := lists.Filter(live, func(class *kube.Object) bool { return kube.IsOurs(class) || kube.IsPatched(class) })
 	return slices.Concat(s.Running.Value.Needs, effectiveNeeds(s, patches), release.ClassNeeds(classes...)), cmp.Or(unseen, s.Running.Err, unreadable)
 }
 

@@ -18,10 +18,10 @@ import (
 // impactOf judges each node and each running pod, given the pools and classes as they will be.
 func impactOf(s *Situation, live, after []*kube.Object, doubts map[string]string) *impact.Report {
 	dropped, ofKops := droppedPools(s), droppedPoolsOfKops(s)
-	after = kube.Filter(after, func(o *kube.Object) bool {
+	after = lists.Filter(after, func(o *kube.Object) bool {
 		return o.GetKind() != kube.NodePool || !slices.Contains(ofKops, o.GetName())
 	})
-	for _, pool := range kube.Filter(kube.OfKind(live, kube.NodePool), kube.IsOurs) {
+	for _, pool := range lists.Filter(kube.OfKind(live, kube.NodePool), kube.IsOurs) {
 		if !slices.Contains(dropped, pool.GetName()) && kube.Find(after, pool) == nil {
 			after = append(after, pool) // it has left the package, but nothing prunes it
 		}
@@ -77,7 +77,7 @@ func (p *Plan) Verdict() []string {
 // touchesPools reports whether any pool or class may change.
 func (p *Plan) touchesPools() bool {
 	poolsOf := func(p *contents.Package) []*kube.Object {
-		return kube.Filter(slices.Concat(p.Objects, p.Patches), kube.IsPoolOrClass)
+		return lists.Filter(slices.Concat(p.Objects, p.Patches), kube.IsPoolOrClass)
 	}
 	return !slices.EqualFunc(poolsOf(p.Last), poolsOf(p.Next), kube.Equal) || p.kopsHasChanges() || len(p.PendingEdits()) > 0 ||
 		slices.ContainsFunc(p.Gaps, func(gap state.Gap) bool { return kube.IsPoolOrClass(gap.Object()) })

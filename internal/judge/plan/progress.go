@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -78,7 +79,7 @@ func pendingInCluster(s *Situation, seen bool) []string {
 		}
 	}
 	// kops 1.36 drops from its addon the pools that a partial update leaves out.
-	if unmade := kube.Filter(s.MissingPools(), func(pool *kube.Object) bool {
+	if unmade := lists.Filter(s.MissingPools(), func(pool *kube.Object) bool {
 		return kube.Find(s.Bootstrap.Value.KopsAddon, pool) == nil && !kube.IsOurs(pool)
 	}); len(unmade) > 0 {
 		pending = append(pending, fmt.Sprintf("the cluster lacks %s until you run %s", list(kube.Names(unmade)), s.kopsUpdate()))

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/impact"
 )
@@ -44,7 +45,7 @@ func restraints(p *Plan) (objects []*kube.Object) {
 }
 
 func restraintsOfKopsPools(p *Plan) []*kube.Object {
-	return kube.Filter(restraints(p), func(pool *kube.Object) bool { return p.kopsHasChanges() && kube.Find(p.Next.Patches, pool) != nil })
+	return lists.Filter(restraints(p), func(pool *kube.Object) bool { return p.kopsHasChanges() && kube.Find(p.Next.Patches, pool) != nil })
 }
 
 // stricter returns the budgets and limits by which the spec of a pool restrains Karpenter more than an old one.

@@ -160,7 +160,7 @@ func pausedBudgets(s *Situation, live []*kube.Object, pools []string) (restraint
 // The control plane applies an addon each minute until all its objects are healthy.
 func (s *Situation) ExposedPools(pools []string) []string {
 	if bootstrap := s.Bootstrap.Value; s.Applied.Value[store.AdditionalAddon].Hash != bootstrap.Hashes[store.AdditionalAddon] {
-		return kube.NamesOfKind(kube.Filter(bootstrap.Shipped, func(pool *kube.Object) bool {
+		return kube.NamesOfKind(lists.Filter(bootstrap.Shipped, func(pool *kube.Object) bool {
 			budgets := kube.Items(pool.Object, "spec", "disruption", "budgets")
 			return slices.Contains(pools, pool.GetName()) && budgets != nil && len(drift.Resumed(budgets)) == len(budgets)
 		}), kube.NodePool)

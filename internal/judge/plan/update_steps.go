@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/terraform"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
@@ -133,8 +134,8 @@ func finishHandover(s *Situation) (d Decision) {
 		return d
 	}
 	live, unseen := s.LiveObjects()
-	ours, bootstrap := kube.Filter(live, kube.IsOurs), s.Bootstrap.Value
-	missing := kube.Filter(kube.OfKind(s.Next.Objects, kube.Deployment, kube.NodePool, kube.NodeClass),
+	ours, bootstrap := lists.Filter(live, kube.IsOurs), s.Bootstrap.Value
+	missing := lists.Filter(kube.OfKind(s.Next.Objects, kube.Deployment, kube.NodePool, kube.NodeClass),
 		func(object *kube.Object) bool { return kube.Find(ours, object) == nil })
 	var hold string
 	switch {

@@ -81,7 +81,7 @@ func (p *Package) CRDs() ([]*kube.Object, error) {
 
 // PendingPatches returns the patches that their live object does not have yet.
 func (p *Package) PendingPatches(live []*kube.Object) []*kube.Object {
-	return kube.Filter(p.Patches, func(patch *kube.Object) bool {
+	return lists.Filter(p.Patches, func(patch *kube.Object) bool {
 		object := kube.Find(live, patch)
 		return object != nil && len(kube.ComparePatch(object, patch)) > 0
 	})

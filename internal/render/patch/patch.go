@@ -63,8 +63,8 @@ func applyPatch(objects []*kube.Object, patch api.Patch) ([]*kube.Object, error)
 
 // checkPatched refuses a patch that breaks an object, or hides it from the channel's prune rules.
 func checkPatched(before, after []*kube.Object) error {
-	replaced := kube.Filter(before, func(object *kube.Object) bool { return !slices.Contains(after, object) })
-	for _, object := range kube.Filter(after, func(object *kube.Object) bool { return !slices.Contains(before, object) }) {
+	replaced := lists.Filter(before, func(object *kube.Object) bool { return !slices.Contains(after, object) })
+	for _, object := range lists.Filter(after, func(object *kube.Object) bool { return !slices.Contains(before, object) }) {
 		original := kube.Find(replaced, object)
 		if original == nil || original.GetAPIVersion() != object.GetAPIVersion() {
 			return fmt.Errorf("it makes %s, which was not there; leave names, namespaces and kinds alone", kube.IDOf(object))

@@ -10,6 +10,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
 	"github.com/kops-karpenter/kops-karpenter/hack/statetest"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
@@ -80,7 +81,7 @@ func TestEverythingGoesDespiteAFaultAtEachStoreWrite(t *testing.T) {
 	for name, extend := range map[string]bool{"extend": true, "standalone": false} {
 		t.Run(name, func(t *testing.T) {
 			w := newRunningWorld(t, extend, "")
-			shipped := kube.Filter(cloudtest.Must(w.Render("").Objects()), func(o *kube.Object) bool { return o.GetKind() != kube.CRD })
+			shipped := lists.Filter(cloudtest.Must(w.Render("").Objects()), func(o *kube.Object) bool { return o.GetKind() != kube.CRD })
 			for faults := 0; ; faults++ {
 				w.Faults = statetest.Faults{FailAt: 1, LoseReply: true}
 				err := w.delete()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
@@ -152,7 +153,7 @@ func (e *executor) removePatches(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return e.Cluster.Unpatch(ctx, kube.Filter(live, func(o *kube.Object) bool { return kube.IsPatched(o) && o.GetDeletionTimestamp() == nil }))
+	return e.Cluster.Unpatch(ctx, lists.Filter(live, func(o *kube.Object) bool { return kube.IsPatched(o) && o.GetDeletionTimestamp() == nil }))
 }
 
 const (
