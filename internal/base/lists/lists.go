@@ -49,6 +49,19 @@ func All[T any](items []T, matches func(T) bool) bool {
 	return !slices.ContainsFunc(items, func(item T) bool { return !matches(item) })
 }
 
+// GroupBy puts together the items that have the same key. The groups are in the order of their first items.
+func GroupBy[T any, K comparable](items []T, keyOf func(T) K) (groups [][]T) {
+	index := map[K]int{}
+	for _, item := range items {
+		key := keyOf(item)
+		if _, known := index[key]; !known {
+			index[key], groups = len(groups), append(groups, nil)
+		}
+		groups[index[key]] = append(groups[index[key]], item)
+	}
+	return groups
+}
+
 // Set returns the items of all the lists, sorted and each once.
 func Set[T cmp.Ordered](all ...[]T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(all...))))
