@@ -210,11 +210,17 @@ func (s Size) shareOf(labels map[string]string) (share float64, known bool) {
 	return share, known
 }
 
-// String reads "cpu 1.5 and memory 512Mi".
+// String reads "cpu 1.5 and memory 512Mi". It leaves out what the pod does not ask for.
 func (s Size) String() string {
-	text := fmt.Sprintf("cpu %g and memory %dMi", float64(s.milliCPU)/1000, s.mebibytes)
-	if s.gpus > 0 {
-		text += fmt.Sprintf(", with %d GPU", s.gpus)
+	var asked []string
+	if s.milliCPU > 0 {
+		asked = append(asked, fmt.Sprintf("cpu %g", float64(s.milliCPU)/1000))
 	}
-	return text
+	if s.mebibytes > 0 {
+		asked = append(asked, fmt.Sprintf("memory %dMi", s.mebibytes))
+	}
+	if s.gpus > 0 {
+		asked = append(asked, display.Count(int(s.gpus), "GPU"))
+	}
+	return display.Series(asked)
 }
