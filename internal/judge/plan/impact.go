@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kops-karpenter/kops-karpenter/api"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
@@ -27,25 +29,36 @@ func impactOf(s *Situation, live, after []*kube.Object, doubts map[string]string
 		}
 	}
 	change := impact.Change{Objects: after, Selected: s.Selected.Value, GroupZones: s.Spec.Value.GroupZones, Doubts: doubts, Restarts: s.restores()}
-	change.Untags = s.KopsOut != ""
-	if running, next := s.Controller.Value, nextController(s); running != nil && next != nil {
-		change.Objects = append(after, next)
-		change.Before = release.KarpenterOfImage(kube.ControllerContainer(running.Raw).Image, cmp.Or(s.Last.KarpenterVersion, s.Next.KarpenterVersion))
-		change.After = release.KarpenterOfImage(kube.ControllerContainer(next).Image, s.Next.KarpenterVersion)
+	change.Untags = s.Commands.KopsUsesTerraform || s.RunsKops && s.Target == Terraform // the second may be a switch to Terraform
+	if running := s.Controller.Value; running != nil {
+		next, patched := nextController(s)
+		if !patched {
+			for _, pool := range s.Pools.Value {
+				doubts[pool.Name] = "it is not known how Karpenter will run, since our patch cannot be merged into its Deployment"
+			}
+		}
+		if next != nil {
+			change.Objects = append(after, next)
+			change.Before = release.KarpenterOfImage(kube.ControllerContainer(running.Raw).Image, cmp.Or(s.Last.KarpenterVersion, s.Next.KarpenterVersion))
+			change.After = release.KarpenterOfImage(kube.ControllerContainer(next).Image, s.Next.KarpenterVersion)
+		}
 	}
 	return impact.Of(s.State, change, s.Now)
 }
 
 // nextController returns Karpenter's Deployment as it is wanted, with our patch, or nil.
-func nextController(s *Situation) *kube.Object {
-	wanted := kube.Find(slices.Concat(s.Next.Objects, s.KopsAddonToCome()), kube.KindNamed(kube.Deployment).Object(names.Controller))
-	if patches := kube.OfKind(s.Next.Patches, kube.Deployment); wanted != nil && len(patches) > 0 {
-		text, _ := kube.Marshal(patches...) // it was read from YAML
-		if patched, err := kube.Patch([]*kube.Object{wanted}, api.Patch{Patch: string(text)}); err == nil && len(patched) == 1 {
-			return patched[0]
-		}
+// If the patch does not apply, it returns the Deployment without it, and false.
+func nextController(s *Situation) (*kube.Object, bool) {
+	controller := kube.KindNamed(kube.Deployment).Object(names.Controller)
+	wanted, patch := kube.Find(slices.Concat(s.Next.Objects, s.KopsAddonToCome()), controller), kube.Find(s.Next.Patches, controller)
+	if wanted == nil || patch == nil {
+		return wanted, true
 	}
-	return wanted
+	patched, err := strategicpatch.StrategicMergeMapPatch(wanted.DeepCopy().Object, patch.DeepCopy().Object, appsv1.Deployment{})
+	if err != nil {
+		return wanted, false // the error is not shown, since it quotes values, which may be secret
+	}
+	return &kube.Object{Object: patched}, true
 }
 
 // Has reports whether a consequence applies, or may.
