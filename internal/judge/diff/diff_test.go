@@ -102,6 +102,17 @@ func TestPools(t *testing.T) {
 	})
 }
 
+// An earlier release left expireAfter to the CRD, and `apply` keeps a published pool so.
+func TestAReviewKeepsTheExpiryOfAPublishedPool(t *testing.T) {
+	forReview := metadata(func(m *addons.Metadata) { m.AssumedFacts = []string{"instanceGroups.workers.userData"} })
+	never := pools("      taints:", "      expireAfter: Never\n      taints:")
+	runScenarios(t, standalone, []scenario{
+		{name: "the new default", both: forReview, change: never},
+		{name: "the user's choice", both: forReview, change: edits(never, write(addons.ConfigFile, "spec: {nodePoolDefaults: {nodePool: {template: {spec: {expireAfter: Never}}}}}")), want: "replaces nodes workers"},
+		{name: "a package that is published as it is", change: never, want: "replaces nodes workers"},
+	})
+}
+
 func TestController(t *testing.T) {
 	controller := func(pairs ...string) edit { return replace(controllerFile, pairs...) }
 	const level = "        - {name: LOG_LEVEL, value: info}\n"

@@ -30,9 +30,9 @@ func (c *comparison) matchForms() {
 			if was := before.get("spec", "tags", "Name"); was == groupOf(after)+"."+c.after.Cluster {
 				tags["Name"] = was
 			}
-		case id.Kind == kube.NodePool && keeps(published.NodePools[id.Name], history.Expiry) && before.get("spec", "template", "spec", "expireAfter") == nil:
-			if !bytes.Contains(c.after.Files[addons.ConfigFile], []byte("expireAfter")) {
-				delete(template, "expireAfter")
+		case id.Kind == kube.NodePool && keeps(published.NodePools[id.Name], history.Expiry) && !bytes.Contains(c.after.Files[addons.ConfigFile], []byte("expireAfter")):
+			if was := before.get("spec", "template", "spec", "expireAfter"); was == "720h" { // the CRD's default, which both sides have been given
+				template["expireAfter"] = was
 			}
 		}
 	}
