@@ -12,9 +12,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
-// idSeparator joins names into the key of a map. No name holds it.
-const idSeparator = "\x00"
-
 // The kinds of AWS resource. They say their service, since Kubernetes has a Role too.
 const (
 	queueKind  = "SQS queue"
@@ -27,24 +24,16 @@ const (
 // compareCloud compares the AWS resources, but for their policy documents.
 func (c *comparison) compareCloud() {
 	before, after := cloudResources(&c.before.Resources), cloudResources(&c.after.Resources)
-	for _, id := range kube.SortedKeys(before, after) {
-		kind, name, _ := strings.Cut(id, idSeparator)
-		change := Change{Action: Changed, Kind: kind, Name: name}
-		switch {
-		case before[id] == nil:
-			delete(after[id], "tags") // the same on every resource, and more lines than all else
-			change = c.addition(kind, name, after[id])
-		case after[id] == nil:
-			change.Action = Removed
-		default:
-			if change.Fields = compareFields(before[id], after[id]); len(change.Fields) == 0 {
-				continue
-			}
+	for _, id := range sortedIDs(before, after) {
+		if before[id] == nil {
+			delete(after[id].fields, "tags") // the same on every resource, and more lines than all else
 		}
-		if kind == roleKind || kind == policyKind {
-			c.change(change, c.has(WidensIAM) || c.has(NarrowsIAM))
-		} else {
-			c.change(change, c.has(LosesInterruptions))
+		explained := c.has(LosesInterruptions)
+		if id.Kind == roleKind || id.Kind == policyKind {
+			explained = c.has(WidensIAM) || c.has(NarrowsIAM)
+		}
+		if change, differs := c.changeOf(id, before[id], after[id], false); differs {
+			c.change(change, explained)
 		}
 	}
 }
@@ -53,14 +42,14 @@ func (c *comparison) has(consequence Consequence) bool {
 	return slices.ContainsFunc(c.effects, func(e Effect) bool { return e.Consequence == consequence })
 }
 
-func cloudResources(r *contents.Resources) map[string]map[string]any {
-	all := map[string]map[string]any{}
+func cloudResources(r *contents.Resources) map[kube.ID]*object {
+	all := map[kube.ID]*object{}
 	add := func(kind, name string, resource any, omit ...string) map[string]any {
 		fields := kube.Entries(generic(resource))
 		for _, key := range append(omit, "apiVersion", "kind", "name") {
 			delete(fields, key)
 		}
-		all[kind+idSeparator+name] = fields
+		all[kube.ID{Kind: kind, Name: name}] = &object{fields: fields}
 		return fields
 	}
 	for _, queue := range r.Queues {
@@ -133,8 +122,8 @@ func kopsHasRuleLike(rule string) bool {
 
 // rulesThatSendToQueue returns our rules that send to the queue which the controller reads.
 func (s *side) rulesThatSendToQueue() []contents.Rule {
-	return slices.DeleteFunc(slices.Clone(s.Resources.Rules), func(rule contents.Rule) bool {
-		return !slices.ContainsFunc(s.Resources.Targets, func(target contents.Target) bool {
+	return lists.Filter(s.Resources.Rules, func(rule contents.Rule) bool {
+		return slices.ContainsFunc(s.Resources.Targets, func(target contents.Target) bool {
 			return target.Rule == rule.Name && strings.HasSuffix(target.QueueARN, ":"+s.InterruptionQueue)
 		})
 	})
@@ -144,12 +133,7 @@ func (s *side) rulesThatSendToQueue() []contents.Rule {
 func matchesAll(wide, narrow any) bool {
 	switch wide := wide.(type) {
 	case map[string]any:
-		for key, value := range wide {
-			if !matchesAll(value, kube.Lookup(narrow, key)) {
-				return false
-			}
-		}
-		return true
+		return lists.All(kube.SortedKeys(wide), func(key string) bool { return matchesAll(wide[key], kube.Lookup(narrow, key)) })
 	case []any:
 		return len(kube.Items(narrow)) > 0 && lists.All(kube.Items(narrow), func(value any) bool {
 			return slices.ContainsFunc(wide, func(other any) bool { return reflect.DeepEqual(value, other) })

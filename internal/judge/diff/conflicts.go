@@ -31,12 +31,9 @@ func PatchConflicts(p *contents.Package, live []*kube.Object) []Conflict {
 			found = append(found, conflictsOf(object, patch)...)
 		}
 	}
-	if len(found) == 0 {
-		return nil
-	}
 	for name, data := range p.Files {
 		file, isPatch := strings.CutPrefix(name, addons.PatchesDir)
-		if !isPatch {
+		if !isPatch || len(found) == 0 {
 			continue
 		}
 		patches, _ := kube.Parse(data) // p.Patches came from these

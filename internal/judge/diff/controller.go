@@ -10,8 +10,8 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
@@ -48,7 +48,7 @@ type setting struct {
 	sources []any
 }
 
-func (s *side) setting(name string) setting { return settingOf(containerOf(s.Package), name) }
+func (s *side) queueSetting() setting { return settingOf(containerOf(s.Package), names.QueueSetting) }
 
 func settingOf(container corev1.Container, name string) setting {
 	if value, err := kube.Setting(container, name, nil); err == nil {
@@ -58,67 +58,55 @@ func settingOf(container corev1.Container, name string) setting {
 }
 
 func (c *comparison) compareController() {
-	first := len(c.effects)
 	before, after := c.versions(controllerID)
-	restart := Effect{Code: "controller-changes", Consequence: RestartsController}
-	switch {
-	case c.before.Mode != c.after.Mode:
-		restart.Reason, restart.Subjects = "the mode changes", []string{transition(c.before.Mode, c.after.Mode)}
-	case c.after.Mode == addons.Extend && c.before.KarpenterVersion != c.after.KarpenterVersion:
-		restart.Reason, restart.Subjects = "kops runs another Karpenter", []string{transition(c.before.KarpenterVersion, c.after.KarpenterVersion)}
-	case before != nil && after != nil:
-		if restart.Subjects = podChanges(before, after); len(restart.Subjects) > 0 {
-			restart.Reason = "its pod template changes"
-		}
-	}
-	if restart.Reason != "" {
-		c.effect(restart)
-	}
-	c.effect(immutableChanges(before, after)...)
 	c.noteVersionChange()
-	c.checkControllerReadsQueue(before, after)
-	c.recordObject(controllerID, len(c.effects) > first)
+	c.recordObject(controllerID, slices.Concat(c.restarts(before, after), immutableChanges(before, after), c.stopsReadingQueue(before, after)))
+}
+
+// restarts says why the controller gets new pods, if it does.
+func (c *comparison) restarts(before, after *object) []Effect {
+	because := func(reason string, subjects ...string) []Effect {
+		return []Effect{{Code: "controller-changes", Consequence: RestartsController, Reason: reason, Subjects: subjects}}
+	}
+	switch changed := podChanges(before, after); {
+	case c.before.Mode != c.after.Mode:
+		return because("the mode changes", transition(c.before.Mode, c.after.Mode))
+	case c.after.Mode == addons.Extend && c.before.KarpenterVersion != c.after.KarpenterVersion:
+		return because("kops runs another Karpenter", transition(c.before.KarpenterVersion, c.after.KarpenterVersion))
+	case before != nil && after != nil && len(changed) > 0:
+		return because("its pod template changes", changed...)
+	}
+	return nil
 }
 
 // podChanges returns the paths that differ in the pod template.
 func podChanges(before, after *object) []string {
-	was, is := podTemplate(before), podTemplate(after)
+	was, is := kube.Entries(before.get("spec", "template")), kube.Entries(after.get("spec", "template"))
 	fields := compareFields(was, is)
 	if len(fields) == 0 {
 		// A Deployment rolls even when a list only changes its order. Quantities are stored in one spelling.
 		fields = slices.DeleteFunc(compareLiterally(was, is), func(f Field) bool { return quantityPath.MatchString(f.Path) })
 	}
-	changed := paths(fields)
-	for i, path := range changed {
-		changed[i] = strings.TrimPrefix(strings.TrimPrefix(path, "spec."), "containers["+names.ControllerContainer+"].")
-	}
-	return changed
+	return lists.Map(paths(fields), func(path string) string {
+		return strings.TrimPrefix(strings.TrimPrefix(path, "spec."), "containers["+names.ControllerContainer+"].")
+	})
 }
 
-func podTemplate(deployment *object) map[string]any {
-	if template := kube.Entries(deployment.get("spec", "template")); template != nil {
-		return template
-	}
-	return map[string]any{}
-}
-
-// checkControllerReadsQueue catches a controller that stops reading a queue which the package still has.
-func (c *comparison) checkControllerReadsQueue(before, after *object) {
-	if before == nil || c.before.InterruptionQueue == "" || c.after.InterruptionQueue == "" {
-		return
-	}
+// stopsReadingQueue catches a controller that stops reading a queue which the package still has.
+func (c *comparison) stopsReadingQueue(before, after *object) []Effect {
 	stopped := func(o *object) bool { return o == nil || o.get("spec", "replicas") == int64(0) }
-	if stopped(after) && !stopped(before) {
-		c.effect(Effect{Code: "controller-stops", Consequence: LosesInterruptions, Reason: "no controller runs"})
-		return
-	}
-	listens := func(s *side) bool { return s.setting(names.QueueSetting).value == s.InterruptionQueue }
-	if listens(c.before) && !listens(c.after) && !readsKopsQueue(c.after.Metadata) {
-		c.effect(Effect{
-			Code: "queue-setting-lost", Consequence: LosesInterruptions, May: c.after.setting(names.QueueSetting).sources != nil,
+	listens := func(s *side) bool { return s.queueSetting().value == s.InterruptionQueue }
+	switch {
+	case before == nil || c.before.InterruptionQueue == "" || c.after.InterruptionQueue == "":
+	case stopped(after) && !stopped(before):
+		return []Effect{{Code: "controller-stops", Consequence: LosesInterruptions, Reason: "no controller runs"}}
+	case listens(c.before) && !listens(c.after) && !readsKopsQueue(c.after.Metadata):
+		return []Effect{{
+			Code: "queue-setting-lost", Consequence: LosesInterruptions, May: c.after.queueSetting().sources != nil,
 			Reason: "the controller's setting no longer names the queue", Subjects: []string{names.QueueSetting},
-		})
+		}}
 	}
+	return nil
 }
 
 // karpenterOf prefers the tag of the image, which a user's patch can change.
@@ -137,19 +125,16 @@ func (c *comparison) noteVersionChange() {
 	if was.Version == is.Version {
 		return
 	}
-	note := func(code problem.Code, text string, subjects ...string) {
-		c.notes = append(c.notes, Note{Code: code, Text: text, Subjects: subjects})
-	}
 	upgrade, change := is.Version.AtLeast(was.Version), transition(was.Version, is.Version)
 	switch {
 	case isUnknownStep(was, is):
 	case upgrade:
-		note("version-replaces-no-node", "By itself, this upgrade of Karpenter replaces no node", change)
+		c.note("version-replaces-no-node", "By itself, this upgrade of Karpenter replaces no node", change)
 	default:
-		note("version-replaces-no-node", "By itself, this downgrade of Karpenter replaces no node", change)
+		c.note("version-replaces-no-node", "By itself, this downgrade of Karpenter replaces no node", change)
 	}
 	if was.ClassHash != is.ClassHash {
-		note("classes-rehashed", "The new controller hashes each class anew, so it may miss a change that a class gets at the same time; `apply` then marks the old nodes as drifted, if it can reach the cluster", change)
+		c.note("classes-rehashed", "The new controller hashes each class anew, so it may miss a change that a class gets at the same time; `apply` then marks the old nodes as drifted, if it can reach the cluster", change)
 	}
 	crds := contents.ManifestFile(names.CRDs)
 	if upgrade || !c.after.ShipsController() || bytes.Equal(c.before.Files[crds], c.after.Files[crds]) {
@@ -162,7 +147,7 @@ func (c *comparison) noteVersionChange() {
 		}
 	}
 	if len(lost) > 0 {
-		note("fields-dropped", "The older CRDs drop these fields from every object, and refuse these values; look for them in the pools and classes that are not in the package", lost...)
+		c.note("fields-dropped", "The older CRDs drop these fields from every object, and refuse these values; look for them in the pools and classes that are not in the package", lost...)
 	}
 }
 
@@ -172,12 +157,7 @@ func (a Arrival) unsupported(live *kube.Object) []Effect {
 		return nil
 	}
 	karpenter := karpenterOf(a.Next)
-	var lacking []string
-	for _, use := range karpenter.Lacks(live) {
-		if feature := use.String(); !slices.Contains(lacking, feature) {
-			lacking = append(lacking, feature)
-		}
-	}
+	lacking := lists.Set(lists.Map(karpenter.Lacks(live), release.Use.String))
 	if len(lacking) == 0 {
 		return nil
 	}

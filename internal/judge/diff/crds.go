@@ -2,7 +2,6 @@ package diff
 
 import (
 	"bytes"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -16,55 +15,25 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
 
-// crdCache compares each pair of CRD files once. They are large, and a fleet has the same ones throughout.
-// Without it, the diff of 100 clusters whose CRDs change takes 1.9 times as long.
-type crdCache struct {
-	mutex   sync.Mutex
-	entries []crdEntry
-}
-
-type crdEntry struct {
-	before, after []byte
-	changes       []Change
-	err           error
-}
-
-func (c *comparison) compareCRDs() error {
+// compareCRDs compares each pair of files once, by way of a cache. They are large, and a fleet has the same ones throughout.
+// Without that, the diff of 100 clusters whose CRDs change takes 1.9 times as long.
+func (c *comparison) compareCRDs(cache *sync.Map) error {
 	before, after := c.before.Files[contents.ManifestFile(names.CRDs)], c.after.Files[contents.ManifestFile(names.CRDs)]
 	if bytes.Equal(before, after) {
 		return nil
 	}
-	entry := c.crds.compare(before, after)
-	for _, change := range entry.changes {
+	compare := sync.OnceValues(func() ([]Change, error) { return crdChanges(c.before, c.after) })
+	cached, _ := cache.LoadOrStore([2]string{string(before), string(after)}, compare)
+	changes, err := cached.(func() ([]Change, error))()
+	for _, change := range changes {
 		c.change(change, false)
 	}
-	return entry.err
+	return err
 }
 
-func (cache *crdCache) compare(before, after []byte) crdEntry {
-	cache.mutex.Lock()
-	defer cache.mutex.Unlock()
-	for _, entry := range cache.entries {
-		if bytes.Equal(entry.before, before) && bytes.Equal(entry.after, after) {
-			return entry
-		}
-	}
-	entry := crdEntry{before: before, after: after}
-	entry.changes, entry.err = crdChanges(before, after)
-	cache.entries = append(cache.entries, entry)
-	return entry
-}
-
-func crdChanges(oldFile, newFile []byte) ([]Change, error) {
-	before, err := readCRDs(oldFile)
-	if err != nil {
-		return nil, fmt.Errorf("old: %w", err)
-	}
-	after, err := readCRDs(newFile)
-	if err != nil {
-		return nil, fmt.Errorf("new: %w", err)
-	}
-	var changes []Change
+func crdChanges(old, next *side) (changes []Change, _ error) {
+	before, oldErr := old.crds()
+	after, newErr := next.crds()
 	for _, id := range sortedIDs(before, after) {
 		was, is := before[id], after[id]
 		switch {
@@ -76,19 +45,16 @@ func crdChanges(oldFile, newFile []byte) ([]Change, error) {
 			changes = append(changes, Change{Action: Changed, Kind: id.Kind, Name: id.Name, Summary: summarizeCRD(was, is)})
 		}
 	}
-	return changes, nil
+	return changes, ofSides(oldErr, newErr)
 }
 
-func readCRDs(file []byte) (map[kube.ID]*object, error) {
-	parsed, err := kube.Parse(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", contents.ManifestFile(names.CRDs), err)
-	}
+func (s *side) crds() (map[kube.ID]*object, error) {
+	parsed, err := s.CRDs()
 	crds := map[kube.ID]*object{}
 	for _, u := range parsed {
 		crds[kube.IDOf(u)] = &object{fields: u.Object}
 	}
-	return crds, nil
+	return crds, err
 }
 
 func summarizeCRD(before, after *object) string {
@@ -139,7 +105,7 @@ func schemaFields(crd *object) map[string]map[string]any {
 
 // outermost drops each path that lies under another.
 func outermost(paths []string) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		return slices.ContainsFunc(paths, func(parent string) bool { return strings.HasPrefix(path, parent+".") })
+	return lists.Filter(paths, func(path string) bool {
+		return !slices.ContainsFunc(paths, func(parent string) bool { return strings.HasPrefix(path, parent+".") })
 	})
 }

@@ -4,15 +4,19 @@ package diff
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 )
 
@@ -30,8 +34,8 @@ type Pair struct {
 // ComparePairs compares the pairs in parallel. One that cannot be compared is among the report's failures.
 func ComparePairs(pairs []Pair) *Report {
 	pairs = slices.SortedStableFunc(slices.Values(pairs), func(a, b Pair) int { return strings.Compare(a.Name, b.Name) })
-	crds := &crdCache{}
-	return merge(pairs, parallel.Map(pairs, func(pair Pair) result { return comparePair(pair, crds) }))
+	crds := &sync.Map{}
+	return merge(parallel.Map(pairs, func(pair Pair) result { return comparePair(pair, crds) }))
 }
 
 // CompareParsed compares two packages of one cluster that are parsed already. An empty one stands for none.
@@ -60,60 +64,62 @@ func (s Set) Add(name string, entry Entry) {
 func Match(before, after Set) []Pair {
 	var pairs []Pair
 	for _, name := range kube.SortedKeys(before, after) {
-		pair := Pair{Name: name, Old: before[name].Package, New: after[name].Package}
-		if err := after[name].Err; err != nil {
-			pair.Err = fmt.Errorf("new: %w", err)
-		} else if err := before[name].Err; err != nil {
-			pair.Err = fmt.Errorf("old: %w", err)
-		}
-		pairs = append(pairs, pair)
+		pairs = append(pairs, Pair{Name: name, Old: before[name].Package, New: after[name].Package, Err: ofSides(before[name].Err, after[name].Err)})
 	}
 	return pairs
 }
 
+// ofSides returns the error of the new side, or else of the old one, and says which it is.
+func ofSides(oldErr, newErr error) error {
+	switch {
+	case newErr != nil:
+		return fmt.Errorf("new: %w", newErr)
+	case oldErr != nil:
+		return fmt.Errorf("old: %w", oldErr)
+	}
+	return nil
+}
+
 // result is what one cluster adds to the report.
 type result struct {
-	effects []Effect
-	changes []Change
-	notes   []Note
-	err     error
+	name     string
+	metadata addons.Metadata
+	effects  []Effect
+	changes  []Change
+	notes    []Note
+	err      error
 }
 
 // A comparison is the work on one cluster.
 type comparison struct {
 	result
 	before, after *side
-	crds          *crdCache
-	// specEdits has the change in kops's spec for each pool that has one.
-	specEdits map[string]Change
-	// unexplained has the kind, such as Service, of each change that no effect accounts for.
-	unexplained []string
+	// unexplained counts, by their kind, the changes that no effect accounts for.
+	unexplained map[string]int
 }
 
-func comparePair(pair Pair, crds *crdCache) result {
-	if pair.Err != nil {
-		return result{err: pair.Err}
-	}
-	c := &comparison{crds: crds}
+func comparePair(pair Pair, crds *sync.Map) result {
+	c := &comparison{result: result{name: pair.Name, metadata: cmp.Or(pair.New, pair.Old, &addons.Package{}).Metadata}, unexplained: map[string]int{}}
 	// Without this test, the diff of 100 clusters that do not change takes four times as long.
-	if !identical(pair.Old, pair.New) {
-		if err := c.run(pair); err != nil {
-			return result{err: err}
-		}
+	if pair.Err == nil && !identical(pair.Old, pair.New) {
+		pair.Err = c.run(pair, crds)
+	}
+	if pair.Err != nil {
+		return result{name: pair.Name, err: pair.Err}
 	}
 	c.noteUnrecordedGroups(pair)
 	if hasAssumedFacts(pair.Old) || hasAssumedFacts(pair.New) {
-		c.notes = append(c.notes, Note{Code: "facts-assumed", Text: "Some facts were assumed, so a change in the real ones, such as node user data, does not show"})
+		c.note("facts-assumed", "Some facts were assumed, so a change in the real ones, such as node user data, does not show")
 	}
 	return c.result
 }
 
-func (c *comparison) run(pair Pair) (err error) {
-	if c.before, err = readSide(pair.Old, pair.oldParsed, pair.New); err != nil {
-		return fmt.Errorf("old: %w", err)
-	}
-	if c.after, err = readSide(pair.New, pair.newParsed, pair.Old); err != nil {
-		return fmt.Errorf("new: %w", err)
+func (c *comparison) run(pair Pair, crds *sync.Map) error {
+	var oldErr, newErr error
+	c.before, oldErr = readSide(pair.Old, pair.oldParsed, pair.New)
+	c.after, newErr = readSide(pair.New, pair.newParsed, pair.Old)
+	if err := ofSides(oldErr, newErr); err != nil {
+		return err
 	}
 	c.matchForms()
 	c.compareMetadata()
@@ -123,7 +129,7 @@ func (c *comparison) run(pair Pair) (err error) {
 	c.compareInterruptions()
 	c.compareIAM()
 	c.compareCloud()
-	if err := c.compareCRDs(); err != nil {
+	if err := c.compareCRDs(crds); err != nil {
 		return err
 	}
 	c.compareFiles()
@@ -143,17 +149,21 @@ func (c *comparison) conclude() {
 		}
 	}
 	if files := DifferingFiles(&c.before.Package.Package, &c.after.Package.Package); len(c.changes) == 0 && len(c.effects) == 0 && len(files) > 0 {
-		c.notes = append(c.notes, Note{Code: "files-differ", Text: "These files differ, to no effect", Subjects: files})
+		c.note("files-differ", "These files differ, to no effect", files...)
 	}
 }
 
 func (c *comparison) effect(effects ...Effect) { c.effects = append(c.effects, effects...) }
 
+func (c *comparison) note(code problem.Code, text string, subjects ...string) {
+	c.notes = append(c.notes, Note{Code: code, Text: text, Subjects: subjects})
+}
+
 // change records a change. It is in place, unless an effect has explained it.
 func (c *comparison) change(change Change, explained bool) {
 	c.changes = append(c.changes, change)
 	if !explained {
-		c.unexplained = append(c.unexplained, change.Kind)
+		c.unexplained[change.Kind]++
 	}
 }
 
@@ -166,20 +176,12 @@ func identical(a, b *addons.Package) bool {
 
 func hasAssumedFacts(p *addons.Package) bool { return p != nil && len(p.AssumedFacts) > 0 }
 
-// countKinds turns the kinds Rule, Queue, Rule into "Queue", "Rule (2)".
-func countKinds(kinds []string) []string {
-	if len(kinds) == 0 {
+// countKinds reads "Queue", "Rule (2)".
+func countKinds(counts map[string]int) []string {
+	if len(counts) == 0 {
 		return []string{packageKind}
 	}
-	counts := map[string]int{}
-	for _, kind := range kinds {
-		counts[kind]++
-	}
-	names := kube.SortedKeys(counts)
-	for i, kind := range names {
-		if counts[kind] > 1 {
-			names[i] = fmt.Sprintf("%s (%d)", kind, counts[kind])
-		}
-	}
-	return names
+	return lists.Map(kube.SortedKeys(counts), func(kind string) string {
+		return strings.TrimSuffix(fmt.Sprintf("%s (%d)", kind, counts[kind]), " (1)")
+	})
 }

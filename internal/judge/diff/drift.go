@@ -2,7 +2,7 @@ package diff
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"reflect"
 	"slices"
 	"strconv"
@@ -12,9 +12,10 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 )
 
@@ -98,56 +99,33 @@ func unreadableSpecEffect(err error) []Effect {
 	return []Effect{{Code: "unreadable-spec", Consequence: ReplacesNodes, May: true, Reason: "this release cannot read the spec, so it cannot tell", Subjects: []string{err.Error()}}}
 }
 
-var bounds = []corev1.NodeSelectorOperator{corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, karpv1.NodeSelectorOpGte, karpv1.NodeSelectorOpLte}
-
 // narrowedRequirements returns the labels for which a node can meet the old requirements and fail the new.
 func narrowedRequirements(before, after *object) ([]string, error) {
-	oldTemplate, err := nodeTemplate(before)
-	if err != nil {
-		return nil, err
+	requirementsOf := func(pool *object) []any { return kube.Items(pool.get("spec", "template", "spec", "requirements")) }
+	all := slices.Concat(requirementsOf(before), requirementsOf(after))
+	if len(instancetype.ParseRequirements(all)) < len(all) {
+		return nil, errors.New("a requirement that sets a bound lacks its value")
 	}
-	newTemplate, err := nodeTemplate(after)
-	if err != nil {
-		return nil, err
+	was, is := instancetype.Requirements(requirementsOf(before)), instancetype.Requirements(requirementsOf(after))
+	for key, value := range kube.Entries(before.get("spec", "template", "metadata", "labels")) {
+		was.Add(scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, kube.Text(value)))
 	}
-	was := scheduling.NewNodeSelectorRequirementsWithMinValues(oldTemplate.Spec.Requirements...)
-	was.Add(scheduling.NewLabelRequirements(oldTemplate.Labels).Values()...)
-	is := scheduling.NewNodeSelectorRequirementsWithMinValues(newTemplate.Spec.Requirements...)
-
-	edges := valuesThatTellApart(slices.Concat(oldTemplate.Spec.Requirements, newTemplate.Spec.Requirements))
-	var narrowed []string
-	for _, key := range kube.SortedKeys(is) {
+	edges := valuesThatTellApart(all)
+	return lists.Filter(kube.SortedKeys(is), func(key string) bool {
 		lost := func(value string) bool { return was.Get(key).Has(value) && !is.Get(key).Has(value) }
 		mayLack := allowsMissingLabel(was, key) && !slices.Contains(onEveryNode, key)
-		if slices.ContainsFunc(slices.Concat(edges, was.Get(key).Values()), lost) || (mayLack && !allowsMissingLabel(is, key)) {
-			narrowed = append(narrowed, key)
-		}
-	}
-	return narrowed, nil
-}
-
-func nodeTemplate(pool *object) (*karpv1.NodeClaimTemplate, error) {
-	var template karpv1.NodeClaimTemplate
-	if err := jsondoc.Decode(compact(pool.get("spec", "template")), &template); err != nil {
-		return nil, err
-	}
-	for _, requirement := range template.Spec.Requirements {
-		// Karpenter takes the CRD's word for this, and panics.
-		if slices.Contains(bounds, requirement.Operator) && len(requirement.Values) != 1 {
-			return nil, fmt.Errorf("the requirement %s %s needs one value", requirement.Key, requirement.Operator)
-		}
-	}
-	return &template, nil
+		return slices.ContainsFunc(slices.Concat(edges, was.Get(key).Values()), lost) || (mayLack && !allowsMissingLabel(is, key))
+	}), nil
 }
 
 // valuesThatTellApart returns enough values to tell any two of the requirements apart:
 // those that they name, the neighbours of each number, and one that none names.
-func valuesThatTellApart(requirements []karpv1.NodeSelectorRequirementWithMinValues) []string {
+func valuesThatTellApart(requirements []any) []string {
 	values := []string{"not a label value"}
 	for _, requirement := range requirements {
-		for _, value := range requirement.Values {
-			values = append(values, value)
-			if n, err := strconv.Atoi(value); err == nil {
+		for _, value := range kube.Items(requirement, "values") {
+			values = append(values, kube.Text(value))
+			if n, err := strconv.Atoi(kube.Text(value)); err == nil {
 				values = append(values, strconv.Itoa(n-1), strconv.Itoa(n+1))
 			}
 		}
@@ -163,5 +141,5 @@ var onEveryNode = []string{
 
 // allowsMissingLabel reports whether a node without the label meets the requirements.
 func allowsMissingLabel(requirements scheduling.Requirements, key string) bool {
-	return !requirements.Has(key) || scheduling.NewRequirements().IsCompatible(scheduling.NewRequirements(requirements.Get(key)))
+	return !requirements.Has(key) || kube.AllowsAbsence(requirements.Get(key))
 }

@@ -2,12 +2,9 @@ package diff
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
-	"github.com/google/go-cmp/cmp"
 	linediff "github.com/rogpeppe/go-internal/diff"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
@@ -31,81 +28,44 @@ func (s treeBuilder) compare(path string, before, after any) []Field {
 	if reflect.DeepEqual(before, after) {
 		return nil
 	}
-	collector := fieldCollector{root: path}
-	cmp.Equal(s.tree(path, before), s.tree(path, after), cmp.Reporter(&collector))
-	return collector.fields
+	return differences(path, s.tree(path, before), s.tree(path, after))
 }
 
-// fieldCollector is a go-cmp reporter that keeps each difference as a Field.
-type fieldCollector struct {
-	root   string
-	path   cmp.Path
-	fields []Field
-}
-
-func (f *fieldCollector) PushStep(step cmp.PathStep) { f.path = append(f.path, step) }
-func (f *fieldCollector) PopStep()                   { f.path = f.path[:len(f.path)-1] }
-
-func (f *fieldCollector) Report(result cmp.Result) {
-	if result.Equal() {
-		return
+func differences(path string, before, after tree) (fields []Field) {
+	isLeaf := func(t tree) bool { return t.value != nil && t.canonical != emptyMap }
+	switch {
+	case before.canonical == after.canonical:
+		return nil
+	case before.children == nil && after.children == nil:
+		return []Field{newField(path, before.value, after.value)}
+	case isLeaf(before) || isLeaf(after): // and the other is a branch
+		return append(differences(path, before, tree{}), differences(path, tree{}, after)...)
 	}
-	path := f.root
-	for _, pathStep := range f.path {
-		if index, ok := pathStep.(cmp.MapIndex); ok {
-			path += index.Key().Interface().(step).Text
+	for _, step := range kube.SortedKeys(before.children, after.children) {
+		inner := path + step
+		if strings.HasPrefix(step, "[]") {
+			inner = path + "[]"
 		}
+		fields = append(fields, differences(inner, before.children[step], after.children[step])...)
 	}
-	x, y := f.path.Last().Values()
-	before, after := treeIn(x), treeIn(y)
-	oldLeaf, wasLeaf := before.(leaf)
-	newLeaf, isLeaf := after.(leaf)
-	if wasLeaf && isLeaf {
-		f.add(path, oldLeaf.value, newLeaf.value)
-		return
-	}
-	eachLeaf(path, before, func(path string, value any) { f.add(path, value, nil) })
-	eachLeaf(path, after, func(path string, value any) { f.add(path, nil, value) })
+	return fields
 }
 
-// add is the only maker of a Field from an object's values, and so hides the secrets for every form of report.
-func (f *fieldCollector) add(path string, before, after any) {
+// newField is the only maker of a Field from an object's values, and so hides the secrets for every form of report.
+func newField(path string, before, after any) Field {
 	field := Field{Path: path, Old: withoutSecrets(path, before), New: withoutSecrets(path, after)}
-	if path == "spec.userData" {
-		field = Field{Path: path, Lines: compareUserData(kube.Text(before), kube.Text(after))}
-	} else if (isText(field.Old) || isText(field.New)) && isStringOrNil(before) && isStringOrNil(after) {
-		field = Field{Path: path, Lines: compareLines(kube.Text(before), kube.Text(after))}
+	switch {
+	case path == "spec.userData":
+		return Field{Path: path, Lines: compareUserData(kube.Text(before), kube.Text(after))}
+	case (isText(field.Old) || isText(field.New)) && isStringOrNil(before) && isStringOrNil(after):
+		return Field{Path: path, Lines: compareLines(kube.Text(before), kube.Text(after))}
 	}
-	f.fields = append(f.fields, field)
+	return field
 }
 
 func isStringOrNil(value any) bool {
 	_, ok := value.(string)
 	return ok || value == nil
-}
-
-func treeIn(value reflect.Value) any {
-	if !value.IsValid() {
-		return nil
-	}
-	return value.Interface()
-}
-
-func eachLeaf(path string, tree any, visit func(path string, value any)) {
-	switch tree := tree.(type) {
-	case leaf:
-		if tree.value != nil {
-			visit(path, tree.value)
-		}
-	case branch:
-		if len(tree) == 0 {
-			visit(path, map[string]any{})
-		}
-		byText := func(a, b step) int { return strings.Compare(a.Text+a.Member, b.Text+b.Member) }
-		for _, step := range slices.SortedFunc(maps.Keys(tree), byText) {
-			eachLeaf(path+step.Text, tree[step], visit)
-		}
-	}
 }
 
 func unifiedDiff(before, after string) []string {

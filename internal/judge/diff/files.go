@@ -13,11 +13,10 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/terraform"
 )
-
-const fileKind = "File"
 
 // DifferingFiles names the files that only one of two packages has, or whose bytes differ.
 func DifferingFiles(old, next *addons.Package) []string {
@@ -53,32 +52,20 @@ func (s *side) kustomization() []byte {
 }
 
 func documentFiles(r *contents.Resources) []string {
-	var files []string
-	for _, role := range r.Roles {
-		files = append(files, role.TrustFile)
-	}
-	for _, policy := range r.Policies {
-		files = append(files, policy.DocumentFile)
-	}
-	return files
+	trust := lists.Map(r.Roles, func(role contents.Role) string { return role.TrustFile })
+	return append(trust, lists.Map(r.Policies, func(policy contents.Policy) string { return policy.DocumentFile })...)
 }
 
 func (c *comparison) compareFile(name string) {
 	before, had := c.before.Files[name]
 	after, has := c.after.Files[name]
-	change := Change{Action: Changed, Kind: fileKind, Name: name}
-	switch {
-	case !has:
-		change.Action = Removed
-	case sameJSON(before, after):
-		return
-	default:
+	change := Change{Action: actionOf(had, has), Kind: "File", Name: name}
+	if has {
 		change.Fields = []Field{{Path: "content", Lines: compareLines(string(before), string(after))}}
 	}
-	if !had {
-		change.Action = Added
+	if !sameJSON(before, after) {
+		c.change(change, false)
 	}
-	c.change(change, false)
 }
 
 func sameJSON(a, b []byte) bool {
@@ -133,9 +120,6 @@ func (s *side) isGeneratedFromTasks(file string) bool {
 }
 
 func sameHCL(a, b []byte) bool {
-	if bytes.Equal(a, b) {
-		return true
-	}
 	x, xValid := hclTokens(a)
 	y, yValid := hclTokens(b)
 	return xValid && yValid && slices.EqualFunc(x, y, func(x, y hclsyntax.Token) bool { return bytes.Equal(x.Bytes, y.Bytes) })

@@ -34,18 +34,11 @@ type Arrival struct {
 // A Forecast is what an Arrival does to the live objects.
 type Forecast struct {
 	// Effects are those on nodes, the gravest first. Each takeover has one, even if that is only InPlace.
-	Effects   []LiveEffect
+	Effects   []Effect
 	HandEdits []HandEdit
 	// After has the pools and classes as they will be, the new ones included, less the pools of ours that leave the package.
 	// They hold user data, so no report shows them.
 	After []*kube.Object `json:"-"`
-}
-
-// A LiveEffect is an effect on one live pool.
-type LiveEffect struct {
-	Effect
-	// Takeover is set if it comes of applying our object over someone else's.
-	Takeover bool
 }
 
 // A HandEdit is a change that someone made to an object of ours, and that the rollout undoes.
@@ -71,9 +64,7 @@ func (e HandEdit) String() string {
 
 // Forecast says what happens when kops applies the package and the patcher its patches. It changes none of its input.
 func (a Arrival) Forecast() Forecast {
-	if a.Last == nil {
-		a.Last = &contents.Package{}
-	}
+	a.Last = cmp.Or(a.Last, &contents.Package{})
 	var forecast Forecast
 	outcomes := map[kube.ID]outcome{}
 	for _, live := range a.Live {
@@ -91,12 +82,9 @@ func (a Arrival) Forecast() Forecast {
 		}
 	}
 	for _, pool := range kube.NamesOfKind(a.Live, kube.NodePool) {
-		for _, effect := range a.effectsOn(outcomes[nodePoolID(pool)], outcomes) {
-			effect.Pool = pool
-			forecast.Effects = append(forecast.Effects, effect)
-		}
+		forecast.Effects = append(forecast.Effects, effectsOn(outcomes[nodePoolID(pool)], outcomes)...)
 	}
-	slices.SortStableFunc(forecast.Effects, func(a, b LiveEffect) int { return a.rank() - b.rank() })
+	slices.SortStableFunc(forecast.Effects, func(a, b Effect) int { return a.rank() - b.rank() })
 	return forecast
 }
 
@@ -139,7 +127,7 @@ func (a Arrival) outcomeOf(live *kube.Object) outcome {
 		}
 	}
 	if len(fields) > 0 {
-		o.problems = []Effect{{Code: PatchConflict, Consequence: Rejected, Reason: "our patch sets fields that someone else has set", Subjects: lists.Set(fields)}}
+		o.problems = append(o.problems, Effect{Code: PatchConflict, Consequence: Rejected, Reason: "our patch sets fields that someone else has set", Subjects: lists.Set(fields)})
 	} else {
 		o.apply(live, patch, names.Manager)
 	}
@@ -161,14 +149,15 @@ func (o *outcome) apply(live, applied *kube.Object, managers ...string) *kube.Ob
 }
 
 // effectsOn returns what happens to the nodes of a pool, through the pool itself, its class or the controller.
-func (a Arrival) effectsOn(pool outcome, all map[kube.ID]outcome) []LiveEffect {
+func effectsOn(pool outcome, all map[kube.ID]outcome) []Effect {
 	if pool.after == nil {
-		return []LiveEffect{{Effect: poolRemoved}}
+		return []Effect{PoolRemoved(pool.before.id.Name)}
 	}
-	var effects []LiveEffect
+	var effects []Effect
 	add := func(takeover bool, list []Effect) {
 		for _, effect := range list {
-			effects = append(effects, LiveEffect{effect, takeover})
+			effect.Pool, effect.Takeover = pool.before.id.Name, takeover
+			effects = append(effects, effect)
 		}
 	}
 	class := all[nodeClassID(pool.after.className())]

@@ -28,11 +28,11 @@ func (c *comparison) compareIAM() {
 		}
 	}
 	for _, queue := range after.Queues {
-		i := slices.IndexFunc(before.Queues, func(q contents.Queue) bool { return q.Name == queue.Name })
-		if i < 0 {
+		was, found := lists.Find(before.Queues, func(q contents.Queue) bool { return q.Name == queue.Name })
+		if !found {
 			continue
 		}
-		delta := c.comparePolicies("SQS queue policy", queue.Name, "the queue's policy", [][]byte{before.Queues[i].Policy}, [][]byte{queue.Policy})
+		delta := c.comparePolicies("SQS queue policy", queue.Name, "the queue's policy", [][]byte{was.Policy}, [][]byte{queue.Policy})
 		if queue.Name == c.after.InterruptionQueue {
 			c.checkQueueAccess(delta, [][]byte{queue.Policy}, "events.amazonaws.com", "a sender loses its permission on the queue", "sqs:SendMessage")
 		}
@@ -57,12 +57,7 @@ func roleDocuments(p *contents.Package) map[string][][]byte {
 
 func (c *comparison) comparePolicies(kind, name, holder string, before, after [][]byte) iam.Delta {
 	delta := iam.Compare(before, after)
-	change := Change{Action: Changed, Kind: kind, Name: name}
-	if before == nil {
-		change.Action = Added
-	} else if after == nil {
-		change.Action = Removed
-	}
+	change := Change{Action: actionOf(before != nil, after != nil), Kind: kind, Name: name}
 	for _, line := range delta.Removed {
 		change.Fields = append(change.Fields, Field{Path: line.Effect, Old: line.Text, Clauses: line.Clauses})
 	}
@@ -102,10 +97,7 @@ func (c *comparison) checkQueueAccess(delta iam.Delta, policies [][]byte, princi
 	if queue == "" || queue != c.before.InterruptionQueue || readsKopsQueue(c.after.Metadata) || c.has(LosesInterruptions) {
 		return
 	}
-	documents := make([]iam.Document, len(policies))
-	for i, policy := range policies {
-		documents[i] = iam.Document{Name: "the policy", JSON: string(policy)}
-	}
+	documents := lists.Map(policies, func(policy []byte) iam.Document { return iam.Document{Name: "the policy", JSON: string(policy)} })
 	arn := names.Account{ID: c.after.AccountID, Region: c.after.Region}.ARN("sqs", queue)
 	lost := slices.DeleteFunc(needed, func(action string) bool {
 		// A wildcard that narrows touches every action, even those that the new policies name.

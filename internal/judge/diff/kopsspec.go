@@ -20,8 +20,6 @@ import (
 
 // This file foresees what kops will do and no manifest of ours shows, from the record of its spec in each package.
 
-const specKind = "kops's spec"
-
 // records returns the record of a group on both sides, with the Cluster's fields in it, if they can be compared.
 func records(before, after api.History, group string) (was, is api.GroupRecord, ok bool) {
 	if before.KopsSpec == nil || after.KopsSpec == nil || before.KopsSpec.Version != after.KopsSpec.Version {
@@ -52,17 +50,17 @@ func groupOf(class *object) string {
 	return cmp.Or(kube.Text(class.get("spec", "tags", nodegroup.GroupTag)), class.id.Name)
 }
 
-// compareKopsSpec finds the effects of edits to kops's spec on a pool that has the same class on both sides.
-func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
+// compareKopsSpec finds the effects of edits to kops's spec on a pool that has the same class on both sides. It returns the edits.
+func (c *comparison) compareKopsSpec(pool string, classID kube.ID) []Field {
 	before, after := c.versions(classID)
 	if before == nil || after == nil || before.patch != after.patch {
-		return
+		return nil
 	}
 	group := groupOf(after)
 	was, is, ok := records(c.before.Facts.History, c.after.Facts.History, group)
 	if !ok {
 		c.compareWithoutRecords(group, after.patch)
-		return
+		return nil
 	}
 	replacing, unsure, narrowed := editsIn(was.Replaces, is.Replaces), editsIn(was.MayReplace, is.MayReplace), narrowedLists(was.Allows, is.Allows)
 	dropped := lists.Without(was.Allows["subnets"], is.Allows["subnets"])
@@ -98,8 +96,9 @@ func (c *comparison) compareKopsSpec(pool string, classID kube.ID) {
 	}
 	fields := slices.Concat(replacing, unsure, compareFields(sizesAndLists(was), sizesAndLists(is)))
 	if len(fields) > 0 {
-		c.specEdits[pool] = Change{Action: Changed, Kind: specKind, Name: "for the group " + group, Fields: fields}
+		c.change(Change{Action: Changed, Kind: "kops's spec", Name: "for the group " + group, Fields: fields}, true)
 	}
+	return fields
 }
 
 // subnetsStay is the note about subnets that a group has dropped, and that kops's own class goes on selecting.
@@ -151,10 +150,7 @@ func (c *comparison) noteUnrecordedGroups(pair Pair) {
 		return ok || !slices.Contains(had, group)
 	})
 	if len(unrecorded) > 0 {
-		c.notes = append(c.notes, Note{
-			Code: UnrecordedSpec, Subjects: unrecorded,
-			Text: "The packages do not both record kops's spec, so what an edit to it does is unknown until `kops-karpenter apply` previews it, for these groups",
-		})
+		c.note(UnrecordedSpec, "The packages do not both record kops's spec, so what an edit to it does is unknown until `kops-karpenter apply` previews it, for these groups", unrecorded...)
 	}
 }
 

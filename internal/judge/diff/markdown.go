@@ -3,7 +3,6 @@ package diff
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
@@ -64,15 +63,10 @@ func (m *markdownWriter) totals() {
 	if n := len(m.report.Effects); n == 0 || (n <= fewEnoughToRead && len(m.report.Compared) == 1) {
 		return
 	}
-	var order []string
-	clusters := map[string][]string{}
-	for _, effect := range m.report.Effects {
-		order = append(order, effect.words())
-		clusters[effect.words()] = append(clusters[effect.words()], effect.Clusters...)
-	}
 	m.WriteString("\n| Consequence | Clusters |\n|---|--:|\n")
-	for _, words := range slices.Compact(order) {
-		fmt.Fprintf(&m.Builder, "| %s | %d |\n", words, len(lists.Set(clusters[words])))
+	for _, same := range lists.GroupBy(m.report.Effects, Effect.words) {
+		clusters := lists.Set(lists.Map(same, func(e Effect) []string { return e.Clusters })...)
+		fmt.Fprintf(&m.Builder, "| %s | %d |\n", same[0].words(), len(clusters))
 	}
 }
 
@@ -96,14 +90,15 @@ func (m *markdownWriter) effects() {
 	}
 }
 
-func (m *markdownWriter) section(s section) {
-	head := fmt.Sprintf("\n<details><summary>%s in %s</summary>\n\n", display.Count(len(s.changes), "change"), display.Count(len(s.clusters), "cluster")) +
-		m.in("In ", s.clusters, "\n\n")
+func (m *markdownWriter) section(changes []Change) {
+	clusters := changes[0].Clusters
+	head := fmt.Sprintf("\n<details><summary>%s in %s</summary>\n\n", display.Count(len(changes), "change"), display.Count(len(clusters), "cluster")) +
+		m.in("In ", clusters, "\n\n")
 	const tail = "\n</details>\n"
 	// A fence is longer than the longest run of backticks in it, which may be a whole line.
 	room := maxMarkdown - m.Len() - len(head) - len(tail) - 3*maxLine
 	var lines []string
-	for _, change := range s.changes {
+	for _, change := range changes {
 		block := fit(change.lines(), maxBlock)
 		size := len(strings.Join(block, "\n")) + 1
 		if size > room {

@@ -28,7 +28,7 @@ func (c *comparison) compareMetadata() {
 	before, after := c.before.Metadata, c.after.Metadata
 	before.AssumedFacts, after.AssumedFacts = nil, nil
 	if before.Cluster != after.Cluster {
-		c.notes = append(c.notes, Note{Code: "different-clusters", Text: "The two packages are for different clusters", Subjects: []string{before.Cluster, after.Cluster}})
+		c.note("different-clusters", "The two packages are for different clusters", before.Cluster, after.Cluster)
 	}
 	change := Change{Action: Changed, Kind: packageKind, Name: after.Cluster}
 	switch {
@@ -54,9 +54,7 @@ func (c *comparison) compareObjects() {
 		}
 	}
 	for _, id := range sortedIDs(c.before.objects, c.after.objects) {
-		rejections := immutableChanges(c.versions(id))
-		c.effect(rejections...)
-		c.recordObject(id, len(rejections) > 0)
+		c.recordObject(id, immutableChanges(c.versions(id)))
 	}
 }
 
@@ -90,10 +88,11 @@ func (c *comparison) versions(id kube.ID) (before, after *object) {
 	return c.before.objects[id], c.after.objects[id]
 }
 
-// recordObject records the change in an object, if any, and leaves the object out of later stages.
-func (c *comparison) recordObject(id kube.ID, explained bool) {
-	if change, differs := c.objectChange(id, explained); differs {
-		c.change(change, explained)
+// recordObject records the change in an object, if any, with its effects, and leaves the object out of later stages.
+func (c *comparison) recordObject(id kube.ID, effects []Effect) {
+	c.effect(effects...)
+	if change, differs := c.objectChange(id, len(effects) > 0); differs {
+		c.change(change, len(effects) > 0)
 	}
 	c.forget(id)
 }
@@ -104,41 +103,34 @@ func (c *comparison) forget(id kube.ID) {
 	delete(c.after.objects, id)
 }
 
-// objectChange compares one object. Order and spelling count only if they are all that can have caused a consequence.
 func (c *comparison) objectChange(id kube.ID, hasConsequence bool) (change Change, differs bool) {
 	before, after := c.versions(id)
-	switch {
-	case before == nil && after == nil:
-		return Change{}, false
-	case after == nil:
-		return Change{Action: Removed, Kind: id.Kind, Name: id.Path()}, true
-	case before == nil:
-		return c.addition(id.Kind, id.Path(), after.content()), true
-	}
-	change = Change{Action: Changed, Kind: id.Kind, Name: id.Path()}
-	switch {
-	case before.patch && !after.patch:
-		change.Summary, change.Fields = "was kops's, and is now ours", compareFields(before.content(), after.content())
-		return change, true
-	case after.patch && !before.patch:
-		change.Summary, change.Fields = "was ours, and is now kops's", compareFields(map[string]any{}, after.content())
-		return change, true
-	case after.patch:
-		change.Summary = "a patch to kops's object"
-	}
-	if change.Fields = compareFields(before.fields, after.fields); len(change.Fields) == 0 && hasConsequence {
-		change.Fields = compareLiterally(before.fields, after.fields)
-	}
-	return change, len(change.Fields) > 0
+	return c.changeOf(id, before, after, hasConsequence)
 }
 
-// addition lists the fields of a new object. In a new package it only names it, or the report would be the package.
-func (c *comparison) addition(kind, name string, content map[string]any) Change {
-	change := Change{Action: Added, Kind: kind, Name: name}
-	if !c.before.Empty() {
-		change.Fields = compareFields(map[string]any{}, content)
+// changeOf compares one object or AWS resource. Order and spelling count only if they are all that can have caused a consequence.
+func (c *comparison) changeOf(id kube.ID, before, after *object, hasConsequence bool) (change Change, differs bool) {
+	change = Change{Action: actionOf(before != nil, after != nil), Kind: id.Kind, Name: id.Path()}
+	switch {
+	case after == nil:
+		return change, before != nil
+	case c.before.Empty() && before == nil: // a new package only names its objects, or the report would be the package
+	case before == nil:
+		change.Fields = compareFields(map[string]any{}, after.content())
+	case before.patch && !after.patch:
+		change.Summary, change.Fields = "was kops's, and is now ours", compareFields(before.content(), after.content())
+	case after.patch && !before.patch:
+		change.Summary, change.Fields = "was ours, and is now kops's", compareFields(map[string]any{}, after.content())
+	default:
+		if after.patch {
+			change.Summary = "a patch to kops's object"
+		}
+		if change.Fields = compareFields(before.fields, after.fields); len(change.Fields) == 0 && hasConsequence {
+			change.Fields = compareLiterally(before.fields, after.fields)
+		}
+		return change, len(change.Fields) > 0
 	}
-	return change
+	return change, true
 }
 
 // content returns the fields of the object, less its kind, name and namespace.

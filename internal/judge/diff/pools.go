@@ -16,11 +16,11 @@ func (c *comparison) comparePools() {
 	before, after := c.before.pools(), c.after.pools()
 	was, is := c.before.Package, c.after.Package
 	everyPool := ControllerDrift(karpenterOf(was), karpenterOf(is), containerOf(was), containerOf(is))
-	c.specEdits = map[string]Change{}
 	var ids []kube.ID
 	drifts := map[kube.ID]bool{}
 	for _, pool := range lists.Set(before, after) {
 		first := len(c.effects)
+		var specEdits []Field
 		switch {
 		case !slices.Contains(after, pool):
 			c.effect(c.removedPoolEffect(pool))
@@ -28,17 +28,14 @@ func (c *comparison) comparePools() {
 			c.effect(c.addedPoolEffect(pool))
 		default:
 			c.effect(everyPool...)
-			c.compareKeptPool(pool)
+			specEdits = c.compareKeptPool(pool)
 		}
-		own := c.objectsOf(pool)
+		own := slices.Compact([]kube.ID{nodePoolID(pool), c.before.classOf(pool), c.after.classOf(pool)})
 		for _, id := range own {
 			drifts[id] = drifts[id] || len(c.effects) > first
 		}
 		if len(c.effects) == first {
-			c.reportPoolInPlace(pool, own)
-		}
-		if change, edited := c.specEdits[pool]; edited {
-			c.change(change, true)
+			c.reportPoolInPlace(specEdits, own)
 		}
 		for i := first; i < len(c.effects); i++ {
 			c.effects[i].Pool = pool
@@ -60,11 +57,6 @@ func (c *comparison) comparePools() {
 	}
 }
 
-// objectsOf returns the ids of a pool and of its class on each side.
-func (c *comparison) objectsOf(pool string) []kube.ID {
-	return slices.Compact([]kube.ID{nodePoolID(pool), c.before.classOf(pool), c.after.classOf(pool)})
-}
-
 func (s *side) classOf(pool string) kube.ID {
 	// kops names a class as it names the pool.
 	return nodeClassID(cmp.Or(s.objects[nodePoolID(pool)].className(), pool))
@@ -81,13 +73,9 @@ func (c *comparison) addedPoolEffect(pool string) Effect {
 	return Effect{Code: "pool-added", Consequence: InPlace, Reason: "the pool is new"}
 }
 
-var poolRemoved = Effect{Code: "pool-removed", Consequence: DeletesNodes, Reason: "the pool is removed, and all its nodes go with it"}
-
 // PoolRemoved is the effect of removing a pool.
 func PoolRemoved(pool string) Effect {
-	effect := poolRemoved
-	effect.Pool = pool
-	return effect
+	return Effect{Code: "pool-removed", Consequence: DeletesNodes, Pool: pool, Reason: "the pool is removed, and all its nodes go with it"}
 }
 
 func (c *comparison) removedPoolEffect(pool string) Effect {
@@ -97,28 +85,30 @@ func (c *comparison) removedPoolEffect(pool string) Effect {
 		return Effect{Code: "kops-pool-removed", Consequence: DeletesNodes, Reason: "kops no longer renders the pool, and prunes it with all its nodes"}
 	// A package that was rendered without the history lacks the emptied addon with which `update` prunes the last added pool.
 	case !wasKops && (c.after.PoolAddon() != "" || c.before.PoolAddon() == names.AddedPools || c.after.Empty()):
-		return poolRemoved
+		return PoolRemoved(pool)
 	default:
 		return Effect{Code: "pool-left-behind", Consequence: InPlace, Reason: "the pool leaves the package, but nothing prunes it: it stays, with its nodes"}
 	}
 }
 
-func (c *comparison) compareKeptPool(pool string) {
+// compareKeptPool finds the effects on a pool that both sides have. It returns the edits to kops's spec that bear on it.
+func (c *comparison) compareKeptPool(pool string) []Field {
 	before, after := c.versions(nodePoolID(pool))
 	if after.patch && !before.patch && c.before.PoolAddon() == names.AddedPools {
 		c.effect(Effect{Code: "pool-pruned-in-passing", Consequence: DeletesNodes, May: true, Reason: "the pool passes to kops, and our channel prunes it unless kops has applied it first"})
 	}
 	if before.patch != after.patch {
 		c.effect(Effect{Code: "pool-changes-owner", Consequence: ReplacesNodes, May: true, Reason: "the pool passes between kops and this package, and the two may render it differently"})
-		return
+		return nil
 	}
 	c.effect(poolEffects(before, after)...)
 
 	// Another class changes the pool's own hash, so only the same one needs a look.
 	if id := c.after.classOf(pool); id == c.before.classOf(pool) {
 		c.effect(classDrift(c.versions(id))...)
-		c.compareKopsSpec(pool, id)
+		return c.compareKopsSpec(pool, id)
 	}
+	return nil
 }
 
 // poolEffects says what the change in a NodePool does to its nodes.
@@ -143,8 +133,8 @@ func replicaEffects(field string, before, after any) []Effect {
 	return nil
 }
 
-func (c *comparison) reportPoolInPlace(pool string, ids []kube.ID) {
-	fields := slices.Clone(c.specEdits[pool].Fields)
+func (c *comparison) reportPoolInPlace(specEdits []Field, ids []kube.ID) {
+	fields := slices.Clone(specEdits)
 	for _, id := range ids {
 		change, _ := c.objectChange(id, false)
 		fields = append(fields, change.Fields...)

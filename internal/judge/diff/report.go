@@ -102,6 +102,8 @@ type Effect struct {
 	Reason   string   `json:"reason"`
 	Subjects []string `json:"subjects,omitempty"`
 	Clusters []string `json:"clusters"`
+	// Takeover is set, in a Forecast, if it comes of applying our object over someone else's.
+	Takeover bool `json:"-"`
 
 	// otherPools have the same effect, in a condensed report.
 	otherPools []string
@@ -119,6 +121,17 @@ const (
 	Removed Action = "removed"
 	Changed Action = "changed"
 )
+
+// actionOf says what happens to something, given whether each side has it.
+func actionOf(had, has bool) Action {
+	switch {
+	case !had:
+		return Added
+	case !has:
+		return Removed
+	}
+	return Changed
+}
 
 // A Change is the difference in one object, AWS resource or file.
 type Change struct {

@@ -4,9 +4,12 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/term"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // Terminal styles.
@@ -33,46 +36,41 @@ func wantsColour(terminal bool) bool {
 	return terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
-type textWriter struct {
-	strings.Builder
-	report *Report
-	colour bool
-}
-
 func (r *Report) text(colour bool) string {
 	r = r.condensed()
-	w := &textWriter{report: r, colour: colour}
-	w.line(w.paint(bold, r.headline(printable)+"."))
+	paint := func(style, text string) string {
+		if !colour || style == "" {
+			return text
+		}
+		return "\x1b[" + style + "m" + text + "\x1b[0m"
+	}
+	in := func(lead string, clusters []string) string {
+		return r.where(lead, clusters, "", math.MaxInt, printable)
+	}
+
+	lines := []string{paint(bold, r.headline(printable)+".")}
 	for _, failure := range r.Failures {
-		w.line("\n" + w.paint(red, "Not compared: "+printable(failure.Cluster)))
+		lines = append(lines, "", paint(red, "Not compared: "+printable(failure.Cluster)))
 		for line := range strings.SplitSeq(failure.Error, "\n") {
-			w.line("  " + printable(line))
+			lines = append(lines, "  "+printable(line))
 		}
 	}
-	w.effects()
-	for _, section := range r.sections() {
-		w.line("\n" + w.paint(bold, "Details"+w.in(" in ", section.clusters)+":"))
-		for _, change := range section.changes {
-			for _, line := range change.lines() {
-				w.line(w.paint(lineStyles[line[0]], line))
-			}
+	for _, same := range lists.GroupBy(r.Effects, Effect.words) {
+		lines = append(lines, "", paint(bold+";"+same[0].Consequence.style(), same[0].words()))
+		for _, effect := range same {
+			lines = append(lines, "  "+effect.explain(printable)+in("\n    in ", effect.Clusters))
+		}
+	}
+	for _, changes := range r.sections() {
+		lines = append(lines, "", paint(bold, "Details"+in(" in ", changes[0].Clusters)+":"))
+		for _, line := range slices.Concat(lists.Map(changes, Change.lines)...) {
+			lines = append(lines, paint(lineStyles[line[0]], line))
 		}
 	}
 	for _, note := range r.Notes {
-		w.line("\n" + withSubjects(note.Text, note.Subjects, printable) + "." + w.in("\n  in ", note.Clusters))
+		lines = append(lines, "", withSubjects(note.Text, note.Subjects, printable)+"."+in("\n  in ", note.Clusters))
 	}
-	return w.String()
-}
-
-func (w *textWriter) effects() {
-	heading := ""
-	for _, effect := range w.report.Effects {
-		if effect.words() != heading {
-			heading = effect.words()
-			w.line("\n" + w.paint(bold+";"+effect.Consequence.style(), heading))
-		}
-		w.line("  " + effect.explain(printable) + w.in("\n    in ", effect.Clusters))
-	}
+	return strings.Join(lines, "\n") + "\n"
 }
 
 func (c Consequence) style() string {
@@ -84,17 +82,4 @@ func (c Consequence) style() string {
 	default:
 		return red
 	}
-}
-
-func (w *textWriter) paint(style, text string) string {
-	if !w.colour || style == "" {
-		return text
-	}
-	return "\x1b[" + style + "m" + text + "\x1b[0m"
-}
-
-func (w *textWriter) line(text string) { w.WriteString(text + "\n") }
-
-func (w *textWriter) in(lead string, clusters []string) string {
-	return w.report.where(lead, clusters, "", math.MaxInt, printable)
 }

@@ -13,27 +13,18 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
 )
 
-// A branch is a map or a list, with order and spelling taken out. Its values are branches and leaves.
-type branch map[step]any
-
-// A step leads from a branch to a child.
-type step struct {
-	// Text is its part of a field's path.
-	Text string
-	// Member tells apart the members of a set, which all have the text "[]".
-	Member string
-}
-
-// A leaf is a value that is shown whole. Two spellings of one value, such as 300s and 5m, have the same canonical text.
-type leaf struct {
-	value     any
+// A tree is a value with order and spelling taken out. The zero tree stands for no value.
+type tree struct {
+	// canonical is a text that two trees share only if they are equal, as are two spellings of one value, such as 300s and 5m.
 	canonical string
+	// value is set for a leaf, which is shown whole.
+	value any
+	// children has those of a branch, by their part of a field's path. That of a set's member is "[]" and its canonical text.
+	children map[string]tree
 }
-
-// Equal is what go-cmp compares leaves by.
-func (l leaf) Equal(other leaf) bool { return l.canonical == other.canonical }
 
 // listKeys names the lists whose order means nothing, with the field that identifies a member, if one does.
 // Any other list is taken to be ordered.
@@ -61,48 +52,58 @@ type treeBuilder struct {
 	literal bool
 }
 
-func (s treeBuilder) tree(path string, value any) any {
+func (s treeBuilder) tree(path string, value any) tree {
+	var children map[string]tree
 	switch value := value.(type) {
+	case nil:
+		return tree{}
 	case map[string]any:
-		b := make(branch, len(value))
-		for key, child := range value {
-			if child == nil {
-				continue
-			}
-			inner := kube.FieldPath(path, key)
-			b[step{Text: inner[len(path):]}] = s.tree(inner, child)
+		if children = s.entries(path, value); len(children) == 0 {
+			return tree{canonical: emptyMap, value: map[string]any{}}
 		}
-		return b
 	case []any:
-		return s.list(path, value)
-	default:
-		return leaf{value, s.canonical(path, value)}
+		children = s.items(path, value)
 	}
+	if children == nil {
+		return tree{canonical: s.canonical(path, value), value: value}
+	}
+	parts := lists.Map(kube.SortedKeys(children), func(step string) string { return step + "=" + children[step].canonical })
+	return tree{canonical: "{" + strings.Join(parts, ",") + "}", children: children}
 }
 
-func (s treeBuilder) list(path string, items []any) any {
+const emptyMap = "{}"
+
+func (s treeBuilder) entries(path string, fields map[string]any) map[string]tree {
+	children := map[string]tree{}
+	for key, value := range fields {
+		if inner := kube.FieldPath(path, key); value != nil {
+			children[inner[len(path):]] = s.tree(inner, value)
+		}
+	}
+	return children
+}
+
+// items returns the children of a list, or nil if the list is shown whole.
+func (s treeBuilder) items(path string, items []any) map[string]tree {
 	key, unordered := listKeys[path[strings.LastIndexByte(path, '.')+1:]]
 	// Karpenter hashes the kubelet's settings as text.
 	unordered = unordered && !s.literal && !strings.HasPrefix(path, "spec.kubelet")
 	if len(items) == 0 || (!unordered && !slices.ContainsFunc(items, isLarge)) {
-		return leaf{items, compact(items)}
+		return nil
 	}
-	keyed := unordered && identifies(key, items)
-	b := make(branch, len(items))
+	keyed, children := unordered && identifies(key, items), map[string]tree{}
 	for i, item := range items {
-		child := s.tree(path+"[]", item)
 		switch {
-		case keyed:
-			delete(child.(branch), step{Text: "." + key}) // the path says it
-			b[step{Text: "[" + kube.Text(item, key) + "]"}] = child
+		case keyed: // the path has the key, so the item need not
+			children["["+kube.Text(item, key)+"]"] = s.tree(path+"[]", drift.With(kube.Entries(item), nil, key))
 		case unordered:
-			text := canonicalText(child)
-			b[step{Text: "[]", Member: text}] = leaf{item, text}
+			text := s.tree(path+"[]", item).canonical
+			children["[]"+text] = tree{canonical: text, value: item}
 		default:
-			b[step{Text: fmt.Sprintf("[%d]", i)}] = child
+			children[fmt.Sprintf("[%d]", i)] = s.tree(path+"[]", item)
 		}
 	}
-	return b
+	return children
 }
 
 func isLarge(item any) bool { return kube.Entries(item) != nil || isText(item) }
@@ -131,26 +132,9 @@ func (s treeBuilder) canonical(path string, value any) string {
 	return compact(value)
 }
 
-// canonicalText returns a text that two trees share only if they are equal.
-func canonicalText(tree any) string {
-	b, ok := tree.(branch)
-	if !ok {
-		return tree.(leaf).canonical
-	}
-	parts := make([]string, 0, len(b))
-	for step, child := range b {
-		parts = append(parts, step.Text+"="+canonicalText(child))
-	}
-	slices.Sort(parts)
-	return "{" + strings.Join(parts, ",") + "}"
-}
-
 // generic returns a value as the maps and lists of its JSON form.
-func generic(value any) any {
-	var decoded any
-	if err := json.Unmarshal([]byte(compact(value)), &decoded); err != nil {
-		return fmt.Sprint(value)
-	}
+func generic(value any) (decoded any) {
+	_ = json.Unmarshal([]byte(compact(value)), &decoded) // it was read from JSON or YAML
 	return decoded
 }
 

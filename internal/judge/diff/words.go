@@ -33,12 +33,12 @@ func (e Effect) String() string { return e.words() + ": " + e.explain(printable)
 func (e Effect) explain(quote func(string) string) string {
 	text := withSubjects(e.Reason, e.Subjects, quote)
 	switch {
-	case len(e.otherPools) > 0:
-		return "pools " + display.List(lists.Map(append([]string{e.Pool}, e.otherPools...), quote), maxPools) + ": " + text
-	case e.Pool != "":
+	case e.Pool == "":
+		return text
+	case len(e.otherPools) == 0:
 		return "pool " + quote(e.Pool) + ": " + text
 	}
-	return text
+	return "pools " + display.List(lists.Map(append([]string{e.Pool}, e.otherPools...), quote), maxPools) + ": " + text
 }
 
 func withSubjects(text string, subjects []string, quote func(string) string) string {
@@ -82,24 +82,9 @@ func (r *Report) where(lead string, clusters []string, end string, limit int, qu
 	}
 }
 
-// A section is the changes that the same clusters have.
-type section struct {
-	clusters []string
-	changes  []Change
-}
-
-func (r *Report) sections() []section {
-	var sections []section
-	index := map[string]int{}
-	for _, change := range r.Changes {
-		key := strings.Join(change.Clusters, idSeparator)
-		if _, ok := index[key]; !ok {
-			index[key] = len(sections)
-			sections = append(sections, section{clusters: change.Clusters})
-		}
-		sections[index[key]].changes = append(sections[index[key]].changes, change)
-	}
-	return sections
+// sections puts together the changes that the same clusters have.
+func (r *Report) sections() [][]Change {
+	return lists.GroupBy(r.Changes, func(c Change) string { return compact(c.Clusters) })
 }
 
 var marks = map[Action]string{Added: "+", Removed: "-", Changed: "~"}

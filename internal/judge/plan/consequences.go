@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,10 +43,8 @@ func consequences(s *Situation) forecast {
 		return forecast{}
 	}
 	f := comparePackages(s)
+	f.report = cmp.Or(f.report, &diff.Report{Compared: []string{s.Next.Cluster}})
 	doubts := doubts(s, f.report)
-	if f.report == nil {
-		f.report = &diff.Report{Compared: []string{s.Next.Cluster}}
-	}
 	if s.Coming.Err == nil { // what kops will write takes the place of what its spec suggests
 		f.report.Effects = slices.DeleteFunc(f.report.Effects, func(e diff.Effect) bool { return slices.Contains(diff.UpToKops, e.Code) })
 	}
@@ -66,14 +65,12 @@ func consequences(s *Situation) forecast {
 	for _, pool := range kube.SortedKeys(doubts) {
 		f.addEffects(diff.Effect{Code: "up-to-kops", Consequence: diff.ReplacesNodes, May: true, Pool: pool, Reason: doubts[pool]})
 	}
-	for _, pool := range droppedPoolsOfKops(s) {
-		f.addEffects(diff.PoolRemoved(pool))
-	}
+	f.addEffects(lists.Map(droppedPoolsOfKops(s), diff.PoolRemoved)...)
 	return f
 }
 
 // effectsOfKops compares kops's pools as it will make them with those that it has made, which stand in for a cluster that was not seen.
-func effectsOfKops(s *Situation) (effects []diff.Effect) {
+func effectsOfKops(s *Situation) []diff.Effect {
 	var made []*kube.Object
 	for _, object := range lists.Filter(s.Bootstrap.Value.KopsAddon, kube.IsPoolOrClass) {
 		applied, err := kube.AsApplied(object)
@@ -83,10 +80,7 @@ func effectsOfKops(s *Situation) (effects []diff.Effect) {
 		made = append(made, applied)
 	}
 	arrival := diff.Arrival{Next: &contents.Package{Metadata: s.Next.Metadata}, Live: made, KopsNext: s.KopsAddonToCome(), KopsAnew: true}
-	for _, effect := range arrival.Forecast().Effects {
-		effects = append(effects, effect.Effect)
-	}
-	return effects
+	return arrival.Forecast().Effects
 }
 
 // doubtPools takes back the "in place" of each pool that may be in the cluster already, in a form that no package shows.
@@ -124,13 +118,13 @@ func (f *forecast) holdAgainst(s *Situation, live []*kube.Object) []*kube.Object
 			continue // nothing prunes it
 		case effect.Consequence == diff.Rejected && !s.delivers() && !s.kopsHasChanges():
 			if effect.Code != diff.PatchConflict { // that has a warning of its own
-				f.warn("rejected", "%s", effect.Effect)
+				f.warn("rejected", "%s", effect)
 			}
 			continue
 		case effect.Takeover && effect.Consequence != diff.InPlace && s.NeedsPublish && !s.Adopt && !slices.Contains(announced, effect.Pool):
 			costs = append(costs, effect.String())
 		}
-		effects = append(effects, effect.Effect)
+		effects = append(effects, effect)
 	}
 	f.addEffects(effects...)
 	if len(costs) > 0 {

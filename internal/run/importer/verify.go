@@ -124,7 +124,7 @@ func (im *importer) findCosts() error {
 	}
 	for _, effect := range (diff.Arrival{Next: im.rendered.Package, Live: before}).Forecast().Effects {
 		if effect.Consequence != diff.InPlace {
-			im.Costs = append(im.Costs, effect.Effect)
+			im.Costs = append(im.Costs, effect)
 		}
 	}
 	for _, c := range im.classes {
