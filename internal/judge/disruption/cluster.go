@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/utils/clock"
+	stopped "k8s.io/utils/clock/testing"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
@@ -71,15 +72,7 @@ func NewCluster(s *state.State, now time.Time) *Cluster {
 func Latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 // ClockAt returns a clock that stands still.
-func ClockAt(now time.Time) clock.Clock { return stoppedClock{now: now} }
-
-type stoppedClock struct {
-	clock.RealClock
-	now time.Time
-}
-
-func (c stoppedClock) Now() time.Time                  { return c.now }
-func (c stoppedClock) Since(t time.Time) time.Duration { return c.now.Sub(t) }
+func ClockAt(now time.Time) clock.Clock { return stopped.NewFakeClock(now) }
 
 // Usage is what Karpenter holds against the disruption budgets of one pool.
 type Usage struct {

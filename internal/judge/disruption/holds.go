@@ -26,7 +26,7 @@ func (c *Cluster) Holds(pods ...*corev1.Pod) []Hold { return c.holds(pods, c.blo
 
 // DrainHolds returns what keeps pods from being evicted once the drain of their node has begun.
 func (c *Cluster) DrainHolds(pods ...*corev1.Pod) []Hold {
-	waiting := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !podutil.IsWaitingEviction(pod, c.Clock) })
+	waiting := lists.Filter(pods, func(pod *corev1.Pod) bool { return podutil.IsWaitingEviction(pod, c.Clock) })
 	return c.holds(waiting, c.refusingPDBs)
 }
 

@@ -3,6 +3,7 @@ package disruption
 import (
 	"time"
 
+	"github.com/awslabs/operatorpkg/status"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -46,14 +47,10 @@ func (m *Machine) InstanceID() string {
 
 // Condition returns one of the NodeClaim's, or else a zero one. Karpenter's own accessor would write to the claim.
 func (m *Machine) Condition(name string) metav1.Condition {
-	if m.Claim != nil {
-		for _, condition := range m.Claim.Status.Conditions {
-			if condition.Type == name {
-				return metav1.Condition(condition)
-			}
-		}
+	if m.Claim == nil {
+		return metav1.Condition{}
 	}
-	return metav1.Condition{}
+	return metav1.Condition(lists.First(m.Claim.Status.Conditions, func(c status.Condition) bool { return c.Type == name }))
 }
 
 // Is reports whether a condition of the NodeClaim is true.

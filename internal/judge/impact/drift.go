@@ -1,8 +1,8 @@
 package impact
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 )
 
 // A verdict says why a node drifts, or why it may. The zero verdict says that it does not.
@@ -24,17 +24,14 @@ type verdict struct {
 	rehashed bool
 }
 
-// A driftCheck is one of those that Karpenter makes of each NodeClaim, as it will come out after the change.
-type driftCheck func(*disruption.Machine) verdict
-
 // judgeNodes gives each node of the pool its fate.
-func (p *pool) judgeNodes(cluster *disruption.Cluster, instances state.Part[map[string]state.Instance], change Change) {
+func (p *pool) judgeNodes(s *state.State, cluster *disruption.Cluster, change Change) {
 	if len(p.nodes) == 0 {
 		return
 	}
-	checks := append(p.driftChecks(instances), always(verdict{reason: change.Doubts[p.name], may: true}))
+	checks := p.driftChecks(s, change)
 	for _, n := range p.nodes {
-		v, drifted := judge(checks, n.Machine), n.Is(karpv1.ConditionTypeDrifted)
+		v, drifted := combine(checks(n.Machine)), n.Is(karpv1.ConditionTypeDrifted)
 		switch {
 		case p.after == nil:
 			n.fate, n.reason = Deleted, "the NodePool is removed"
@@ -60,43 +57,33 @@ func (p *pool) judgeNodes(cluster *disruption.Cluster, instances state.Part[map[
 	}
 }
 
-// judge returns a verdict with every reason that is sure, or else the first that is in doubt.
+// combine returns a verdict with every reason that is sure, or else the first that is in doubt.
 // One reason would not do: it could be a better default that only comes along with the user's edit.
-func judge(checks []driftCheck, m *disruption.Machine) (doubt verdict) {
-	var reasons []string
-	var sure bool
-	for _, check := range checks {
-		v := check(m)
-		if v.reason != "" && (!v.may || v.rehashed) {
-			reasons, sure = append(reasons, v.reason), sure || !v.may
-		}
-		if doubt.reason == "" {
-			doubt = v
-		}
+func combine(verdicts []verdict) verdict {
+	if !slices.ContainsFunc(verdicts, func(v verdict) bool { return v.reason != "" && !v.may }) {
+		return lists.First(verdicts, func(v verdict) bool { return v.reason != "" })
 	}
-	if sure {
-		return verdict{reason: strings.Join(reasons, ", and ")}
-	}
-	return doubt
+	reasons := lists.Filter(verdicts, func(v verdict) bool { return v.reason != "" && (!v.may || v.rehashed) })
+	return verdict{reason: strings.Join(lists.Map(reasons, func(v verdict) string { return v.reason }), ", and ")}
 }
 
-// driftChecks returns Karpenter's checks for the pool's next version, in Karpenter's order.
-func (p *pool) driftChecks(instances state.Part[map[string]state.Instance]) []driftCheck {
-	switch {
-	case p.after == nil:
-		return nil
-	case p.unreadable != nil:
-		return []driftCheck{always(unreadable(p.unreadable))}
+// driftChecks returns a function that makes Karpenter's checks of a NodeClaim, in Karpenter's order, as they will come out after the change.
+func (p *pool) driftChecks(s *state.State, change Change) func(*disruption.Machine) []verdict {
+	before, after := p.before, cmp.Or(p.after, p.before)
+	poolHash, classHash := hashChangeOf(before.object, after.object), hashChangeOf(before.class, after.class)
+	ofController, doubt := controllerDrift(s, change), verdict{reason: change.Doubts[p.name], may: true}
+	return func(m *disruption.Machine) []verdict {
+		if p.unreadable != nil {
+			return []verdict{unreadable(p.unreadable)}
+		}
+		verdicts := []verdict{poolHashDrift(poolHash, m), requirementsDrift(after, m), otherDrift(m)}
+		if before.class != nil && after.class != nil {
+			verdicts = append(verdicts, classHashDrift(classHash, change.rehashes(before.class), m), ofController, reservationDrift(before, after, m))
+			verdicts = append(verdicts, selectionDrift(before, after, m, s.Instances)...)
+		}
+		return append(verdicts, doubt)
 	}
-	checks := []driftCheck{poolHashCheck(p.before.object, p.after.object), requirementsCheck(p.after.NodePool), otherDrift}
-	if before, after := p.before.class, p.after.class; before != nil && after != nil {
-		checks = append(checks, classHashCheck(before, after, p.controller), always(p.controller.verdict), reservationCheck(before, after))
-		checks = append(checks, selectionChecks(p.after.selected, cloud.ChangedTerms(before, after), instances)...)
-	}
-	return checks
 }
-
-func always(v verdict) driftCheck { return func(*disruption.Machine) verdict { return v } }
 
 func unreadable(err error) verdict {
 	return verdict{reason: fmt.Sprintf("this release cannot read the new spec (%v)", err), may: true}
@@ -116,19 +103,16 @@ func otherDrift(m *disruption.Machine) verdict {
 	return verdict{}
 }
 
-// requirementsCheck holds a node's labels against the pool's requirements, so that narrowing them drifts only the nodes outside.
-func requirementsCheck(next *karpv1.NodePool) driftCheck {
+// requirementsDrift holds a node's labels against the pool's requirements, so that narrowing them drifts only the nodes outside.
+func requirementsDrift(next *version, m *disruption.Machine) verdict {
 	required := scheduling.NewNodeSelectorRequirementsWithMinValues(next.Spec.Template.Spec.Requirements...)
-	keys := slices.Sorted(maps.Keys(required))
-	return func(m *disruption.Machine) verdict {
-		has := scheduling.NewLabelRequirements(m.Claim.Labels)
-		if !m.Is(karpv1.ConditionTypeLaunched) || has.IsCompatible(required) {
-			return verdict{} // until the launch, the claim lacks the labels of an instance
-		}
-		key := keys[slices.IndexFunc(keys, func(key string) bool { return !has.IsCompatible(scheduling.NewRequirements(required[key])) })]
-		if value, set := m.Claim.Labels[key]; set {
-			return verdict{reason: fmt.Sprintf("the NodePool no longer allows %s=%s", key, value)}
-		}
-		return verdict{reason: "the NodePool requires the label " + key}
+	has := scheduling.NewLabelRequirements(m.Claim.Labels)
+	key, unmet := lists.Find(kube.SortedKeys(required), func(key string) bool { return !has.IsCompatible(scheduling.NewRequirements(required[key])) })
+	switch value, set := m.Claim.Labels[key]; {
+	case !unmet || !m.Is(karpv1.ConditionTypeLaunched): // until the launch, the claim lacks the labels of an instance
+		return verdict{}
+	case set:
+		return verdict{reason: fmt.Sprintf("the NodePool no longer allows %s=%s", key, value)}
 	}
+	return verdict{reason: "the NodePool requires the label " + key}
 }

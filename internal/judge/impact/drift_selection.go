@@ -3,16 +3,17 @@ package impact
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/placement"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -26,55 +27,36 @@ const (
 	securityGroupDrift = "SecurityGroupDrift"
 )
 
-// selectionChecks compare an instance with the images, subnets and security groups that its class will select.
-func selectionChecks(selected cloud.Selection, changed []string, instances state.Part[map[string]state.Instance]) []driftCheck {
-	// check asks compare, which says how the instance differs and whether that is known.
-	check := func(field, karpentersReason string, compare func(*disruption.Machine, state.Instance) (string, bool)) driftCheck {
-		return func(m *disruption.Machine) verdict {
-			difference, known := compare(m, instances.Value[m.InstanceID()])
-			switch {
-			case known:
-				return verdict{reason: difference}
-			case slices.Contains(changed, field):
-				return verdict{reason: fmt.Sprintf("the EC2NodeClass changes in spec.%s, and %s", field, whyNotCompared(cmp.Or(selected.Err, instances.Err))), may: true}
-			case driftedFor(m, karpentersReason):
-				return verdict{reason: "Karpenter reports " + karpentersReason}
-			}
-			return verdict{}
+// selectionDrift compares an instance with the images, subnets and security groups that its class will select.
+func selectionDrift(before, after *version, m *disruption.Machine, instances state.Part[map[string]state.Instance]) []verdict {
+	selected, instance := after.selected, instances.Value[m.InstanceID()]
+	check := func(field, karpentersReason string, known, same bool, difference string) verdict {
+		switch {
+		case known && same:
+		case known:
+			return verdict{reason: difference}
+		case slices.Contains(cloud.ChangedTerms(before.class, after.class), field):
+			return verdict{reason: fmt.Sprintf("the EC2NodeClass changes in spec.%s, and %s", field, whyNotCompared(cmp.Or(selected.Err, instances.Err))), may: true}
+		case driftedFor(m, karpentersReason):
+			return verdict{reason: "Karpenter reports " + karpentersReason}
 		}
+		return verdict{}
 	}
-	subnets, groups := sets.New[string](), sets.New[string]()
-	for _, subnet := range selected.Subnets {
-		subnets.Insert(subnet.ID)
-	}
-	for _, group := range selected.SecurityGroups {
-		groups.Insert(group.ID)
-	}
-	zones := placement.Zones(selected.Subnets)
-	return []driftCheck{
-		check(cloud.ImageTerms, imageDrift, func(m *disruption.Machine, _ state.Instance) (string, bool) {
-			image := imageFor(m.Claim, selected.Images)
-			return unless(image == m.Claim.Status.ImageID, "the image changes to "+cmp.Or(image, "one for another architecture")),
-				len(selected.Images) > 0 && m.Claim.Status.ImageID != ""
-		}),
-		check(cloud.SubnetTerms, subnetDrift, func(m *disruption.Machine, instance state.Instance) (string, bool) {
-			if zone := m.Claim.Labels[corev1.LabelTopologyZone]; zone != "" && zones != nil && !slices.Contains(zones, zone) {
-				return "the EC2NodeClass has no subnet in " + zone + " any more", true
-			}
-			return unless(subnets.Has(instance.SubnetID), "the EC2NodeClass no longer selects "+instance.SubnetID), len(subnets) > 0 && instance.SubnetID != ""
-		}),
-		check(cloud.SecurityGroupTerms, securityGroupDrift, func(_ *disruption.Machine, instance state.Instance) (string, bool) {
-			return unless(groups.Equal(sets.New(instance.SecurityGroups...)), "the security groups change to "+display.Series(sets.List(groups))),
-				len(groups) > 0 && len(instance.SecurityGroups) > 0
-		}),
-	}
-}
+	image := imageFor(m.Claim, selected.Images)
+	ofImage := check(cloud.ImageTerms, imageDrift, len(selected.Images) > 0 && m.Claim.Status.ImageID != "",
+		image == m.Claim.Status.ImageID, "the image changes to "+cmp.Or(image, "one for another architecture"))
 
-func unless(same bool, difference string) string {
-	if same {
-		return ""
+	subnets := lists.Map(selected.Subnets, func(subnet awsv1.Subnet) string { return subnet.ID })
+	ofSubnet := check(cloud.SubnetTerms, subnetDrift, len(subnets) > 0 && instance.SubnetID != "",
+		slices.Contains(subnets, instance.SubnetID), "the EC2NodeClass no longer selects "+instance.SubnetID)
+	if zone := m.Claim.Labels[corev1.LabelTopologyZone]; zone != "" && len(subnets) > 0 && !slices.Contains(placement.Zones(selected.Subnets), zone) {
+		ofSubnet = verdict{reason: "the EC2NodeClass has no subnet in " + zone + " any more"}
 	}
-	return difference
+
+	groups := lists.Set(lists.Map(selected.SecurityGroups, func(group awsv1.SecurityGroup) string { return group.ID }))
+	ofGroups := check(cloud.SecurityGroupTerms, securityGroupDrift, len(groups) > 0 && len(instance.SecurityGroups) > 0,
+		slices.Equal(groups, lists.Set(instance.SecurityGroups)), "the security groups change to "+display.Series(groups))
+	return []verdict{ofImage, ofSubnet, ofGroups}
 }
 
 func whyNotCompared(err error) string {
@@ -87,25 +69,16 @@ func whyNotCompared(err error) string {
 // imageFor returns the first of the images that suits a node's instance type, or "".
 func imageFor(claim *karpv1.NodeClaim, images []awsv1.AMI) string {
 	has := scheduling.NewLabelRequirements(claim.Labels)
-	for _, image := range images {
-		if has.IsCompatible(scheduling.NewNodeSelectorRequirements(image.Requirements...)) {
-			return image.ID
-		}
-	}
-	return ""
+	return lists.First(images, func(image awsv1.AMI) bool {
+		return has.IsCompatible(scheduling.NewNodeSelectorRequirements(image.Requirements...))
+	}).ID
 }
 
-// reservationCheck doubts the nodes in a capacity reservation when the terms that select those change.
-func reservationCheck(live, next *kube.Object) driftCheck {
+// reservationDrift doubts a node in a capacity reservation when the terms that select those change.
+func reservationDrift(before, after *version, m *disruption.Machine) verdict {
 	const field = "capacityReservationSelectorTerms"
-	terms := func(class *kube.Object) *kube.Object {
-		return &kube.Object{Object: map[string]any{field: kube.SpecOf(class)[field]}}
-	}
-	changed := !kube.Equal(terms(live), terms(next))
-	return func(m *disruption.Machine) verdict {
-		if changed && m.Claim.Labels[awsv1.LabelCapacityReservationID] != "" {
-			return verdict{reason: "the EC2NodeClass changes in spec." + field + ", and it is not known which reservations they will select", may: true}
-		}
+	if m.Claim.Labels[awsv1.LabelCapacityReservationID] == "" || reflect.DeepEqual(kube.SpecOf(before.class)[field], kube.SpecOf(after.class)[field]) {
 		return verdict{}
 	}
+	return verdict{reason: "the EC2NodeClass changes in spec." + field + ", and it is not known which reservations they will select", may: true}
 }

@@ -5,9 +5,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 )
 
@@ -16,15 +18,10 @@ func holdsOn(nodes []*node, cluster *disruption.Cluster) []Hold {
 	found := map[string]Hold{}
 	add := func(n *node, hold Hold) {
 		key := hold.KilledAfter + "\x00" + hold.Workload + "\x00" + hold.By
-		if hold.Nodes = found[key].Nodes; len(hold.Nodes) == 0 || hold.Nodes[len(hold.Nodes)-1] != n.Node.Name {
-			hold.Nodes = append(hold.Nodes, n.Node.Name)
-		}
+		hold.Nodes = slices.Compact(append(found[key].Nodes, n.Node.Name))
 		found[key] = hold
 	}
-	for _, n := range nodes {
-		if !n.goes() {
-			continue
-		}
+	for _, n := range lists.Filter(nodes, (*node).goes) {
 		if n.fate != Deleted && n.DoNotDisrupt() {
 			add(n, Hold{By: doNotDisrupt})
 			continue
@@ -54,11 +51,7 @@ func CauseOf(hold disruption.Hold) string {
 	if len(hold.PDBs) == 0 {
 		return doNotDisrupt
 	}
-	var pdbs []string
-	for _, pdb := range hold.PDBs {
-		pdbs = append(pdbs, pdb.Name)
-	}
-	return "PodDisruptionBudget " + display.Series(pdbs)
+	return "PodDisruptionBudget " + display.Series(lists.Map(hold.PDBs, (*policyv1.PodDisruptionBudget).GetName))
 }
 
 // workloadOf names what a user deployed to get a pod, such as "Deployment shop/web".

@@ -5,7 +5,6 @@ package impact
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -50,7 +49,7 @@ func Of(s *state.State, change Change, now time.Time) *Report {
 	cluster := disruption.NewCluster(s, now)
 	pools := poolsOf(s, change, cluster)
 	for _, p := range pools {
-		p.judgeNodes(cluster, s.Instances, change)
+		p.judgeNodes(s, cluster, change)
 		r.PodsKnown = r.PodsKnown && (change.Doubts[p.name] == "" || len(p.nodes) == 0)
 		if r.Notes = append(r.Notes, p.leftoverZones(change.GroupZones, s.Commands)...); p.unreadable != nil {
 			r.PodsKnown = false
@@ -65,9 +64,7 @@ func Of(s *state.State, change Change, now time.Time) *Report {
 			r.findStranded(s, cluster, pools)
 		}
 	}
-	for _, p := range pools {
-		r.Pools = append(r.Pools, p.report(cluster))
-	}
+	r.Pools = lists.Map(pools, func(p *pool) Pool { return p.report(cluster) })
 	if s.PDBs.Err != nil && r.Count(Replaced, Released, Deleted) > 0 {
 		r.unknown("which PodDisruptionBudgets hold a node: %v", s.PDBs.Err)
 	}
@@ -76,11 +73,7 @@ func Of(s *state.State, change Change, now time.Time) *Report {
 
 // sortedValues returns a map's values in the order of their keys.
 func sortedValues[V any](m map[string]V) []V {
-	var values []V
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		values = append(values, m[key])
-	}
-	return values
+	return lists.Map(kube.SortedKeys(m), func(key string) V { return m[key] })
 }
 
 // Ongoing says what happens to the nodes and pods with the pools and classes as they are. It counts a node

@@ -196,6 +196,12 @@ func TestStranded(t *testing.T) {
 		{"one of two pools goes", func(w *world) { selects(w, "team", "web").addPool("spare"); remove(w) }, "a:deleted b:deleted db:no-pool", "NodePool spare"},
 		{"an autoscaling group has room", func(w *world) { selects(w, "team", "web").addNode("", "asg", "m5.large", "a"); remove(w) },
 			"a:deleted b:deleted db:no-pool ?", "shop/api would get a node"},
+		{"it has room for one pod of two", func(w *world) { w.addNode("", "asg", "m5.large", "a"); remove(w) }, "a:deleted b:deleted db:no-pool ?", "shop/api would get a node"},
+		{"cluster-autoscaler can make more room", func(w *world) {
+			w.addNode("", "asg", "m5.large", "a")
+			w.Neighbors.Value.Autoscalers = []string{"kube-system/cluster-autoscaler"}
+			remove(w)
+		}, "a:deleted b:deleted ?", "not known whether every running pod"},
 		{"an autoscaling group is full", func(w *world) { w.addNode("", "asg", "m5.large", "a"); w.addPod("asg", "shop/other"); remove(w) },
 			"a:deleted b:deleted api:no-pool db:no-pool", ""},
 	})

@@ -25,7 +25,6 @@ type pool struct {
 	before, after *version
 	// unreadable says why the pool's next version cannot be judged. The live one then stands in for it.
 	unreadable error
-	controller controllerChange
 	nodes      []*node
 }
 
@@ -52,51 +51,33 @@ func (n *node) goes() bool { return n.fate == Deleted || n.fate == Replaced || n
 
 // poolsOf pairs the live pools with those of a change, in the order of their names.
 func poolsOf(s *state.State, change Change, cluster *disruption.Cluster) []*pool {
-	live, next := map[kube.ID]*kube.Object{}, map[kube.ID]*kube.Object{}
-	keep := func(object *kube.Object) {
-		id := kube.IDOf(object)
-		if manager := object.GetLabels()[names.ManagedByLabel]; manager != names.Manager && manager != names.KopsManager {
-			next[id] = object
+	live, _ := s.LiveObjects() // Of has looked at the errors of the pools and classes
+	ofOthers := lists.Filter(live, func(object *kube.Object) bool {
+		return !kube.IsOurs(object) && object.GetLabels()[names.ManagedByLabel] != names.KopsManager
+	})
+	next := append(lists.Map(change.Objects, kube.WithDefaults), ofOthers...) // of two with one name, the first is found
+	return lists.Map(kube.NamesOfKind(slices.Concat(live, next), kube.NodePool), func(name string) *pool {
+		p := &pool{name: name}
+		if served, exists := lists.Find(s.Pools.Value, func(p state.Pool) bool { return p.Name == name }); exists {
+			class := classOf(served.Raw, live)
+			p.before = &version{NodePool: served.NodePool, object: served.Raw, class: class, selected: statusOf(class)}
+			p.before.offer = placement.OfferOf(served.NodePool, placement.Zones(p.before.selected.Subnets))
 		}
-		live[id] = object
-	}
-	for _, p := range s.Pools.Value {
-		keep(p.Raw)
-	}
-	for _, class := range s.Classes.Value {
-		keep(class.Raw)
-	}
-	for _, object := range lists.Filter(change.Objects, kube.IsPoolOrClass) {
-		next[kube.IDOf(object)] = kube.WithDefaults(object)
-	}
-
-	pools, controller := map[string]*pool{}, controllerChangeOf(s, change)
-	for _, p := range s.Pools.Value {
-		before := &version{NodePool: p.NodePool, object: p.Raw, class: live[classID(p.Raw)]}
-		before.selected = statusOf(before.class)
-		before.offer = placement.OfferOf(p.NodePool, placement.Zones(before.selected.Subnets))
-		pools[p.Name] = &pool{name: p.Name, before: before, controller: controller}
-	}
-	for id, object := range next {
-		if id.Kind != kube.NodePool {
-			continue
+		if object := kube.Find(next, kube.KindNamed(kube.NodePool).Object(name)); object != nil {
+			p.after, p.unreadable = nextVersion(object, classOf(object, live), classOf(object, next), change)
+			p.after = cmp.Or(p.after, p.before)
 		}
-		p := cmp.Or(pools[id.Name], &pool{name: id.Name, controller: controller})
-		if p.after, p.unreadable = nextVersion(object, live[classID(object)], next[classID(object)], change); p.unreadable != nil {
-			p.after = p.before
+		for _, m := range cluster.Machines {
+			if p.before != nil && m.Claim != nil && m.PoolName() == name && m.Deleted().IsZero() {
+				p.nodes = append(p.nodes, &node{Machine: m})
+			}
 		}
-		pools[id.Name] = p
-	}
-	for _, m := range cluster.Machines {
-		if p := pools[m.PoolName()]; p != nil && p.before != nil && m.Claim != nil && m.Deleted().IsZero() {
-			p.nodes = append(p.nodes, &node{Machine: m})
-		}
-	}
-	return sortedValues(pools)
+		return p
+	})
 }
 
-func classID(pool *kube.Object) kube.ID {
-	return kube.IDOf(kube.KindNamed(kube.NodeClass).Object(kube.ClassOf(pool)))
+func classOf(pool *kube.Object, among []*kube.Object) *kube.Object {
+	return kube.Find(among, kube.KindNamed(kube.NodeClass).Object(kube.ClassOf(pool)))
 }
 
 // nextVersion reads a pool as it will be. Its class selects what the live class does, but for the terms that change.
@@ -144,16 +125,11 @@ func statusOf(class *kube.Object) (selected cloud.Selection) {
 
 // affectsPods reports whether the change bears on where any pod can run.
 func (p *pool) affectsPods() bool {
-	return p.before == nil || p.after == nil || slices.ContainsFunc(p.nodes, (*node).goes) ||
-		!reflect.DeepEqual(specOf(p.before.object), specOf(p.after.object)) || !reflect.DeepEqual(specOf(p.before.class), specOf(p.after.class))
-}
-
-// specOf returns the spec of an object, which may be nil.
-func specOf(object *kube.Object) map[string]any {
-	if object == nil {
-		return nil
+	differs := func(a, b *kube.Object) bool {
+		return a != b && (a == nil || b == nil || !reflect.DeepEqual(kube.SpecOf(a), kube.SpecOf(b)))
 	}
-	return kube.SpecOf(object)
+	return p.before == nil || p.after == nil || slices.ContainsFunc(p.nodes, (*node).goes) ||
+		differs(p.before.object, p.after.object) || differs(p.before.class, p.after.class)
 }
 
 // leftoverZones says which zones the pool's class goes on using, though its InstanceGroup no longer lists them.

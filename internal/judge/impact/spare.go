@@ -1,24 +1,27 @@
 package impact
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
+	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/placement"
 )
 
 // spareRoom is the nodes that outlast the change, to which the scheduler can move a pod with no help from Karpenter.
 type spareRoom struct {
-	nodes []spareNode
+	nodes []*spareNode
 	// allowed has those of them that each kind of pod may run on.
-	allowed map[*placement.Needs][]spareNode
+	allowed map[*placement.Needs][]*spareNode
 }
 
 type spareNode struct {
 	*disruption.Machine
 	free corev1.ResourceList
+	// multiplies is set if cluster-autoscaler can add more like it, so that its room never runs out.
+	multiplies bool
 }
 
 // spareRoomOf finds those nodes. With cluster-autoscaler, a node of an autoscaling group stands for an empty one like it.
@@ -29,46 +32,37 @@ func spareRoomOf(cluster *disruption.Cluster, pools []*pool, autoscaled bool) *s
 			leaving[n.Machine] = n.goes() || n.fate == StillDrifted
 		}
 	}
-	room := &spareRoom{allowed: map[*placement.Needs][]spareNode{}}
+	room := &spareRoom{allowed: map[*placement.Needs][]*spareNode{}}
 	for _, m := range cluster.Machines {
 		if ready, _ := m.Ready(); !ready || leaving[m] || !m.Deleted().IsZero() || m.Node.Spec.Unschedulable {
 			continue
 		}
-		free := m.Node.Status.Allocatable.DeepCopy()
+		n := &spareNode{m, m.Node.Status.Allocatable, autoscaled && !m.Managed()}
 		for _, pod := range m.Pods {
-			for name, amount := range placement.Requests(pod) {
-				if left, has := free[name]; has && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed && (m.Managed() || !autoscaled) {
-					left.Sub(amount)
-					free[name] = left
-				}
-			}
+			n.take(pod)
 		}
-		room.nodes = append(room.nodes, spareNode{m, free})
+		room.nodes = append(room.nodes, n)
 	}
 	return room
 }
 
-// fits reports whether such a node has room for a pod. While the pod's own node stays, the question is who could
-// replace that node, so the other nodes of Karpenter's do not count.
-func (s *spareRoom) fits(pod *corev1.Pod, needs *placement.Needs, ownNodeGoes bool) bool {
-	allowed, known := s.allowed[needs]
-	if !known {
-		for _, n := range s.nodes {
-			if needs.Allows(n.Node) {
-				allowed = append(allowed, n)
-			}
-		}
-		s.allowed[needs] = allowed
+func (n *spareNode) take(pod *corev1.Pod) {
+	if !n.multiplies && !podutil.IsTerminal(pod) {
+		n.free = resources.Subtract(n.free, placement.Requests(pod))
 	}
-	return slices.ContainsFunc(allowed, func(n spareNode) bool {
-		if n.Managed() && !ownNodeGoes {
-			return false
-		}
-		for name, amount := range placement.Requests(pod) {
-			if amount.Cmp(n.free[name]) > 0 {
-				return false
-			}
-		}
-		return true
+}
+
+// place gives a pod room on such a node, and reports whether there is any. While the pod's own node stays,
+// the question is who could replace that node, so the other nodes of Karpenter's do not count.
+func (s *spareRoom) place(pod *corev1.Pod, needs *placement.Needs, ownNodeGoes bool) bool {
+	if _, known := s.allowed[needs]; !known {
+		s.allowed[needs] = lists.Filter(s.nodes, func(n *spareNode) bool { return needs.Allows(n.Node) })
+	}
+	n, found := lists.Find(s.allowed[needs], func(n *spareNode) bool {
+		return (ownNodeGoes || !n.Managed()) && resources.Fits(placement.Requests(pod), n.free)
 	})
+	if found {
+		n.take(pod)
+	}
+	return found
 }

@@ -2,12 +2,13 @@ package impact
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/placement"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -37,13 +38,8 @@ type outlook struct{ before, after refusal }
 func (r *Report) findStranded(s *state.State, cluster *disruption.Cluster, pools []*pool) {
 	reader, outlooks := placement.NewReader(s.Volumes.Value), map[demand]outlook{}
 	spare := spareRoomOf(cluster, pools, len(s.Neighbors.Value.Autoscalers) > 0)
-	stranded, doubts := map[string]Stranded{}, map[string]map[string]bool{}
-	doubt := func(pod *corev1.Pod, why string) {
-		if doubts[why] == nil {
-			doubts[why] = map[string]bool{}
-		}
-		doubts[why][workloadOf(pod)] = true
-	}
+	stranded, doubts := map[string]Stranded{}, map[string][]string{}
+	doubt := func(pod *corev1.Pod, why string) { doubts[why] = append(doubts[why], workloadOf(pod)) }
 	for _, p := range pools {
 		for _, n := range p.nodes {
 			var stuckBefore, stuckAfter bool
@@ -62,7 +58,7 @@ func (r *Report) findStranded(s *state.State, cluster *disruption.Cluster, pools
 				case o.after.cause == "", o.before.cause != "" && !n.goes():
 				case o.after.unsure:
 					doubt(pod, o.after.reason)
-				case spare.fits(pod, needs, n.goes()):
+				case spare.place(pod, needs, n.goes()):
 					doubt(pod, "no pool could launch a node for it, but other nodes have room for now")
 				default:
 					next := Stranded{Workload: workloadOf(pod), Pool: p.name, Cause: o.after.cause, Reason: o.after.reason, Outcome: outcome(n, needs)}
@@ -76,9 +72,9 @@ func (r *Report) findStranded(s *state.State, cluster *disruption.Cluster, pools
 			}
 		}
 	}
-	r.Stranded = sortedValues(stranded)
-	for _, why := range slices.Sorted(maps.Keys(doubts)) {
-		r.unknown("whether %s would get a node: %s", display.Series(slices.Sorted(maps.Keys(doubts[why]))), why)
+	r.Stranded, r.PodsKnown = sortedValues(stranded), r.PodsKnown && len(doubts) == 0
+	for _, why := range kube.SortedKeys(doubts) {
+		r.unknown("whether %s would get a node: %s", display.Series(lists.Set(doubts[why])), why)
 	}
 }
 

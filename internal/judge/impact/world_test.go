@@ -211,6 +211,9 @@ func run(t *testing.T, scenarios []scenario) {
 			if got := factsOf(report); got != s.facts || !strings.Contains(strings.Join(strings.Fields(text.String()), " "), s.says) {
 				t.Errorf("got %q, want %q and the words %q:\n%s", got, s.facts, s.says, &text)
 			}
+			if report.PodsKnown && slices.ContainsFunc(report.Unknown, func(question string) bool { return !strings.Contains(question, "PodDisruptionBudgets") }) {
+				t.Errorf("the pods count as known, despite %q", report.Unknown)
+			}
 			if quiet := s.facts == "" || s.facts == "a:still-drifted b:still-drifted"; report.Empty() != quiet {
 				t.Errorf("Empty is %t", report.Empty())
 			}
