@@ -9,6 +9,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -134,12 +135,11 @@ func adviseFinishing(s *Situation, held hold, unpatch *Step) (d Decision) {
 	if unpatch != nil && unpatch.HeldBy != "" {
 		reasons = append(reasons, "remove the patches of extend mode")
 	}
-	text := "Run this again, to "
-	if len(reasons) > 0 {
-		text = "Once the change has reached the cluster, run this again, to "
-		if _, unseen := s.LiveObjects(); unseen != nil && !laterWithoutCluster {
-			text = "Once the change has reached the cluster, run this again with a kubeconfig that leads there, to "
-		}
+	text := "Once the change has reached the cluster, run this again, to "
+	if _, unseen := s.LiveObjects(); len(reasons) == 0 {
+		text = "Run this again, to "
+	} else if unseen != nil && !laterWithoutCluster {
+		text = "Once the change has reached the cluster, run this again with a kubeconfig that leads there, to "
 	}
 	if len(unappliedEdits(s)) > 0 {
 		reasons = append(reasons, "copy the user data that kops has then written")
@@ -206,7 +206,7 @@ func (c commands) String() string { return "`" + strings.Join(c, "` and then `")
 // list shows the first few of any number of names, sorted and each once.
 func list(all []string) string {
 	const most = 8
-	return display.List(slices.Compact(slices.Sorted(slices.Values(all))), most)
+	return display.List(lists.Set(all), most)
 }
 
 // RenderCommand writes the published package to a folder. It needs no input, since the config is stored.

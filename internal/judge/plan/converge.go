@@ -1,9 +1,8 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
@@ -17,23 +16,16 @@ func converge(s *Situation) (d Decision) {
 	if !s.restores() || unseen != nil || s.kopsIsDue() {
 		return d
 	}
-	restore, handBack := Step{Action: Restore}, Step{Action: HandBack}
-	for _, gap := range s.Gaps {
-		if gap.Wanted != nil && s.HasArrived(s.Next, s.Delivery, gap.Wanted) {
-			restore.Gaps, restore.Objects = append(restore.Gaps, gap), append(restore.Objects, gap.Wanted)
-		}
-	}
-	if len(restore.Gaps) > 0 {
-		d.take(restore)
+	arrived := func(wanted *kube.Object) bool { return wanted != nil && s.HasArrived(s.Next, s.Delivery, wanted) }
+	if gaps := lists.Filter(s.Gaps, func(gap state.Gap) bool { return arrived(gap.Wanted) }); len(gaps) > 0 {
+		d.take(Step{Action: Restore, Gaps: gaps})
 	}
 	wanted := state.WantedObjects(s.Next, s.KopsAddonToCome())
-	for _, pool := range kube.OfKind(live, kube.NodePool) {
-		if want := kube.Find(wanted, pool); kube.IsManagedBy(pool, names.RestraintManager) && want != nil && s.HasArrived(s.Next, s.Delivery, want) && !s.Delivery.ShipsLater {
-			handBack.Objects = append(handBack.Objects, pool)
-		}
-	}
-	if len(handBack.Objects) > 0 {
-		d.take(handBack)
+	restrained := lists.Filter(kube.OfKind(live, kube.NodePool), func(pool *kube.Object) bool {
+		return kube.IsManagedBy(pool, names.RestraintManager) && arrived(kube.Find(wanted, pool))
+	})
+	if len(restrained) > 0 && !s.Delivery.ShipsLater {
+		d.take(Step{Action: HandBack, Objects: restrained})
 	}
 	// While any addon is on its way, the control plane may still apply one that has the object.
 	if left := leftOver(s); len(left) > 0 && s.Applied.Err == nil && len(s.Delivery.NotApplied(s.Applied.Value)) == 0 && !s.NeedsPublish {
@@ -43,13 +35,8 @@ func converge(s *Situation) (d Decision) {
 }
 
 // leftOver returns our live objects that have left the package, and are not being deleted yet.
-func leftOver(s *Situation) (objects []*kube.Object) {
-	for _, gap := range s.Gaps {
-		if gap.Wanted == nil && !gap.Deleting() {
-			objects = append(objects, gap.Live)
-		}
-	}
-	return objects
+func leftOver(s *Situation) []*kube.Object {
+	return lists.Map(lists.Filter(s.Gaps, func(gap state.Gap) bool { return gap.Wanted == nil && !gap.Deleting() }), state.Gap.Object)
 }
 
 // Pruned returns the objects that the command deletes from the cluster, now or in a later round.
@@ -65,7 +52,7 @@ func (s *Situation) Unclosed() (gaps []state.Gap) {
 	if s.restores() || s.delivers() {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(s.Gaps), func(gap state.Gap) bool {
-		return !s.HasArrived(s.Next, s.Delivery, gap.Object()) || gap.AwaitsPatcher()
+	return lists.Filter(s.Gaps, func(gap state.Gap) bool {
+		return s.HasArrived(s.Next, s.Delivery, gap.Object()) && !gap.AwaitsPatcher()
 	})
 }

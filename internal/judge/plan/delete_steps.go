@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -22,7 +21,6 @@ func requireCluster(s *Situation) (d Decision) {
 	_, unseen := s.LiveObjects()
 	if unseen = cmp.Or(unseen, s.Applied.Err, s.Claims.Err, s.Running.Err); unseen != nil && !s.cloudOnly() {
 		d.refuse("cluster-not-seen", "%v\nNothing is deleted unless the cluster is seen. If it is down for good, pass --cloudonly", unseen)
-		return d
 	}
 	return d
 }
@@ -31,9 +29,9 @@ func requireCluster(s *Situation) (d Decision) {
 func requireClusterGone(s *Situation) (d Decision) {
 	if remains := s.Remains.Value; len(remains) > 0 {
 		d.refuse("cluster-exists", "AWS has %s, so the cluster still exists; pass the --state that holds it, or finish `kops delete cluster`", list(remains))
-		return d
+	} else {
+		d.require(s.Remains.Err)
 	}
-	d.require(s.Remains.Err)
 	return d
 }
 
@@ -131,12 +129,8 @@ func removeNodes(s *Situation) (d Decision) {
 
 // guardOtherPools refuses to take the controller, or its node class, from a pool that is not ours.
 func guardOtherPools(s *Situation, ours, classes []string) (d Decision) {
-	var orphans []string
-	for _, claim := range s.Claims.Value {
-		if !slices.Contains(ours, claim.Labels[karpv1.NodePoolLabelKey]) {
-			orphans = append(orphans, "nodeclaim/"+claim.Name)
-		}
-	}
+	claims := lists.Map(s.Claims.Value, func(claim *karpv1.NodeClaim) string { return "nodeclaim/" + claim.Name })
+	orphans := lists.Without(claims, claimsOf(s.State, ours))
 	if len(orphans) > 0 && deletesController(s) {
 		d.refuse("orphans-claim", "without the controller nothing would ever drain or terminate %s, of pools that are not ours; delete those pools first", list(orphans))
 	}
@@ -161,7 +155,7 @@ func claimsOf(s *state.State, pools []string) []string {
 
 // instancesOf names the instances that Karpenter has launched for some pools, or for any if none are named.
 func instancesOf(s *state.State, pools []string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Instances.Value)), func(id string) bool {
+	return slices.DeleteFunc(kube.SortedKeys(s.Instances.Value), func(id string) bool {
 		instance := s.Instances.Value[id]
 		return !instance.Alive() || len(pools) > 0 && !slices.Contains(pools, instance.Pool)
 	})
@@ -210,10 +204,7 @@ func removeResources(s *Situation) (d Decision) {
 		d.advise("Remove our module from your Terraform configuration, and apply it.", "")
 		return d
 	}
-	lines := []string{"Delete our AWS resources"}
-	for _, change := range s.Resources.Value.Changes {
-		lines = append(lines, change.String())
-	}
+	lines := append([]string{"Delete our AWS resources"}, lists.Map(s.Resources.Value.Changes, cloud.Change.String)...)
 	d.take(Step{Action: Revoke, Text: strings.Join(lines, "\n     ")})
 	return d
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 // This file has what a plan does for `delivery: external`, and for the moves to it and from it.
@@ -39,13 +38,7 @@ func forgetKopsDelivery(s *Situation) (d Decision) {
 			"`%s` finds any object that differs", s.Commands.Ours("doctor"))
 		return d
 	}
-	recorded := []string{store.AdditionalAddon}
-	if s.Delivery.ByChannel {
-		recorded = nil
-		for _, spec := range s.Next.Channel {
-			recorded = append(recorded, *spec.Name)
-		}
-	}
+	recorded := kube.SortedKeys(s.Delivery.Hashes) // the addons that carry the package
 	if recorded = slices.DeleteFunc(recorded, func(addon string) bool { return s.Applied.Value[addon] == state.Applied{} }); len(recorded) > 0 {
 		d.take(Step{Action: ForgetAddons, Names: recorded})
 	}

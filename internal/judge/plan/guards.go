@@ -2,7 +2,6 @@ package plan
 
 import (
 	"errors"
-	"maps"
 	"slices"
 
 	"k8s.io/utils/ptr"
@@ -36,7 +35,7 @@ func earlierObjects(s *Situation) []*kube.Object {
 // droppedPools names the pools that are ours now, and that neither we nor kops will have, or that we prune before kops has them.
 func droppedPools(s *Situation) []string {
 	earlier, addon := earlierObjects(s), s.Next.PoolAddon()
-	dropped := slices.DeleteFunc(kube.NamesOfKind(earlier, kube.NodePool), func(name string) bool { return slices.Contains(s.Next.KopsPools, name) })
+	dropped := lists.Without(kube.NamesOfKind(earlier, kube.NodePool), s.Next.KopsPools)
 	if addon == names.Pools {
 		// A pool that we once left to kops keeps our labels until kops applies it.
 		dropped = append(dropped, s.Last.KopsPools...)
@@ -45,19 +44,12 @@ func droppedPools(s *Situation) []string {
 		// The channel prunes by label, whether or not any package that we know of had the pool.
 		labelled := earlier
 		if s.Pools.Err == nil {
-			labelled = nil
-			for _, pool := range s.Pools.Value {
-				if pool.DeletionTimestamp == nil {
-					labelled = append(labelled, pool.Raw)
-				}
-			}
+			live, _ := s.LiveObjects() // it has the pools, whatever else was not seen
+			labelled = lists.Filter(live, func(object *kube.Object) bool { return object.GetDeletionTimestamp() == nil })
 		}
 		dropped = append(dropped, kube.NamesOfKind(kube.OfAddon(labelled, addon), kube.NodePool)...)
 	}
-	dropped = append(dropped, kube.NamesOfKind(s.Pruned(), kube.NodePool)...)
-	slices.Sort(dropped)
-	kept := kube.NamesOfKind(s.Next.Objects, kube.NodePool)
-	return slices.DeleteFunc(slices.Compact(dropped), func(name string) bool { return slices.Contains(kept, name) })
+	return lists.Without(lists.Set(dropped, kube.NamesOfKind(s.Pruned(), kube.NodePool)), kube.NamesOfKind(s.Next.Objects, kube.NodePool))
 }
 
 func guardPools(s *Situation) (d Decision) {
@@ -113,7 +105,7 @@ func guardClassesOfKops(s *Situation) (d Decision) {
 			missing[class] = append(missing[class], pool.GetName())
 		}
 	}
-	for _, class := range slices.Sorted(maps.Keys(missing)) {
+	for _, class := range kube.SortedKeys(missing) {
 		d.warn("class-missing", "kops's addon lacks the EC2NodeClass %s, without which the pool %s launches no node. The group is new, or kops 1.36 has dropped "+
 			"the class in a partial update; run %s", class, list(missing[class]), s.kopsUpdate())
 	}

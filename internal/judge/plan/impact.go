@@ -109,10 +109,7 @@ func guardConsequences(p *Plan) (d Decision) {
 	if p.Impact == nil || !p.Impact.StrandsPods() || p.AllowStrandedPods || !p.delivers() && !p.kopsIsDue() && !p.restores() {
 		return d
 	}
-	var workloads []string
-	for _, stranded := range p.Impact.Stranded {
-		workloads = append(workloads, stranded.Workload)
-	}
+	workloads := lists.Map(p.Impact.Stranded, func(stranded impact.Stranded) string { return stranded.Workload })
 	const text = "after this change no pool could take the running pods of %s; keep a pool that they fit, change those workloads first, or pass --allow-stranded-pods"
 	if p.Preview {
 		d.warn("strands-pods", text, list(workloads))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -19,11 +20,8 @@ func (s *Situation) PendingEdits() []string {
 	if s.RunsKops || s.Spec.Err != nil {
 		return nil
 	}
-	edited := slices.Clone(s.Unapplied.Value)
-	for _, group := range append(kube.SortedKeys(s.PoolEdits.Value.Pending), droppedPoolsOfKops(s)...) {
-		edited = append(edited, "InstanceGroup "+group)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(edited)))
+	groups := append(kube.SortedKeys(s.PoolEdits.Value.Pending), droppedPoolsOfKops(s)...)
+	return lists.Set(s.Unapplied.Value, lists.Map(groups, func(group string) string { return "InstanceGroup " + group }))
 }
 
 // droppedPoolsOfKops names the pools that the next run of kops prunes from its addon.
@@ -36,7 +34,7 @@ func droppedPoolsOfKops(s *Situation) []string {
 		kept = kube.NamesOfKind(s.Coming.Value.KopsAddon, kube.NodePool)
 	}
 	kept = slices.Concat(kept, kube.NamesOfKind(s.Next.Objects, kube.NodePool))
-	return slices.DeleteFunc(kube.NamesOfKind(s.Bootstrap.Value.KopsAddon, kube.NodePool), func(pool string) bool { return slices.Contains(kept, pool) })
+	return lists.Without(kube.NamesOfKind(s.Bootstrap.Value.KopsAddon, kube.NodePool), kept)
 }
 
 // MustPrecedeKops reports whether the package must be published before kops runs. kops is then about to delete its controller's role,
@@ -76,7 +74,7 @@ func doubts(s *Situation, compared *diff.Report) map[string]string {
 	if s.Coming.Err == nil {
 		return doubts
 	}
-	for _, effect := range cmp.Or(compared, &diff.Report{}).Effects {
+	for _, effect := range compared.Effects {
 		if slices.Contains(diff.UpToKops, effect.Code) {
 			doubts[effect.Pool] = effect.Cause()
 		}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"reflect"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -113,11 +112,7 @@ func removeAt(config map[string]any, path string) {
 
 func indentedYAML(value map[string]any) string {
 	text, _ := yaml.Marshal(value) // it was read from YAML
-	var indented strings.Builder
-	for line := range strings.Lines(string(text)) {
-		indented.WriteString("  " + line)
-	}
-	return indented.String()
+	return "  " + strings.ReplaceAll(strings.TrimSuffix(string(text), "\n"), "\n", "\n  ") + "\n"
 }
 
 // leftOut returns the paths of the values that are on or set before, and that are neither set after nor written at their place.
@@ -130,10 +125,8 @@ func leftOut(path string, before, after any, at yamldoc.Place) []string {
 		return nil
 	}
 	var lost []string
-	next, _ := after.(map[string]any)
 	for key, value := range fields {
-		lost = append(lost, leftOut(path+"."+key, value, next[key], at.Key(key))...)
+		lost = append(lost, leftOut(path+"."+key, value, kube.Lookup(after, key), at.Key(key))...)
 	}
-	slices.Sort(lost)
 	return lost
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
@@ -20,7 +19,7 @@ import (
 // kops counts a pool that is not Ready, or an object of an unknown kind, as a failed addon, which also blocks rolling updates.
 // What is published already is left to doctor, since a refusal would keep new user data from the pools that do work.
 func checkPrerequisites(s *Situation) (d Decision) {
-	for _, class := range slices.Sorted(maps.Keys(s.NewTerms.Value)) {
+	for _, class := range kube.SortedKeys(s.NewTerms.Value) {
 		d.add(checkSelection(s, class, s.NewTerms.Value[class]))
 	}
 	d.add(checkSpotRole(s))

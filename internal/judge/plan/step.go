@@ -5,6 +5,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
@@ -132,7 +133,7 @@ func (d *Decision) Err() error {
 
 // RefusalsAfterKops returns the refusals that a run of kops would not cure.
 func (d *Decision) RefusalsAfterKops() problem.List {
-	return slices.DeleteFunc(slices.Clone(d.Refusals), func(refusal problem.Problem) bool { return slices.Contains(d.awaitsKops, refusal) })
+	return lists.Without(d.Refusals, d.awaitsKops)
 }
 
 // Step returns the step that has an action, or nil.
@@ -145,7 +146,7 @@ func (d *Decision) Step(action Action) *Step {
 
 // ShownSteps returns the steps that are more than bookkeeping.
 func (d *Decision) ShownSteps() []Step {
-	return slices.DeleteFunc(slices.Clone(d.Steps), func(step Step) bool { return step.Text == "" })
+	return lists.Filter(d.Steps, func(step Step) bool { return step.Text != "" })
 }
 
 // add takes in the decision of a stage, with each problem once, and reports whether that stage has refused nothing.
