@@ -30,7 +30,7 @@ func TestATemplatePrintsOnlyThroughToJSON(t *testing.T) {
 	safe := regexp.MustCompile(`^(/\*|(if|else|end|with|range)\b|\$\w+ :=|toJson [^|]*$)|\| toJson$`)
 	// These are numbers, booleans, our own constants, or the output of toJson.
 	bare := regexp.MustCompile(`^(\.(RetentionSeconds|Replicas|\w+Port|PublicIP|Annotation|Digest)|\$requested|\$present)$`)
-	paths, err := fs.Glob(templates.FS, "*/*")
+	paths, err := fs.Glob(templates.FS, "*/*"+suffix)
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no templates: %v", err)
 	}

@@ -2,12 +2,15 @@
 package terraform
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"text/template"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
@@ -16,162 +19,147 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/templates"
 )
 
 const mainFile = addons.TerraformDir + "main.tf"
 
-// The module configures no provider, so it takes the one in kops's output.
-const header = `# Written by kops-karpenter. Changes made here are lost.
-terraform {
-  required_version = ">= 1.4"
-  required_providers {
-    aws = { source = "hashicorp/aws", version = ">= 5.30" }
-  }
-}
-`
+// mainTemplate makes the module. Whatever a user wrote goes into it through value, and so stays text.
+var mainTemplate = sync.OnceValue(func() *template.Template {
+	functions := template.FuncMap{"value": value, "object": object[string], "address": address, "packageFile": packageFile, "list": list}
+	return template.Must(template.New("main.tf.tmpl").Funcs(functions).ParseFS(templates.FS, "terraform/main.tf.tmpl"))
+})
 
 // Module returns the files of the module by their path in the package, or none if there are no resources.
 // The module reads the IAM documents from the package's other files.
 func Module(r *contents.Resources) (map[string][]byte, error) {
-	m := &module{file: hclwrite.NewEmptyFile(), declared: map[address]bool{}}
-	m.addEvents(r)
-	m.addIAM(r)
-	if err := errors.Join(m.errs...); err != nil || len(m.declared) == 0 {
+	ofType := func(t contents.PolicyType) []contents.Policy {
+		return lists.Filter(r.Policies, func(p contents.Policy) bool { return p.Type == t })
+	}
+	m := &module{Resources: r, Managed: ofType(contents.Managed), Inline: ofType(contents.Inline)}
+	m.SharedTags = lists.First(slices.Concat(
+		lists.Map(r.Queues, func(q contents.Queue) map[string]string { return q.Tags }),
+		lists.Map(r.Rules, func(r contents.Rule) map[string]string { return r.Tags }),
+		lists.Map(r.Roles, func(r contents.Role) map[string]string { return r.Tags }),
+		lists.Map(m.Managed, func(p contents.Policy) map[string]string { return p.Tags }),
+	), func(tags map[string]string) bool { return len(tags) > 0 })
+	var text bytes.Buffer
+	err := mainTemplate().Execute(&text, m)
+	if err := errors.Join(append(m.errs, err)...); err != nil || len(m.declared) == 0 {
 		return nil, err
 	}
-	return map[string][]byte{mainFile: hclwrite.Format(append([]byte(header), m.file.Bytes()...))}, nil
+	return map[string][]byte{mainFile: hclwrite.Format(text.Bytes())}, nil
 }
 
+// A module is what the template is given. It keeps account of what has been written so far.
 type module struct {
-	file       *hclwrite.File
-	declared   map[address]bool
-	sharedTags map[string]string
-	errs       []error
-}
+	*contents.Resources
+	Managed, Inline []contents.Policy
+	// SharedTags are the first that any resource has. They are written once, as a local.
+	SharedTags map[string]string
 
-// An address identifies a resource in Terraform's state. Users' state holds these, so they may not change.
-type address struct{ kind, label string }
+	declared []string // addresses
+	errs     []error
+}
 
 var notInLabel = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
-func addressOf(kind, name string) address {
+// address identifies a resource in Terraform's state. Users' state holds these, so they may not change.
+func address(kind, name string) string {
 	label := notInLabel.ReplaceAllString(name, "-")
 	if label == "" || label[0] == '-' || label[0] >= '0' && label[0] <= '9' {
 		label = "_" + label
 	}
-	return address{kind, label}
+	return kind + "." + label
 }
 
-func (a address) reference() expression { return expression(a.kind + "." + a.label) }
-
-func (m *module) resource(a address) body {
-	if m.declared[a] {
-		m.errs = append(m.errs, fmt.Errorf("two resources have the Terraform address %s", a.reference()))
+// Resource starts the block of a resource.
+func (m *module) Resource(kind, name string) string {
+	if m.Has(kind, name) {
+		m.errs = append(m.errs, fmt.Errorf("two resources have the Terraform address %s", address(kind, name)))
 	}
-	m.declared[a] = true
-	return m.addBlock("resource", a.kind, a.label)
+	m.declared = append(m.declared, address(kind, name))
+	return fmt.Sprintf("resource %q %q", kind, strings.TrimPrefix(address(kind, name), kind+"."))
 }
 
-func (m *module) addBlock(kind string, labels ...string) body {
-	m.file.Body().AppendNewline()
-	return body{m.file.Body()}.addBlock(kind, labels...)
+// Has reports whether a resource has been written.
+func (m *module) Has(kind, name string) bool { return slices.Contains(m.declared, address(kind, name)) }
+
+// Addresses returns those of the resources of some kinds.
+func (m *module) Addresses(kinds ...string) []string {
+	return lists.Filter(m.declared, func(address string) bool { return slices.Contains(kinds, strings.Split(address, ".")[0]) })
 }
 
-// tags returns an expression for a resource's tags. The first set is written once, as a local.
-func (m *module) tags(tags map[string]string) expression {
-	if m.sharedTags == nil && len(tags) > 0 {
-		m.sharedTags = tags
-		m.addBlock("locals").set("tags", object(tags, text))
+// NameOf refers to the name of a resource if the module has it, and is that name as text otherwise.
+func (m *module) NameOf(kind, name string) string {
+	if m.Has(kind, name) {
+		return address(kind, name) + ".name"
 	}
-	if len(tags) > 0 && maps.Equal(tags, m.sharedTags) {
+	return value(name)
+}
+
+// QueueARN does the same for the ARN of a queue.
+func (m *module) QueueARN(arn string) string {
+	if name := arn[strings.LastIndex(arn, ":")+1:]; m.Has("aws_sqs_queue", name) {
+		return address("aws_sqs_queue", name) + ".arn"
+	}
+	return value(arn)
+}
+
+// Tags returns an expression for the tags of a resource.
+func (m *module) Tags(tags map[string]string) string {
+	if len(tags) > 0 && maps.Equal(tags, m.SharedTags) {
 		return "local.tags"
 	}
-	return object(tags, text)
+	return object(tags)
 }
 
-// attributeOr refers to an attribute of a resource if the module has it, and is the literal otherwise.
-func (m *module) attributeOr(a address, attribute expression, literal string) expression {
-	if m.declared[a] {
-		return a.reference() + "." + attribute
+// SetJSON sets an attribute of a resource to a JSON document.
+func (m *module) SetJSON(attribute, owner string, document []byte) string {
+	var decoded any
+	if err := jsondoc.Decode(document, &decoded); err != nil {
+		m.errs = append(m.errs, fmt.Errorf("the %s of %s: %w", attribute, owner, err))
 	}
-	return text(literal)
+	return attribute + " = jsonencode(" + value(decoded) + ")"
 }
 
-// An expression is HCL. Whatever a user wrote becomes one only through text.
-type expression string
-
-// A body is the inside of a block.
-type body struct{ hcl *hclwrite.Body }
-
-func (b body) set(name string, value expression) {
-	b.hcl.SetAttributeRaw(name, hclwrite.Tokens{{Bytes: []byte(value)}})
+// PolicyNames returns an expression for the role and name of each policy.
+func (m *module) PolicyNames() []string {
+	return lists.Map(slices.Concat(m.Managed, m.Inline), func(p contents.Policy) string { return value(p.Role + "/" + p.Name) })
 }
 
-func (b body) setOptional(name, value string) {
-	if value != "" {
-		b.set(name, text(value))
-	}
-}
-
-func (b body) addBlock(kind string, labels ...string) body {
-	return body{b.hcl.AppendNewBlock(kind, labels).Body()}
-}
-
-// text is a string literal, with ${ and %{ escaped.
-func text(s string) expression { return expression(hclwrite.TokensForValue(cty.StringVal(s)).Bytes()) }
-
-// constant is a number or a boolean, which HCL spells as Go does.
-func constant(value any) expression { return expression(fmt.Sprint(value)) }
-
-// packageFile reads another file of the package. Unlike templatefile, file leaves IAM's policy variables alone.
-func packageFile(name string) expression {
-	return `file("${path.module}` + text("/../" + name)[1:] + ")"
-}
-
-// object quotes every key, since a bare one may be a keyword.
-func object[V any](values map[string]V, convert func(V) expression) expression {
-	if len(values) == 0 {
-		return "{}"
-	}
-	var lines expression
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		lines += text(key) + " = " + convert(values[key]) + "\n"
-	}
-	return "{\n" + lines + "}"
-}
-
-// list has an item on each line, unless there is only one.
-func list(items []expression) expression {
-	if len(items) == 1 {
-		return "[" + items[0] + "]"
-	}
-	var lines expression
-	for _, item := range items {
-		lines += item + ",\n"
-	}
-	return "[\n" + lines + "]"
-}
-
-func jsonencode(document []byte) (expression, error) {
-	var value any
-	if err := jsondoc.Decode(document, &value); err != nil {
-		return "", err
-	}
-	return "jsonencode(" + jsonValue(value) + ")", nil
-}
-
-func jsonValue(value any) expression {
-	switch value := value.(type) {
+// value writes a JSON value as HCL. In a text, it escapes ${ and %{.
+func value(v any) string {
+	switch v := v.(type) {
 	case map[string]any:
-		return object(value, jsonValue)
+		return object(v)
 	case []any:
-		items := lists.Map(value, func(item any) string { return string(jsonValue(item)) })
-		return expression("[" + strings.Join(items, ", ") + "]")
+		return "[" + strings.Join(lists.Map(v, value), ", ") + "]"
 	case string:
-		return text(value)
+		return string(hclwrite.TokensForValue(cty.StringVal(v)).Bytes())
 	case nil:
 		return "null"
 	default:
-		return constant(value)
+		return fmt.Sprint(v) // HCL spells numbers and booleans as Go does
 	}
 }
+
+// object quotes every key, since a bare one may be a keyword.
+func object[V any](values map[string]V) string {
+	if len(values) == 0 {
+		return "{}"
+	}
+	lines := lists.Map(slices.Sorted(maps.Keys(values)), func(key string) string { return value(key) + " = " + value(values[key]) })
+	return "{\n" + strings.Join(lines, "\n") + "\n}"
+}
+
+// list has an expression on each line, unless there is only one.
+func list(items []string) string {
+	if len(items) == 1 {
+		return "[" + items[0] + "]"
+	}
+	return "[\n" + strings.Join(items, ",\n") + ",\n]"
+}
+
+// packageFile reads another file of the package. Unlike templatefile, file leaves IAM's policy variables alone.
+func packageFile(name string) string { return `file("${path.module}` + value("/../" + name)[1:] + ")" }

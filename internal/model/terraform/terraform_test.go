@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/terraform"
+	"github.com/kops-karpenter/kops-karpenter/templates"
 )
 
 // parse renders the module and reads it back with HCL's own parser.
@@ -106,6 +108,19 @@ func TestWhatCannotBeWrittenIsAnError(t *testing.T) {
 	for _, want := range []string{"aws_cloudwatch_event_rule.a-b", "the event_pattern of a-b"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error with %q, got %v", want, err)
+		}
+	}
+}
+
+func TestTheTemplatePrintsOnlyThroughAFunctionThatEscapes(t *testing.T) {
+	text, err := templates.FS.ReadFile("terraform/main.tf.tmpl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	safe := regexp.MustCompile(`^(/\*|(if|else|end|with|range|value|object|address|list|packageFile)\b|\$\w+ :?=|\$\.\w+ |\.RetentionSeconds$)`)
+	for _, match := range regexp.MustCompile(`(?s)\{\{-? *(.*?) *-?\}\}`).FindAllStringSubmatch(string(text), -1) {
+		if !safe.MatchString(match[1]) {
+			t.Errorf("%s could put a user's text before the HCL parser; pass it to value", match[0])
 		}
 	}
 }
