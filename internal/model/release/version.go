@@ -4,6 +4,7 @@ package release
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 
 	"github.com/blang/semver/v4"
 )
@@ -14,8 +15,13 @@ type Version struct{ Major, Minor, Patch uint64 }
 // V returns version 1.minor.patch.
 func V(minor, patch uint64) Version { return Version{1, minor, patch} }
 
-// Parse reads a version such as 1.36.2, v1.36 or 1.37.0-beta.1.
+var versionInURL = regexp.MustCompile(`://.*/v(\d+\.\d+\.\d+)`)
+
+// Parse reads a version such as 1.36.2, v1.36 or 1.37.0-beta.1, or the URL of a release, which kops takes for that of Kubernetes.
 func Parse(text string) (Version, error) {
+	if match := versionInURL.FindStringSubmatch(text); match != nil {
+		text = match[1]
+	}
 	v, err := semver.ParseTolerant(text)
 	if err != nil {
 		return Version{}, fmt.Errorf("%q is not a version", text)

@@ -64,14 +64,8 @@ func Decide(in Given, report *problem.Report) (v Versions, notes []string) {
 	return v, notes
 }
 
-// kops also takes the URL of a release.
-var versionInURL = regexp.MustCompile(`://.*/v(\d+\.\d+\.\d+)`)
-
 func readKubernetes(c *input.Cluster, report *problem.Report) (version release.Version, known bool) {
 	text := c.Spec.KubernetesVersion
-	if match := versionInURL.FindStringSubmatch(text); match != nil {
-		text = match[1]
-	}
 	version, err := release.Parse(text)
 	if err != nil && text != "" {
 		report.Error("bad-version", c.At.Spec("kubernetesVersion"), "%q is not a version; give one such as 1.34.3", text)
