@@ -8,23 +8,15 @@ import (
 	"io"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"k8s.io/client-go/util/workqueue"
 )
 
 // Map calls f for each item, several at once, and returns the results in the items' order.
 func Map[In, Out any](items []In, f func(In) Out) []Out {
 	results := make([]Out, len(items))
-	var taken atomic.Int64
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(items)) {
-		workers.Go(func() {
-			for i := taken.Add(1) - 1; i < int64(len(items)); i = taken.Add(1) - 1 {
-				results[i] = f(items[i])
-			}
-		})
-	}
-	workers.Wait()
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(items), func(i int) { results[i] = f(items[i]) })
 	return results
 }
 
@@ -88,15 +80,6 @@ func Until[T any](ctx context.Context, call func(context.Context) (T, error)) (T
 func Calls[In, Out any](items []In, call func(In) (Out, error)) ([]Out, error) {
 	const most = 16
 	results, errs := make([]Out, len(items)), make([]error, len(items))
-	var group sync.WaitGroup
-	running := make(chan struct{}, most)
-	for i, item := range items {
-		running <- struct{}{}
-		group.Go(func() {
-			results[i], errs[i] = call(item)
-			<-running
-		})
-	}
-	group.Wait()
+	workqueue.ParallelizeUntil(context.Background(), most, len(items), func(i int) { results[i], errs[i] = call(items[i]) })
 	return results, cmp.Or(errs...)
 }

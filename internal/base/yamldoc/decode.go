@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"reflect"
@@ -82,9 +83,9 @@ func (w walk) value(at Place, t reflect.Type) any {
 }
 
 func (w walk) mapping(at Place, t reflect.Type) map[string]any {
-	entries := make(map[string]any, len(at.node.children))
+	entries, fields := make(map[string]any, len(at.node.children)), FieldsOf(t)
 	for _, c := range at.node.children {
-		entry := at.entry(c)
+		entry, field := at.entry(c), Field{t, c.key}
 		if c.mergedLater != nil && !w.Strict {
 			w.report.Warn("late-merge", entry, "kops lets the << below override this, with the value on line %d, and so do we; put the << first", c.mergedLater.line)
 			entry.node = c.mergedLater
@@ -92,42 +93,30 @@ func (w walk) mapping(at Place, t reflect.Type) map[string]any {
 		if c.earlier > 0 {
 			w.complain("repeated-field", entry, "also set on line %d, which this one overrides; keep one", c.earlier)
 		}
-		if valueType, ok := w.typeOf(entry, t, c.key, at.field == ""); ok {
+		switch valueType := cmp.Or(w.Shapes[field], fields[c.key]); {
+		case t.Kind() != reflect.Struct:
+			entries[c.key] = w.value(entry, elem(t))
+		case w.Skip[field], at.field == "" && strings.HasPrefix(c.key, "x-"): // Top-level x- keys are where people keep their anchors.
+		case valueType != nil:
 			entries[c.key] = w.value(entry, valueType)
+		default:
+			w.complain(UnknownField, entry, "%s", w.explain(field))
 		}
 	}
 	return entries
 }
 
-// typeOf returns the type of an entry, or reports that its key is unknown.
-func (w walk) typeOf(entry Place, parent reflect.Type, key string, topLevel bool) (reflect.Type, bool) {
-	if parent.Kind() != reflect.Struct {
-		return elem(parent), true
+// explain says what to do about an unknown key.
+func (w walk) explain(unknown Field) string {
+	message := "unknown field, which kops ignores; "
+	if w.Strict {
+		message = "unknown field; "
 	}
-	if shape, ok := w.Shapes[Field{parent, key}]; ok {
-		return shape, true
-	}
-	// Top-level x- keys are where people keep their anchors.
-	if w.Skip[Field{parent, key}] || (topLevel && strings.HasPrefix(key, "x-")) {
-		return nil, false
-	}
-	fields := FieldsOf(parent)
-	if t, ok := fields[key]; ok {
-		return t, true
-	}
-	advice := ""
+	message += problem.Suggest(unknown.Key, slices.Collect(maps.Keys(FieldsOf(unknown.Parent))))
 	if w.Unknown != nil {
-		advice = w.Unknown(parent, key)
+		return cmp.Or(w.Unknown(unknown.Parent, unknown.Key), message)
 	}
-	switch {
-	case advice != "":
-		w.complain(UnknownField, entry, "%s", advice)
-	case w.Strict:
-		w.report.Error(UnknownField, entry, "unknown field; %s", problem.Suggest(key, slices.Collect(maps.Keys(fields))))
-	default:
-		w.report.Warn(UnknownField, entry, "unknown field, which kops ignores; %s", problem.Suggest(key, slices.Collect(maps.Keys(fields))))
-	}
-	return nil, false
+	return message
 }
 
 func (w walk) complain(code problem.Code, at Place, format string, args ...any) {
@@ -169,8 +158,11 @@ func elem(t reflect.Type) reflect.Type {
 	return t.Elem()
 }
 
-// FieldsOf returns the type of each JSON key of a struct.
+// FieldsOf returns the type of each JSON key of a struct. Any other type has none.
 func FieldsOf(t reflect.Type) map[string]reflect.Type {
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
 	fields := map[string]reflect.Type{}
 	for field := range t.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")

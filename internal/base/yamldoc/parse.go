@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -54,16 +53,11 @@ func Parse(file string, data []byte, report *problem.Report) (documents []Place)
 
 // ParseEncoded is Parse for a Go value that was written out as YAML. Nobody has seen that text, so its problems name no line.
 func ParseEncoded(name string, data []byte, report *problem.Report) Place {
-	var own problem.Report
-	documents := Parse(name, data, &own)
-	for _, p := range own.Errors {
-		report.Error(p.Code, problem.Location{File: name}, "%s", p.Message)
+	b := &builder{file: name, report: report, hidesLines: true}
+	if documents := b.parse(Section{text: string(data)}); len(documents) > 0 {
+		return documents[0]
 	}
-	if len(documents) == 0 {
-		return Place{file: name}
-	}
-	documents[0].node.forgetLines()
-	return Place{file: name, node: documents[0].node}
+	return Place{file: name}
 }
 
 // CheckLimits returns an error if a text is past one of the limits. It is for YAML that another parser will read, and so ignores any other fault.
@@ -139,67 +133,40 @@ func (b *builder) parse(section Section) (documents []Place) {
 		b.exceed(1, "this document is over the limit of %d MiB; split it", MaxDocumentSize>>20)
 		return nil
 	}
-	trees, err := parseText(section.text)
-	if err != nil {
-		match := syntaxError.FindStringSubmatch(err.Error())
-		line, _ := strconv.Atoi(match[1])
-		b.fail("syntax", max(line, 1), "not valid YAML at or after this line: %s; "+
-			"look for wrong indentation, a tab or no-break space, a merge conflict, or a template that was never expanded", match[2])
-	}
-	for _, tree := range trees {
-		if root := b.build(tree, 0); b.broken {
-			return nil
-		} else if root.kind != null {
+	for decoder := yaml.NewDecoder(strings.NewReader(respellJSON(section.text))); !b.broken; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return documents
+		} else if err != nil {
+			match := syntaxError.FindStringSubmatch(err.Error())
+			line, _ := strconv.Atoi(match[1])
+			b.fail("syntax", max(line, 1), "not valid YAML at or after this line: %s; "+
+				"look for wrong indentation, a tab or no-break space, a merge conflict, or a template that was never expanded", match[2])
+		} else if root := b.build(doc.Content[0], 0); root.kind != null {
 			documents = append(documents, Place{file: b.file, line: root.line, node: root})
 		}
 	}
-	return documents
+	return nil
 }
 
-func parseText(text string) (trees []*yaml.Node, err error) {
-	if tree := parseJSON(text); tree != nil {
-		return []*yaml.Node{tree}, nil
-	}
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
-		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return trees, nil
-		} else if err != nil {
-			return nil, err
-		}
-		trees = append(trees, doc.Content[0])
-	}
-}
+// jsonString matches a string in JSON, and the colon after it if it is a key.
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"(?:\s*:)?`)
 
-// JSON is meant to be a part of YAML, but YAML's parser refuses some of it: the escape \/, surrogate pairs,
-// tabs, and a line break before a colon. So a document that is valid JSON is read as JSON.
-
-// parseJSON returns the tree that YAML's parser should have made, or nil if the text is no JSON object or array.
-func parseJSON(text string) *yaml.Node {
-	text = strings.TrimPrefix(text, "---")
-	if !looksLikeJSON(text) || !json.Valid([]byte(text)) {
-		return nil
+// respellJSON writes valid JSON as YAML that has everything on the same lines, and leaves any other text as it is.
+// YAML's parser refuses some JSON: the escape \/, surrogate pairs, tabs, and a line break before a colon.
+func respellJSON(text string) string {
+	if body := strings.TrimPrefix(text, "---"); !looksLikeJSON(body) || !json.Valid([]byte(body)) {
+		return text
 	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	open := []*yaml.Node{{}}
-	for line, counted := 1, 0; ; {
-		token, err := decoder.Token()
-		if err != nil { // the text is valid, so this is its end
-			return open[0].Content[0]
+	return jsonString.ReplaceAllStringFunc(strings.ReplaceAll(text, "\t", " "), func(match string) string {
+		var value string
+		end := strings.LastIndex(match, `"`) + 1
+		_ = json.Unmarshal([]byte(match[:end]), &value) // the text is valid
+		if colon := match[end:]; colon != "" {
+			return "? " + strconv.QuoteToASCII(value) + colon // the ? lets a key stand apart from its colon
 		}
-		offset := int(decoder.InputOffset())
-		line, counted = line+strings.Count(text[counted:offset], "\n"), offset
-		if token == json.Delim('}') || token == json.Delim(']') {
-			open = open[:len(open)-1]
-			continue
-		}
-		node, parent := nodeOf(token), open[len(open)-1]
-		node.Line, parent.Content = line, append(parent.Content, node)
-		if node.Kind != yaml.ScalarNode {
-			open = append(open, node)
-		}
-	}
+		return strconv.QuoteToASCII(value)
+	})
 }
 
 // splitJSON cuts a run of JSON values, which YAML would not take without markers between them. It leaves any other text whole.
@@ -221,19 +188,4 @@ func splitJSON(text string) (values []string) {
 func looksLikeJSON(text string) bool {
 	text = strings.TrimLeft(text, " \t\n")
 	return strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")
-}
-
-func nodeOf(token json.Token) *yaml.Node {
-	switch token {
-	case json.Delim('{'):
-		return &yaml.Node{Kind: yaml.MappingNode}
-	case json.Delim('['):
-		return &yaml.Node{Kind: yaml.SequenceNode}
-	case nil:
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
-	}
-	if text, isText := token.(string); isText {
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: text}
-	}
-	return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token)}
 }

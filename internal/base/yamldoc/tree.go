@@ -30,14 +30,6 @@ type node struct {
 	children []child
 }
 
-func (n *node) forgetLines() {
-	n.line = 0
-	for i := range n.children {
-		n.children[i].line = 0
-		n.children[i].node.forgetLines()
-	}
-}
-
 // A child is an item of a list, or an entry of a map.
 type child struct {
 	key  string
@@ -56,16 +48,25 @@ type builder struct {
 	file        string
 	report      *problem.Report
 	linesBefore int
+	hidesLines  bool
 
 	values, size int
 	broken       bool // this document
 	overLimit    bool // the file
 }
 
+// lineInFile returns the number that a line of this section has in the file.
+func (b *builder) lineInFile(line int) int {
+	if b.hidesLines {
+		return 0
+	}
+	return b.linesBefore + line
+}
+
 // fail reports a fault that ends this document.
 func (b *builder) fail(code problem.Code, line int, format string, args ...any) {
 	b.broken = true
-	b.report.Error(code, problem.Location{File: b.file, Line: b.linesBefore + line}, format, args...)
+	b.report.Error(code, problem.Location{File: b.file, Line: b.lineInFile(line)}, format, args...)
 }
 
 // exceed reports a limit, which ends the whole file.
@@ -76,9 +77,11 @@ func (b *builder) exceed(line int, format string, args ...any) {
 	}
 }
 
+// build counts each use of an alias against the limits. The parser's own limit counts no text, and its decoder
+// refuses the repeated keys that kops takes.
 func (b *builder) build(y *yaml.Node, depth int) *node {
 	y = cmp.Or(y.Alias, y)
-	n := &node{line: b.linesBefore + y.Line}
+	n := &node{line: b.lineInFile(y.Line)}
 	if b.values, b.size = b.values+1, b.size+len(y.Value); b.values > MaxValues || b.size > MaxFileSize {
 		b.exceed(y.Line, "with its aliases written out, the file is over the limit of %d values or %d MiB; split it", MaxValues, MaxFileSize>>20)
 	} else if depth > MaxDepth {
@@ -91,7 +94,7 @@ func (b *builder) build(y *yaml.Node, depth int) *node {
 	case yaml.SequenceNode:
 		n.kind, n.children = list, make([]child, 0, len(y.Content))
 		for _, item := range y.Content {
-			n.children = append(n.children, child{line: b.linesBefore + item.Line, node: b.build(item, depth+1)})
+			n.children = append(n.children, child{line: b.lineInFile(item.Line), node: b.build(item, depth+1)})
 		}
 	case yaml.MappingNode:
 		n.kind, n.children = mapping, b.entries(y, depth)
@@ -132,7 +135,7 @@ func (b *builder) entries(y *yaml.Node, depth int) []child {
 		case len(strconv.Quote(key.text)) > MaxKey:
 			b.exceed(pair[0].Line, "this key is over the limit of %d bytes; shorten it", MaxKey)
 		default:
-			entry := child{key: key.text, line: b.linesBefore + pair[0].Line, node: value}
+			entry := child{key: key.text, line: b.lineInFile(pair[0].Line), node: value}
 			if key.kind == null {
 				entry.key = pair[0].Value
 			}
