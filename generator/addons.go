@@ -1,7 +1,6 @@
 package generator
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -19,7 +18,7 @@ import (
 )
 
 // chooseSchemas takes the CRDs that the cluster has, if they are at hand, and else those that we ship.
-func (in *Input) chooseSchemas(decided *resolve.Decisions, report *problem.Report) *release.Schemas {
+func (in *Input) chooseSchemas(decided *resolve.Decisions, report *problem.Report) release.Schemas {
 	if len(in.KopsAddon) > 0 && !decided.Controller.Ours && len(decided.Pools.All)+len(decided.Cluster.Config.Objects) > 0 {
 		published, err := release.SchemasIn(in.KopsAddon)
 		if err == nil {
@@ -61,11 +60,13 @@ func poolPatches(decided *resolve.Decisions, pools nodepool.Set) map[string][]*k
 // byAddon has the objects that each addon ships.
 type byAddon = map[names.Addon][]*kube.Object
 
-func label(objects byAddon) (err error) {
+// label marks each object as its addon's. It leaves selectors and pod templates alone, since a change to those restarts or orphans pods.
+func label(objects byAddon) {
 	for addon, shipped := range objects {
-		err = cmp.Or(err, kube.AddLabels(shipped, contents.AddonLabels(addon)))
+		for _, object := range shipped {
+			object.SetLabels(lists.Merged(object.GetLabels(), contents.AddonLabels(addon)))
+		}
 	}
-	return err
 }
 
 // applyPatches replaces objects with their patched forms, in the addons and in the pools.

@@ -102,9 +102,7 @@ func (in *Input) render(decided *resolve.Decisions, pools nodepool.Set, report *
 	}
 
 	// Label them as ours, and apply the user's patches.
-	if err := label(objects); err != nil {
-		return parts, err
-	}
+	label(objects)
 	movedBy := applyPatches(decided.Cluster, objects, pools, report)
 
 	// Check them as the patches have left them.
@@ -122,7 +120,7 @@ func (in *Input) render(decided *resolve.Decisions, pools nodepool.Set, report *
 	}
 
 	// Render what the final classes need in AWS.
-	cloud, err := aws.Render(decided, pools.Uses(), report)
+	cloud, err := aws.Render(decided, pools.Classes, report)
 	maps.Copy(parts.Files, cloud.Files)
 	recorded.Statements, decided.Notes = cloud.Placement, append(decided.Notes, cloud.Notes...)
 	parts.Objects, parts.Tasks = objects, cloud.Tasks.Objects

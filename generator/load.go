@@ -67,10 +67,10 @@ func (in *Input) ClusterName() string {
 // other clusters. Any other fault could have cost a cluster its groups or its config, and so its pools:
 // then Load returns no input, and a Problems with all the faults that it saw.
 func Load(sources ...Source) ([]*Input, error) {
-	return load(parallel.Map(sources, func(s Source) *input.File { return input.Parse(s.Name, s.Data, s.InFolder) }))
+	return load(parallel.Map(sources, func(s Source) *input.Loader { return input.Parse(s.Name, s.Data, s.InFolder) }))
 }
 
-func load(files []*input.File) ([]*Input, error) {
+func load(files []*input.Loader) ([]*Input, error) {
 	var loader input.Loader
 	for _, file := range files {
 		loader.Add(file)
@@ -105,7 +105,7 @@ type Objects struct {
 // The Field of a kops object is as `kops get -o yaml` spells it.
 func LoadObjects(objects Objects) (*Input, error) {
 	// The objects take the way of the files, so that both have the same checks and give the same package.
-	var files []*input.File
+	var files []*input.Loader
 	var report problem.Report
 	add := func(name string, value any) {
 		if data, err := encode(value); err != nil {

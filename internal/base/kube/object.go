@@ -4,7 +4,6 @@ package kube
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -69,26 +68,16 @@ func Find(objects []*Object, like *Object) *Object {
 	return lists.First(objects, func(object *Object) bool { return object.GetName() == id.Name && IDOf(object) == id })
 }
 
+// Named returns the one of objects that has a kind and a name, or nil. If the kind has a namespace, it looks only in ours.
+func Named(objects []*Object, kind, name string) *Object {
+	return Find(objects, KindNamed(kind).Object(name))
+}
+
 // Equal compares as JSON, in which a number is the same however it was parsed.
 func Equal(a, b *Object) bool {
 	textA, errA := json.Marshal(a.Object)
 	textB, errB := json.Marshal(b.Object)
 	return errA == nil && errB == nil && slices.Equal(textA, textB)
-}
-
-// AddLabels labels objects, but not their selectors or pod templates: a change to those restarts or orphans pods.
-func AddLabels(objects []*Object, labels map[string]string) error {
-	for _, object := range objects {
-		object.Object = object.DeepCopy().Object // later stages change it, and it may share maps with the config
-		all := lists.Merged(Entries(object.Object, "metadata", "labels"))
-		for key, value := range labels {
-			all[key] = value
-		}
-		if err := unstructured.SetNestedField(object.Object, all, "metadata", "labels"); err != nil {
-			return fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
-		}
-	}
-	return nil
 }
 
 // Convert fills in one Go value from another by way of JSON, such as a struct from an object's fields. Whole numbers come out as int64.

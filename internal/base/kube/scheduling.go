@@ -17,7 +17,7 @@ import (
 
 // Workload returns the controller's Deployment among objects, or else the patcher's CronJob.
 func Workload(objects []*Object) *Object {
-	return cmp.Or(Find(objects, KindNamed(Deployment).Object(names.Controller)), Find(objects, KindNamed(CronJob).Object(names.Patcher)))
+	return cmp.Or(Named(objects, Deployment, names.Controller), Named(objects, CronJob, names.Patcher))
 }
 
 // PodTemplate returns that of a Deployment or a CronJob. It reports false if the object, which may be nil, has none.

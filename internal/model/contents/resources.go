@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
@@ -89,17 +88,18 @@ type Policy struct {
 
 // ParseResources reads the resources from the files of a package.
 func ParseResources(files map[string][]byte) (*Resources, error) {
-	docs, err := kube.Split(files[addons.TasksFile])
+	tasks, err := kube.Parse(files[addons.TasksFile])
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", addons.TasksFile, err)
 	}
-	r := &Resources{}
-	for i, doc := range docs {
-		data, err := yaml.YAMLToJSONStrict(doc)
-		if err == nil {
-			err = r.add(data)
-		}
-		if err != nil {
+	return ResourcesOf(tasks, files)
+}
+
+// ResourcesOf is ParseResources for one who has the objects of the tasks file in hand.
+func ResourcesOf(tasks []*kube.Object, files map[string][]byte) (r *Resources, err error) {
+	r = &Resources{}
+	for i, task := range tasks {
+		if err := r.add(task); err != nil {
 			return nil, fmt.Errorf("%s: document %d: %w", addons.TasksFile, i+1, err)
 		}
 	}
@@ -119,37 +119,31 @@ func ParseResources(files map[string][]byte) (*Resources, error) {
 	return r, nil
 }
 
-func (r *Resources) add(data []byte) error {
-	var meta *metav1.TypeMeta
-	if err := json.Unmarshal(data, &meta); err != nil || meta == nil {
-		return err
+func (r *Resources) add(task *kube.Object) error {
+	if task.GetAPIVersion() != api.Version {
+		return fmt.Errorf("the format is %q, and this release reads %s", task.GetAPIVersion(), api.Version)
 	}
-	if meta.APIVersion != api.Version {
-		return fmt.Errorf("the format is %q, and this release reads %s", meta.APIVersion, api.Version)
-	}
-	switch meta.Kind {
+	switch task.GetKind() {
 	case "Queue":
-		return appendStrict(&r.Queues, data)
+		return appendStrict(&r.Queues, task)
 	case "Rule":
-		return appendStrict(&r.Rules, data)
+		return appendStrict(&r.Rules, task)
 	case "Target":
-		return appendStrict(&r.Targets, data)
+		return appendStrict(&r.Targets, task)
 	case "Role":
-		return appendStrict(&r.Roles, data)
+		return appendStrict(&r.Roles, task)
 	case "Policy":
-		return appendStrict(&r.Policies, data)
+		return appendStrict(&r.Policies, task)
 	default:
-		return fmt.Errorf("unknown kind %q", meta.Kind)
+		return fmt.Errorf("unknown kind %q", task.GetKind())
 	}
 }
 
-func appendStrict[T any](list *[]T, data []byte) error {
+func appendStrict[T any](list *[]T, task *kube.Object) error {
 	var item T
-	if err := jsondoc.Decode(data, &item); err != nil {
-		return err
-	}
+	err := jsondoc.Decode(jsondoc.Line(task.Object), &item)
 	*list = append(*list, item)
-	return nil
+	return err
 }
 
 func document(files map[string][]byte, name string) (json.RawMessage, error) {

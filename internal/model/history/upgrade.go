@@ -98,7 +98,7 @@ func withForms(facts api.FactsSpec, config api.ConfigSpec, published []*kube.Obj
 
 // publishedSpec returns the SpecDigest of a published pool, or AnySpec if it is not at hand.
 func publishedSpec(published []*kube.Object, name string) string {
-	pool := kube.Find(published, kube.KindNamed(kube.NodePool).Object(name))
+	pool := kube.Named(published, kube.NodePool, name)
 	if pool == nil {
 		return AnySpec
 	}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -66,7 +65,7 @@ func NewCRD(definition *apiextensionsv1.CustomResourceDefinition) (*CRD, error) 
 		"metadata":   metav1.ObjectMeta{Name: definition.Name, Annotations: annotations},
 		"spec":       definition.Spec,
 	})
-	return &CRD{definition.Name, manifest, definition, sync.OnceValues(func() (*schema, error) { return compile(definition) })}, err
+	return &CRD{definition.Name, manifest, definition, compileOnce(definition)}, err
 }
 
 // SameAs reports whether the API server would treat two CRDs alike.
@@ -159,13 +158,13 @@ func (crds CRDs) Manifest() []byte {
 }
 
 // Schemas returns what checks objects against the CRDs.
-func (crds CRDs) Schemas() *Schemas {
+func (crds CRDs) Schemas() Schemas {
 	if len(crds) == 0 {
 		return ShippedSchemas
 	}
-	schemas := newSchemas(nil)
+	schemas := Schemas{}
 	for _, crd := range crds {
-		schemas.byKind[crd.definition.Spec.Names.Kind] = crd.schema
+		schemas[crd.definition.Spec.Names.Kind] = crd.schema
 	}
 	return schemas
 }

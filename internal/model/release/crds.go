@@ -35,16 +35,17 @@ var CRDManifest = sync.OnceValue(func() []byte {
 	return kube.Join(docs...)
 })
 
-// Schemas checks NodePools and EC2NodeClasses. It is safe for concurrent use.
-type Schemas struct {
-	byKind map[string]func() (*schema, error)
-}
+// Schemas check objects against the CRD of their kind, which is compiled when it is first needed. They are safe for concurrent use.
+type Schemas map[string]func() (*schema, error)
 
-// ShippedSchemas has the schemas of the CRDs in Manifest.
-var ShippedSchemas = func() *Schemas {
-	s := newSchemas(awsapis.CRDs)
+// ShippedSchemas has the schemas of the CRDs in CRDManifest.
+var ShippedSchemas = func() Schemas {
+	s := Schemas{}
+	for _, crd := range awsapis.CRDs {
+		s[crd.Spec.Names.Kind] = compileOnce(crd)
+	}
 	// The provider's list lacks this one, and few renders need it.
-	s.byKind[kube.CapacityBuffer] = sync.OnceValues(func() (*schema, error) {
+	s[kube.CapacityBuffer] = sync.OnceValues(func() (*schema, error) {
 		var crd apiextensionsv1.CustomResourceDefinition
 		if err := yaml.Unmarshal(coreapis.CapacityBufferCRD, &crd); err != nil {
 			return nil, err
@@ -55,34 +56,30 @@ var ShippedSchemas = func() *Schemas {
 }()
 
 // Has reports whether the CRD of a kind is among the schemas.
-func (s *Schemas) Has(kind string) bool { return s.byKind[kind] != nil }
+func (s Schemas) Has(kind string) bool { return s[kind] != nil }
 
 // SchemasIn takes the schemas from the CRDs in another addon's manifest.
-func SchemasIn(stream []byte) (*Schemas, error) {
+func SchemasIn(stream []byte) (Schemas, error) {
 	objects, err := kube.Parse(stream)
 	if err != nil {
 		return nil, err
 	}
-	var crds []*apiextensionsv1.CustomResourceDefinition
+	schemas := Schemas{}
 	for _, object := range kube.OfKind(objects, kube.CRD) {
-		crds = append(crds, &apiextensionsv1.CustomResourceDefinition{})
-		if err := kube.Convert(object.Object, crds[len(crds)-1]); err != nil {
+		var crd apiextensionsv1.CustomResourceDefinition
+		if err := kube.Convert(object.Object, &crd); err != nil {
 			return nil, fmt.Errorf("%s: %w", object.GetName(), err)
 		}
+		schemas[crd.Spec.Names.Kind] = compileOnce(&crd)
 	}
-	schemas := newSchemas(crds)
-	if schemas.byKind["NodePool"] == nil || schemas.byKind["EC2NodeClass"] == nil {
+	if !schemas.Has(kube.NodePool) || !schemas.Has(kube.NodeClass) {
 		return nil, errors.New("it lacks the CRD of NodePool or of EC2NodeClass")
 	}
 	return schemas, nil
 }
 
-func newSchemas(crds []*apiextensionsv1.CustomResourceDefinition) *Schemas {
-	s := &Schemas{byKind: map[string]func() (*schema, error){}}
-	for _, crd := range crds {
-		s.byKind[crd.Spec.Names.Kind] = sync.OnceValues(func() (*schema, error) { return compile(crd) })
-	}
-	return s
+func compileOnce(crd *apiextensionsv1.CustomResourceDefinition) func() (*schema, error) {
+	return sync.OnceValues(func() (*schema, error) { return compile(crd) })
 }
 
 // A schema is that of an object's spec, which is all that we write.
@@ -122,8 +119,8 @@ func compile(crd *apiextensionsv1.CustomResourceDefinition) (*schema, error) {
 
 // Admit returns the object's spec with its defaults, and why the API server would reject it.
 // The paths of the errors start below spec.
-func (s *Schemas) Admit(object *kube.Object) (map[string]any, field.ErrorList) {
-	compiled, err := s.byKind[object.GetKind()]()
+func (s Schemas) Admit(object *kube.Object) (map[string]any, field.ErrorList) {
+	compiled, err := s[object.GetKind()]()
 	if err != nil {
 		return nil, field.ErrorList{field.InternalError(nil, err)}
 	}

@@ -108,7 +108,7 @@ func ControllerNeeds(container corev1.Container, configMaps kube.ConfigMaps) ([]
 
 // NeedsOf returns the needs that a manifest, or a set of patches, names for the controller and the classes.
 func NeedsOf(objects []*kube.Object) []Need {
-	deployment := kube.Find(objects, kube.KindNamed(kube.Deployment).Object(names.Controller))
+	deployment := kube.Named(objects, kube.Deployment, names.Controller)
 	needs, _ := ControllerNeeds(kube.ControllerContainer(deployment), nil) // a value from elsewhere is not one that we named
 	return append(needs, ClassNeeds(objects...)...)
 }

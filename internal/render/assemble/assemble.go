@@ -77,7 +77,7 @@ func (p Parts) addTasks() (err error) {
 		return err
 	}
 	// The Terraform module is made from the same tasks that `update` reads, so that the two make the same resources.
-	resources, err := contents.ParseResources(p.Files)
+	resources, err := contents.ResourcesOf(p.Tasks, p.Files)
 	if err != nil {
 		return err
 	}

@@ -26,10 +26,10 @@ type Rendered struct {
 	Notes []string
 }
 
-// Render returns the resources that the controller needs for classes which use these things.
-func Render(d *resolve.Decisions, uses nodepool.Uses, report *problem.Report) (*Rendered, error) {
+// Render returns the resources that the controller needs for these classes.
+func Render(d *resolve.Decisions, classes []*nodepool.Class, report *problem.Report) (*Rendered, error) {
 	r := &Rendered{Files: map[string][]byte{}}
-	err := errors.Join(r.addQueue(d), r.addIAM(d, grantsFor(d, uses), report))
+	err := errors.Join(r.addQueue(d), r.addIAM(d, grantsFor(d, classes), report))
 	return r, errors.Join(err, r.Tasks.Err)
 }
 

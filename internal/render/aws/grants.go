@@ -9,6 +9,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
@@ -41,31 +42,50 @@ var describeActions = []string{
 	"ec2:DescribeSecurityGroups", "ec2:DescribeSpotPriceHistory", "ec2:DescribeSubnets",
 }
 
-func grantsFor(decided *resolve.Decisions, uses nodepool.Uses) grants {
-	account := decided.Account
+// needsOf returns what classes refer to in AWS, by its kind, and the roles in the instance profiles that the user made.
+// It reads the final classes, so that what the config and the patches add is covered too.
+func needsOf(classes []*nodepool.Class) (needs map[release.NeedKind][]string, profileRoles []string) {
+	needs = map[release.NeedKind][]string{}
+	for _, class := range lists.Filter(classes, func(class *nodepool.Class) bool { return class.Final != nil }) {
+		if class.NodeRoleARN != "" {
+			profileRoles = append(profileRoles, class.NodeRoleARN)
+		}
+		for _, need := range release.ClassNeeds(class.Final) {
+			if need.Kind != release.NeedVolumeKey || class.Wanted.Ours { // kops grants the keys of its own classes
+				needs[need.Kind] = append(needs[need.Kind], need.Name)
+			}
+		}
+	}
+	return needs, profileRoles
+}
+
+func grantsFor(decided *resolve.Decisions, classes []*nodepool.Class) grants {
+	needs, profileRoles := needsOf(classes)
+	account, roles, keys := decided.Account, needs[release.NeedNodeRole], needs[release.NeedVolumeKey]
+	usesReservations, usesPlacementGroups := needs[release.NeedReservations] != nil, needs[release.NeedPlacementGroups] != nil
 	g := grants{
 		Cluster: decided.Name, Partition: names.PartitionOf(account.Region),
 		Account: account, WithoutAccountID: names.Account{Region: account.Region}, ResourceOwnerAccount: account,
 		Issuer: decided.IAM.Issuer, QueueARN: decided.Interruption.QueueARN, KMSKeyARN: decided.Interruption.KMSKeyARN,
-		CreatesInstanceProfiles: len(uses.Roles) > 0,
+		CreatesInstanceProfiles: len(roles) > 0,
 	}
-	if decided.Cluster.Spec.Networking.NetworkID != "" || uses.Reservations || uses.PlacementGroups {
+	if decided.Cluster.Spec.Networking.NetworkID != "" || usesReservations || usesPlacementGroups {
 		g.ResourceOwnerAccount.ID = "*"
 	}
 	if key := decided.Facts.Known.DefaultVolumeKey; key != "" { // Any encrypted volume that names no key gets it.
-		uses.VolumeKeys = append(slices.Clone(uses.VolumeKeys), key)
+		keys = append(keys, key)
 	}
-	g.VolumeKeys = arns(uses.VolumeKeys, account, keyARN)
+	g.VolumeKeys = arns(keys, account, keyARN)
 
 	if decided.IAM.Kind != resolve.RoleOfKopsAddon {
 		g.DescribeActions = lists.Filter(describeActions, decided.Karpenter.Calls)
 		g.UnscopedActions = []string{listProfiles, "pricing:GetProducts"}
 		g.RebootsInstances = decided.Controller.Gates["RebootForRepair"]
-		g.Parameters = arns(append(uses.Parameters, "/aws/service/*"), account, parameterARN)
-		g.NodeRoles = arns(append(slices.Concat(atAnyPath(uses.Roles, decided.Name.NodeRole()), uses.ProfileRoles), decided.Name.NodeRole()), account, roleARN)
+		g.Parameters = arns(append(needs[release.NeedParameter], "/aws/service/*"), account, parameterARN)
+		g.NodeRoles = arns(append(slices.Concat(atAnyPath(roles, decided.Name.NodeRole()), profileRoles), decided.Name.NodeRole()), account, roleARN)
 		return g
 	}
-	if uses.Reservations && decided.Kops.Omits(describeReservations) {
+	if usesReservations && decided.Kops.Omits(describeReservations) {
 		g.DescribeActions = []string{describeReservations}
 	}
 	// spec.karpenter.image may be newer than what kops ships.
@@ -73,7 +93,7 @@ func grantsFor(decided *resolve.Decisions, uses nodepool.Uses) grants {
 	if decided.Kops.Omits(listProfiles) {
 		g.UnscopedActions = []string{listProfiles}
 	}
-	g.PlacementGroups = uses.PlacementGroups && decided.Kops.ScopesLaunches
+	g.PlacementGroups = usesPlacementGroups && decided.Kops.ScopesLaunches
 	return g
 }
 

@@ -33,7 +33,7 @@ const (
 // A Target is the cluster that must admit the objects.
 type Target struct {
 	*resolve.Decisions
-	Schemas *release.Schemas
+	Schemas release.Schemas
 }
 
 // Objects returns those that can be shipped, and every kind that the channel must prune.

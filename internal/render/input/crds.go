@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"reflect"
 	"sync"
 
@@ -21,7 +22,7 @@ type CRD struct {
 }
 
 // CRDsIn returns Karpenter's CRDs in a manifest.
-func CRDsIn(name string, manifest []byte) []*CRD { return Parse(name, manifest, false).found.crds }
+func CRDsIn(name string, manifest []byte) []*CRD { return Parse(name, manifest, false).crds }
 
 // crdDecoder is not strict, since a later Kubernetes may give a CRD more fields.
 var crdDecoder = yamldoc.Decoder{
@@ -44,11 +45,9 @@ func (l *Loader) addCRD(doc yamldoc.Place) {
 	l.crds = append(l.crds, &CRD{at.Text(), at, sync.OnceValues(func() (*release.CRD, *problem.Report) {
 		var report problem.Report
 		var definition apiextensionsv1.CustomResourceDefinition
-		if err := kjson.UnmarshalCaseSensitivePreserveInts(crdDecoder.JSON(doc, reflect.TypeOf(definition), &report), &definition); err != nil {
-			report.Error("bad-crd", at, "this CRD cannot be read: %v", err)
-		}
+		readErr := kjson.UnmarshalCaseSensitivePreserveInts(crdDecoder.JSON(doc, reflect.TypeOf(definition), &report), &definition)
 		crd, err := release.NewCRD(&definition)
-		if err != nil {
+		if err := cmp.Or(readErr, err); err != nil {
 			report.Error("bad-crd", at, "this CRD cannot be read: %v", err)
 		}
 		return crd, &report

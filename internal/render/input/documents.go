@@ -15,14 +15,12 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
-// A File is a parsed file. Parsing is the slow part, and may run in parallel.
-type File struct{ found Loader }
-
-// Parse reads the documents of one file. A file in a folder may hold nothing for us, or be commented out. One that was named should not.
-func Parse(name string, data []byte, inFolder bool) *File {
+// Parse returns a Loader that has just one file. That is the slow part, and may run in parallel.
+// A file in a folder may hold nothing for us, or be commented out. One that was named should not.
+func Parse(name string, data []byte, inFolder bool) *Loader {
 	var l Loader
 	docs := yamldoc.Parse(name, data, &l.Report)
-	for _, doc := range docs {
+	for _, doc := range withoutLists(docs) {
 		l.addDocument(doc)
 	}
 	switch at := (problem.Location{File: name}); {
@@ -32,37 +30,35 @@ func Parse(name string, data []byte, inFolder bool) *File {
 	case !inFolder && len(l.clusters)+len(l.groups)+len(l.configs)+len(l.facts)+len(l.crds) == 0:
 		l.Report.Warn("gave-nothing", at, "this file gave nothing: it has no Cluster, InstanceGroup, %s, %s or CRD of Karpenter's", api.ConfigKind, api.FactsKind)
 	}
-	return &File{l}
+	return &l
 }
 
 // ParseEncoded is Parse for a Go value that was written out as YAML. Nobody has seen that text, so its problems name no line.
-func ParseEncoded(name string, data []byte) *File {
+func ParseEncoded(name string, data []byte) *Loader {
 	var l Loader
 	if doc := yamldoc.ParseEncoded(name, data, &l.Report); doc.Written() {
 		l.addDocument(doc)
 	}
-	return &File{l}
+	return &l
 }
 
-// Add takes in a file.
-func (l *Loader) Add(f *File) {
-	l.Report.Add(&f.found.Report)
-	l.clusters = append(l.clusters, f.found.clusters...)
-	l.groups = append(l.groups, f.found.groups...)
-	l.configs = append(l.configs, f.found.configs...)
-	l.facts = append(l.facts, f.found.facts...)
-	l.crds = append(l.crds, f.found.crds...)
+// Add takes in the files of another Loader.
+func (l *Loader) Add(f *Loader) {
+	l.Report.Add(&f.Report)
+	l.clusters = append(l.clusters, f.clusters...)
+	l.groups = append(l.groups, f.groups...)
+	l.configs = append(l.configs, f.configs...)
+	l.facts = append(l.facts, f.facts...)
+	l.crds = append(l.crds, f.crds...)
 }
 
 func (l *Loader) addDocument(doc yamldoc.Place) {
 	kind := doc.Key("kind").Text()
 	group, _, _ := strings.Cut(doc.Key("apiVersion").Text(), "/")
 	switch {
-	case doc.IsList():
-		l.addAll(doc)
 	case !doc.IsMap():
 		l.Report.Error("not-an-object", doc, "this is text, not an object; kops and kubectl print objects with `-o yaml`")
-	case doc.Repeated("kind") || doc.Repeated("apiVersion"):
+	case isFused(doc):
 		at := doc.Key("kind")
 		if doc.Repeated("apiVersion") {
 			at = doc.Key("apiVersion")
@@ -70,8 +66,6 @@ func (l *Loader) addDocument(doc yamldoc.Place) {
 		l.Report.Error("fused-documents", at, "a second object starts here; put a line with --- before it")
 	case kind == "" && (strings.HasPrefix(group, "kops") || doc.Key("spec").Written()):
 		l.Report.Error("no-kind", doc.Key("kind"), "this object has no kind; add one, or remove a stray --- that cuts it off")
-	case isListObject(doc):
-		l.addAll(doc.Key("items"))
 	case isMeantAsOurs(doc, group, kind):
 		l.addOwn(doc, kind)
 	case group == "kops.k8s.io" || group == "kops":
@@ -101,15 +95,23 @@ func isOfKarpenterV0(group, kind string) bool {
 	return strings.HasPrefix(group, "karpenter.") && slices.Contains([]string{"Provisioner", "AWSNodeTemplate", "Machine"}, kind)
 }
 
-// isListObject reports whether a document is a List, a NodePoolList or the like, as kubectl prints them.
-func isListObject(doc yamldoc.Place) bool {
-	return strings.HasSuffix(doc.Key("kind").Text(), "List") && doc.Key("items").Written()
-}
+// isFused reports whether a document is two objects, with no --- between them.
+func isFused(doc yamldoc.Place) bool { return doc.Repeated("kind") || doc.Repeated("apiVersion") }
 
-func (l *Loader) addAll(list yamldoc.Place) {
-	for _, item := range list.Documents() {
-		l.addDocument(item)
+// withoutLists puts their items in the place of lists, and of a List, a NodePoolList or the like, as kubectl prints them.
+// Two fused Lists stay as they are, since only the items of the second could be seen.
+func withoutLists(docs []yamldoc.Place) (objects []yamldoc.Place) {
+	for _, doc := range docs {
+		switch items := doc.Key("items"); {
+		case doc.IsList():
+			objects = append(objects, withoutLists(doc.Documents())...)
+		case strings.HasSuffix(doc.Key("kind").Text(), "List") && items.Written() && !isFused(doc):
+			objects = append(objects, withoutLists(items.Documents())...)
+		default:
+			objects = append(objects, doc)
+		}
 	}
+	return objects
 }
 
 // passOver lets other kinds of object by, but for those that the user surely meant us to read.
@@ -145,21 +147,6 @@ func Pieces(file string, data []byte, report *problem.Report) (pieces []Piece) {
 	return pieces
 }
 
-func withoutLists(docs []yamldoc.Place) []yamldoc.Place {
-	var objects []yamldoc.Place
-	for _, doc := range docs {
-		switch {
-		case doc.IsList():
-			objects = append(objects, withoutLists(doc.Documents())...)
-		case isListObject(doc):
-			objects = append(objects, withoutLists(doc.Key("items").Documents())...)
-		default:
-			objects = append(objects, doc)
-		}
-	}
-	return objects
-}
-
 // Fields reads a place as the config reads a value of the type T, and returns just what is written there.
 func Fields[T any](at yamldoc.Place, report *problem.Report) map[string]any {
 	fields := map[string]any{}
@@ -185,5 +172,5 @@ func Reads(doc yamldoc.Place) bool {
 	kind := doc.Key("kind").Text()
 	group, _, _ := strings.Cut(doc.Key("apiVersion").Text(), "/")
 	return strings.HasPrefix(group, "kops") || isMeantAsKops(group, kind) || isMeantAsOurs(doc, group, kind) || isOfKarpenterV0(group, kind) ||
-		kind == kube.CRD && release.IsKarpenterCRD(doc.Path("metadata.name").Text())
+		isFused(doc) && doc.Key("items").Written() || kind == kube.CRD && release.IsKarpenterCRD(doc.Path("metadata.name").Text())
 }

@@ -34,7 +34,7 @@ var classChecks = []func(class) []finding{
 }
 
 // Run checks a cluster's groups and pools. Each problem points at the line that caused it.
-func Run(decided *resolve.Decisions, set nodepool.Set, schemas *release.Schemas, report *problem.Report) {
+func Run(decided *resolve.Decisions, set nodepool.Set, schemas release.Schemas, report *problem.Report) {
 	once := warnings{subjects: map[string][]string{}}
 	// ofInput runs a check whose problems have their places already.
 	ofInput := func(subject string, check func(*problem.Report)) {
@@ -121,7 +121,7 @@ func groupOf(decided *resolve.Decisions, g *resolve.Group) group {
 }
 
 // judge admits an object as the API server would, and then runs the checks of its kind.
-func judge[T any](decided *resolve.Decisions, schemas *release.Schemas, object *kube.Object, checks []func(T) []finding, with func(spec map[string]any) T) []finding {
+func judge[T any](decided *resolve.Decisions, schemas release.Schemas, object *kube.Object, checks []func(T) []finding, with func(spec map[string]any) T) []finding {
 	spec, found := admit(decided, schemas, object)
 	if len(found) > 0 {
 		return found

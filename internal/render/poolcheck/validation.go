@@ -17,7 +17,7 @@ import (
 )
 
 // admit returns an object's spec with the CRD's defaults, or why the cluster's API server would refuse it.
-func admit(decided *resolve.Decisions, schemas *release.Schemas, object *kube.Object) (spec map[string]any, found []finding) {
+func admit(decided *resolve.Decisions, schemas release.Schemas, object *kube.Object) (spec map[string]any, found []finding) {
 	for _, use := range decided.PoolAPI.Lacks(object) {
 		found = append(found, rejection("too-new", use.At, "%s", decided.TooNew(use.Subject(), use.Since)))
 	}
