@@ -38,6 +38,11 @@ func Requirements(requirements []any) scheduling.Requirements {
 	return scheduling.NewRequirements(ParseRequirements(requirements)...)
 }
 
+// RequirementsOf is Requirements for the spec of a NodePool.
+func RequirementsOf(spec map[string]any) scheduling.Requirements {
+	return Requirements(kube.Items(spec, "template", "spec", "requirements"))
+}
+
 // ListedValues returns the values to which requirements confine a label, or none if they leave the choice open.
 func ListedValues(requirements scheduling.Requirements, key string) []string {
 	if r := requirements.Get(key); r.Operator() == corev1.NodeSelectorOpIn {

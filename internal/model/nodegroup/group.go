@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/distro"
 )
 
@@ -186,14 +187,16 @@ func bytesIn(text string) float64 {
 	return count * math.Pow(base, float64(strings.Index(" KMGT", match[2])))
 }
 
+// NamesOf returns the names of subnets.
+func NamesOf(subnets []kops.ClusterSubnetSpec) []string {
+	return lists.Map(subnets, func(subnet kops.ClusterSubnetSpec) string { return subnet.Name })
+}
+
 // ZonesOf returns the zones of subnets, or nil unless that of each is known.
 func ZonesOf(subnets []kops.ClusterSubnetSpec) []string {
-	var zones []string
-	for _, subnet := range subnets {
-		if subnet.Zone == "" {
-			return nil
-		}
-		zones = append(zones, subnet.Zone)
+	zones := lists.Set(lists.Map(subnets, func(subnet kops.ClusterSubnetSpec) string { return subnet.Zone }))
+	if slices.Contains(zones, "") {
+		return nil
 	}
-	return slices.Compact(slices.Sorted(slices.Values(zones)))
+	return zones
 }

@@ -15,25 +15,11 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
-// crdsSince lists the CRDs that come with Karpenter, in the order in which they are shipped.
-var crdsSince = []struct {
-	name  string
-	since Version
-}{
-	{"ec2nodeclasses.karpenter.k8s.aws", Version{}},
-	{"nodepools.karpenter.sh", Version{}},
-	{"nodeclaims.karpenter.sh", Version{}},
-	{"nodeoverlays.karpenter.sh", Version{}},
-	{"capacitybuffers.autoscaling.x-k8s.io", V(14, 0)},
-}
-
-// CRDNames names the CRDs that this release is known to have.
+// CRDNames names the CRDs that this release is known to have, in the order in which they are shipped.
 func (k Karpenter) CRDNames() []string {
-	var names []string
-	for _, crd := range crdsSince {
-		if k.Version.AtLeast(crd.since) {
-			names = append(names, crd.name)
-		}
+	names := []string{"ec2nodeclasses.karpenter.k8s.aws", "nodepools.karpenter.sh", "nodeclaims.karpenter.sh", "nodeoverlays.karpenter.sh"}
+	if k.Version.AtLeast(V(14, 0)) {
+		names = append(names, "capacitybuffers.autoscaling.x-k8s.io")
 	}
 	return names
 }

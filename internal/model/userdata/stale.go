@@ -39,13 +39,8 @@ type StaleClasses []StaleClass
 
 // In returns the names of the classes that are in one of the states, sorted and each once.
 func (s StaleClasses) In(states ...Staleness) []string {
-	var names []string
-	for _, class := range s {
-		if slices.Contains(states, class.State) {
-			names = append(names, class.Class)
-		}
-	}
-	return lists.Set(names)
+	found := lists.Filter(s, func(c StaleClass) bool { return slices.Contains(states, c.State) })
+	return lists.Set(lists.Map(found, func(c StaleClass) string { return c.Class }))
 }
 
 // GroupSource is what kops now has for the nodes of a group.

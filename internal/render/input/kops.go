@@ -49,6 +49,13 @@ func (p KopsPlace) Object() *kube.Object {
 	return object
 }
 
+// Whole is the place for a problem with the whole object: the line of its name, and no field.
+func (p KopsPlace) Whole() problem.Location {
+	at := p.Path("metadata.name").Locate()
+	at.Field = ""
+	return at
+}
+
 // Spec returns a field of spec, given by its path in v1alpha3, as this document spells it.
 func (p KopsPlace) Spec(path string) yamldoc.Place {
 	if old, moved := v1alpha2Paths[path]; moved && p.IsV1alpha2() {

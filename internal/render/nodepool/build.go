@@ -5,6 +5,8 @@ package nodepool
 import (
 	"slices"
 
+	"k8s.io/kops/pkg/apis/kops"
+
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
@@ -69,7 +71,7 @@ func configure(fromGroup *kube.Object, config map[string]any, at yamldoc.Place) 
 
 // PoolsOf returns the NodePools that use a class.
 func (s Set) PoolsOf(class *Class) []*NodePool {
-	return slices.DeleteFunc(slices.Clone(s.NodePools), func(pool *NodePool) bool { return pool.Class != class })
+	return lists.Filter(s.NodePools, func(pool *NodePool) bool { return pool.Class == class })
 }
 
 // ShippedObjects returns the objects that are ours, each class before its first pool.
@@ -100,13 +102,7 @@ func RecordKopsPools(decided *resolve.Decisions) {
 }
 
 func record(decided *resolve.Decisions, g *resolve.Group) {
-	kopsSpec(decided).Record(&decided.Facts.Known.History, g.InstanceGroup, g.HasPoolOfKops)
-}
-
-func kopsSpec(decided *resolve.Decisions) specrecord.Spec {
-	spec := specrecord.Spec{Cluster: decided.Cluster.Cluster, Kops: decided.Kops.Version, Kubernetes: decided.Kubernetes}
-	for _, g := range decided.Groups {
-		spec.Groups = append(spec.Groups, g.InstanceGroup)
-	}
-	return spec
+	groups := lists.Map(decided.Groups, func(g *resolve.Group) *kops.InstanceGroup { return g.InstanceGroup })
+	spec := specrecord.Spec{Cluster: decided.Cluster.Cluster, Groups: groups, Kops: decided.Kops.Version, Kubernetes: decided.Kubernetes}
+	spec.Record(&decided.Facts.Known.History, g.InstanceGroup, g.HasPoolOfKops)
 }

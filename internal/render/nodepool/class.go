@@ -137,14 +137,10 @@ func nodeRoleARN(decided *resolve.Decisions, class *resolve.WantedClass) string 
 	return cmp.Or(g.Facts.RoleARN, likely)
 }
 
-func subnetNames(g nodegroup.Group) (names []string) {
-	return lists.Map(g.Subnets(), func(subnet kops.ClusterSubnetSpec) string { return subnet.Name })
-}
-
 // keepsGroupTag reports whether a published class or pool still takes each subnet that has the group's tag.
 // It may have nodes in a subnet that was dropped before, and so does until the next drop.
 func keepsGroupTag(form *history.Form, g nodegroup.Group) bool {
-	return len(lists.Without(form.Subnets, subnetNames(g))) == 0 && form.Keeps(history.SubnetsByGroupTag)
+	return len(lists.Without(form.Subnets, nodegroup.NamesOf(g.Subnets()))) == 0 && form.Keeps(history.SubnetsByGroupTag)
 }
 
 // subnetTerms selects each of the group's subnets by its id or name, so that one which the group drops is no longer selected.

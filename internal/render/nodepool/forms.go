@@ -12,6 +12,8 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
+	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
 // NextForms returns the history with which to render again, if some object can leave its earlier defaults behind at no cost:
@@ -94,28 +96,28 @@ func (s Set) RecordForms(next *api.History) {
 		if pool.Wanted.Unlisted && !pool.Wanted.Corrected {
 			continue // it is as kops makes it
 		}
-		form := api.Form{Keeps: pool.Wanted.Form.InUse()}
-		if len(form.Keeps) > 0 || pool.Patch != nil {
-			form, waiting[pool.Class] = pool.describe(form), true
-		}
+		form := pool.formToRecord(pool.Wanted.Form, pool.Wanted.Group, false)
 		if pool.CannotWork {
 			form.CannotWork = pool.specDigest()
 		}
-		if slices.Contains(form.Keeps, string(history.SubnetsByGroupTag)) {
-			form.Subnets = subnetNames(pool.Wanted.Group.Group)
-		}
 		next.NodePools[pool.Wanted.Name] = form
+		waiting[pool.Class] = waiting[pool.Class] || len(form.Keeps) > 0 || pool.Patch != nil
 	}
 	for _, class := range s.Classes {
-		form := api.Form{Keeps: class.Wanted.Form.InUse()}
-		if len(form.Keeps) > 0 || class.Patch != nil || waiting[class] {
-			form = class.describe(form)
-		}
-		if slices.Contains(form.Keeps, string(history.SubnetsByGroupTag)) {
-			form.Subnets = subnetNames(class.Wanted.Group.Group)
-		}
-		next.NodeClasses[class.Wanted.Name] = form
+		next.NodeClasses[class.Wanted.Name] = class.formToRecord(class.Wanted.Form, class.Wanted.Group, waiting[class])
 	}
+}
+
+// formToRecord returns the form that the object was built with. Awaited is set if the form of a pool can change with its hash.
+func (o *Object) formToRecord(built *history.Form, g *resolve.Group, awaited bool) api.Form {
+	form := api.Form{Keeps: built.InUse()}
+	if slices.Contains(form.Keeps, string(history.SubnetsByGroupTag)) {
+		form.Subnets = nodegroup.NamesOf(g.Subnets())
+	}
+	if len(form.Keeps) > 0 || o.Patch != nil || awaited {
+		return o.describe(form)
+	}
+	return form
 }
 
 // Notes says which pools keep earlier defaults that the user has not asked for, or that the facts cannot tell.

@@ -163,7 +163,7 @@ func requirementsOf(decided *resolve.Decisions, pool *resolve.WantedPool, config
 		}
 		r.add(corev1.LabelArchStable, corev1.NodeSelectorOpIn, cmp.Or(g.Architecture(), karpv1.ArchitectureAmd64))
 	}
-	if !g.TypesAreSetAsideBy(instancetype.Requirements(kube.Items(config, "template", "spec", "requirements"))) {
+	if !g.TypesAreSetAsideBy(instancetype.RequirementsOf(config)) {
 		types := g.Group
 		types.AdmitsUnusedMachineType = g.HasUnusedMachineType() && pool.Form.Keeps(history.UnusedMachineType)
 		r.add(corev1.LabelInstanceTypeStable, corev1.NodeSelectorOpIn, types.MachineTypes()...)
@@ -182,7 +182,7 @@ func requirementsOf(decided *resolve.Decisions, pool *resolve.WantedPool, config
 	if g.Spec.Tenancy == "dedicated" && pool.Ours && decided.PoolAPI.Has(release.TenancyLabel) {
 		r.add(release.TenancyLabel, corev1.NodeSelectorOpIn, "dedicated")
 	}
-	if !instancetype.Requirements(kube.Items(config, "template", "spec", "requirements")).Has(corev1.LabelTopologyZone) {
+	if !instancetype.RequirementsOf(config).Has(corev1.LabelTopologyZone) {
 		r.add(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn, zonesToRequire(pool)...)
 	}
 	return r

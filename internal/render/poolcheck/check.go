@@ -9,7 +9,9 @@ import (
 
 	"k8s.io/kops/pkg/apis/kops"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
@@ -23,64 +25,107 @@ var groupChecks = []func(group, *problem.Report){
 }
 
 // poolChecks look at each NodePool that the CRD admits.
-var poolChecks = []func(pool) []finding{
-	checkAsKarpenterDoes, checkRequirements, checkRequirementKeys, checkDisruption, checkBudgetGaps, checkSize, checkLimits, checkLabels, checkTaints, checkClassRef,
+var poolChecks = []func(pool, *findings){
+	checkAsKarpenterDoes, checkRequirements, checkRequirementKeys, checkDisruption, checkBudgets, checkSize, checkLimits, checkLabels, checkTaints, checkClassRef,
 }
 
 // classChecks look at each EC2NodeClass that the CRD admits.
-var classChecks = []func(class) []finding{
+var classChecks = []func(class, *findings){
 	checkImages, checkDisks, checkKubelet, checkUserData, checkRole, checkTags, checkInstanceStore, checkReservations,
 	checkMetadataService, checkSelectorVariables, checkSecurityGroupTerms, checkSubnetTerms,
 }
 
 // Run checks a cluster's groups and pools. Each problem points at the line that caused it.
 func Run(decided *resolve.Decisions, set nodepool.Set, schemas release.Schemas, report *problem.Report) {
-	once := warnings{subjects: map[string][]string{}}
-	// ofInput runs a check whose problems have their places already.
-	ofInput := func(subject string, check func(*problem.Report)) {
-		var found problem.Report
-		check(&found)
-		report.Errors = append(report.Errors, found.Errors...)
-		for _, p := range found.Warnings {
-			once.add(subject, located{p, finding{message: p.Message}})
-		}
-	}
-	// ofObject reports the findings of an object that these pools depend on.
-	ofObject := func(subject string, pools []*nodepool.NodePool, found []located) {
-		for _, p := range found {
-			if p.finding.severity == rejected || p.finding.severity == unworkable && !tolerate(pools) {
-				report.Errors = append(report.Errors, p.Problem)
-			} else {
-				once.add(subject, p)
-			}
-		}
-	}
-
 	checkCluster(decided, report)
 	noteImported(decided)
+	r := run{decided: decided, schemas: schemas, report: report}
 	for _, g := range decided.Groups {
 		if g.IsKarpenterManaged() || g.Spec.Manager == kops.InstanceManagerKarpenter || slices.Contains(decided.Pools.Groups, g) {
-			for _, check := range groupChecks {
-				ofInput(g.Name, func(found *problem.Report) { check(groupOf(decided, g), found) })
-			}
+			r.checkInput(g.Name, func(found *problem.Report) { runAll(groupChecks, groupOf(decided, g), found) })
 		}
 	}
 	for _, p := range set.NodePools {
 		if !p.Wanted.Unlisted {
-			ofInput(p.Wanted.Name, func(found *problem.Report) { checkImported(p.Wanted, found); checkPodsPerNode(p, found) })
-			ofObject(p.Wanted.Name, []*nodepool.NodePool{p}, origin{decided, p.Object, p.Wanted.Group}.problems(func(object *kube.Object) []finding {
-				return judge(decided, schemas, object, poolChecks, func(spec map[string]any) pool { return pool{decided, p, spec} })
-			}))
+			r.checkInput(p.Wanted.Name, func(found *problem.Report) { checkImported(p.Wanted, found); checkPodsPerNode(p, found) })
+			r.checkObject(p.Object, []*nodepool.NodePool{p}, func(spec map[string]any, found *findings) { runAll(poolChecks, pool{decided, p, spec}, found) })
 		}
 	}
 	for _, c := range set.Classes {
 		if pools := set.PoolsOf(c); !c.Wanted.Unlisted() {
-			ofObject(c.Wanted.Name, pools, origin{decided, c.Object, c.Wanted.Group}.problems(func(object *kube.Object) []finding {
-				return judge(decided, schemas, object, classChecks, func(spec map[string]any) class { return class{decided, c, spec, pools} })
-			}))
+			r.checkObject(c.Object, pools, func(spec map[string]any, found *findings) { runAll(classChecks, class{decided, c, spec, pools}, found) })
 		}
 	}
-	once.addTo(report)
+	r.reportWarnings()
+}
+
+func runAll[Subject, Found any](checks []func(Subject, Found), subject Subject, found Found) {
+	for _, check := range checks {
+		check(subject, found)
+	}
+}
+
+// A run reports errors at once. It gathers the warnings, so that one which holds for many pools or groups is reported once.
+type run struct {
+	decided  *resolve.Decisions
+	schemas  release.Schemas
+	report   *problem.Report
+	warnings []warning
+}
+
+// A warning is about the pool, class or group of a name. Its text is what it has in common with the same warning about another.
+type warning struct {
+	problem.Problem
+	about, text string
+}
+
+// checkInput runs a check whose problems have their places already.
+func (r *run) checkInput(about string, check func(*problem.Report)) {
+	var found problem.Report
+	check(&found)
+	r.report.Errors = append(r.report.Errors, found.Errors...)
+	for _, p := range found.Warnings {
+		r.warnings = append(r.warnings, warning{p, about, p.Message})
+	}
+}
+
+// checkObject admits an object as the API server would, and then checks its spec. The pools are those that depend on it.
+func (r *run) checkObject(object nodepool.Object, pools []*nodepool.NodePool, check func(spec map[string]any, found *findings)) {
+	if object.Final == nil {
+		return
+	}
+	findingsOf := func(step *kube.Object) (found findings) {
+		if spec := admit(r.decided, r.schemas, step, &found); len(found) == 0 {
+			check(spec, &found)
+		}
+		// What else is wrong with a field that is rejected would only mislead.
+		return lists.Filter(found, func(f finding) bool {
+			return f.severity == rejected || !slices.ContainsFunc(found, func(other finding) bool { return other.severity == rejected && other.path == f.path })
+		})
+	}
+	from := origin{object, pools[0].Wanted.Group.At, r.decided.Cluster.ConfigAt.Key("patches")}
+	for _, f := range findingsOf(object.Final) {
+		at, subject := from.blame(f, findingsOf)
+		if p := problem.At(f.code, at, "%s%s", subject, f.message); f.severity == rejected || f.severity == unworkable && !tolerate(pools) {
+			r.report.Errors = append(r.report.Errors, p)
+		} else {
+			r.warnings = append(r.warnings, warning{p, object.Final.GetName(), f.message})
+		}
+	}
+}
+
+// reportWarnings reports each warning for the first that it is about, and names the others there.
+func (r *run) reportWarnings() {
+	for _, same := range lists.GroupBy(r.warnings, func(w warning) string { return w.text }) {
+		byName := lists.GroupBy(same, func(w warning) string { return w.about })
+		names := lists.Map(byName, func(group []warning) string { return group[0].about })
+		for _, w := range byName[0] {
+			if len(names) > 1 {
+				w.Message += " (this holds for " + display.List(names, 6) + ")"
+			}
+			r.report.Warnings = append(r.report.Warnings, w.Problem)
+		}
+	}
 }
 
 // tolerate reports whether pools that cannot work may still be in the package, as they may if each is stopped or is published as it is.
@@ -117,21 +162,5 @@ type group struct {
 }
 
 func groupOf(decided *resolve.Decisions, g *resolve.Group) group {
-	return group{decided, g, slices.DeleteFunc(slices.Clone(decided.Pools.All), func(p *resolve.WantedPool) bool { return p.Group != g || p.Unlisted })}
-}
-
-// judge admits an object as the API server would, and then runs the checks of its kind.
-func judge[T any](decided *resolve.Decisions, schemas release.Schemas, object *kube.Object, checks []func(T) []finding, with func(spec map[string]any) T) []finding {
-	spec, found := admit(decided, schemas, object)
-	if len(found) > 0 {
-		return found
-	}
-	subject := with(spec)
-	for _, check := range checks {
-		found = append(found, check(subject)...)
-	}
-	// What else is wrong with a field that is rejected would only mislead.
-	return slices.DeleteFunc(slices.Clone(found), func(f finding) bool {
-		return f.severity != rejected && slices.ContainsFunc(found, func(other finding) bool { return other.severity == rejected && other.path == f.path })
-	})
+	return group{decided, g, lists.Filter(decided.Pools.All, func(p *resolve.WantedPool) bool { return p.Group == g && !p.Unlisted })}
 }

@@ -17,7 +17,8 @@ func checkCluster(decided *resolve.Decisions, report *problem.Report) {
 	checkSubnetTags(decided, report)
 	noteUnlistedPools(decided)
 	if decided.Controller.Ours && len(decided.Pools.All) == 0 {
-		decided.Notes = append(decided.Notes, "no NodePool is configured, so Karpenter launches no node; docs/pools.md shows how to add one")
+		decided.Notes = append(decided.Notes, "no NodePool is configured, so Karpenter launches no node; "+
+			"create an InstanceGroup with minSize and maxSize 0, and list its name under spec.nodePools of a KarpenterAddon")
 	}
 }
 

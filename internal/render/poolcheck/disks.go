@@ -13,7 +13,7 @@ import (
 )
 
 // checkDisks finds the mappings of a class that do not fit its images, or that EC2 refuses.
-func checkDisks(c class) (found []finding) {
+func checkDisks(c class, found *findings) {
 	all, mappings := imagesOf(c.Class, c.spec), kube.Items(c.spec, "blockDeviceMappings")
 	for i, mapping := range mappings {
 		at := fmt.Sprintf("blockDeviceMappings[%d]", i)
@@ -22,23 +22,22 @@ func checkDisks(c class) (found []finding) {
 		for _, selected := range all.selected {
 			switch root := selected.rootDevice; {
 			case root == device:
-				found = append(found, checkRootVolume(at, ebs, selected.distro)...)
+				checkRootVolume(at, ebs, selected.distro, found)
 			case root == "" || mayBeMounted(c, device):
 			case saidToBeRoot && slices.ContainsFunc(mappings, func(other any) bool { return kube.Text(other, "deviceName") == root }) && !isSomeRoot:
-				found = append(found, warning("not-the-root-device", at+".rootVolume", "Karpenter plans a node's storage by this disk, which nothing mounts; "+
-					"remove the mark, or on the InstanceGroup set volumeMounts: [{device: %s, filesystem: ext4, path: /var/lib/kubelet}]", device))
+				found.warn("not-the-root-device", at+".rootVolume", "Karpenter plans a node's storage by this disk, which nothing mounts; "+
+					"remove the mark, or on the InstanceGroup set volumeMounts: [{device: %s, filesystem: ext4, path: /var/lib/kubelet}]", device)
 			case saidToBeRoot && isSomeRoot:
-				found = append(found, warning("not-the-root-device", at+".deviceName", "one of the images has the root device %s, so on its nodes %s is a second disk, which nothing mounts; use images with the same root device", root, device))
+				found.warn("not-the-root-device", at+".deviceName", "one of the images has the root device %s, so on its nodes %s is a second disk, which nothing mounts; use images with the same root device", root, device)
 			case saidToBeRoot:
-				found = append(found, warning("not-the-root-device", at+".deviceName", "the image's root device is %s, so %s is a second disk, which nothing mounts, and the root keeps the image's size; "+
-					"set nodeClass.blockDeviceMappings: [{deviceName: %[1]s, rootVolume: true}]", root, device))
+				found.warn("not-the-root-device", at+".deviceName", "the image's root device is %s, so %s is a second disk, which nothing mounts, and the root keeps the image's size; "+
+					"set nodeClass.blockDeviceMappings: [{deviceName: %[1]s, rootVolume: true}]", root, device)
 			case slices.Contains(distro.UsualRootDevices, device) && !isSomeRoot:
-				found = append(found, warning("not-the-root-device", at+".deviceName", "the image's root device is %s, so %s is a second disk, which nothing mounts; write %[1]s to change the root volume", root, device))
+				found.warn("not-the-root-device", at+".deviceName", "the image's root device is %s, so %s is a second disk, which nothing mounts; write %[1]s to change the root volume", root, device)
 			}
 		}
-		found = append(found, checkVolume(at, ebs)...)
+		checkVolume(at, ebs, found)
 	}
-	return found
 }
 
 // mayBeMounted reports whether a volume mount or a script may use a device. On the node, it can also have a name such as /dev/nvme1n1.
@@ -51,21 +50,18 @@ func mayBeMounted(c class, device string) bool {
 	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, device) || strings.Contains(text, "/dev/nvme") })
 }
 
-func checkVolume(at string, ebs map[string]any) []finding {
+func checkVolume(at string, ebs map[string]any, found *findings) {
 	if reason := refusedVolume(ebs); reason != "" {
-		return []finding{cannotWork("volume-refused", at+".ebs", neverLaunched+"EC2 %s", reason)}
+		found.cannotWork("volume-refused", at+".ebs", neverLaunched+"EC2 %s", reason)
 	}
-	return nil
 }
 
-func checkRootVolume(at string, ebs map[string]any, of distro.Distro) []finding {
+func checkRootVolume(at string, ebs map[string]any, of distro.Distro, found *findings) {
 	if size := gibibytes(ebs); size > 0 && size < of.RootGiB {
-		return []finding{cannotWork("volume-refused", at+".ebs.volumeSize", neverLaunched+"the image of %s does not fit on a root volume of %d GiB; give it at least %dGi", of.Name, size, of.RootGiB)}
+		found.cannotWork("volume-refused", at+".ebs.volumeSize", neverLaunched+"the image of %s does not fit on a root volume of %d GiB; give it at least %dGi", of.Name, size, of.RootGiB)
+	} else if volumeType := kube.Text(ebs, "volumeType"); volumeType == "st1" || volumeType == "sc1" {
+		found.cannotWork("volume-refused", at+".ebs.volumeType", neverLaunched+"EC2 cannot boot from a volume of type %s; use gp3", volumeType)
 	}
-	if volumeType := kube.Text(ebs, "volumeType"); volumeType == "st1" || volumeType == "sc1" {
-		return []finding{cannotWork("volume-refused", at+".ebs.volumeType", neverLaunched+"EC2 cannot boot from a volume of type %s; use gp3", volumeType)}
-	}
-	return nil
 }
 
 // gibibytes returns the size of a volume, rounded up, as Karpenter does. It is 0 for a volume that has the size of its snapshot.

@@ -7,57 +7,63 @@ import (
 	"time"
 
 	"github.com/robfig/cron/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // checkDisruption finds the settings under which nodes never go away, or go when no one expects it.
-func checkDisruption(p pool) (found []finding) {
+func checkDisruption(p pool, found *findings) {
 	spec, template := p.spec, kube.Entries(p.spec, "template", "spec")
 	// A pool that only keeps Karpenter's default until its nodes are replaced has a note.
 	_, chosen := kube.Entries(p.Config, "template", "spec")["expireAfter"]
 	chosen = chosen || kube.Lookup(kube.SpecOf(p.Final), "template", "spec", "expireAfter") != nil
 	if expiry := kube.Text(template, "expireAfter"); chosen && expiry != karpv1.Never && template["terminationGracePeriod"] == nil {
-		found = append(found, warning("expiry-can-hang", "template.spec.expireAfter", "nodes expire after %s, and one pod that cannot be evicted then holds a node for ever; "+
-			"write Never, or set terminationGracePeriod too, after which a node's pods are killed whatever their PodDisruptionBudgets say. Either edit replaces the pool's nodes", expiry))
+		found.warn("expiry-can-hang", "template.spec.expireAfter", "nodes expire after %s, and one pod that cannot be evicted then holds a node for ever; "+
+			"write Never, or set terminationGracePeriod too, after which a node's pods are killed whatever their PodDisruptionBudgets say. Either edit replaces the pool's nodes", expiry)
 	}
 	if kube.Text(spec, "disruption", "consolidateAfter") == karpv1.Never && spec["replicas"] == nil {
-		found = append(found, warning("no-consolidation", "disruption.consolidateAfter",
-			"consolidation is off, so even empty nodes stay; to spare only busy nodes, give a duration and consolidationPolicy: WhenEmpty"))
+		found.warn("no-consolidation", "disruption.consolidateAfter",
+			"consolidation is off, so even empty nodes stay; to spare only busy nodes, give a duration and consolidationPolicy: WhenEmpty")
 	}
-	for i, budget := range kube.Items(spec, "disruption", "budgets") {
-		if isZero(kube.Text(budget, "nodes")) && alwaysActive(budget) {
-			found = append(found, warning("budget-zero", fmt.Sprintf("disruption.budgets[%d].nodes", i),
-				"this budget is always zero, so %s; raise it, or give it a schedule with gaps and add {nodes: 10%%} for the other times", blockedBy(budget)))
+}
+
+// checkBudgets finds the budgets that keep Karpenter from ever disrupting a node, and the gaps between them.
+func checkBudgets(p pool, found *findings) {
+	var budgets []karpv1.Budget
+	if err := kube.Convert(kube.Lookup(p.spec, "disruption", "budgets"), &budgets); err != nil {
+		found.reject("karpenter-rejects", budgetsField, "Karpenter cannot read this: %v", err)
+	}
+	for i, budget := range budgets {
+		at := fmt.Sprintf("%s[%d]", budgetsField, i)
+		if _, err := windowOf(budget); err != nil && budget.Schedule != nil {
+			found.reject("invalid-schedule", at+".schedule", "this is not a cron schedule, and Karpenter would then disrupt nothing: %v", err)
+		}
+		blocked := fmt.Sprintf("no node ever goes for the reasons %v", budget.Reasons)
+		if budget.Reasons == nil {
+			blocked = "no node is ever consolidated or replaced for drift"
+		}
+		if coversSome := budget.Reasons == nil || len(budget.Reasons) > 0; coversSome && isZero(budget.Nodes) && alwaysActive(budget) {
+			found.warn("budget-zero", at+".nodes", "this budget is always zero, so %s; raise it, or give it a schedule with gaps and add {nodes: 10%%} for the other times", blocked)
 		}
 	}
-	return found
+	if budgets != nil {
+		checkBudgetGaps(p, budgets, found)
+	}
 }
 
-func blockedBy(budget any) string {
-	reasons := kube.Items(budget, "reasons")
-	if len(reasons) == 0 {
-		return "no node is ever consolidated or replaced for drift"
-	}
-	return fmt.Sprintf("no node ever goes for the reasons %v", reasons)
-}
-
-// parseSchedule reads a budget's schedule as Karpenter does. It returns nil for a budget without one.
-func parseSchedule(budget any) (cron.Schedule, error) {
-	if kube.Lookup(budget, "schedule") == nil {
-		return nil, nil
-	}
-	return cron.ParseStandard("TZ=UTC " + kube.Text(budget, "schedule"))
-}
+const budgetsField = "disruption.budgets"
 
 // alwaysActive reports whether the windows of some budgets leave no gap in a year.
-func alwaysActive(budgets ...any) bool {
+func alwaysActive(budgets ...karpv1.Budget) bool {
 	var windows []window
 	for _, budget := range budgets {
-		if kube.Lookup(budget, "schedule") == nil {
+		if budget.Schedule == nil {
 			return true
-		} else if w, valid := windowOf(budget); valid {
+		} else if w, err := windowOf(budget); err == nil {
 			windows = append(windows, w)
 		}
 	}
@@ -85,49 +91,47 @@ type window struct {
 	duration time.Duration
 }
 
-func windowOf(budget any) (w window, valid bool) {
-	schedule, err := parseSchedule(budget)
-	duration, durationErr := time.ParseDuration(kube.Text(budget, "duration"))
-	return window{schedule, duration}, schedule != nil && err == nil && durationErr == nil
+// windowOf reads a budget's schedule as Karpenter does. It fails for a budget without one.
+func windowOf(budget karpv1.Budget) (window, error) {
+	schedule, err := cron.ParseStandard("TZ=UTC " + ptr.Deref(budget.Schedule, ""))
+	return window{schedule, ptr.Deref(budget.Duration, metav1.Duration{}).Duration}, err
 }
 
 // checkBudgetGaps finds a reason or a time for which no budget applies. Karpenter's default of 10% goes with the first budget
 // that a pool lists, and it then disrupts every node at once. That is harmless only for empty nodes.
-func checkBudgetGaps(p pool) []finding {
-	const at, noLimit = "disruption.budgets", ", so Karpenter may then disrupt every node at once; "
-	reasons := []any{string(karpv1.DisruptionReasonDrifted)}
+func checkBudgetGaps(p pool, budgets []karpv1.Budget, found *findings) {
+	const noLimit = ", so Karpenter may then disrupt every node at once; "
+	reasons := []karpv1.DisruptionReason{karpv1.DisruptionReasonDrifted}
 	if disruption := p.spec["disruption"]; p.spec["replicas"] == nil && kube.Text(disruption, "consolidateAfter") != karpv1.Never &&
 		kube.Text(disruption, "consolidationPolicy") != string(karpv1.ConsolidationPolicyWhenEmpty) {
-		reasons = append(reasons, string(karpv1.DisruptionReasonUnderutilized))
+		reasons = append(reasons, karpv1.DisruptionReasonUnderutilized)
 	}
-	budgets := kube.Lookup(p.spec, "disruption", "budgets")
 	for _, reason := range reasons {
-		applying := slices.DeleteFunc(slices.Clone(kube.Items(budgets)), func(budget any) bool {
-			return len(kube.Items(budget, "reasons")) > 0 && !slices.Contains(kube.Items(budget, "reasons"), reason)
+		applying := lists.Filter(budgets, func(budget karpv1.Budget) bool {
+			return budget.Reasons == nil || slices.Contains(budget.Reasons, reason)
 		})
-		switch {
-		case budgets == nil || alwaysActive(applying...):
-		case len(applying) == 0:
-			return []finding{warning("budget-gap", at, "no budget applies to the reason %s"+noLimit+"add {nodes: 10%%, reasons: [%[1]s]}", reason)}
-		default:
-			return []finding{warning("budget-gap", at, "outside the schedules no budget applies to the reason %s"+noLimit+"%s", reason, adviceForGap(applying))}
+		if len(applying) == 0 {
+			found.warn("budget-gap", budgetsField, "no budget applies to the reason %s"+noLimit+"add {nodes: 10%%, reasons: [%[1]s]}", reason)
+			return
+		} else if !alwaysActive(applying...) {
+			found.warn("budget-gap", budgetsField, "outside the schedules no budget applies to the reason %s"+noLimit+"%s", reason, adviceForGap(applying))
+			return
 		}
 	}
-	return nil
 }
 
 // adviceForGap gives the budget that closes the gap. A lone window that allows some nodes was likely meant as the only time for it.
-func adviceForGap(budgets []any) string {
-	nodes := kube.Text(budgets[0], "nodes")
-	if isZero(nodes) {
+func adviceForGap(budgets []karpv1.Budget) string {
+	first := budgets[0]
+	if isZero(first.Nodes) {
 		return "add {nodes: 10%}"
 	}
-	advice := fmt.Sprintf("to have a limit at all times, add {nodes: %q}", nodes)
-	if w, valid := windowOf(budgets[0]); valid && len(budgets) == 1 {
+	advice := fmt.Sprintf("to have a limit at all times, add {nodes: %q}", first.Nodes)
+	if w, err := windowOf(first); err == nil && len(budgets) == 1 {
 		if schedule, duration := w.opposite(); schedule != "" {
 			reasons := ""
-			if listed := kube.Items(budgets[0], "reasons"); len(listed) > 0 {
-				reasons = ", reasons: " + strings.ReplaceAll(fmt.Sprint(listed), " ", ", ")
+			if first.Reasons != nil {
+				reasons = ", reasons: " + strings.ReplaceAll(fmt.Sprint(first.Reasons), " ", ", ")
 			}
 			advice += fmt.Sprintf(`. To disrupt only within the schedule, add {nodes: "0", schedule: %q, duration: %s%s}`, schedule, duration, reasons)
 		}

@@ -7,13 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/nodepool"
-	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
 // A finding is a problem with one field of a NodePool or an EC2NodeClass, whose place in the input is not known yet.
@@ -35,16 +33,19 @@ const (
 	doubtful
 )
 
-func rejection(code problem.Code, path, format string, args ...any) finding {
-	return finding{code, path, fmt.Sprintf(format, args...), rejected}
+// findings are those of one object.
+type findings []finding
+
+func (f *findings) reject(code problem.Code, path, format string, args ...any) {
+	*f = append(*f, finding{code, path, fmt.Sprintf(format, args...), rejected})
 }
 
-func cannotWork(code problem.Code, path, format string, args ...any) finding {
-	return finding{code, path, fmt.Sprintf(format, args...), unworkable}
+func (f *findings) cannotWork(code problem.Code, path, format string, args ...any) {
+	*f = append(*f, finding{code, path, fmt.Sprintf(format, args...), unworkable})
 }
 
-func warning(code problem.Code, path, format string, args ...any) finding {
-	return finding{code, path, fmt.Sprintf(format, args...), doubtful}
+func (f *findings) warn(code problem.Code, path, format string, args ...any) {
+	*f = append(*f, finding{code, path, fmt.Sprintf(format, args...), doubtful})
 }
 
 // neverLaunched starts the message of a finding for which Karpenter launches nothing.
@@ -52,60 +53,14 @@ const neverLaunched = "no node is ever launched, since "
 
 // An origin is all that an object was made from.
 type origin struct {
-	decided *resolve.Decisions
 	nodepool.Object
-	group *resolve.Group
-}
-
-// problems returns the findings of the final object as problems, each at the place in the input that caused it.
-func (o origin) problems(findingsOf func(*kube.Object) []finding) (found []located) {
-	if o.Final == nil {
-		return nil
-	}
-	for _, f := range findingsOf(o.Final) {
-		at, subject := o.blame(f, findingsOf)
-		found = append(found, located{problem.At(f.code, at, "%s%s", subject, f.message), f})
-	}
-	return found
-}
-
-// A located is a finding with its place.
-type located struct {
-	problem.Problem
-	finding finding
-}
-
-// warnings gathers warnings, so that one which holds for many pools or groups is reported once.
-type warnings struct {
-	first []located
-	// subjects has the names of those that each message holds for.
-	subjects map[string][]string
-}
-
-// add adds a warning about a pool, a class or a group.
-func (w *warnings) add(subject string, warning located) {
-	switch subjects := w.subjects[warning.finding.message]; {
-	case len(subjects) == 0:
-		w.first, w.subjects[warning.finding.message] = append(w.first, warning), []string{subject}
-	case subjects[0] == subject:
-		w.first = append(w.first, warning) // at another of its places
-	case !slices.Contains(subjects, subject):
-		w.subjects[warning.finding.message] = append(subjects, subject)
-	}
-}
-
-func (w *warnings) addTo(report *problem.Report) {
-	for _, warning := range w.first {
-		if subjects := w.subjects[warning.finding.message]; len(subjects) > 1 {
-			warning.Message += " (this holds for " + display.List(subjects, 6) + ")"
-		}
-		report.Warnings = append(report.Warnings, warning.Problem)
-	}
+	group   input.KopsPlace
+	patches yamldoc.Place
 }
 
 // blame returns the place of the first step that gave the object a finding: the group, the config or a patch.
 // Unless that place is the very field, subject names the field.
-func (o origin) blame(f finding, findingsOf func(*kube.Object) []finding) (at problem.Locator, subject string) {
+func (o origin) blame(f finding, findingsOf func(*kube.Object) findings) (at problem.Locator, subject string) {
 	subject = strings.TrimSuffix(o.Configured.GetKind()+" "+o.Configured.GetName()+": spec."+f.path, ".") + ": "
 	value := func(object *kube.Object) any { return valueAt(kube.SpecOf(object), f.path) }
 	// The index of an item shifts as the config's items go in before it, so the path is left out of the comparison.
@@ -114,11 +69,11 @@ func (o origin) blame(f finding, findingsOf func(*kube.Object) []finding) (at pr
 	}
 	switch {
 	case !reflect.DeepEqual(value(o.Final), value(o.Configured)) && !has(o.Configured):
-		return o.decided.Cluster.ConfigAt.Key("patches"), subject
+		return o.patches, subject
 	case o.ConfigAt.Follow(f.path).Written() && f.severity != rejected, !reflect.DeepEqual(kube.SpecOf(o.Configured), kube.SpecOf(o.FromGroup)) && !has(o.FromGroup):
 		return narrow(o.ConfigAt.Follow(f.path), f.message), ""
 	default:
-		return groupPlace(o.group.At, f.path), subject
+		return groupPlace(o.group, f.path), subject
 	}
 }
 
@@ -170,7 +125,5 @@ func groupPlace(group input.KopsPlace, path string) problem.Locator {
 			return at
 		}
 	}
-	location := group.Path("metadata.name").Locate()
-	location.Field = ""
-	return location
+	return group.Whole()
 }

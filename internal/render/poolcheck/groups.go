@@ -1,6 +1,7 @@
 package poolcheck
 
 import (
+	"cmp"
 	"mime"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
@@ -23,10 +25,7 @@ import (
 
 // listed returns the pool of the package that has the group's name, or a zero one.
 func (g group) listed() *resolve.WantedPool {
-	if i := slices.IndexFunc(g.pools, (*resolve.WantedPool).NamedAfterGroup); i >= 0 {
-		return g.pools[i]
-	}
-	return &resolve.WantedPool{}
+	return cmp.Or(lists.First(g.pools, (*resolve.WantedPool).NamedAfterGroup), &resolve.WantedPool{})
 }
 
 // hasOurPool reports whether the package ships a NodePool of the group.
@@ -180,7 +179,7 @@ func checkAddresses(p *nodepool.NodePool, maxPods int, at problem.Locator, repor
 	if g := p.Wanted.Group; !g.PodsUseENIs() || g.DelegatesPrefixes() || p.Final == nil || p.Wanted.Stopped() {
 		return
 	}
-	for t := range instancetype.Admitted(instancetype.Requirements(requirementsIn(kube.SpecOf(p.Final)))) {
+	for t := range instancetype.Admitted(instancetype.RequirementsOf(kube.SpecOf(p.Final))) {
 		if most := instancetype.MostPods(t.Name); most > 0 && most < maxPods && !t.Future {
 			report.Warn("too-few-addresses", at, "with this CNI a %s has addresses for at most %d pods, so the others that land on it never start; "+
 				"remove this, allow only larger types, or turn on the CNI's prefix delegation", t.Name, most)

@@ -2,19 +2,19 @@ package poolcheck
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/distro"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -53,27 +53,25 @@ func imagesOf(c *nodepool.Class, spec map[string]any) images {
 }
 
 // checkImages finds the images on which nodeup stops, and those that can change with no change to the class.
-func checkImages(c class) (found []finding) {
+func checkImages(c class, found *findings) {
 	all := imagesOf(c.Class, c.spec)
 	for i, selected := range all.selected {
 		at := fmt.Sprintf("amiSelectorTerms[%d]", i)
-		found = append(found, checkDistro(at, selected.distro, c.decided.Kops.Version)...)
+		checkDistro(at, selected.distro, c.decided.Kops.Version, found)
 		// A package for review has no facts to pin the group's image with. The one that is published will.
 		isForReview := all.ofGroup && c.Wanted.Ours && !c.Wanted.Sets("amiSelectorTerms") && c.Wanted.Group.Facts.UserData == ""
 		if distro.Moves(selected.term) && !isForReview {
-			found = append(found, warning("moving-image", at,
-				"this image moves: whenever a new one is published, Karpenter replaces every node of the pool; name one by id or by its full name"))
+			found.warn("moving-image", at,
+				"this image moves: whenever a new one is published, Karpenter replaces every node of the pool; name one by id or by its full name")
 		}
 	}
-	return found
 }
 
-func checkDistro(at string, d distro.Distro, kops release.Version) []finding {
-	if !d.RefusedBy(kops) {
-		return nil
+func checkDistro(at string, d distro.Distro, kops release.Version, found *findings) {
+	if d.RefusedBy(kops) {
+		found.cannotWork("unsupported-os", at,
+			"this image is %s, on which the nodeup of kops %s does not run, so no node joins; use one that kops supports, such as Ubuntu 24.04", d.Name, kops.Short())
 	}
-	return []finding{cannotWork("unsupported-os", at,
-		"this image is %s, on which the nodeup of kops %s does not run, so no node joins; use one that kops supports, such as Ubuntu 24.04", d.Name, kops.Short())}
 }
 
 // soleArchitecture returns the architecture that all the images surely have, or "".
@@ -108,37 +106,30 @@ func (all images) subject() string {
 }
 
 // missingArchitecture finds an architecture that the requirements ask for, by itself or by a type or family, and that has no image.
-func (all images) missingArchitecture(requirements scheduling.Requirements) []finding {
+func (all images) missingArchitecture(requirements scheduling.Requirements, found *findings) {
 	asks := requirements.Has(corev1.LabelArchStable) || instancetype.ListedValues(requirements, corev1.LabelInstanceTypeStable) != nil || instancetype.ListedValues(requirements, awsv1.LabelInstanceFamily) != nil
 	if all.soleArchitecture() == "" || !asks {
-		return nil
+		return
 	}
 	other, onOther := otherArchitecture(all.soleArchitecture()), maps.Clone(requirements)
 	onOther.Add(scheduling.NewRequirement(corev1.LabelArchStable, corev1.NodeSelectorOpIn, other))
 	for t := range instancetype.Admitted(onOther) {
 		if t.Labels[corev1.LabelArchStable] == other {
-			return []finding{warning("no-image-for-architecture", requirementsField, "no %s node is ever launched, since %s; %s", other, all.subject(), all.adviceToAdd())}
+			found.warn("no-image-for-architecture", requirementsField, "no %s node is ever launched, since %s; %s", other, all.subject(), all.adviceToAdd())
+			return
 		}
 	}
-	return nil
 }
 
 // adviceToAdd says how to get an image for the other architecture. We do not add one: only EC2 knows whether it exists.
 func (all images) adviceToAdd() string {
 	other := otherArchitecture(all.soleArchitecture())
-	var terms []map[string]any
-	for _, selected := range all.selected {
-		terms = append(terms, selected.term)
-	}
+	terms := lists.Map(all.selected, func(s selectedImage) map[string]any { return s.term })
 	sibling := all.selected[0].sibling()
 	if sibling == nil {
 		sibling = map[string]any{"id": "ami-<" + other + " image>"}
 	}
-	var written strings.Builder
-	encoder := json.NewEncoder(&written)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(append(terms, sibling)) // they came from JSON
-	return fmt.Sprintf("to add an %s image, set nodeClass.amiSelectorTerms: %s", other, strings.TrimSpace(written.String()))
+	return fmt.Sprintf("to add an %s image, set nodeClass.amiSelectorTerms: %s", other, jsondoc.Line(append(terms, sibling)))
 }
 
 // sibling returns the term for the same image on the other architecture, or nil if that cannot be told.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
@@ -43,12 +44,7 @@ func checkKopsClass(g group, report *problem.Report) {
 				"kops leaves the group's volumes out of its EC2NodeClass, so nodeup fails to mount %s and no node joins; %s", mount.Device, g.adviceForOwnClass())
 		}
 	}
-	var shared []string
-	for _, subnet := range g.Subnets() {
-		if subnet.ID != "" {
-			shared = append(shared, subnet.Name)
-		}
-	}
+	shared := nodegroup.NamesOf(lists.Filter(g.Subnets(), func(subnet kops.ClusterSubnetSpec) bool { return subnet.ID != "" }))
 	fix := "unless you have tagged them yourself, no node is launched there. We select a subnet by its id; " + g.adviceForOwnClass()
 	if !ptr.Deref(g.Cluster.Spec.Networking.TagSubnets, true) {
 		report.Warn("subnet-not-selectable", g.decided.Cluster.At.Spec("networking.tagSubnets"), "kops's own EC2NodeClasses find their subnets by tags, which this turns off; %s", fix)
@@ -94,21 +90,23 @@ func checkUnlistedPool(g group, report *problem.Report) {
 	var labels, volume map[string]any
 	// These are all types of an API.
 	_ = errors.Join(kube.Convert(nodepool.RequirementsOfKopsPool(g.decided, g.Group), &requirements), kube.Convert(g.Labels(), &labels), kube.Convert(g.RootVolume(), &volume))
-	warn := func(field string, found []finding) {
-		for _, f := range found {
-			report.Warn(f.code, g.At.Spec(field), "%s", f.message)
-		}
-	}
+	var ofTypes, ofImage, ofVolume findings
 	// checkMachineTypes has compared the types with the image, and named those that do not exist.
 	if !slices.ContainsFunc(g.MachineTypes(), func(name string) bool { _, exists := instancetype.Lookup(name); return !exists }) {
 		choices := choicesIn(g.decided)
 		choices.zones = nodegroup.ZonesOf(g.Subnets())
-		warn("machineType", choices.judge(requirements, labels))
+		choices.judge(requirements, labels, &ofTypes)
 	}
-	warn("image", checkDistro("", g.Distro(), g.decided.Kops.Version))
+	checkDistro("", g.Distro(), g.decided.Kops.Version, &ofImage)
 	if g.decided.Kops.MapsRootVolume() {
 		// kops asks EC2 for the root device, so that is never wrong.
-		warn("rootVolume", append(checkRootVolume("", volume, g.Distro()), checkVolume("", volume)...))
+		checkRootVolume("", volume, g.Distro(), &ofVolume)
+		checkVolume("", volume, &ofVolume)
+	}
+	for field, found := range map[string]findings{"machineType": ofTypes, "image": ofImage, "rootVolume": ofVolume} {
+		for _, f := range found {
+			report.Warn(f.code, g.At.Spec(field), "%s", f.message)
+		}
 	}
 }
 
@@ -139,12 +137,7 @@ func whatKopsPoolLacks(g group) string {
 	}
 	note := fmt.Sprintf("lacks %s. To have that added once its nodes are replaced anyway, or it has none, list the group under spec.nodePools", strings.Join(patchable, ", "))
 
-	var lost []string
-	for _, field := range leftOutByKops(g) {
-		if field.isSet {
-			lost = append(lost, field.field)
-		}
-	}
+	lost := lists.Map(leftOutByKops(g), func(f unusedField) string { return f.field })
 	if len(lost) > 0 {
 		note += fmt.Sprintf(". It also lacks %s, which cannot be added to it", strings.Join(lost, ", "))
 	}

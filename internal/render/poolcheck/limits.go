@@ -21,23 +21,22 @@ import (
 )
 
 // checkSize finds a minSize or maxSize that does not mean for a pool what it means for an ASG.
-func checkSize(p pool) (found []finding) {
+func checkSize(p pool, found *findings) {
 	replicas, limits, karpenter := p.spec["replicas"], kube.Entries(p.spec, "limits"), p.decided.Karpenter.Version
 	if _, said := p.Config["replicas"]; replicas != nil && !said {
-		found = append(found, warning("static-pool", "replicas", "minSize makes a static pool of exactly %v nodes, not a floor; remove it for a pool that scales", replicas))
+		found.warn("static-pool", "replicas", "minSize makes a static pool of exactly %v nodes, not a floor; remove it for a pool that scales", replicas)
 	}
 	if limits["nodes"] != nil && limits["cpu"] == nil && limits["memory"] == nil && replicas == nil && !karpenter.AtLeast(release.NodeLimitSince) {
-		found = append(found, warning("limit-ignored", `limits["nodes"]`,
-			"Karpenter %s does not count nodes when it schedules, so this does not cap the pool; set nodePool.limits.cpu or memory too", karpenter.Short()))
+		found.warn("limit-ignored", `limits["nodes"]`,
+			"Karpenter %s does not count nodes when it schedules, so this does not cap the pool; set nodePool.limits.cpu or memory too", karpenter.Short())
 	}
-	return found
 }
 
 // leastOfANode is what the smallest instance has of each resource that has no domain.
 var leastOfANode = map[string]string{"nodes": "1", "cpu": "1", "memory": "256Mi", "pods": "1", "ephemeral-storage": "1Gi"}
 
 // checkLimits finds a limit on a resource that no node has, and one under which no node fits.
-func checkLimits(p pool) (found []finding) {
+func checkLimits(p pool, found *findings) {
 	for name, value := range kube.Entries(p.spec, "limits") {
 		at := fmt.Sprintf("limits[%q]", name)
 		least, known := leastOfANode[name]
@@ -48,19 +47,18 @@ func checkLimits(p pool) (found []finding) {
 			if strings.Contains(strings.ToLower(name), "gpu") {
 				advice = `did you mean "` + nodegroup.GPUTaintKey + `"?`
 			}
-			found = append(found, rejection("unknown-resource", at, "no node has this resource, so the limit would never apply; %s", advice))
+			found.reject("unknown-resource", at, "no node has this resource, so the limit would never apply; %s", advice)
 		case err != nil || !known:
 		case limit.IsZero():
-			found = append(found, warning("limit-zero", at, "with a limit of 0 on %s no node is ever launched; if that is meant, remove it and give the pool `launch: false`", name))
+			found.warn("limit-zero", at, "with a limit of 0 on %s no node is ever launched; if that is meant, remove it and give the pool `launch: false`", name)
 		case limit.Cmp(resource.MustParse(least)) < 0:
-			found = append(found, cannotWork("limit-below-node", at, neverLaunched+"none fits in a limit of %v on %s; raise it, or give it a unit", value, name))
+			found.cannotWork("limit-below-node", at, neverLaunched+"none fits in a limit of %v on %s; raise it, or give it a unit", value, name)
 		default:
-			if smallest, needs := smallestOver(limit, name, instancetype.Requirements(requirementsIn(p.spec))); needs != "" {
-				found = append(found, cannotWork("limit-below-node", at, neverLaunched+"even the pool's smallest type, %s, is over this limit; raise it to %s, or allow smaller types", smallest, needs))
+			if smallest, needs := smallestOver(limit, name, instancetype.RequirementsOf(p.spec)); needs != "" {
+				found.cannotWork("limit-below-node", at, neverLaunched+"even the pool's smallest type, %s, is over this limit; raise it to %s, or allow smaller types", smallest, needs)
 			}
 		}
 	}
-	return found
 }
 
 // smallestOver returns the smallest type that the requirements admit, and its size, if that is sure to be over a limit on cpu or memory.

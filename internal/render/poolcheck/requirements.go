@@ -16,6 +16,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -67,11 +68,11 @@ func requirementsIn(spec map[string]any) []any {
 }
 
 // checkRequirements finds why a pool gets no node, or none for some of the pods that it is meant for.
-func checkRequirements(p pool) []finding {
+func checkRequirements(p pool, found *findings) {
 	if p.Wanted.Stopped() {
-		return nil
+		return
 	}
-	o, requirements, own := p.choices(), requirementsIn(p.spec), instancetype.Requirements(requirementsIn(p.Config))
+	o, requirements, own := p.choices(), requirementsIn(p.spec), instancetype.RequirementsOf(p.Config)
 	// Our own requirement on the architecture only repeats the image's, and so the image is to blame for what it rules out.
 	if arch := o.images.soleArchitecture(); arch != "" && instancetype.AreChosenBy(own) && !own.Has(corev1.LabelArchStable) {
 		requirements = slices.DeleteFunc(slices.Clone(requirements), func(r any) bool {
@@ -84,14 +85,14 @@ func checkRequirements(p pool) []finding {
 			return kube.Text(r, "key") == corev1.LabelArchStable && kube.Text(r, "operator") == "Exists" && kube.Lookup(r, "minValues") == nil
 		})
 	}
-	return o.judge(requirements, kube.Entries(p.spec, "template", "metadata", "labels"))
+	o.judge(requirements, kube.Entries(p.spec, "template", "metadata", "labels"), found)
 }
 
 // reservedDomain matches the domains in which a user makes up no label.
 var reservedDomain = regexp.MustCompile(`(^|\.)(kubernetes\.io|k8s\.io|k8s\.aws|amazonaws\.com)$|karpenter`)
 
 // checkRequirementKeys finds a key that has the name of one of Karpenter's labels in another domain. Karpenter takes it for a label of the user's.
-func checkRequirementKeys(p pool) (found []finding) {
+func checkRequirementKeys(p pool, found *findings) {
 	split := func(key string) (domain, name string) {
 		domain, name, _ = strings.Cut(key, "/")
 		return domain, strings.ToLower(strings.ReplaceAll(name, "-", ""))
@@ -104,48 +105,43 @@ func checkRequirementKeys(p pool) (found []finding) {
 		}
 		for _, known := range slices.Sorted(maps.Keys(karpv1.WellKnownLabels)) {
 			if _, knownName := split(known); knownName == name {
-				found = append(found, warning("lookalike-key", fmt.Sprintf("%s[%d].key", requirementsField, i),
-					"Karpenter does not know %s, so it only labels the nodes with it, and chooses no instance by it; write %s", key, known))
+				found.warn("lookalike-key", fmt.Sprintf("%s[%d].key", requirementsField, i),
+					"Karpenter does not know %s, so it only labels the nodes with it, and chooses no instance by it; write %s", key, known)
 			}
 		}
 	}
-	return found
 }
 
 // judge finds each way in which no node, or not every node that they ask for, can meet a pool's requirements and labels.
-func (o choices) judge(requirements []any, labels map[string]any) []finding {
+func (o choices) judge(requirements []any, labels map[string]any, found *findings) {
 	each := instancetype.ParseRequirements(requirements)
 	for key := range labels {
 		each = append(each, scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, kube.Text(labels, key)))
 	}
 	all := scheduling.NewRequirements(each...)
-	if found := contradictions(each, all); len(found) > 0 {
-		return found
+	contradicted := lists.Filter(each, func(r *scheduling.Requirement) bool {
+		return !kube.AllowsAbsence(r) && all.Get(r.Key).Operator() == corev1.NodeSelectorOpDoesNotExist
+	})
+	for _, r := range contradicted {
+		found.cannotWork("requirements-contradict", requirementsField,
+			"no node can meet all that the pool's requirements and labels say of %s, since they leave it no value; remove one of them", r.Key)
 	}
-	found := o.outOfReach(all)
-	switch reason := whyNoType(all); {
+	if len(contradicted) > 0 {
+		return
+	}
+	switch inReach, reason := o.checkReach(all, found), whyNoType(all); {
 	case reason != "":
-		return append(found, cannotWork("no-instance-type", requirementsField, neverLaunched+"%s", reason))
+		found.cannotWork("no-instance-type", requirementsField, neverLaunched+"%s", reason)
 	case !instancetype.AnyAdmitted(o.images.confine(all)):
-		return append(found, cannotWork("no-image-for-architecture", requirementsField,
-			neverLaunched+"%s and these admit no %s instance; %s", o.images.subject(), o.images.soleArchitecture(), o.images.adviceToAdd()))
-	case len(found) > 0:
-		return found
-	}
-	for _, message := range unknownValues(all) {
-		found = append(found, warning("unknown-value", requirementsField, "%s", message))
-	}
-	return slices.Concat(found, o.images.missingArchitecture(all), o.tooFewValues(o.images.confine(all)))
-}
-
-func contradictions(each []*scheduling.Requirement, all scheduling.Requirements) (found []finding) {
-	for _, r := range each {
-		if !kube.AllowsAbsence(r) && all.Get(r.Key).Operator() == corev1.NodeSelectorOpDoesNotExist {
-			found = append(found, cannotWork("requirements-contradict", requirementsField,
-				"no node can meet all that the pool's requirements and labels say of %s, since they leave it no value; remove one of them", r.Key))
+		found.cannotWork("no-image-for-architecture", requirementsField,
+			neverLaunched+"%s and these admit no %s instance; %s", o.images.subject(), o.images.soleArchitecture(), o.images.adviceToAdd())
+	case inReach:
+		for _, message := range unknownValues(all) {
+			found.warn("unknown-value", requirementsField, "%s", message)
 		}
+		o.images.missingArchitecture(all, found)
+		o.tooFewValues(o.images.confine(all), found)
 	}
-	return found
 }
 
 // values returns those that a label can have, for the labels that do not follow from the instance type.
@@ -173,14 +169,16 @@ var outOfReachBecause = map[string]string{
 	corev1.LabelTopologyZone:    "the pool's subnets are only in %s; allow one of those zones, or add a subnet to the InstanceGroup",
 }
 
-func (o choices) outOfReach(all scheduling.Requirements) (found []finding) {
+// checkReach finds a requirement that none of those values meets, and reports whether there is none.
+func (o choices) checkReach(all scheduling.Requirements, found *findings) bool {
+	before := len(*found)
 	for key, values := range o.values() {
 		if !slices.ContainsFunc(values, all.Get(key).Has) {
-			found = append(found, cannotWork("requirement-out-of-reach", requirementsField,
-				neverLaunched+"the requirement on %s cannot be met: "+outOfReachBecause[key], key, strings.Join(values, ", ")))
+			found.cannotWork("requirement-out-of-reach", requirementsField,
+				neverLaunched+"the requirement on %s cannot be met: "+outOfReachBecause[key], key, strings.Join(values, ", "))
 		}
 	}
-	return found
+	return len(*found) == before
 }
 
 // whyNoType says why no instance type meets the requirements, or returns "".
@@ -234,9 +232,9 @@ func unknownValues(all scheduling.Requirements) []string {
 }
 
 // tooFewValues finds each minValues that the instance types of the pool cannot reach between them.
-func (o choices) tooFewValues(all scheduling.Requirements) (found []finding) {
+func (o choices) tooFewValues(all scheduling.Requirements, found *findings) {
 	if o.relaxesMinValues {
-		return nil
+		return
 	}
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		least := all[key].MinValues()
@@ -244,11 +242,10 @@ func (o choices) tooFewValues(all scheduling.Requirements) (found []finding) {
 			continue
 		}
 		if most := o.mostValues(all, key, *least); most < *least {
-			found = append(found, cannotWork("too-few-values", requirementsField,
-				neverLaunched+"minValues asks for %d values of %s, and the pool's instances have at most %d; remove it, or allow more", *least, key, most))
+			found.cannotWork("too-few-values", requirementsField,
+				neverLaunched+"minValues asks for %d values of %s, and the pool's instances have at most %d; remove it, or allow more", *least, key, most)
 		}
 	}
-	return found
 }
 
 // mostValues returns an upper bound on the values that a label has among the admitted instances. It stops counting at enough.

@@ -19,7 +19,8 @@ func TestNoTypeInKarpentersTableIsRefused(t *testing.T) {
 			{in(corev1.LabelInstanceTypeStable, name)},
 			{in(awsv1.LabelInstanceFamily, family), in(awsv1.LabelInstanceSize, size)},
 		} {
-			if found := (choices{}).judge(requirements, nil); len(found) > 0 {
+			var found findings
+			if (choices{}).judge(requirements, nil, &found); len(found) > 0 {
 				t.Errorf("%s: %v", name, found)
 			}
 		}

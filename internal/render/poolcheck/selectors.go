@@ -34,10 +34,10 @@ func subnetsByID(terms []any, all []kops.ClusterSubnetSpec) []kops.ClusterSubnet
 var variable = regexp.MustCompile(`\$\{[^}]*\}|\{\{.*\}\}|^\$[A-Z_]+$`)
 
 // checkSelectorVariables finds a variable that is left in a selector, which then matches nothing.
-func checkSelectorVariables(c class) (found []finding) {
+func checkSelectorVariables(c class, found *findings) {
 	check := func(at string, texts ...string) {
 		if i := slices.IndexFunc(texts, variable.MatchString); i >= 0 {
-			found = append(found, cannotWork("variable-in-selector", at, "%q matches nothing in AWS, since nothing fills in its variable; write the value", texts[i]))
+			found.cannotWork("variable-in-selector", at, "%q matches nothing in AWS, since nothing fills in its variable; write the value", texts[i])
 		}
 	}
 	for _, list := range []string{"amiSelectorTerms", "subnetSelectorTerms", "securityGroupSelectorTerms", "capacityReservationSelectorTerms"} {
@@ -50,7 +50,6 @@ func checkSelectorVariables(c class) (found []finding) {
 			}
 		}
 	}
-	return found
 }
 
 // tagsOfKops returns the tags that kops is sure to give a subnet or a security group that it makes.
@@ -76,19 +75,18 @@ func selects(term any, tags map[string]string) bool {
 }
 
 // checkSecurityGroupTerms finds a term that also gives nodes the control plane's security group, and with it the way to etcd.
-func checkSecurityGroupTerms(c class) (found []finding) {
+func checkSecurityGroupTerms(c class, found *findings) {
 	name := "masters." + c.decided.Cluster.Name
 	for i, term := range kube.Items(c.spec, "securityGroupSelectorTerms") {
 		if selects(term, tagsOfKops(c.decided, name)) {
-			found = append(found, warning("selects-too-much", fmt.Sprintf("securityGroupSelectorTerms[%d]", i), "this selects the control plane's security group %s, "+
-				"which lets a node reach etcd; for that of the nodes alone, write {tags: {Name: %s}}", name, c.decided.Name.NodeSecurityGroup()))
+			found.warn("selects-too-much", fmt.Sprintf("securityGroupSelectorTerms[%d]", i), "this selects the control plane's security group %s, "+
+				"which lets a node reach etcd; for that of the nodes alone, write {tags: {Name: %s}}", name, c.decided.Name.NodeSecurityGroup())
 		}
 	}
-	return found
 }
 
 // checkSubnetTerms finds a term that also takes the utility subnets, which are for load balancers and NAT gateways.
-func checkSubnetTerms(c class) (found []finding) {
+func checkSubnetTerms(c class, found *findings) {
 	cluster, g := c.decided.Cluster, c.Wanted.Group
 	for i, term := range kube.Items(c.spec, "subnetSelectorTerms") {
 		var utility []string
@@ -103,9 +101,8 @@ func checkSubnetTerms(c class) (found []finding) {
 			}
 		}
 		if len(utility) > 0 {
-			found = append(found, warning("selects-too-much", fmt.Sprintf("subnetSelectorTerms[%d]", i), "this selects the utility subnets too (%s), "+
-				"where a node without a public address cannot reach the internet; add the tag SubnetType: Private", strings.Join(utility, ", ")))
+			found.warn("selects-too-much", fmt.Sprintf("subnetSelectorTerms[%d]", i), "this selects the utility subnets too (%s), "+
+				"where a node without a public address cannot reach the internet; add the tag SubnetType: Private", strings.Join(utility, ", "))
 		}
 	}
-	return found
 }

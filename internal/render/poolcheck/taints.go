@@ -8,6 +8,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -27,67 +28,61 @@ func isUnregisteredTaint(taint string) bool {
 	return strings.HasPrefix(taint, karpv1.UnregisteredTaintKey)
 }
 
-// notOnNodes returns a finding for a label or taint that the pool's nodes would not have. It is only a warning for a group's own pool,
+// notOnNodes returns the way to record a label or taint that the pool's nodes would not have. It is only a warning for a group's own pool,
 // since earlier releases published such pools, and for an imported one, which has run so and whose nodes the fix would replace.
-func (p pool) notOnNodes(code problem.Code, path, format string, args ...any) finding {
+func (p pool) notOnNodes(found *findings) func(code problem.Code, path, format string, args ...any) {
 	if p.Wanted.NamedAfterGroup() || p.Wanted.Config.Imported.Until != "" {
-		return warning(code, path, format, args...)
+		return found.warn
 	}
-	return rejection(code, path, format, args...)
+	return found.reject
 }
 
 // comesTooLate finds a label or taint of the pool's own that a new node would get only after its first pods.
 // The group's own pool has the warning of checkPoolValues.
-func (p pool) comesTooLate(path, what string) []finding {
-	if registersWithTaint(p.decided.Kops, p.Wanted.Group) || p.Wanted.NamedAfterGroup() {
-		return nil
+func (p pool) comesTooLate(path, what string, found *findings) {
+	if !registersWithTaint(p.decided.Kops, p.Wanted.Group) && !p.Wanted.NamedAfterGroup() {
+		p.notOnNodes(found)("no-unregistered-taint", path, "pods can land on a new node before Karpenter has given it the %s; "+
+			"add %s=:NoExecute to spec.kubelet.taints of the InstanceGroup %s", what, karpv1.UnregisteredTaintKey, p.Wanted.Group.Name)
 	}
-	return []finding{p.notOnNodes("no-unregistered-taint", path, "pods can land on a new node before Karpenter has given it the %s; "+
-		"add %s=:NoExecute to spec.kubelet.taints of the InstanceGroup %s", what, karpv1.UnregisteredTaintKey, p.Wanted.Group.Name)}
 }
 
-func checkLabels(p pool) (found []finding) {
+func checkLabels(p pool, found *findings) {
 	for key, value := range kube.Entries(p.spec, "template", "metadata", "labels") {
 		at := fmt.Sprintf("template.metadata.labels[%q]", key)
 		if ofGroup := kube.Lookup(kube.SpecOf(p.FromGroup), "template", "metadata", "labels", key); ofGroup == nil {
-			found = append(found, p.comesTooLate(at, "label "+key)...)
+			p.comesTooLate(at, "label "+key, found)
 		} else if ofGroup != value {
-			found = append(found, p.notOnNodes("label-overruled", at,
-				"the group gives its nodes the label %s=%v, which kops-controller puts back; remove it from the group, or use another key", key, ofGroup))
+			p.notOnNodes(found)("label-overruled", at,
+				"the group gives its nodes the label %s=%v, which kops-controller puts back; remove it from the group, or use another key", key, ofGroup)
 		}
 	}
-	return found
 }
 
-func checkTaints(p pool) (found []finding) {
+func checkTaints(p pool, found *findings) {
 	taints, ofGroup := kube.Items(p.spec, "template", "spec", "taints"), kube.Items(kube.SpecOf(p.FromGroup), "template", "spec", "taints")
 	for i, taint := range taints {
 		at, key := fmt.Sprintf("template.spec.taints[%d]", i), kube.Text(taint, "key")
 		if theirs := findTaint(ofGroup, taint); theirs == nil {
-			found = append(found, p.comesTooLate(at, "taint "+key)...)
+			p.comesTooLate(at, "taint "+key, found)
 		} else if kube.Text(theirs, "value") != kube.Text(taint, "value") {
-			found = append(found, p.notOnNodes("taint-overruled", at,
-				"the kubelet registers the taint %s with the group's value, and Karpenter leaves that; remove it from the group, or use another key", key))
+			p.notOnNodes(found)("taint-overruled", at,
+				"the kubelet registers the taint %s with the group's value, and Karpenter leaves that; remove it from the group, or use another key", key)
 		}
 		if nodegroup.IsStartupTaint(key) && !p.Wanted.Stopped() {
-			found = append(found, warning("lasting-startup-taint", "template.spec.taints", lastingTaint+"%s", key, p.howToMakeStartupTaint(taint)))
+			found.warn("lasting-startup-taint", "template.spec.taints", lastingTaint+"%s", key, p.howToMakeStartupTaint(taint))
 		}
 	}
 	for _, taint := range ofGroup {
 		if findTaint(slices.Concat(taints, kube.Items(p.spec, "template", "spec", "startupTaints")), taint) == nil {
-			found = append(found, warning("taint-left-out", "template.spec.taints",
-				"the kubelet still registers the taint %s, so Karpenter would launch nodes for pods that cannot run there; remove it from the group", kube.Text(taint, "key")))
+			found.warn("taint-left-out", "template.spec.taints",
+				"the kubelet still registers the taint %s, so Karpenter would launch nodes for pods that cannot run there; remove it from the group", kube.Text(taint, "key"))
 		}
 	}
-	return found
 }
 
 // findTaint returns the taint of a list that has the same key and effect as another, or nil.
 func findTaint(taints []any, like any) any {
-	if i := slices.IndexFunc(taints, func(taint any) bool { return nodepool.SameItem("taints", taint, like) }); i >= 0 {
-		return taints[i]
-	}
-	return nil
+	return lists.First(taints, func(taint any) bool { return nodepool.SameItem("taints", taint, like) })
 }
 
 const (

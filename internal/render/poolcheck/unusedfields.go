@@ -4,6 +4,7 @@ import (
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/utils/ptr"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
@@ -56,22 +57,23 @@ func checkUnusedFields(g group, report *problem.Report) {
 		{"mixedInstancesPolicy.onDemandBase", ptr.Deref(mixed.OnDemandBase, 0) > 0, "give the base a static on-demand pool of its own instead"},
 		{"mixedInstancesPolicy.onDemandAboveBase", share > 0 && share < 100, "Karpenter keeps no share: it takes spot, and falls back to on-demand; write 0 to say so"},
 	}
-	fields = append(fields, leftOutByKops(g)...)
-	for _, f := range fields {
-		if f.isSet {
-			report.Warn("unused-field", g.At.Spec(f.field), "not carried over to the pool: %s", f.advice)
-		}
+	for _, f := range append(thoseSet(fields), leftOutByKops(g)...) {
+		report.Warn("unused-field", g.At.Spec(f.field), "not carried over to the pool: %s", f.advice)
 	}
 }
 
-// leftOutByKops lists the fields that reach only a class or a pool that we ship.
+func thoseSet(fields []unusedField) []unusedField {
+	return lists.Filter(fields, func(f unusedField) bool { return f.isSet })
+}
+
+// leftOutByKops lists the fields that are set, and reach only a class or a pool that we ship.
 func leftOutByKops(g group) []unusedField {
 	const ofKops = "kops leaves it out of its pool, in a field that is not ours to patch; "
 	spec, kopsClass, kopsPool := g.Spec, g.launchesFromKopsClass(), g.HasPoolOfKops && !g.listed().Stopped()
-	return []unusedField{
+	return thoseSet([]unusedField{
 		{"rootVolume", kopsClass && spec.RootVolume != nil && !g.decided.Kops.MapsRootVolume(), ofKops + "upgrade kops to 1.36.2"},
 		{"volumes", kopsClass && len(spec.Volumes) > 0, ofKops + g.adviceForOwnClass()},
 		{"additionalUserData", kopsClass && len(spec.AdditionalUserData) > 0, ofKops + "use hooks or fileAssets instead"},
 		{"mixedInstancesPolicy.instanceRequirements", kopsPool && g.MixedPolicy().InstanceRequirements != nil && !g.decided.Kops.ReadsInstanceRequirements, ofKops + "list the machine types instead"},
-	}
+	})
 }

@@ -16,20 +16,15 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 )
 
-// admit returns an object's spec with the CRD's defaults, or why the cluster's API server would refuse it.
-func admit(decided *resolve.Decisions, schemas release.Schemas, object *kube.Object) (spec map[string]any, found []finding) {
+// admit returns an object's spec with the CRD's defaults, or finds why the cluster's API server would refuse it.
+func admit(decided *resolve.Decisions, schemas release.Schemas, object *kube.Object, found *findings) map[string]any {
 	for _, use := range decided.PoolAPI.Lacks(object) {
-		found = append(found, rejection("too-new", use.At, "%s", decided.TooNew(use.Subject(), use.Since)))
+		found.reject("too-new", use.At, "%s", decided.TooNew(use.Subject(), use.Since))
 	}
-	if len(found) > 0 {
-		return nil, found
+	if len(*found) > 0 {
+		return nil
 	}
 	spec, errs := schemas.Admit(object)
-	return spec, schemaFindings(errs)
-}
-
-func schemaFindings(errs field.ErrorList) []finding {
-	var found []finding
 	for _, err := range errs {
 		path, message := strings.TrimPrefix(err.Field, "<nil>"), err.Detail
 		// The schema's messages repeat the path.
@@ -42,30 +37,24 @@ func schemaFindings(errs field.ErrorList) []finding {
 		if strings.Contains(message, "static NodePools") {
 			message += "; remove it, or the minSize or replicas that make the pool static"
 		}
-		found = append(found, rejection("crd-rejects", path, "Karpenter's CRD rejects this: %s", message))
+		found.reject("crd-rejects", path, "Karpenter's CRD rejects this: %s", message)
 	}
-	return found
+	return spec
 }
 
 // checkAsKarpenterDoes finds what the API server takes and Karpenter then marks as not Ready, which fails the channel too.
-func checkAsKarpenterDoes(p pool) []finding {
+func checkAsKarpenterDoes(p pool, found *findings) {
 	var typed karpv1.NodePool
 	if err := kube.Convert(p.spec["template"], &typed.Spec.Template); err != nil {
-		return []finding{rejection("karpenter-rejects", "template", "Karpenter cannot read this: %v", err)}
+		found.reject("karpenter-rejects", "template", "Karpenter cannot read this: %v", err)
+		return
 	}
-	var found []finding
 	for _, err := range multierr.Errors(typed.RuntimeValidate(context.Background())) {
-		found = append(found, rejection("karpenter-rejects", runtimePath(err.Error()), "Karpenter rejects this: %v", err))
-	}
-	for i, budget := range kube.Items(p.spec, "disruption", "budgets") {
-		if _, err := parseSchedule(budget); err != nil {
-			found = append(found, rejection("invalid-schedule", fmt.Sprintf("disruption.budgets[%d].schedule", i), "this is not a cron schedule, and Karpenter would then disrupt nothing: %v", err))
-		}
+		found.reject("karpenter-rejects", runtimePath(err.Error()), "Karpenter rejects this: %v", err)
 	}
 	if p.spec["replicas"] != nil && !p.decided.Controller.Gates["StaticCapacity"] {
-		found = append(found, rejection("gate-off", "replicas", "this makes a static pool, which gets no node while the gate StaticCapacity is off; turn the gate on, or remove this"))
+		found.reject("gate-off", "replicas", "this makes a static pool, which gets no node while the gate StaticCapacity is off; turn the gate on, or remove this")
 	}
-	return found
 }
 
 // runtimePath returns the field that an error of Karpenter's is about. Those errors are plain text, with no field in them.
@@ -83,38 +72,36 @@ func runtimePath(message string) string {
 }
 
 // validateKubelet runs Karpenter's own check, since from 1.15 the CRD takes anything here.
-func validateKubelet(fields map[string]any, takesExpressions bool) []finding {
-	var found []finding
+func validateKubelet(fields map[string]any, takesExpressions bool, found *findings) {
 	for _, name := range []string{"kubeReserved", "systemReserved", "evictionHard", "evictionSoft"} {
 		for key, value := range kube.Entries(fields, name) {
 			if amount, _ := value.(string); yamldoc.HasHugeExponent(amount) {
-				return []finding{rejection("karpenter-rejects", fmt.Sprintf("kubelet.%s[%q]", name, key), "%q is out of range; give a quantity such as 500Mi", amount)}
+				found.reject("karpenter-rejects", fmt.Sprintf("kubelet.%s[%q]", name, key), "%q is out of range; give a quantity such as 500Mi", amount)
+				return
 			}
 		}
 	}
 	var kubelet awsv1.KubeletConfiguration
 	if err := kube.Convert(fields, &kubelet); err != nil {
-		return []finding{rejection("karpenter-rejects", "kubelet", "Karpenter cannot read this: %v", err)}
+		found.reject("karpenter-rejects", "kubelet", "Karpenter cannot read this: %v", err)
+		return
 	}
 	for _, name := range awsv1.UnmanagedKubeletFields(kubelet) {
-		found = append(found, rejection("kubelet-differs", "kubelet."+name, "this would not reach a kops node; set it under spec.kubelet of the InstanceGroup"))
+		found.reject("kubelet-differs", "kubelet."+name, "this would not reach a kops node; set it under spec.kubelet of the InstanceGroup")
 	}
 	for _, err := range awsv1.ValidateKubeletConfig(kubelet) {
 		path, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "spec."), ":")
 		path, _, _ = strings.Cut(path, "[")
-		found = append(found, rejection("karpenter-rejects", path, "Karpenter rejects this: %v", err))
+		found.reject("karpenter-rejects", path, "Karpenter rejects this: %v", err)
 	}
 	if kubelet.HasExpressions() && !takesExpressions {
-		found = append(found, rejection("gate-off", "kubelet", "a value here is no number or quantity, and Karpenter reads it as an expression only with the gate NodeClassCEL; correct it, or turn that on in standalone mode"))
+		found.reject("gate-off", "kubelet", "a value here is no number or quantity, and Karpenter reads it as an expression only with the gate NodeClassCEL; correct it, or turn that on in standalone mode")
 	}
-	return found
 }
 
-func checkClassRef(p pool) []finding {
-	name := kube.Text(p.spec, "template", "spec", "nodeClassRef", "name")
-	if name == p.Wanted.Class.Name {
-		return nil
+func checkClassRef(p pool, found *findings) {
+	if name := kube.Text(p.spec, "template", "spec", "nodeClassRef", "name"); name != p.Wanted.Class.Name {
+		found.warn("other-class", "template.spec.nodeClassRef.name",
+			"the pool's own class goes unused, and if %s is not in the package or the cluster the pool is never Ready; remove this, and use nodeClassName", name)
 	}
-	return []finding{warning("other-class", "template.spec.nodeClassRef.name",
-		"the pool's own class goes unused, and if %s is not in the package or the cluster the pool is never Ready; remove this, and use nodeClassName", name)}
 }

@@ -26,14 +26,15 @@ func checkClusterAutoscaler(c *input.Cluster, pools Pools, report *problem.Repor
 	// A group with taints is for pods of its own, so the two may share the cluster on purpose.
 	untainted := lists.Filter(scaled, func(g *input.Group) bool { return len(g.Spec.Taints) == 0 })
 	rivals := lists.Map(untainted, (*input.Group).GetName)
+	const turnOff = "set spec.clusterAutoscaler.enabled to false, update the cluster, " +
+		"and then run `kubectl -n kube-system delete deployment cluster-autoscaler`, since kops leaves it running"
 	switch {
 	case len(rivals) > 0:
 		report.Warn("two-autoscalers", c.At.Spec("clusterAutoscaler.enabled"),
 			"cluster-autoscaler still scales %s, so a pending pod can get one node from it and another from Karpenter; "+
-				"once Karpenter launches nodes, set autoscale: false on each such group, or turn cluster-autoscaler off (see docs/migrate-from-asgs.md)", strings.Join(rivals, ", "))
+				"once Karpenter launches nodes, set autoscale: false on each such group, or turn cluster-autoscaler off: %s", strings.Join(rivals, ", "), turnOff)
 	case len(scaled) == 0:
-		notes = append(notes, "cluster-autoscaler is on and has no group left to scale; set spec.clusterAutoscaler.enabled to false, update the cluster, "+
-			"and then run `kubectl -n kube-system delete deployment cluster-autoscaler`, since kops leaves it running")
+		notes = append(notes, "cluster-autoscaler is on and has no group left to scale; "+turnOff)
 	}
 	return notes
 }

@@ -110,9 +110,7 @@ func whatTurnsInterruptionOff(c *input.Cluster, flags Flags) (at problem.Locator
 		return c.ConfigAt.Path("interruption.enabled"), "set this to true"
 	}
 	// Not spec.karpenter.interruption, which kops drops from a Cluster that it stores.
-	cluster := c.At.Path("metadata.name").Locate()
-	cluster.Field = ""
-	return cluster, "pass --interruption, or set spec.interruption.enabled: true in a KarpenterAddon"
+	return c.At.Whole(), "pass --interruption, or set spec.interruption.enabled: true in a KarpenterAddon"
 }
 
 func (in Interruption) stepsOutsideThePackage(cluster names.Cluster) (notes []string) {

@@ -67,7 +67,7 @@ func (p *WantedPool) Stopped() bool { return !ptr.Deref(p.Config.Launch, true) }
 
 // Requirements returns those that the config writes for the pool.
 func (p *WantedPool) Requirements() scheduling.Requirements {
-	return instancetype.Requirements(kube.Items(p.Config.NodePool, "template", "spec", "requirements"))
+	return instancetype.RequirementsOf(p.Config.NodePool)
 }
 
 // Lists reports whether the config has a taint under the pool's taints or startupTaints.

@@ -122,6 +122,7 @@ func TestEveryFileIsAccountedFor(t *testing.T) {
 func TestWhatMayHoldAPoolOrValuesIsNeverSkipped(t *testing.T) {
 	pools := setup{}.poolsText()
 	for want, files := range map[string]folder{
+		"fused-documents a.yaml:4 apiVersion":          {"a.yaml": strings.Repeat("apiVersion: v1\nkind: List\nitems: []\n", 2), "b.yaml": pools},
 		"unknown-kind a.yaml:2 kind":                   {"a.yaml": strings.Replace(pools, "kind: NodePool", "kind: Nodepool", 1)},
 		"wrong-api-version a.yaml:1 apiVersion":        {"a.yaml": strings.Replace(pools, "karpenter.sh/v1", "carpenter.sh/v1", 1)},
 		"encrypted karpenter/values.yaml:2 sops":       {"karpenter/values.yaml": "settings: {interruptionQueue: 'ENC[x]'}\n" + sopsFooter},
