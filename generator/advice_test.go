@@ -10,11 +10,12 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
-// An adviceCase is an input with a fault, what is said of it, and the edits that a reader of the message would make.
+// An adviceCase is an input with a fault, the problem that it gets, and the edits that a reader of the message would make.
 type adviceCase struct {
 	setup
-	// at is a part of the field that the message names.
-	at, says string
+	code problem.Code
+	// at is a part of the problem's field, and facts are the names and values that its message must give.
+	at, facts string
 	// fix has pairs of old and new text. QUOTED in the new text stands for the YAML with which the message ends.
 	fix []string
 }
@@ -48,16 +49,16 @@ func (s setup) problems(t *testing.T, edits ...string) []generator.Problem {
 	return result.Warnings
 }
 
-// tryAdvice checks that each input gets its message, and that after the fix it gets no error and no warning at all.
+// tryAdvice checks that each input gets its problem, and that after the fix it gets no error and no warning at all.
 func tryAdvice(t *testing.T, cases map[string]adviceCase) {
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			problems := c.problems(t)
 			i := slices.IndexFunc(problems, func(p generator.Problem) bool {
-				return strings.Contains(p.Message, c.says) && strings.Contains(p.Field, c.at) && p.Line > 0
+				return p.Code == c.code && strings.Contains(p.Field, c.at) && p.Line > 0 && gives(p, c.facts)
 			})
 			if i < 0 {
-				t.Fatalf("want %q at %q, among:\n%s", c.says, c.at, generator.Problems(problems))
+				t.Fatalf("want %s at %q with %q, among:\n%s", c.code, c.at, c.facts, generator.Problems(problems))
 			}
 			edits := slices.Clone(c.fix)
 			for j := range edits {
@@ -122,102 +123,104 @@ const unregistered = "karpenter.sh/unregistered=:NoExecute"
 
 func TestAdviceOnGroups(t *testing.T) {
 	const kubelet, size0 = "kubelet: {", "minSize: 0, maxSize: 0, taints: ['" + unregistered + "']"
-	remove := func(field, says string) adviceCase {
+	remove := func(field string, code problem.Code) adviceCase {
 		name, _, _ := strings.Cut(field, ":")
-		return adviceCase{ofGroup(field), name, says, fix(field, "")}
+		return adviceCase{ofGroup(field), code, name, "", fix(field, "")}
 	}
 	listCopy := fix("nodePools: {workers: {}}", "nodePools: {copy: {}}", "    workers: {root", "    copy: {root")
 	asASG := func(copySpec string) setup {
 		return ofGroup("").with("manager: Karpenter", "minSize: 3\n  maxSize: 10").with(moreGroups("copy", copySpec)...)
 	}
 	tryAdvice(t, map[string]adviceCase{
-		"a live ASG":               {asASG(size0), "maxSize", "copy it under a new name with minSize and maxSize 0", listCopy},
-		"an ASG in extend mode":    {asASG("manager: Karpenter").onKops("1.36"), "nodePools.workers", "manager: Karpenter", listCopy},
-		"Karpenter's on kops 1.37": {setup{kops: "1.37", config: "nodePools: {}"}, "manager", "size 0", fix(donor[0], donor[1], "nodePools: {}", "nodePools: {workers: {}}")},
-		"a control plane":          {ofGroup("").with("role: Node", "role: Master", "manager: Karpenter", ""), "nodePools.workers", "remove it here", fix("workers: {}", "")},
-		"a misspelt group":         {config("nodePools: {worker: {}}"), "nodePools.worker", `did you mean "workers"?`, fix("worker:", "workers:")},
-		"no guard":                 {setup{kops: "1.35"}, "kubelet.taints", "add " + unregistered, fix("role: Node", "role: Node\n  kubelet: {taints: ['"+unregistered+"']}")},
-		"the guard on kops's pool": {ofGroup("taints: ['" + unregistered + "']").onKops("1.36"), "taints", "remove it here", fix("'"+unregistered+"'", "")},
-		"a kubelet's taint":        {ofGroup("kubelet: {taints: ['a:NoSchedule']}").onKops("1.36"), "kubelet.taints", "move it to spec.taints", fix("kubelet: {taints: ['a:NoSchedule']}", "taints: ['a:NoSchedule']")},
-		"no effect":                {ofGroup("taints: [a]"), "taints[0]", "write key=value:NoSchedule", fix("[a]", "['a=b:NoSchedule']")},
-		"a label of Karpenter's":   {ofGroup("nodeLabels: {karpenter.sh/team: a}"), "nodeLabels", "your own domain", fix("karpenter.sh/team", "example.com/team")},
-		"a static pool":            {ofGroup("minSize: 2"), "minSize", "remove it for a pool that scales", fix("minSize: 2", "")},
-		"sizes upside down":        {ofPool("replicas: 3").inGroup("minSize: 3\nmaxSize: 2"), "maxSize", "raise it", fix("maxSize: 2", "maxSize: 3")},
-		"static without the gate":  {setup{group: "minSize: 1", config: "controller: {featureGates: {StaticCapacity: false}}"}, "minSize", "or remove this", fix("minSize: 1", "")},
+		"a live ASG":               {asASG(size0), "group-has-nodes", "maxSize", "minSize maxSize 0", listCopy},
+		"an ASG in extend mode":    {asASG("manager: Karpenter").onKops("1.36"), "group-has-asg", "nodePools.workers", "", listCopy},
+		"Karpenter's on kops 1.37": {setup{kops: "1.37", config: "nodePools: {}"}, "kops-rejects", "manager", "0", fix(donor[0], donor[1], "nodePools: {}", "nodePools: {workers: {}}")},
+		"a control plane":          {ofGroup("").with("role: Node", "role: Master", "manager: Karpenter", ""), "group-not-workers", "nodePools.workers", "", fix("workers: {}", "")},
+		"a misspelt group":         {config("nodePools: {worker: {}}"), "unknown-group", "nodePools.worker", `"workers"`, fix("worker:", "workers:")},
+		"no guard":                 {setup{kops: "1.35"}, "no-unregistered-taint", "kubelet.taints", unregistered, fix("role: Node", "role: Node\n  kubelet: {taints: ['"+unregistered+"']}")},
+		"the guard on kops's pool": {ofGroup("taints: ['" + unregistered + "']").onKops("1.36"), "lasting-startup-taint", "taints", "", fix("'"+unregistered+"'", "")},
+		"a kubelet's taint":        {ofGroup("kubelet: {taints: ['a:NoSchedule']}").onKops("1.36"), "taint-left-out", "kubelet.taints", "spec.taints", fix("kubelet: {taints: ['a:NoSchedule']}", "taints: ['a:NoSchedule']")},
+		"no effect":                {ofGroup("taints: [a]"), "invalid-taint", "taints[0]", "key=value:NoSchedule", fix("[a]", "['a=b:NoSchedule']")},
+		"a label of Karpenter's":   {ofGroup("nodeLabels: {karpenter.sh/team: a}"), "label-left-off", "nodeLabels", "", fix("karpenter.sh/team", "example.com/team")},
+		"a static pool":            {ofGroup("minSize: 2"), "static-pool", "minSize", "", fix("minSize: 2", "")},
+		"sizes upside down":        {ofPool("replicas: 3").inGroup("minSize: 3\nmaxSize: 2"), "sizes-reversed", "maxSize", "", fix("maxSize: 2", "maxSize: 3")},
+		"static without the gate":  {setup{group: "minSize: 1", config: "controller: {featureGates: {StaticCapacity: false}}"}, "gate-off", "minSize", "", fix("minSize: 1", "")},
 		"a limit that caps nothing": {
-			ofPool("").inGroup("maxSize: 3\nkubelet: {taints: ['" + unregistered + "']}").onKops("1.35"), "maxSize", "set nodePool.limits.cpu", fix("workers: {nodePool: {", "workers: {nodePool: {limits: {cpu: 8}"),
+			ofPool("").inGroup("maxSize: 3\nkubelet: {taints: ['" + unregistered + "']}").onKops("1.35"), "limit-ignored", "maxSize", "nodePool.limits.cpu", fix("workers: {nodePool: {", "workers: {nodePool: {limits: {cpu: 8}"),
 		},
-		"a moving image":     {edit("ami-0123456789abcdef0", "ubuntu/noble-*"), "image", "by id or by its full name", fix("noble-*", "noble-20260610")},
-		"no image":           {edit("ami-0123456789abcdef0", "s3://a"), "image", "write ami-<id>", fix("s3://a", "ami-1")},
-		"untagged subnets":   {edit("[a, b]", "[a]").inCluster("DisableSubnetTags: true"), "ubnetTags", "give its id", fix("name: a,", "name: a, id: subnet-1,")},
-		"the same, by terms": {ofClass("").inCluster("DisableSubnetTags: true"), "ubnetTags", "nodeClass.subnetSelectorTerms", fix("nodeClass: {", "nodeClass: {subnetSelectorTerms: [{id: subnet-1}]")},
-		"a public address":   {ofGroup("associatePublicIp: true").with("type: Public", "type: Private"), "associatePublicIp", "remove it", fix("associatePublicIp: true", "")},
-		"a key alone":        {ofGroup("rootVolumeEncryptionKey: k"), "EncryptionKey", "set that", fix("role: Node", "role: Node\n  rootVolumeEncryption: true")},
-		"the root device":    {ofGroup("volumes: [{device: /dev/xvda, size: 9}]"), "volumes[0].device", "such as /dev/xvdd", fix("device: /dev/xvda", "device: /dev/xvdd")},
-		"no MIME type":       {ofGroup("additionalUserData: [{name: a, type: sh, content: b}]"), "type", "such as text/x-shellscript", fix("type: sh", "type: text/x-shellscript")},
+		"a moving image":     {edit("ami-0123456789abcdef0", "ubuntu/noble-*"), "moving-image", "image", "", fix("noble-*", "noble-20260610")},
+		"no image":           {edit("ami-0123456789abcdef0", "s3://a"), "invalid-image", "image", "ami-<id>", fix("s3://a", "ami-1")},
+		"untagged subnets":   {edit("[a, b]", "[a]").inCluster("DisableSubnetTags: true"), "subnet-not-selectable", "ubnetTags", "", fix("name: a,", "name: a, id: subnet-1,")},
+		"the same, by terms": {ofClass("").inCluster("DisableSubnetTags: true"), "subnet-not-selectable", "ubnetTags", "nodeClass.subnetSelectorTerms", fix("nodeClass: {", "nodeClass: {subnetSelectorTerms: [{id: subnet-1}]")},
+		"a public address":   {ofGroup("associatePublicIp: true").with("type: Public", "type: Private"), "unused-field", "associatePublicIp", "", fix("associatePublicIp: true", "")},
+		"a key alone":        {ofGroup("rootVolumeEncryptionKey: k"), "unused-field", "EncryptionKey", "", fix("role: Node", "role: Node\n  rootVolumeEncryption: true")},
+		"the root device":    {ofGroup("volumes: [{device: /dev/xvda, size: 9}]"), "invalid-device", "volumes[0].device", "/dev/xvdd", fix("device: /dev/xvda", "device: /dev/xvdd")},
+		"no MIME type":       {ofGroup("additionalUserData: [{name: a, type: sh, content: b}]"), "invalid-mime-type", "type", "text/x-shellscript", fix("type: sh", "type: text/x-shellscript")},
 		"too much user data": {
-			ofGroup("additionalUserData: [{name: a, type: text/plain, content: " + strings.Repeat("a", 16200) + "}]"), "additionalUserData", "move content to fileAssets",
+			ofGroup("additionalUserData: [{name: a, type: text/plain, content: " + strings.Repeat("a", 16200) + "}]"), "user-data-too-large", "additionalUserData", "fileAssets",
 			fix("additionalUserData", "fileAssets", "type: text/plain", "path: /a"),
 		},
-		"a warm pool":             {ofGroup("warmPool: {}"), "warmPool", "remove it", fix("warmPool: {}", "")},
-		"the handler's tag":       remove("cloudLabels: {aws-node-termination-handler/managed: ''}", "only on groups with an ASG"),
-		"a tag of Karpenter's":    remove("cloudLabels: {karpenter.sh/nodepool: a}", "remove it"),
-		"a setting of an ASG":     remove("suspendProcesses: [Launch]", "remove it"),
-		"autoscale":               remove("autoscale: true", "remove it"),
-		"a priority":              {ofPool("").inGroup("autoscalePriority: 5"), "autoscalePriority", "set nodePool.weight", fix("autoscalePriority: 5", "", "workers: {nodePool: {", "workers: {nodePool: {weight: 5")},
-		"a rolling update":        {ofPool("").inGroup("rollingUpdate: {}"), "rollingUpdate", "nodePool.disruption.budgets", fix("rollingUpdate: {}", "", "workers: {nodePool: {", "workers: {nodePool: {disruption: {budgets: [{nodes: 1}]}")},
-		"a share of on-demand":    {ofGroup("mixedInstancesPolicy: {onDemandAboveBase: 50}"), "onDemandAboveBase", "write 0", fix("Base: 50", "Base: 0")},
-		"a wildcard":              {ofGroup("mixedInstancesPolicy: {instanceRequirements: {excludedInstanceTypes: ['m*']}}"), "excludedInstanceTypes[0]", "as in m5.*", fix("m*", "m5.*")},
-		"a Dedicated Host":        {ofGroup("tenancy: host"), "tenancy", "write dedicated", fix("tenancy: host", "tenancy: dedicated")},
-		"tenancy in kops's":       {ofGroup("tenancy: dedicated").onKops("1.36"), "tenancy", "standalone mode", fix("karpenter: {enabled: true}", "")},
-		"volumes in kops's":       {ofGroup("volumes: [{device: /dev/xvdd, size: 9}]").onKops("1.36"), "volumes", "set spec.nodePools", fix("{workers: {}}", "QUOTED")},
-		"user data in kops's":     {ofGroup("additionalUserData: [{name: a, type: text/plain, content: b}]").onKops("1.36"), "additionalUserData", "fileAssets", fix("additionalUserData", "fileAssets", "type: text/plain", "path: /a")},
-		"ranges in kops 1.36's":   {ofGroup("mixedInstancesPolicy: {instanceRequirements: {cpu: {min: 4}}}").onKops("1.36"), "instanceRequirements", "list the machine types", fix("instanceRequirements: {cpu: {min: 4}}", "instances: [t3.xlarge]")},
-		"sizes by ENI":            {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "maxPods", "set this to 110", fix("role: Node", "role: Node\n  kubelet: {maxPods: 110}", "amazonvpc: {}", withPrefixes)},
-		"the same, by types":      {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "maxPods", "only small types", fix("m5.8xlarge", "m5.large")},
-		"swap and failSwapOn":     {ofGroup(kubelet + "memorySwapBehavior: LimitedSwap}\nhooks: [{name: swap}]"), "failSwapOn", "set this to false", fix(kubelet, kubelet+"failSwapOn: false, ")},
-		"no swap space":           {ofGroup(kubelet + "memorySwapBehavior: LimitedSwap, failSwapOn: false}"), "memorySwapBehavior", "hooks", fix("role: Node", "role: Node\n  hooks: QUOTED")},
-		"swap until a reboot":     {ofGroup("hooks: [{name: a, manifest: \"ExecStart=swapon /s\"}]"), "hooks[0].manifest", "WantedBy=multi-user.target", fix("/s\"", "/s\\n[Install]\\nWantedBy=multi-user.target\"")},
-		"the same, on kops's own": {ofGroup("").inCluster("hooks: [{name: a, manifest: swapon}]").onKops("1.37").unlisted(), "hooks[0].manifest", "a reboot", fix("name: a, manifest", "roles: [Master], name: a, manifest")},
-		"the same, by user data":  {ofGroup("additionalUserData: [{name: a, type: text/x-shellscript, content: swapon /s}]"), "content", "/etc/fstab", fix("swapon /s", "swapon /s; echo /s none swap >>/etc/fstab")},
-		"a locked gate":           {ofGroup(kubelet + "featureGates: {NodeSwap: false}}"), "NodeSwap", "remove it", fix("NodeSwap: false", "")},
+		"a warm pool":             {ofGroup("warmPool: {}"), "warm-pool", "warmPool", "", fix("warmPool: {}", "")},
+		"the handler's tag":       remove("cloudLabels: {aws-node-termination-handler/managed: ''}", "tag-left-off"),
+		"a tag of Karpenter's":    remove("cloudLabels: {karpenter.sh/nodepool: a}", "tag-left-off"),
+		"a setting of an ASG":     remove("suspendProcesses: [Launch]", "unused-field"),
+		"autoscale":               remove("autoscale: true", "unused-field"),
+		"a priority":              {ofPool("").inGroup("autoscalePriority: 5"), "unused-field", "autoscalePriority", "nodePool.weight", fix("autoscalePriority: 5", "", "workers: {nodePool: {", "workers: {nodePool: {weight: 5")},
+		"a rolling update":        {ofPool("").inGroup("rollingUpdate: {}"), "unused-field", "rollingUpdate", "nodePool.disruption.budgets", fix("rollingUpdate: {}", "", "workers: {nodePool: {", "workers: {nodePool: {disruption: {budgets: [{nodes: 1}]}")},
+		"a share of on-demand":    {ofGroup("mixedInstancesPolicy: {onDemandAboveBase: 50}"), "unused-field", "onDemandAboveBase", "0", fix("Base: 50", "Base: 0")},
+		"a wildcard":              {ofGroup("mixedInstancesPolicy: {instanceRequirements: {excludedInstanceTypes: ['m*']}}"), "unused-field", "excludedInstanceTypes[0]", "m5.*", fix("m*", "m5.*")},
+		"a Dedicated Host":        {ofGroup("tenancy: host"), "unused-field", "tenancy", "", fix("tenancy: host", "tenancy: dedicated")},
+		"tenancy in kops's":       {ofGroup("tenancy: dedicated").onKops("1.36"), "unused-field", "tenancy", "", fix("karpenter: {enabled: true}", "")},
+		"volumes in kops's":       {ofGroup("volumes: [{device: /dev/xvdd, size: 9}]").onKops("1.36"), "unused-field", "volumes", "spec.nodePools", fix("{workers: {}}", "QUOTED")},
+		"user data in kops's":     {ofGroup("additionalUserData: [{name: a, type: text/plain, content: b}]").onKops("1.36"), "unused-field", "additionalUserData", "fileAssets", fix("additionalUserData", "fileAssets", "type: text/plain", "path: /a")},
+		"ranges in kops 1.36's":   {ofGroup("mixedInstancesPolicy: {instanceRequirements: {cpu: {min: 4}}}").onKops("1.36"), "unused-field", "instanceRequirements", "", fix("instanceRequirements: {cpu: {min: 4}}", "instances: [t3.xlarge]")},
+		"sizes by ENI":            {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "pods-per-node", "maxPods", "110", fix("role: Node", "role: Node\n  kubelet: {maxPods: 110}", "amazonvpc: {}", withPrefixes)},
+		"the same, by types":      {edit("calico", "amazonvpc", "t3.large", "'t3.large,m5.8xlarge'"), "pods-per-node", "maxPods", "", fix("m5.8xlarge", "m5.large")},
+		"swap and failSwapOn":     {ofGroup(kubelet + "memorySwapBehavior: LimitedSwap}\nhooks: [{name: swap}]"), "kubelet-fails", "failSwapOn", "", fix(kubelet, kubelet+"failSwapOn: false, ")},
+		"no swap space":           {ofGroup(kubelet + "memorySwapBehavior: LimitedSwap, failSwapOn: false}"), "no-swap-space", "memorySwapBehavior", "hooks", fix("role: Node", "role: Node\n  hooks: QUOTED")},
+		"swap until a reboot":     {ofGroup("hooks: [{name: a, manifest: \"ExecStart=swapon /s\"}]"), "swap-lost-at-reboot", "hooks[0].manifest", "WantedBy=multi-user.target", fix("/s\"", "/s\\n[Install]\\nWantedBy=multi-user.target\"")},
+		"the same, on kops's own": {ofGroup("").inCluster("hooks: [{name: a, manifest: swapon}]").onKops("1.37").unlisted(), "swap-lost-at-reboot", "hooks[0].manifest", "", fix("name: a, manifest", "roles: [Master], name: a, manifest")},
+		"the same, by user data":  {ofGroup("additionalUserData: [{name: a, type: text/x-shellscript, content: swapon /s}]"), "swap-lost-at-reboot", "content", "/etc/fstab", fix("swapon /s", "swapon /s; echo /s none swap >>/etc/fstab")},
+		"a locked gate":           {ofGroup(kubelet + "featureGates: {NodeSwap: false}}"), "kubelet-fails", "NodeSwap", "", fix("NodeSwap: false", "")},
 	})
 }
 
 func TestAdviceOnTheConfig(t *testing.T) {
-	noClass := func(field, at, says string) adviceCase { return adviceCase{ofClass(field), at, says, fix(field, "")} }
-	toGroup := func(s setup, field, at, groupField string) adviceCase {
+	noClass := func(field string, code problem.Code, at string) adviceCase {
+		return adviceCase{ofClass(field), code, at, "", fix(field, "")}
+	}
+	toGroup := func(s setup, code problem.Code, field, at, groupField string) adviceCase {
 		name, _, _ := strings.Cut(groupField, ":")
-		return adviceCase{s, at, name, fix(field, "", "role: Node", "role: Node\n  "+groupField)}
+		return adviceCase{s, code, at, name, fix(field, "", "role: Node", "role: Node\n  "+groupField)}
 	}
 	kopsPool := func(field, at, groupField string) adviceCase {
-		return toGroup(ofPool(field).onKops("1.36"), field, at, groupField)
+		return toGroup(ofPool(field).onKops("1.36"), "owned-by-kops", field, at, groupField)
 	}
 	kopsClass := func(field, at, groupField string) adviceCase {
-		return toGroup(ofClass(field).onKops("1.36"), field, at, groupField)
+		return toGroup(ofClass(field).onKops("1.36"), "owned-by-kops", field, at, groupField)
 	}
 	const families = "requirements: [{key: karpenter.k8s.aws/instance-family, operator: In, values: [m6i]}]"
 	tryAdvice(t, map[string]adviceCase{
-		"expiry":              {ofTemplate("expireAfter: 1h"), "expireAfter", "terminationGracePeriod", fix("1h", "1h, terminationGracePeriod: 1h")},
-		"days":                {ofTemplate("expireAfter: 30d, terminationGracePeriod: 1h"), "expireAfter", "720h", fix("30d", "720h")},
-		"no consolidation":    {ofPool("disruption: {consolidateAfter: Never}"), "consolidateAfter", "consolidationPolicy: WhenEmpty", fix("consolidateAfter: Never", "consolidateAfter: 1m, consolidationPolicy: WhenEmpty")},
-		"a budget of zero":    {ofPool("disruption: {budgets: [{nodes: 0}]}"), "nodes", "a schedule with gaps", fix("nodes: 0", "nodes: 0, schedule: '@daily', duration: 8h}, {nodes: 10%")},
-		"a limit in bytes":    {ofPool("limits: {memory: 800}"), "limits.memory", "give it a unit", fix("800", "800Gi")},
-		"a misspelt limit":    {ofPool("limits: {cpus: 8}"), "cpus", `did you mean "cpu"?`, fix("cpus", "cpu")},
-		"a static weight":     {ofPool("weight: 5").inGroup("minSize: 1"), "weight", "or the minSize", fix("minSize: 1", "")},
-		"a taint removed":     {ofTemplate("taints: []").inGroup("taints: ['a:NoSchedule']"), "taints", "remove it from the group", fix("'a:NoSchedule'", "")},
-		"another class":       {ofTemplate("nodeClassRef: {name: other}"), "nodeClassRef", "use nodeClassName", fix("nodeClassRef: {name: other}", "", "nodeClass: {}", "nodeClassName: other")},
-		"no user data":        noClass("userData: null", "userData", "leave this out"),
-		"other user data":     toGroup(ofClass("userData: echo"), "userData: echo", "userData", "additionalUserData: [{name: a, type: text/x-shellscript, content: echo}]"),
-		"a joining tag":       noClass("tags: {KubernetesCluster: a}", "KubernetesCluster", "leave that tag alone"),
-		"no kubelet":          noClass("kubelet: null", "kubelet", "remove the empty key"),
-		"another family":      noClass("amiFamily: AL2023", "amiFamily", "remove this"),
-		"a kubelet's setting": toGroup(ofClass("kubelet: {cpuCFSQuota: false}"), "kubelet: {cpuCFSQuota: false}", "cpuCFSQuota", "kubelet: {cpuCFSQuota: false}"),
-		"more pods":           {ofClass("kubelet: {maxPods: 200}"), "maxPods", "spec.kubelet.maxPods", fix("role: Node", "role: Node\n  kubelet: {maxPods: 200}")},
-		"the instance store":  {ofClass("instanceStorePolicy: RAID0"), "instanceStorePolicy", "mdadm", fix("role: Node", "role: Node\n  hooks: [{name: a, manifest: mdadm}]")},
-		"another profile": {ofClass("instanceProfile: other"), "instanceProfile", "spec.iam.profile", fix("instanceProfile: other", "",
+		"expiry":              {ofTemplate("expireAfter: 1h"), "expiry-can-hang", "expireAfter", "terminationGracePeriod", fix("1h", "1h, terminationGracePeriod: 1h")},
+		"days":                {ofTemplate("expireAfter: 30d, terminationGracePeriod: 1h"), "wrong-type", "expireAfter", "720h", fix("30d", "720h")},
+		"no consolidation":    {ofPool("disruption: {consolidateAfter: Never}"), "no-consolidation", "consolidateAfter", "consolidationPolicy WhenEmpty", fix("consolidateAfter: Never", "consolidateAfter: 1m, consolidationPolicy: WhenEmpty")},
+		"a budget of zero":    {ofPool("disruption: {budgets: [{nodes: 0}]}"), "budget-zero", "nodes", "", fix("nodes: 0", "nodes: 0, schedule: '@daily', duration: 8h}, {nodes: 10%")},
+		"a limit in bytes":    {ofPool("limits: {memory: 800}"), "limit-below-node", "limits.memory", "", fix("800", "800Gi")},
+		"a misspelt limit":    {ofPool("limits: {cpus: 8}"), "unknown-resource", "cpus", `"cpu"`, fix("cpus", "cpu")},
+		"a static weight":     {ofPool("weight: 5").inGroup("minSize: 1"), "crd-rejects", "weight", "minSize", fix("minSize: 1", "")},
+		"a taint removed":     {ofTemplate("taints: []").inGroup("taints: ['a:NoSchedule']"), "taint-left-out", "taints", "", fix("'a:NoSchedule'", "")},
+		"another class":       {ofTemplate("nodeClassRef: {name: other}"), "other-class", "nodeClassRef", "nodeClassName", fix("nodeClassRef: {name: other}", "", "nodeClass: {}", "nodeClassName: other")},
+		"no user data":        noClass("userData: null", "no-nodeup", "userData"),
+		"other user data":     toGroup(ofClass("userData: echo"), "no-nodeup", "userData: echo", "userData", "additionalUserData: [{name: a, type: text/x-shellscript, content: echo}]"),
+		"a joining tag":       noClass("tags: {KubernetesCluster: a}", "joining-tag", "KubernetesCluster"),
+		"no kubelet":          noClass("kubelet: null", "kubelet-differs", "kubelet"),
+		"another family":      noClass("amiFamily: AL2023", "eks-bootstrap", "amiFamily"),
+		"a kubelet's setting": toGroup(ofClass("kubelet: {cpuCFSQuota: false}"), "kubelet-differs", "kubelet: {cpuCFSQuota: false}", "cpuCFSQuota", "kubelet: {cpuCFSQuota: false}"),
+		"more pods":           {ofClass("kubelet: {maxPods: 200}"), "kubelet-differs", "maxPods", "spec.kubelet.maxPods", fix("role: Node", "role: Node\n  kubelet: {maxPods: 200}")},
+		"the instance store":  {ofClass("instanceStorePolicy: RAID0"), "instance-store-unused", "instanceStorePolicy", "mdadm", fix("role: Node", "role: Node\n  hooks: [{name: a, manifest: mdadm}]")},
+		"another profile": {ofClass("instanceProfile: other"), "foreign-role", "instanceProfile", "spec.iam.profile", fix("instanceProfile: other", "",
 			"role: Node", "role: Node\n  iam: {profile: 'arn:aws:iam::123456789012:instance-profile/other'}", "{rootDeviceName", "{roleARN: 'arn:aws:iam::123456789012:role/other', rootDeviceName")},
-		"a template's name": {ofClass("tags: {Name: asg.test.example.com}").with(moreGroups("asg", "minSize: 1")...), "Name", "another name", fix("Name: asg.", "Name: other.")},
+		"a template's name": {ofClass("tags: {Name: asg.test.example.com}").with(moreGroups("asg", "minSize: 1")...), "name-of-launch-template", "Name", "", fix("Name: asg.", "Name: other.")},
 
 		"kops's limit":            kopsPool("limits: {nodes: 3}", "limits.nodes", "maxSize: 3"),
 		"kops's labels":           kopsPool("template: {metadata: {labels: {a: b}}}", "labels", "nodeLabels: {a: b}"),
@@ -225,9 +228,9 @@ func TestAdviceOnTheConfig(t *testing.T) {
 		"kops's public address":   kopsClass("associatePublicIPAddress: false", "associatePublicIPAddress", "associatePublicIp: false"),
 		"kops's security groups":  kopsClass("securityGroupSelectorTerms: [{id: sg-1}]", "securityGroupSelectorTerms", "additionalSecurityGroups: [sg-1]"),
 		"kops's tag":              kopsClass("tags: {Name: a}", "Name", "cloudLabels: {Name: a}"),
-		"kops's requirements":     {ofTemplate(families).onKops("1.36"), "requirements", "`instanceGroup: workers`", fix("{workers: {nodePool", "{workers: {launch: false}, own: {instanceGroup: workers, nodePool")},
-		"kops's image":            {ofClass("amiSelectorTerms: [{id: ami-1}]").onKops("1.36"), "amiSelectorTerms", "`instanceGroup: workers`", fix("{workers: {nodeClass", "{own: {instanceGroup: workers, nodeClass")},
-		"kops's family of images": {ofClass("amiFamily: Custom").onKops("1.36"), "amiFamily", "standalone mode", fix("karpenter: {enabled: true}", "")},
+		"kops's requirements":     {ofTemplate(families).onKops("1.36"), "owned-by-kops", "requirements", "instanceGroup workers", fix("{workers: {nodePool", "{workers: {launch: false}, own: {instanceGroup: workers, nodePool")},
+		"kops's image":            {ofClass("amiSelectorTerms: [{id: ami-1}]").onKops("1.36"), "owned-by-kops", "amiSelectorTerms", "instanceGroup workers", fix("{workers: {nodeClass", "{own: {instanceGroup: workers, nodeClass")},
+		"kops's family of images": {ofClass("amiFamily: Custom").onKops("1.36"), "owned-by-kops", "amiFamily", "", fix("karpenter: {enabled: true}", "")},
 	})
 }
 
@@ -235,17 +238,17 @@ func TestAdviceOnTheController(t *testing.T) {
 	const part, role = "additionalUserData: [{name: a, type: text/plain, content: mine}]", "arn:aws:iam::123456789012:role/mine"
 	const offControlPlane = "controller: {nodeSelector: {node-role.kubernetes.io/control-plane: null, karpenter.example.com/host: a}}"
 	tryAdvice(t, map[string]adviceCase{
-		"a log encoding":            {setup{cluster: "karpenter: {logEncoding: console}"}, "logEncoding", "remove this", fix("logEncoding: console", "")},
-		"no replica":                {config("controller: {replicas: 0}"), "replicas", "give 1 or 2", fix("replicas: 0", "replicas: 1")},
-		"steps of no monitor":       {config("controller: {serviceMonitor: {relabelings: [{action: drop}]}}"), "relabelings", "set enabled: true", fix("{relabelings", "{enabled: true, relabelings")},
-		"a tag of no release":       {setup{cluster: "karpenter: {image: 'example.com/karpenter:2.0.0'}"}, "image", "tag it with the release", fix("2.0.0", "1.15.3")},
-		"a role with no issuer":     {config("iam: {role: '"+role+"'}").with("Provider: true", "Provider: false"), "enableAWSOIDCProvider", "set spec.iam.role", fix("Provider: false", "Provider: true")},
-		"groups that are left out":  {config(offControlPlane), "nodeSelector", "pass all the cluster's InstanceGroups", moreGroups("asg", "minSize: 2, nodeLabels: {karpenter.example.com/host: a}")},
-		"a gate that is no boolean": {ofGroup("kubelet: {featureGates: {A: maybe}}"), "featureGates.A", `"true" or "false"`, fix("maybe", "'true'")},
-		"a template without a part": {config(pool("userDataTemplate: '@NODEUP_SCRIPT@'")).inGroup(part), "userDataTemplate", "add those parts here", fix("SCRIPT@", "SCRIPT@ mine")},
-		"corrections of our pool":   {config(pool("corrections: false")), "corrections", "remove it", fix("corrections: false", "")},
+		"a log encoding":            {setup{cluster: "karpenter: {logEncoding: console}"}, "not-used", "logEncoding", "", fix("logEncoding: console", "")},
+		"no replica":                {config("controller: {replicas: 0}"), "no-replicas", "replicas", "1 2", fix("replicas: 0", "replicas: 1")},
+		"steps of no monitor":       {config("controller: {serviceMonitor: {relabelings: [{action: drop}]}}"), "not-used", "relabelings", "", fix("{relabelings", "{enabled: true, relabelings")},
+		"a tag of no release":       {setup{cluster: "karpenter: {image: 'example.com/karpenter:2.0.0'}"}, "image-tag", "image", "", fix("2.0.0", "1.15.3")},
+		"a role with no issuer":     {config("iam: {role: '"+role+"'}").with("Provider: true", "Provider: false"), "no-oidc-provider", "enableAWSOIDCProvider", "spec.iam.role", fix("Provider: false", "Provider: true")},
+		"groups that are left out":  {config(offControlPlane), "groups-missing", "nodeSelector", "InstanceGroups", moreGroups("asg", "minSize: 2, nodeLabels: {karpenter.example.com/host: a}")},
+		"a gate that is no boolean": {ofGroup("kubelet: {featureGates: {A: maybe}}"), "kubelet-fails", "featureGates.A", `"true" or "false"`, fix("maybe", "'true'")},
+		"a template without a part": {config(pool("userDataTemplate: '@NODEUP_SCRIPT@'")).inGroup(part), "template-omits-parts", "userDataTemplate", "", fix("SCRIPT@", "SCRIPT@ mine")},
+		"corrections of our pool":   {config(pool("corrections: false")), "no-effect", "corrections", "", fix("corrections: false", "")},
 		"a queue that is off": {setup{config: "interruption: {enabled: false, queue: {deadLetter: true}}", flags: func(in *generator.Input) { in.Interruption = nil }},
-			"interruption.queue", "set enabled: true", fix("enabled: false", "enabled: true")},
+			"no-effect", "interruption.queue", "", fix("enabled: false", "enabled: true")},
 	})
 }
 

@@ -218,6 +218,7 @@ func TestTheMessageNamesTheCause(t *testing.T) {
 		"variable in braces":  {with("us-east-1b", "${ZONE}"), "never expanded"},
 		"variable in IAM":     {clusterText + "---\n" + configHead + "  iam: {statements: [{Effect: Allow, Action: '*', Resource: 'arn:aws:s3:::${BUCKET}'}]}", "all.yaml:19: spec.iam.statements[0].Resource: ${BUCKET} is none"},
 		"fused documents":     {clusterText + groupText, "all.yaml:15: apiVersion: a second object starts here; put a line with --- before it"},
+		"fused lists":         {clusterText + "---\n" + strings.Repeat("apiVersion: v1\nkind: List\nitems: []\n", 2), "all.yaml:19: apiVersion: a second object starts here"},
 		"stray marker":        {with("spec:", "---\nspec:"), "all.yaml:6: kind: this object has no kind"},
 		"no-break space":      {with("kind: ", "kind:\u00a0"), "no-break space"},
 		"two clusters":        {clusterText + "---\n" + clusterText, `all.yaml:19: metadata.name: the cluster "test.example.com" is also at all.yaml:1`},

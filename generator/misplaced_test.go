@@ -11,15 +11,15 @@ import (
 func TestAMisplacedFieldIsToldItsPlace(t *testing.T) {
 	const at = "config.yaml:6: spec.nodePools.workers."
 	refused(t, map[string]problemCase{
-		"moved in v1":      {config(pool("nodePool: {disruption: {expireAfter: 1h}}")), at, "belongs at nodePool.template.spec.expireAfter"},
-		"kubelet":          {config(pool("nodePool: {template: {spec: {kubelet: {maxPods: 5}}}}")), at, "spec.kubelet of the InstanceGroup, from where the nodes get it; nodeClass.kubelet"},
-		"renamed":          {config(pool("nodePool: {ttlSecondsAfterEmpty: 30}")), at, "nodePool.disruption.consolidateAfter"},
-		"a level too high": {config(pool("limits: {cpu: 1}")), at, "belongs at nodePool.limits"},
-		"of the class":     {config(pool("nodePool: {blockDeviceMappings: []}")), at, "belongs at nodeClass.blockDeviceMappings"},
-		"top of the chart": {config("tolerations: []"), "config.yaml:4: spec.tolerations: ", "belongs at spec.controller.tolerations"},
-		"a setting":        {config("controller: {logLevel: debug}"), "config.yaml:4: ", "belongs at spec.controller.settings.logLevel"},
-		"no field":         {config("controller: {priorityClassName: a}"), "config.yaml:4: ", "spec.patches"},
-		"another name":     {config("controller: {serviceMonitor: {additionalLabels: {}}}"), "config.yaml:4: ", "serviceMonitor.labels"},
+		"moved in v1":      {config(pool("nodePool: {disruption: {expireAfter: 1h}}")), "unknown-field", at, "belongs at nodePool.template.spec.expireAfter"},
+		"kubelet":          {config(pool("nodePool: {template: {spec: {kubelet: {maxPods: 5}}}}")), "unknown-field", at, "spec.kubelet of the InstanceGroup, from where the nodes get it; nodeClass.kubelet"},
+		"renamed":          {config(pool("nodePool: {ttlSecondsAfterEmpty: 30}")), "unknown-field", at, "nodePool.disruption.consolidateAfter"},
+		"a level too high": {config(pool("limits: {cpu: 1}")), "unknown-field", at, "belongs at nodePool.limits"},
+		"of the class":     {config(pool("nodePool: {blockDeviceMappings: []}")), "unknown-field", at, "belongs at nodeClass.blockDeviceMappings"},
+		"top of the chart": {config("tolerations: []"), "unknown-field", "config.yaml:4: spec.tolerations: ", "spec.controller.tolerations"},
+		"a setting":        {config("controller: {logLevel: debug}"), "unknown-field", "config.yaml:4: ", "belongs at spec.controller.settings.logLevel"},
+		"no field":         {config("controller: {priorityClassName: a}"), "unknown-field", "config.yaml:4: ", "spec.patches"},
+		"another name":     {config("controller: {serviceMonitor: {additionalLabels: {}}}"), "unknown-field", "config.yaml:4: ", "serviceMonitor.labels"},
 	})
 }
 

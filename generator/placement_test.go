@@ -55,16 +55,10 @@ func (r rendered) pod() corev1.PodTemplateSpec {
 	return all[appsv1.Deployment](r.t, r.objects(), "Deployment")[0].Spec.Template
 }
 
-// warned expects exactly one warning of each case, or none of one that says nothing.
+// warned expects exactly one warning of each case, or none of one that has no code.
 func warned(t *testing.T, cases map[string]problemCase) {
 	for name, c := range cases {
-		t.Run(name, func(t *testing.T) {
-			if r := c.render(t); c.says == "" {
-				equal(t, r.warnings(), "")
-			} else {
-				c.check(t, r.Warnings)
-			}
-		})
+		t.Run(name, func(t *testing.T) { c.check(t, c.render(t).Warnings) })
 	}
 }
 
@@ -112,35 +106,35 @@ func TestPlacementsThatAreRefused(t *testing.T) {
 	const at, patch = "config.yaml:4: spec.controller.", "config.yaml:5: spec.patches[0]: "
 	const free = "nodeSelector: {node-role.kubernetes.io/control-plane: null"
 	refused(t, map[string]problemCase{
-		"a patch drops our tolerations": {podPatch("tolerations: [{key: a, operator: Exists}]"), patch, "control-plane has the taint node-role.kubernetes.io/control-plane:NoSchedule"},
-		"a patch selects its own nodes": {podPatch(free + ", karpenter.sh/capacity-type: spot}"), patch, "only on its own nodes, of the pool workers"},
-		"a patch with a bad affinity":   {podPatch(requiresNodes("{key: a, operator: Near}")), patch, "not valid"},
-		"a field selects its own nodes": {placed(free + ", karpenter.sh/nodepool: workers}"), at + "nodeSelector: ", "own nodes, of the pool workers"},
-		"our selector stays":            {placed("nodeSelector: {role: system}"), at + "nodeSelector: ", "control-plane: null"},
-		"no toleration":                 {placed(free + ", role: system}"), at + "nodeSelector: ", "the group system has the taint system=yes:NoSchedule"},
-		"another zone":                  {placed(requiresNodes("{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1b]}")), at + "affinity: ", "does not match the node affinity"},
-		"a tainted control plane":       {withGroups(setup{}, controlPlane+", taints: ['a=b:NoExecute']", systemGroup), "group.yaml:15: spec.taints: ", "a=b:NoExecute"},
-		"an empty group":                {withGroups(config("controller: {"+onSystem+"}"), controlPlane, strings.ReplaceAll(systemGroup, "Size: 2", "Size: 0")), at, "can never be scheduled"},
+		"a patch drops our tolerations": {podPatch("tolerations: [{key: a, operator: Exists}]"), "unschedulable", patch, "control-plane node-role.kubernetes.io/control-plane:NoSchedule"},
+		"a patch selects its own nodes": {podPatch(free + ", karpenter.sh/capacity-type: spot}"), "on-own-nodes", patch, ""},
+		"a patch with a bad affinity":   {podPatch(requiresNodes("{key: a, operator: Near}")), "unschedulable", patch, ""},
+		"a field selects its own nodes": {placed(free + ", karpenter.sh/nodepool: workers}"), "on-own-nodes", at + "nodeSelector: ", ""},
+		"our selector stays":            {placed("nodeSelector: {role: system}"), "unschedulable", at + "nodeSelector: ", "control-plane null"},
+		"no toleration":                 {placed(free + ", role: system}"), "unschedulable", at + "nodeSelector: ", "system system=yes:NoSchedule"},
+		"another zone":                  {placed(requiresNodes("{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1b]}")), "unschedulable", at + "affinity: ", ""},
+		"a tainted control plane":       {withGroups(setup{}, controlPlane+", taints: ['a=b:NoExecute']", systemGroup), "unschedulable", "group.yaml:15: spec.taints: ", "a=b:NoExecute"},
+		"an empty group":                {withGroups(config("controller: {"+onSystem+"}"), controlPlane, strings.ReplaceAll(systemGroup, "Size: 2", "Size: 0")), "unschedulable", at, "can never be scheduled"},
 
-		"operator":           {placed("tolerations: [{key: a, operator: exists}]"), at + "tolerations[0].operator: ", `did you mean "Exists"?`},
-		"value with Exists":  {placed("tolerations: [{key: a, operator: Exists, value: b}]"), at + "tolerations[0].value: ", "takes no value"},
-		"seconds":            {placed("tolerations: [{key: a, tolerationSeconds: 5}]"), at + "tolerations[0].tolerationSeconds: ", "NoExecute"},
-		"bad term":           {placed(requiresNodes("{key: a, operator: In}")), at + "affinity.nodeAffinity.", "cannot read"},
-		"no topology":        {placed("affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}"), at + "affinity.podAffinity.", "missing"},
-		"selector's label":   {placed("podLabels: {app.kubernetes.io/name: x}"), at + "podLabels", "must stay"},
-		"bad annotation":     {placed("podAnnotations: {'a b': c}"), at + "podAnnotations: ", "a b"},
-		"request over limit": {placed("resources: {requests: {cpu: 2}, limits: {cpu: 1}}"), at + "resources.limits.cpu: ", "below spec.controller.resources.requests.cpu"},
-		"misspelt resource":  {placed("resources: {limits: {memroy: 1Gi}}"), at + "resources.limits.memroy: ", `"memory"`},
-		"empty resource":     {placed("resources: {requests: {cpu: null}}"), at + "resources.requests.cpu: ", "empty"},
-		"budget":             {placed("podDisruptionBudget: {maxUnavailable: 150%}"), at + "podDisruptionBudget.maxUnavailable: ", "percentage"},
-		"relabeling":         {placed("serviceMonitor: {enabled: true, relabelings: [{regex: a}]}"), at + "serviceMonitor.relabelings[0].targetLabel: ", "needs this"},
+		"operator":           {placed("tolerations: [{key: a, operator: exists}]"), "unknown-value", at + "tolerations[0].operator: ", `"Exists"`},
+		"value with Exists":  {placed("tolerations: [{key: a, operator: Exists, value: b}]"), "conflicting-fields", at + "tolerations[0].value: ", ""},
+		"seconds":            {placed("tolerations: [{key: a, tolerationSeconds: 5}]"), "conflicting-fields", at + "tolerations[0].tolerationSeconds: ", "NoExecute"},
+		"bad term":           {placed(requiresNodes("{key: a, operator: In}")), "bad-value", at + "affinity.nodeAffinity.", "cannot read"},
+		"no topology":        {placed("affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}"), "missing-field", at + "affinity.podAffinity.", "missing"},
+		"selector's label":   {placed("podLabels: {app.kubernetes.io/name: x}"), "conflicting-fields", at + "podLabels", "must stay"},
+		"bad annotation":     {placed("podAnnotations: {'a b': c}"), "bad-value", at + "podAnnotations: ", ""},
+		"request over limit": {placed("resources: {requests: {cpu: 2}, limits: {cpu: 1}}"), "conflicting-fields", at + "resources.limits.cpu: ", "below spec.controller.resources.requests.cpu"},
+		"misspelt resource":  {placed("resources: {limits: {memroy: 1Gi}}"), "unknown-value", at + "resources.limits.memroy: ", `"memory"`},
+		"empty resource":     {placed("resources: {requests: {cpu: null}}"), "missing-field", at + "resources.requests.cpu: ", "empty"},
+		"budget":             {placed("podDisruptionBudget: {maxUnavailable: 150%}"), "out-of-range", at + "podDisruptionBudget.maxUnavailable: ", "percentage"},
+		"relabeling":         {placed("serviceMonitor: {enabled: true, relabelings: [{regex: a}]}"), "missing-field", at + "serviceMonitor.relabelings[0].targetLabel: ", ""},
 
-		"kops's tolerations": {placedInExtendMode("tolerations: [{key: a}]"), at + "tolerations: ", "standalone mode"},
-		"kops's selector":    {placedInExtendMode("nodeSelector: {a: b}"), at + "nodeSelector: ", "standalone mode"},
-		"kops's affinity":    {placedInExtendMode(requiresNodes("{key: a, operator: Exists}")), at + "affinity.nodeAffinity.required", "standalone mode"},
-		"kops's budget":      {placedInExtendMode("podDisruptionBudget: {maxUnavailable: 2}"), at + "podDisruptionBudget.maxUnavailable: ", "standalone mode"},
-		"kops's limit":       {placedInExtendMode("resources: {limits: {memory: 2Gi}}"), at + "resources.limits.memory: ", "spec.karpenter.memoryLimit"},
-		"under kops's cpu":   {placedInExtendMode("resources: {limits: {cpu: 100m}}"), at + "resources.limits.cpu: ", "below spec.karpenter.cpuRequest"},
+		"kops's tolerations": {placedInExtendMode("tolerations: [{key: a}]"), "set-by-kops", at + "tolerations: ", ""},
+		"kops's selector":    {placedInExtendMode("nodeSelector: {a: b}"), "set-by-kops", at + "nodeSelector: ", ""},
+		"kops's affinity":    {placedInExtendMode(requiresNodes("{key: a, operator: Exists}")), "set-by-kops", at + "affinity.nodeAffinity.required", "standalone mode"},
+		"kops's budget":      {placedInExtendMode("podDisruptionBudget: {maxUnavailable: 2}"), "set-by-kops", at + "podDisruptionBudget.maxUnavailable: ", ""},
+		"kops's limit":       {placedInExtendMode("resources: {limits: {memory: 2Gi}}"), "set-by-kops", at + "resources.limits.memory: ", "spec.karpenter.memoryLimit"},
+		"under kops's cpu":   {placedInExtendMode("resources: {limits: {cpu: 100m}}"), "conflicting-fields", at + "resources.limits.cpu: ", "below spec.karpenter.cpuRequest"},
 	})
 }
 
@@ -151,16 +145,16 @@ func TestPlacementsThatGetAWarning(t *testing.T) {
 		return withGroups(setup{extend: true}, controlPlane+", taints: ['"+taint+"']", systemGroup)
 	}
 	warned(t, map[string]problemCase{
-		"a tolerated taint":  {withGroups(config("controller: {tolerations: [{key: a, value: b}]}"), controlPlane+", taints: ['a=b:NoExecute']", systemGroup), "", ""},
-		"a passing taint":    {withGroups(setup{}, controlPlane+", taints: ['node.cilium.io/agent-not-ready=true:NoExecute']", systemGroup), "", ""},
-		"two on the group":   {placed("replicas: 2, " + onSystem + ", " + byZone), "", ""},
-		"three on the group": {placed("replicas: 3, " + onSystem), at + "replicas: ", "a node of its own, and there are 2"},
-		"one control plane":  {placed("replicas: 2"), at + "replicas: ", "a control-plane node of its own, and there are 1"},
-		"one zone":           {placed("replicas: 2, " + onSystem + ", " + strings.Replace(byZone, "affinity: {", strings.TrimSuffix(requiresNodes("{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1b]}"), "}")+", ", 1)), at + "replicas: ", "a zone of its own"},
-		"may be empty":       {withGroups(config("controller: {"+onSystem+"}"), controlPlane, strings.Replace(systemGroup, "minSize: 2", "minSize: 0", 1)), "group.yaml:20: spec.minSize: ", "may be empty"},
-		"also its own nodes": {podPatch("nodeSelector: {node-role.kubernetes.io/control-plane: null}"), "config.yaml:5: spec.patches[0]: ", "may land on its own nodes"},
-		"never evicted":      {placed("podDisruptionBudget: {maxUnavailable: 0}"), at + "podDisruptionBudget.maxUnavailable: ", "rolling-update"},
-		"the patcher":        {tainted("CriticalAddonsOnly=true:NoSchedule"), "", ""},
+		"a tolerated taint":  {withGroups(config("controller: {tolerations: [{key: a, value: b}]}"), controlPlane+", taints: ['a=b:NoExecute']", systemGroup), "", "", ""},
+		"a passing taint":    {withGroups(setup{}, controlPlane+", taints: ['node.cilium.io/agent-not-ready=true:NoExecute']", systemGroup), "", "", ""},
+		"two on the group":   {placed("replicas: 2, " + onSystem + ", " + byZone), "", "", ""},
+		"three on the group": {placed("replicas: 3, " + onSystem), "no-room", at + "replicas: ", "2"},
+		"one control plane":  {placed("replicas: 2"), "no-room", at + "replicas: ", "control-plane 1"},
+		"one zone":           {placed("replicas: 2, " + onSystem + ", " + strings.Replace(byZone, "affinity: {", strings.TrimSuffix(requiresNodes("{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1b]}"), "}")+", ", 1)), "no-room", at + "replicas: ", ""},
+		"may be empty":       {withGroups(config("controller: {"+onSystem+"}"), controlPlane, strings.Replace(systemGroup, "minSize: 2", "minSize: 0", 1)), "no-room", "group.yaml:20: spec.minSize: ", ""},
+		"also its own nodes": {podPatch("nodeSelector: {node-role.kubernetes.io/control-plane: null}"), "on-own-nodes", "config.yaml:5: spec.patches[0]: ", ""},
+		"never evicted":      {placed("podDisruptionBudget: {maxUnavailable: 0}"), "blocks-eviction", at + "podDisruptionBudget.maxUnavailable: ", "rolling-update"},
+		"the patcher":        {tainted("CriticalAddonsOnly=true:NoSchedule"), "", "", ""},
 	})
 	contains(t, tainted("a=b:NoSchedule").render(t).warnings(), "kops's Karpenter can never be scheduled")
 	contains(t, fmt.Sprint(placed("nodeSelector: {kubernetes.io/arch: arm64}").render(t).Notes), "selects nodes by kubernetes.io/arch")

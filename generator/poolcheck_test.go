@@ -2,6 +2,8 @@ package generator_test
 
 import (
 	"testing"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 )
 
 // This file tests internal/render/poolcheck through the generator, as a user meets it.
@@ -20,13 +22,13 @@ func besideUtility(terms string) setup {
 
 func TestSettingsThatDoNotDoWhatTheySeemTo(t *testing.T) {
 	adding := func(list, budget string) adviceCase {
-		return adviceCase{budgets(list), "budgets", "add " + budget, fix(list, list+", "+budget)}
+		return adviceCase{budgets(list), "budget-gap", "budgets", budget, fix(list, list+", "+budget)}
 	}
-	limit := func(limits, says, better string) adviceCase {
-		return adviceCase{ofPool("limits: {"+limits+"}").with("t3.large", "r6a.8xlarge"), "limits", says, fix(limits, better)}
+	limit := func(limits string, code problem.Code, facts, better string) adviceCase {
+		return adviceCase{ofPool("limits: {"+limits+"}").with("t3.large", "r6a.8xlarge"), code, "limits", facts, fix(limits, better)}
 	}
 	lookalike := func(key, meant, value string) adviceCase {
-		return adviceCase{ofTemplate("requirements: [{key: " + key + ", operator: In, values: [" + value + "]}]"), "requirements[0].key", "write " + meant, fix(key, meant)}
+		return adviceCase{ofTemplate("requirements: [{key: " + key + ", operator: In, values: [" + value + "]}]"), "lookalike-key", "requirements[0].key", meant, fix(key, meant)}
 	}
 	const (
 		sunday, ofCluster = "{nodes: 20%, schedule: '0 2 * * sun', duration: 3h}", "{tags: {KubernetesCluster: test.example.com}}"
@@ -37,27 +39,28 @@ func TestSettingsThatDoNotDoWhatTheySeemTo(t *testing.T) {
 		"the same, as a limit": adding(sunday, `{nodes: "20%"}`),
 		"a daily window":       adding("{nodes: '1', schedule: '0 23 * * *', duration: 90m}", `{nodes: "0", schedule: "30 0 * * *", duration: 22h30m}`),
 		"a pause":              adding("{nodes: '0', schedule: '0 9 * * mon-fri', duration: 8h}", "{nodes: 10%}"),
+		"no reason at all":     adding("{nodes: '1', reasons: []}, {nodes: '1', reasons: [Underutilized]}", "{nodes: 10%, reasons: [Drifted]}"),
 		"a reason left out":    adding("{nodes: '1', reasons: [Drifted]}", "{nodes: 10%, reasons: [Underutilized]}"),
 
-		"too few CPUs":      limit("cpu: 20", "smallest type, r6a.8xlarge, is over this limit; raise it to 32", "cpu: 32"),
-		"too little memory": limit("memory: 100Gi", "raise it to 262144Mi", "memory: 262144Mi"),
-		"a limit on GPUs":   limit("gpu: 8", `did you mean "nvidia.com/gpu"?`, "nvidia.com/gpu: 8"),
-		"a limit of 0":      {ofPool("limits: {cpu: 0}"), "limits.cpu", "`launch: false`", fix("limits: {cpu: 0}}", "}, launch: false")},
+		"too few CPUs":      limit("cpu: 20", "limit-below-node", "r6a.8xlarge 32", "cpu: 32"),
+		"too little memory": limit("memory: 100Gi", "limit-below-node", "262144Mi", "memory: 262144Mi"),
+		"a limit on GPUs":   limit("gpu: 8", "unknown-resource", "nvidia.com/gpu", "nvidia.com/gpu: 8"),
+		"a limit of 0":      {ofPool("limits: {cpu: 0}"), "limit-zero", "limits.cpu", "", fix("limits: {cpu: 0}}", "}, launch: false")},
 
 		"a family in another domain": lookalike("node.kubernetes.io/instance-family", "karpenter.k8s.aws/instance-family", "c6i"),
 		"a key of EKS":               lookalike("eks.amazonaws.com/capacityType", "karpenter.sh/capacity-type", "spot"),
 
-		"no metadata service":   {ofClass("metadataOptions: {httpEndpoint: disabled}"), "httpEndpoint", "no node joins", fix("httpEndpoint: disabled", "")},
-		"a variable in a tag":   {ofClass("subnetSelectorTerms: [{tags: {a: '${cluster}'}}]"), "tags.a", "matches nothing", fix("${cluster}", "b")},
-		"a variable in a name":  {ofClass("amiSelectorTerms: [{name: '{{ .Values.image }}', owner: self}]"), "[0].name", "matches nothing", fix("{{ .Values.image }}", "b")},
-		"every security group":  {ofClass("securityGroupSelectorTerms: [" + ofCluster + "]"), "[0]", "masters.test.example.com, which lets a node reach etcd; for that of the nodes alone, write " + ofNodes, fix(ofCluster, ofNodes)},
-		"the same, by wildcard": {ofClass("securityGroupSelectorTerms: [{name: '*.test.example.com'}]"), "[0]", "masters.test.example.com", fix("*.test", "nodes.test")},
-		"every subnet":          {besideUtility(ofCluster), "[0]", "utility subnets too (u)", fix("com}}]", "com, SubnetType: Private}}]")},
-		"a disk that is unused": {ofClass("blockDeviceMappings: " + marked), "rootVolume", "which nothing mounts", fix("role: Node", "role: Node\n  volumeMounts: QUOTED")},
+		"no metadata service":   {ofClass("metadataOptions: {httpEndpoint: disabled}"), "metadata-off", "httpEndpoint", "", fix("httpEndpoint: disabled", "")},
+		"a variable in a tag":   {ofClass("subnetSelectorTerms: [{tags: {a: '${cluster}'}}]"), "variable-in-selector", "tags.a", "", fix("${cluster}", "b")},
+		"a variable in a name":  {ofClass("amiSelectorTerms: [{name: '{{ .Values.image }}', owner: self}]"), "variable-in-selector", "[0].name", "", fix("{{ .Values.image }}", "b")},
+		"every security group":  {ofClass("securityGroupSelectorTerms: [" + ofCluster + "]"), "selects-too-much", "[0]", "masters.test.example.com {tags {Name nodes.test.example.com}}", fix(ofCluster, ofNodes)},
+		"the same, by wildcard": {ofClass("securityGroupSelectorTerms: [{name: '*.test.example.com'}]"), "selects-too-much", "[0]", "masters.test.example.com", fix("*.test", "nodes.test")},
+		"every subnet":          {besideUtility(ofCluster), "selects-too-much", "[0]", "u", fix("com}}]", "com, SubnetType: Private}}]")},
+		"a disk that is unused": {ofClass("blockDeviceMappings: " + marked), "not-the-root-device", "rootVolume", "", fix("role: Node", "role: Node\n  volumeMounts: QUOTED")},
 
-		"too few addresses":       {onENIs("100"), "kubelet.maxPods", "a t3.large has addresses for at most 35 pods", fix("maxPods: 100", "")},
-		"the same, with prefixes": {onENIs("100"), "kubelet.maxPods", "prefix delegation", fix("amazonvpc: {}", withPrefixes)},
-		"the same, on the class":  {ofClass("kubelet: {maxPods: 100}").with("calico: {}", "cilium: {ipam: eni}"), "nodeClass.kubelet.maxPods", "larger types", fix("t3.large", "m6i.4xlarge")},
+		"too few addresses":       {onENIs("100"), "too-few-addresses", "kubelet.maxPods", "a t3.large 35 pods", fix("maxPods: 100", "")},
+		"the same, with prefixes": {onENIs("100"), "too-few-addresses", "kubelet.maxPods", "", fix("amazonvpc: {}", withPrefixes)},
+		"the same, on the class":  {ofClass("kubelet: {maxPods: 100}").with("calico: {}", "cilium: {ipam: eni}"), "too-few-addresses", "nodeClass.kubelet.maxPods", "", fix("t3.large", "m6i.4xlarge")},
 	})
 
 	for _, s := range []setup{ofPool("limits: {cpu: 1}"), ofClass("metadataOptions: {httpEndpoint: disabled}"), ofClass("subnetSelectorTerms: [{tags: {a: '${b}'}}]")} {

@@ -192,13 +192,13 @@ func TestStoredConfigAndFactsGiveTheSamePackage(t *testing.T) {
 func TestWarmPools(t *testing.T) {
 	const onCluster, onGroup = "warmPool: {maxSize: 0}", "warmPool: {}"
 	refused(t, map[string]problemCase{
-		"on the cluster":      {setup{cluster: onCluster, edits: donor, config: pool("{}")}, "cluster.yaml:15: spec.warmPool: ", "Auto Scaling groups need it"},
-		"on the group":        {setup{group: onGroup, edits: donor, config: pool("{}")}, "group.yaml:13: spec.warmPool: ", "no node of workers"},
-		"a pool on kops 1.35": {setup{cluster: onCluster, extend: true, kops: "1.35", config: pool("{}")}, "cluster.yaml:16: spec.warmPool: ", "Auto Scaling groups need it"},
+		"on the cluster":      {setup{cluster: onCluster, edits: donor, config: pool("{}")}, "warm-pool", "cluster.yaml:15: spec.warmPool: ", ""},
+		"on the group":        {setup{group: onGroup, edits: donor, config: pool("{}")}, "warm-pool", "group.yaml:13: spec.warmPool: ", ""},
+		"a pool on kops 1.35": {setup{cluster: onCluster, extend: true, kops: "1.35", config: pool("{}")}, "warm-pool", "cluster.yaml:16: spec.warmPool: ", ""},
 	})
 	for name, c := range map[string]problemCase{
-		"kops's pool":         {setup{cluster: onCluster, extend: true}, "cluster.yaml:16: spec.warmPool: ", "Auto Scaling groups need it"},
-		"kops's pool, listed": {setup{group: onGroup, extend: true, config: pool(graceful)}, "group.yaml:11: spec.warmPool: ", "no node of workers"},
+		"kops's pool":         {setup{cluster: onCluster, extend: true}, "warm-pool", "cluster.yaml:16: spec.warmPool: ", ""},
+		"kops's pool, listed": {setup{group: onGroup, extend: true, config: pool(graceful)}, "warm-pool", "group.yaml:11: spec.warmPool: ", ""},
 	} {
 		c.flags = withInterruption
 		t.Run(name, func(t *testing.T) { c.check(t, c.render(t).Warnings) })
@@ -213,7 +213,7 @@ func TestALimitOnNodesNeedsKarpenter111(t *testing.T) {
 		config := pool(strings.Replace(graceful, "{", "{"+limits, 1))
 		return setup{extend: true, kops: "1.35", group: "maxSize: 3\ntaints: ['karpenter.sh/unregistered=:NoExecute']", config: config, flags: withInterruption}.render(t).Warnings
 	}
-	problemCase{at: "group.yaml:11: spec.maxSize: ", says: "limits.cpu"}.check(t, warnings(""))
+	problemCase{code: "limit-ignored", at: "group.yaml:11: spec.maxSize: ", facts: "limits.cpu"}.check(t, warnings(""))
 	equal(t, len(warnings("limits: {cpu: 8}, ")), 0)
 	equal(t, len(setup{extend: true, group: "maxSize: 3", config: pool(graceful), flags: withInterruption}.render(t).Warnings), 0)
 }
