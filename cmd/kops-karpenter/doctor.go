@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -106,7 +105,7 @@ func (f *doctorFlags) complete() error {
 		errs = append(errs, errors.New("--min-age and --idle-age cannot be negative"))
 	}
 	var err error
-	if f.options.Ignore, err = check.ParseCodes(f.ignore); err != nil {
+	if f.options.Ignore, err = doctor.ParseCodes(f.ignore); err != nil {
 		errs = append(errs, fmt.Errorf("--ignore: %w", err))
 	}
 	return errors.Join(errs...)

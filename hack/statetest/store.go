@@ -85,10 +85,9 @@ func (s *Store) check(err error) {
 // Open reads the cluster as a new command would.
 func (s *Store) Open() *state.Cluster {
 	s.t.Helper()
-	c, err := state.OpenAt(s.t.Context(), s.Faults.Under(vfs.NewFSPath(s.Dir)), Name)
+	c, err := store.OpenAt(s.t.Context(), s.Faults.Under(vfs.NewFSPath(s.Dir)), Name)
 	s.check(err)
-	c.AWS = s.AWS
-	return c
+	return &state.Cluster{Cluster: c, AWS: s.AWS}
 }
 
 // Published returns the package in force, or nil.

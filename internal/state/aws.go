@@ -8,15 +8,22 @@ import (
 	"slices"
 	"strconv"
 
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 const awsSource = "AWS"
+
+// fromAWS reads a part of the account, if that has proved to be the cluster's and the earlier reads went well.
+func fromAWS[T any](ctx context.Context, r *reader, read func(context.Context) (T, error), earlier ...error) Part[T] {
+	return after(cmp.Or(append([]error{r.Account.Err}, earlier...)...), awsSource, func() (T, error) { return read(ctx) })
+}
 
 // openAWS makes the first call. If that fails, no more are tried.
 func (r *reader) openAWS(ctx context.Context, region string) Part[names.Account] {
@@ -51,7 +58,7 @@ func (r *reader) connectAWS(ctx context.Context, region string) (*cloud.Clients,
 func (r *reader) readResources(ctx context.Context) {
 	want, unknown := r.next, error(nil)
 	if want == nil {
-		want, unknown = cmp.Or(r.Published.Value, &contents.Package{}), r.Published.Err
+		want, unknown = r.Package(), r.Published.Err
 	}
 	r.Resources = fromAWS(ctx, r, func(ctx context.Context) (_ Resources, err error) {
 		var byKops []string
@@ -86,10 +93,6 @@ func (r *reader) remains(ctx context.Context) ([]string, error) {
 	return remains, err
 }
 
-func fromAWS[T any](ctx context.Context, r *reader, read func(context.Context) (T, error), earlier ...error) Part[T] {
-	return after(cmp.Or(append([]error{r.Account.Err}, earlier...)...), awsSource, func() (T, error) { return read(ctx) })
-}
-
 func (r *reader) readInstances(ctx context.Context) { r.Instances = fromAWS(ctx, r, r.instances) }
 
 // instances lists those of the cluster's pools, and any others that claims name.
@@ -98,13 +101,8 @@ func (r *reader) instances(ctx context.Context) (map[string]Instance, error) {
 	if controller := r.Controller.Value; controller != nil && controller.ClusterName != "" {
 		cluster = names.Cluster(controller.ClusterName)
 	}
-	var ids []string
-	for _, claim := range r.Claims.Value {
-		if id := LastSegment(claim.Status.ProviderID); id != "" {
-			ids = append(ids, id)
-		}
-	}
-	return r.aws.PoolInstances(ctx, cluster, ids)
+	ids := lists.Map(r.Claims.Value, func(claim *karpv1.NodeClaim) string { return LastSegment(claim.Status.ProviderID) })
+	return r.aws.PoolInstances(ctx, cluster, lists.Without(ids, []string{""}))
 }
 
 // role returns nil if there is no controller, or if the role that it names does not exist.

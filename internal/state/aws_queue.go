@@ -21,12 +21,15 @@ const depthSamples = 3
 // readInterruptionPath follows the way of an interruption event outwards from the queue.
 func (r *reader) readInterruptionPath(ctx context.Context) {
 	name, err := r.QueueName()
-	r.Queue = fromAWS(ctx, r, func(ctx context.Context) (*Queue, error) { return r.interruptionQueue(ctx, name) }, err)
-	if r.Queue.Value == nil {
-		r.Key.Err, r.Role.Err, r.Rules.Err, r.DeadLetters.Err = r.Queue.Err, r.Queue.Err, r.Queue.Err, r.Queue.Err
+	r.Queue = fromAWS(ctx, r, func(ctx context.Context) (*Queue, error) { return r.sampledQueue(ctx, name) }, err)
+	if err := r.Queue.Err; r.Queue.Value == nil {
+		r.QueueTags.Err, r.Key.Err, r.Role.Err, r.Rules.Err, r.DeadLetters.Err = err, err, err, err, err
 		return
 	}
 	parallel.Do(
+		func() {
+			r.QueueTags = fromAWS(ctx, r, func(ctx context.Context) (map[string]string, error) { return r.aws.QueueTags(ctx, r.Queue.Value) })
+		},
 		func() {
 			r.Key = fromAWS(ctx, r, func(ctx context.Context) (*Key, error) { return r.aws.Key(ctx, r.Queue.Value.KeyID) })
 		},
@@ -38,33 +41,18 @@ func (r *reader) readInterruptionPath(ctx context.Context) {
 	)
 }
 
-func (r *reader) interruptionQueue(ctx context.Context, name string) (*Queue, error) {
+// sampledQueue looks at a queue until it is seen empty. It returns nil if there is no such queue.
+func (r *reader) sampledQueue(ctx context.Context, name string) (*Queue, error) {
 	if name == "" {
 		return nil, nil
 	}
-	queue, err := r.queue(ctx, name, "")
-	if queue == nil {
-		return nil, err
-	}
-	queue.Tags = after(nil, awsSource, func() (map[string]string, error) { return r.aws.QueueTags(ctx, &queue.Queue) })
-	for len(queue.Depths) < depthSamples && queue.Depths[len(queue.Depths)-1] != (Depth{}) {
-		if err := r.aws.Sleep(ctx, time.Second); err != nil {
-			return nil, err
-		}
-		if err := r.aws.SampleQueue(ctx, &queue.Queue); err != nil {
-			return nil, err
+	queue, err := r.aws.Queue(ctx, name, "")
+	for err == nil && queue != nil && len(queue.Depths) < depthSamples && queue.Depths[len(queue.Depths)-1] != (Depth{}) {
+		if err = r.aws.Sleep(ctx, time.Second); err == nil {
+			err = r.aws.SampleQueue(ctx, queue)
 		}
 	}
-	return queue, nil
-}
-
-// queue returns nil if there is no such queue.
-func (r *reader) queue(ctx context.Context, name, owner string) (*Queue, error) {
-	queue, err := r.aws.Queue(ctx, name, owner)
-	if queue == nil {
-		return nil, err
-	}
-	return &Queue{Queue: *queue}, nil
+	return queue, err
 }
 
 // rules lists every rule, and reads the targets of those that feed the queue or are meant to.
@@ -96,7 +84,7 @@ func (r *reader) deadLetters(ctx context.Context) (map[string]*Queue, error) {
 	for _, address := range slices.Sorted(maps.Keys(queues)) {
 		parsed, err := arn.Parse(address)
 		if err == nil {
-			queues[address], err = r.queue(ctx, parsed.Resource, parsed.AccountID)
+			queues[address], err = r.aws.Queue(ctx, parsed.Resource, parsed.AccountID)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("dead-letter queue %s: %w", address, err)
@@ -109,19 +97,16 @@ func (r *reader) deadLetters(ctx context.Context) (map[string]*Queue, error) {
 func (r *reader) readQueue(ctx context.Context) {
 	name, err := r.QueueName()
 	if r.Queue.Err = err; name != "" {
-		r.Queue = fromAWS(ctx, r, func(ctx context.Context) (*Queue, error) { return r.queue(ctx, name, "") })
+		r.Queue = fromAWS(ctx, r, func(ctx context.Context) (*Queue, error) { return r.aws.Queue(ctx, name, "") })
 	}
 }
 
 // ExpectedQueue names the queue that the state store says the controller reads, if any.
 func (s *State) ExpectedQueue() string {
-	if published := s.Published.Value; published != nil && published.InterruptionQueue != "" {
-		return published.InterruptionQueue
-	}
-	if s.Spec.Value.KopsMakesQueue {
+	if s.Package().InterruptionQueue == "" && s.Spec.Value.KopsMakesQueue {
 		return s.Cluster.KopsQueue()
 	}
-	return ""
+	return s.Package().InterruptionQueue
 }
 
 // QueueName names the queue whose chain is checked: the one that the controller is told, or else the expected one.
@@ -145,7 +130,7 @@ func LastSegment(address string) string {
 // ExpectedRules names the rules that we, or kops, make for a queue.
 func (s *State) ExpectedRules(queue string) []string {
 	var rules []string
-	if published := s.Published.Value; published != nil && published.InterruptionQueue == queue {
+	if published := s.Package(); published.InterruptionQueue == queue {
 		for _, rule := range published.Resources.Rules {
 			rules = append(rules, rule.Name)
 		}

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"k8s.io/kops/pkg/apis/kops"
-	"k8s.io/kops/util/pkg/vfs"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/api"
@@ -59,12 +58,6 @@ func Open(ctx context.Context, stateStore, name string) (*Cluster, error) {
 	return &Cluster{Cluster: c}, err
 }
 
-// OpenAt is Open for a parsed path.
-func OpenAt(ctx context.Context, stateStore vfs.Path, name string) (*Cluster, error) {
-	c, err := store.OpenAt(ctx, stateStore, name)
-	return &Cluster{Cluster: c}, err
-}
-
 // Reopen reads the cluster again, as it is now.
 func (c *Cluster) Reopen(ctx context.Context) (*Cluster, error) {
 	again, err := c.Cluster.Reopen(ctx)
@@ -105,8 +98,8 @@ func (c *Cluster) ReadNodes(ctx context.Context) {
 	if r.acceptIdentity(r.askIdentity(ctx)) != nil || r.unproved != nil {
 		return
 	}
-	lists, err := parallel.Calls([]string{kube.NodeClaim, kube.NodeClass}, func(kind string) ([]*kube.Object, error) { return r.client.objects(ctx, kind, "") })
-	c.Nodes = &NodeObjects{Seen: err == nil, Claims: lists[0], Classes: lists[1]}
+	found, err := parallel.Calls([]string{kube.NodeClaim, kube.NodeClass}, func(kind string) ([]*kube.Object, error) { return r.client.objects(ctx, kind, "") })
+	c.Nodes = &NodeObjects{Seen: err == nil, Claims: found[0], Classes: found[1]}
 }
 
 // ReadAhead reads what a render and a Plan will ask for, so that the time passes while kops is rehearsed. They report any failure.
@@ -191,16 +184,16 @@ func (c *Cluster) StaleClasses(ctx context.Context, objects []*kube.Object) (use
 
 // kopsUserData returns the user data that kops last wrote for a group.
 func (c *Cluster) kopsUserData(ctx context.Context, name string) (string, error) {
-	i := slices.IndexFunc(c.Groups, func(group *kops.InstanceGroup) bool { return group.Name == name })
-	if i < 0 {
+	group := lists.First(c.Groups, func(group *kops.InstanceGroup) bool { return group.Name == name })
+	if group == nil {
 		return "", errors.New("the state store has no such InstanceGroup")
 	}
-	if c.AWS == nil && !c.Groups[i].IsKarpenterManaged() {
+	if c.AWS == nil && !group.IsKarpenterManaged() {
 		return "", errors.New("they are in its launch template, and the cluster's AWS account was not reached")
 	}
-	facts, err := c.BootFacts(ctx, c.Groups[i])
+	facts, err := c.BootFacts(ctx, group)
 	if err == nil && facts.UserData == "" {
-		err = fmt.Errorf("kops has not written its user data yet; run `%s`", c.Commands.Kops("update cluster"))
+		err = fmt.Errorf("kops has not written its user data yet; run `%s`", c.Commands.Ours("apply"))
 	}
 	return facts.UserData, err
 }

@@ -125,8 +125,7 @@ func (s *State) KopsAddonApplied() bool {
 func (s *State) HasArrived(p *contents.Package, d Delivery, wanted *kube.Object) bool {
 	arrived := func(addon names.Addon) bool {
 		if d.External {
-			missing, unseen := s.NotLive(p)
-			return unseen == nil && len(missing) == 0
+			return s.IsDelivered(p)
 		}
 		return s.Applied.Err == nil && !slices.Contains(d.NotApplied(s.Applied.Value), d.Carrier(addon))
 	}
@@ -134,6 +133,16 @@ func (s *State) HasArrived(p *contents.Package, d Delivery, wanted *kube.Object)
 		return arrived(kube.AddonOf(wanted))
 	}
 	return s.KopsAddonApplied() && (kube.Find(p.Patches, wanted) == nil || arrived(names.PatcherAddon))
+}
+
+// IsDelivered reports whether the whole of a package is seen to have been applied.
+func (s *State) IsDelivered(p *contents.Package) bool {
+	if p.External() {
+		missing, unseen := s.NotLive(p)
+		return unseen == nil && len(missing) == 0
+	}
+	d, err := s.DeliveryOf(p)
+	return err == nil && len(d.NotApplied(s.Applied.Value)) == 0
 }
 
 // NotLive names the objects of a package that the cluster lacks, or has in another version. The CRDs are not read.

@@ -112,13 +112,18 @@ func isReadable(object *kube.Object) bool {
 	return slices.ContainsFunc(kube.ShippedKinds, func(kind kube.Kind) bool { return kube.IDOf(kind.Object(object.GetName())) == kube.IDOf(object) })
 }
 
-// leftOver returns our live objects that are not wanted. It spares a pool that is passing to kops, a class that a pool which stays uses,
+// IsUnwanted reports whether a live object is ours, and not among the WantedObjects of a package. A pool that is passing to kops is still wanted.
+func IsUnwanted(live *kube.Object, p *contents.Package, wanted []*kube.Object) bool {
+	passesToKops := kube.IsPoolOrClass(live) && slices.Contains(p.KopsPools, live.GetName())
+	return kube.IsOurs(live) && len(live.GetOwnerReferences()) == 0 && kube.Find(wanted, live) == nil && !passesToKops
+}
+
+// leftOver returns the unwanted objects that may go. It spares a class that a pool which stays uses,
 // and the patcher until the end of a move to standalone mode removes it.
 func (s *State) leftOver(p *contents.Package, wanted []*kube.Object) []*kube.Object {
 	live, _ := s.LiveObjects() // Gaps has seen to that
 	left := lists.Filter(live, func(o *kube.Object) bool {
-		return kube.IsOurs(o) && len(o.GetOwnerReferences()) == 0 && kube.Find(wanted, o) == nil &&
-			(!kube.IsPoolOrClass(o) || !slices.Contains(p.KopsPools, o.GetName())) && (!p.ShipsController() || kube.AddonOf(o) != names.PatcherAddon)
+		return IsUnwanted(o, p, wanted) && (!p.ShipsController() || kube.AddonOf(o) != names.PatcherAddon)
 	})
 	return lists.Filter(left, func(o *kube.Object) bool {
 		return o.GetKind() != kube.NodeClass || !slices.ContainsFunc(s.Pools.Value, func(pool Pool) bool {

@@ -8,12 +8,10 @@ import (
 	"slices"
 	"time"
 
-	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 
@@ -39,7 +37,9 @@ func fromKube[T any](ctx context.Context, r *reader, read func(clusterReader, co
 // readObjects reads what we may have shipped or patched, and the controller's surroundings.
 func (r *reader) readObjects(ctx context.Context) {
 	parallel.Do(
-		func() { r.Labelled = r.readLabelled(ctx) },
+		func() {
+			r.Labelled = after(r.unproved, kubeSource, func() ([]*kube.Object, error) { return r.labelled(ctx) })
+		},
 		func() {
 			r.OfKopsAddon = after(cmp.Or(r.unproved, r.Bootstrap.Err), kubeSource, func() ([]*kube.Object, error) { return r.ofKopsAddon(ctx) })
 		},
@@ -84,17 +84,14 @@ func (s *State) LiveObjects() ([]*kube.Object, error) {
 	return objects, cmp.Or(s.Controller.Err, s.Labelled.Err, s.Pools.Err, s.Classes.Err)
 }
 
-func (k clusterReader) nodes(ctx context.Context) ([]*corev1.Node, error) {
-	var nodes []*corev1.Node
-	err := kubeapi.Pages(ctx, k.Client, metav1.ListOptions{}, k.CoreV1().Nodes().List, func(page *corev1.NodeList) error {
-		for _, node := range page.Items {
-			node.Status.Images = nil
-			node.ManagedFields = slices.DeleteFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-				return entry.FieldsV1 == nil || !bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(karpv1.DoNotDisruptAnnotationKey))
-			})
-			nodes = append(nodes, &node)
-		}
-		return nil
+// nodes drops the bulk of each Node: its images, and the owners of all fields but do-not-disrupt.
+func (k clusterReader) nodes(ctx context.Context) (nodes []*corev1.Node, err error) {
+	err = kubeapi.Each(ctx, k.Client, metav1.ListOptions{}, k.CoreV1().Nodes().List, func(node *corev1.Node) {
+		node.Status.Images = nil
+		node.ManagedFields = slices.DeleteFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.FieldsV1 == nil || !bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(karpv1.DoNotDisruptAnnotationKey))
+		})
+		nodes = append(nodes, node)
 	})
 	return nodes, err
 }
@@ -116,63 +113,36 @@ func (k clusterReader) objects(ctx context.Context, kind, selector string) ([]*k
 	return objects, kubeapi.IgnoreMissingCRD(kind, err)
 }
 
-func (k clusterReader) pools(ctx context.Context) ([]Pool, error) {
+func (k clusterReader) pools(ctx context.Context) (pools []Pool, err error) {
 	objects, err := k.objects(ctx, kube.NodePool, "")
-	if err != nil {
-		return nil, err
+	for _, object := range objects {
+		pool := Pool{&karpv1.NodePool{}, object}
+		pools, err = append(pools, pool), cmp.Or(err, kube.Convert(object.Object, pool.NodePool))
 	}
-	pools := make([]Pool, len(objects))
-	for i, object := range objects {
-		pools[i] = Pool{&karpv1.NodePool{}, object}
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, pools[i].NodePool); err != nil {
-			return nil, err
-		}
-	}
-	return pools, nil
+	return pools, err
 }
 
 // classes reads just a few fields, since the rest of the schema differs between Karpenter's releases.
-func (k clusterReader) classes(ctx context.Context) ([]Class, error) {
+func (k clusterReader) classes(ctx context.Context) (classes []Class, err error) {
 	objects, err := k.objects(ctx, kube.NodeClass, "")
-	if err != nil {
-		return nil, err
+	for _, object := range objects {
+		class := Class{Raw: object}
+		err = cmp.Or(err, kube.Convert(object.Object["status"], &class))
+		classes = append(classes, class)
 	}
-	classes := make([]Class, len(objects))
-	for i, object := range objects {
-		var typed struct {
-			Spec struct {
-				Reservations []any `json:"capacityReservationSelectorTerms"`
-			} `json:"spec"`
-			Status struct {
-				Conditions []metav1.Condition `json:"conditions"`
-				Subnets    []awsv1.Subnet     `json:"subnets"`
-			} `json:"status"`
-		}
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed); err != nil {
-			return nil, err
-		}
-		classes[i] = Class{Raw: object, Conditions: typed.Status.Conditions, Subnets: typed.Status.Subnets, UsesReservations: len(typed.Spec.Reservations) > 0}
-	}
-	return classes, nil
+	return classes, err
 }
 
-// readLabelled asks for a kind of spec.objects only if a package has had it, so that other users need no permission for it.
-func (r *reader) readLabelled(ctx context.Context) Part[[]*kube.Object] {
-	extraKinds := cmp.Or(r.next, &contents.Package{}).Facts.History.ObjectKinds
-	if published := r.Published.Value; published != nil {
-		extraKinds = slices.Concat(extraKinds, published.Facts.History.ObjectKinds)
-	}
-	return after(r.unproved, kubeSource, func() ([]*kube.Object, error) { return r.client.labelled(ctx, kube.ShippedWith(extraKinds)) })
-}
-
-func (k clusterReader) labelled(ctx context.Context, kinds []kube.Kind) ([]*kube.Object, error) {
-	lists, err := parallel.Calls(kinds, func(kind kube.Kind) ([]*kube.Object, error) {
+// labelled asks for a kind of spec.objects only if a package has had it, so that other users need no permission for it.
+func (r *reader) labelled(ctx context.Context) ([]*kube.Object, error) {
+	extraKinds := slices.Concat(cmp.Or(r.next, &contents.Package{}).Facts.History.ObjectKinds, r.Package().Facts.History.ObjectKinds)
+	found, err := parallel.Calls(kube.ShippedWith(extraKinds), func(kind kube.Kind) ([]*kube.Object, error) {
 		if kind.Name == kube.NodePool || kind.Name == kube.NodeClass {
 			return nil, nil // these are read whole
 		}
-		return k.objects(ctx, kind.Name, names.ManagedByLabel+"="+names.Manager)
+		return r.client.objects(ctx, kind.Name, names.ManagedByLabel+"="+names.Manager)
 	})
-	return slices.Concat(lists...), err
+	return slices.Concat(found...), err
 }
 
 func (k clusterReader) patcher(ctx context.Context) (*Patcher, error) {
@@ -188,14 +158,11 @@ func (k clusterReader) patcher(ctx context.Context) (*Patcher, error) {
 func (k clusterReader) disruptionBlockers(ctx context.Context) (map[string]string, error) {
 	disruptionBlockers, times := map[string]string{}, map[string]time.Time{}
 	options := metav1.ListOptions{FieldSelector: "involvedObject.kind=" + kube.NodeClaim}
-	err := kubeapi.Pages(ctx, k.Client, options, k.CoreV1().Events(metav1.NamespaceDefault).List, func(page *corev1.EventList) error {
-		for _, event := range page.Items {
-			claim := event.InvolvedObject.Name
-			if (event.Reason == events.DisruptionBlocked || event.Reason == events.Unconsolidatable) && !event.LastTimestamp.Time.Before(times[claim]) {
-				disruptionBlockers[claim], times[claim] = event.Message, event.LastTimestamp.Time
-			}
+	err := kubeapi.Each(ctx, k.Client, options, k.CoreV1().Events(metav1.NamespaceDefault).List, func(event *corev1.Event) {
+		claim := event.InvolvedObject.Name
+		if (event.Reason == events.DisruptionBlocked || event.Reason == events.Unconsolidatable) && !event.LastTimestamp.Time.Before(times[claim]) {
+			disruptionBlockers[claim], times[claim] = event.Message, event.LastTimestamp.Time
 		}
-		return nil
 	})
 	return disruptionBlockers, err
 }

@@ -56,43 +56,36 @@ func (k clusterReader) controller(ctx context.Context) (*Controller, error) {
 }
 
 // neighbors finds the node termination handler, cluster-autoscaler and other Karpenters by their label or image, in any namespace.
-func (k clusterReader) neighbors(ctx context.Context) (Neighbors, error) {
+func (k clusterReader) neighbors(ctx context.Context) (found Neighbors, err error) {
 	const handler = "aws-node-termination-handler" // in queue mode, it is a Deployment
-	var found Neighbors
-	err := kubeapi.Pages(ctx, k.Client, metav1.ListOptions{}, k.AppsV1().Deployments("").List, func(page *appsv1.DeploymentList) error {
-		for _, d := range page.Items {
-			if d.Spec.Replicas != nil && *d.Spec.Replicas == 0 {
-				continue
-			}
-			for _, container := range d.Spec.Template.Spec.Containers {
-				if d.Labels[nameLabel] == handler || strings.Contains(container.Image, handler) {
-					found.Handlers = append(found.Handlers, Handler{d.Namespace, d.Name, k.setting(ctx, &d, container, "QUEUE_URL")})
-				}
-			}
-			if isClusterAutoscaler(&d) {
-				found.Autoscalers = append(found.Autoscalers, d.Namespace+"/"+d.Name)
-			}
-			if isKarpenter(&d) && (d.Namespace != names.Namespace || d.Name != names.Controller) {
-				found.Karpenters = append(found.Karpenters, d.Namespace+"/"+d.Name)
+	err = kubeapi.Each(ctx, k.Client, metav1.ListOptions{}, k.AppsV1().Deployments("").List, func(d *appsv1.Deployment) {
+		if d.Spec.Replicas != nil && *d.Spec.Replicas == 0 {
+			return
+		}
+		containers := d.Spec.Template.Spec.Containers
+		for _, container := range containers {
+			if d.Labels[nameLabel] == handler || strings.Contains(container.Image, handler) {
+				found.Handlers = append(found.Handlers, Handler{d.Namespace, d.Name, k.setting(ctx, d, container, "QUEUE_URL")})
 			}
 		}
-		return nil
+		if slices.ContainsFunc(containers, isClusterAutoscaler) {
+			found.Autoscalers = append(found.Autoscalers, d.Namespace+"/"+d.Name)
+		}
+		elsewhere := d.Namespace != names.Namespace || d.Name != names.Controller
+		if elsewhere && (d.Labels[nameLabel] == names.Controller || slices.ContainsFunc(containers, isKarpenter)) {
+			found.Karpenters = append(found.Karpenters, d.Namespace+"/"+d.Name)
+		}
 	})
 	return found, err
 }
 
-func isClusterAutoscaler(d *appsv1.Deployment) bool {
-	return slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
-		return strings.Contains(c.Image, "cluster-autoscaler:") || strings.Contains(c.Image, "cluster-autoscaler@")
-	})
+func isClusterAutoscaler(c corev1.Container) bool {
+	return strings.Contains(c.Image, "cluster-autoscaler:") || strings.Contains(c.Image, "cluster-autoscaler@")
 }
 
 // isKarpenter allows for a chart with another name and a mirrored image, which still sets KARPENTER_SERVICE.
-func isKarpenter(d *appsv1.Deployment) bool {
-	return d.Labels[nameLabel] == names.Controller || slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
-		return strings.Contains(c.Image, "karpenter/controller") ||
-			slices.ContainsFunc(c.Env, func(env corev1.EnvVar) bool { return env.Name == "KARPENTER_SERVICE" })
-	})
+func isKarpenter(c corev1.Container) bool {
+	return strings.Contains(c.Image, "karpenter/controller") || slices.ContainsFunc(c.Env, func(env corev1.EnvVar) bool { return env.Name == "KARPENTER_SERVICE" })
 }
 
 // running adds up the needs of the controller's Deployment, which may be nil, and of each of its pods.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -16,31 +15,38 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
 // readPods reads the pods, with what explains those that wait. With the name of a node or a pod, it reads no others.
 func (r *reader) readPods(ctx context.Context) {
-	if r.sources.Node != "" {
-		r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.podsOfNode(ctx, r.sources.Node) })
+	var selected fields.Set
+	switch namespace, name, hasNamespace := strings.Cut(r.sources.Pod, "/"); {
+	case r.sources.Node != "":
+		r.readPodsWith(ctx, fields.Set{"spec.nodeName": r.nodeNamed(r.sources.Node)})
 		return
+	case hasNamespace:
+		selected = fields.Set{"metadata.namespace": namespace, "metadata.name": name}
+	case r.sources.Pod != "":
+		selected = fields.Set{"metadata.name": r.sources.Pod}
 	}
-	r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.pods(ctx, podSelector(r.sources.Pod)) })
+	r.readPodsWith(ctx, selected)
 	r.readWaiting(ctx)
 }
 
 // readRunningPods reads every pod, with the volumes that tie it to a zone and the budgets that protect it, for the impact of a change.
 func (r *reader) readRunningPods(ctx context.Context) {
 	parallel.Do(
-		func() { r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.pods(ctx, "") }) },
+		func() { r.readPodsWith(ctx, nil) },
 		func() { r.Volumes = fromKube(ctx, r, clusterReader.volumes) },
 		func() { r.PDBs = fromKube(ctx, r, clusterReader.pdbs) },
 	)
 }
 
 func (r *reader) readPodsWithoutNode(ctx context.Context) {
-	r.Pods = after(r.unproved, kubeSource, func() (Pods, error) { return r.client.podsOn(ctx, "") })
+	r.readPodsWith(ctx, fields.Set{"spec.nodeName": ""})
 }
 
 // readBlockers reads what can keep Karpenter from removing a node.
@@ -51,11 +57,11 @@ func (r *reader) readBlockers(ctx context.Context) {
 	)
 }
 
-func (k clusterReader) pods(ctx context.Context, fieldSelector string) (Pods, error) {
-	pods := Pods{ByNode: map[string][]*corev1.Pod{}}
-	err := kubeapi.Pages(ctx, k.Client, metav1.ListOptions{FieldSelector: fieldSelector}, k.CoreV1().Pods("").List, func(page *corev1.PodList) error {
-		for i := range page.Items {
-			pod := &page.Items[i]
+// readPodsWith reads the pods that have some values in their fields.
+func (r *reader) readPodsWith(ctx context.Context, selected fields.Set) {
+	r.Pods = fromKube(ctx, r, func(k clusterReader, ctx context.Context) (Pods, error) {
+		pods, options := Pods{ByNode: map[string][]*corev1.Pod{}}, metav1.ListOptions{FieldSelector: selected.AsSelector().String()}
+		err := kubeapi.Each(ctx, k.Client, options, k.CoreV1().Pods("").List, func(pod *corev1.Pod) {
 			if node := pod.Spec.NodeName; node != "" {
 				pods.ByNode[node] = append(pods.ByNode[node], slim(pod))
 			} else if podutil.IsActive(pod) {
@@ -63,42 +69,25 @@ func (k clusterReader) pods(ctx context.Context, fieldSelector string) (Pods, er
 					pods.Unschedulable++
 				}
 			}
-		}
-		return nil
+		})
+		return pods, err
 	})
-	return pods, err
 }
 
-// podSelector selects the pods of a NAME or NAMESPACE/NAME, or all if that is empty.
-func podSelector(asked string) string {
-	if namespace, name, found := strings.Cut(asked, "/"); found {
-		return fields.AndSelectors(fields.OneTermEqualSelector("metadata.namespace", namespace), fields.OneTermEqualSelector("metadata.name", name)).String()
-	} else if asked != "" {
-		return fields.OneTermEqualSelector("metadata.name", asked).String()
+// nodeNamed returns the name of the Node that goes by a name of its own, of its NodeClaim or of its instance.
+// If there is none it returns "", which selects the pods that wait for a node.
+func (r *reader) nodeNamed(name string) string {
+	for _, claim := range r.Claims.Value {
+		if claim.Name == name && claim.Status.ProviderID != "" {
+			name = LastSegment(claim.Status.ProviderID)
+		}
+	}
+	for _, node := range r.Nodes.Value {
+		if node.Name == name || LastSegment(node.Spec.ProviderID) == name {
+			return node.Name
+		}
 	}
 	return ""
-}
-
-// podsOfNode lists the pods of the one node that was asked about. If there is no such Node, it lists those that wait for one.
-func (r *reader) podsOfNode(ctx context.Context, asked string) (Pods, error) {
-	wanted := asked
-	for _, claim := range r.Claims.Value {
-		if claim.Name == asked && claim.Status.ProviderID != "" {
-			wanted = LastSegment(claim.Status.ProviderID)
-		}
-	}
-	name := ""
-	if i := slices.IndexFunc(r.Nodes.Value, func(node *corev1.Node) bool {
-		return node.Name == wanted || LastSegment(node.Spec.ProviderID) == wanted
-	}); i >= 0 {
-		name = r.Nodes.Value[i].Name
-	}
-	return r.client.podsOn(ctx, name)
-}
-
-// podsOn lists the pods of a node, or with no name those that wait for one.
-func (k clusterReader) podsOn(ctx context.Context, node string) (Pods, error) {
-	return k.pods(ctx, fields.OneTermEqualSelector("spec.nodeName", node).String())
 }
 
 // slim keeps what Karpenter's rules read of a pod, so that the page that it came in can be freed.
@@ -141,24 +130,18 @@ func slim(pod *corev1.Pod) *corev1.Pod {
 	return kept
 }
 
-// An Event is one of Karpenter's, about a pod, a NodeClaim or a NodePool.
-type Event struct {
-	Object          corev1.ObjectReference
-	Reason, Message string
-	Time            time.Time
-}
-
-// Volumes has what decides where a pod's volumes can be mounted.
-type Volumes struct {
-	Claims  map[types.NamespacedName]*corev1.PersistentVolumeClaim
-	Volumes map[string]*corev1.PersistentVolume
-	Classes map[string]*storagev1.StorageClass
+// slimWaiting also keeps what explains why a pod waits.
+func slimWaiting(pod *corev1.Pod) *corev1.Pod {
+	kept, spec := slim(pod), pod.Spec
+	kept.UID, kept.Status.Conditions, kept.Status.NominatedNodeName = pod.UID, pod.Status.Conditions, pod.Status.NominatedNodeName
+	kept.Spec.Affinity, kept.Spec.TopologySpreadConstraints, kept.Spec.SchedulingGates = spec.Affinity, spec.TopologySpreadConstraints, spec.SchedulingGates
+	return kept
 }
 
 // readWaiting reads what explains the pods that wait for Karpenter. If there are none, it makes no call.
 func (r *reader) readWaiting(ctx context.Context) {
 	r.SchedulingEvents.Err, r.Volumes.Err = r.Pods.Err, r.Pods.Err
-	unschedulable := slices.DeleteFunc(slices.Clone(r.Pods.Value.Waiting), func(pod *corev1.Pod) bool { return !podutil.IsProvisionable(pod) })
+	unschedulable := lists.Filter(r.Pods.Value.Waiting, podutil.IsProvisionable)
 	if len(unschedulable) == 0 {
 		return
 	}
@@ -175,16 +158,12 @@ func (r *reader) readWaiting(ctx context.Context) {
 var schedulingReasons = []string{events.FailedScheduling, events.Nominated, events.InsufficientCapacityError, events.NoCompatibleInstanceTypes}
 
 // schedulingEvents has all that is left of a launch that found no capacity, since Karpenter deletes its claim at once.
-func (k clusterReader) schedulingEvents(ctx context.Context) ([]Event, error) {
-	var found []Event
+func (k clusterReader) schedulingEvents(ctx context.Context) (found []Event, err error) {
 	options := metav1.ListOptions{FieldSelector: "source=karpenter,involvedObject.kind!=Node"}
-	err := kubeapi.Pages(ctx, k.Client, options, k.CoreV1().Events("").List, func(page *corev1.EventList) error {
-		for _, event := range page.Items {
-			if slices.Contains(schedulingReasons, event.Reason) {
-				found = append(found, Event{event.InvolvedObject, event.Reason, event.Message, event.LastTimestamp.Time})
-			}
+	err = kubeapi.Each(ctx, k.Client, options, k.CoreV1().Events("").List, func(event *corev1.Event) {
+		if slices.Contains(schedulingReasons, event.Reason) {
+			found = append(found, Event{event.InvolvedObject, event.Reason, event.Message, event.LastTimestamp.Time})
 		}
-		return nil
 	})
 	return found, err
 }
@@ -211,12 +190,4 @@ func (k clusterReader) volumes(ctx context.Context) (Volumes, error) {
 		found.Classes[class.Name] = class
 	}
 	return found, err
-}
-
-// slimWaiting also keeps what explains why a pod waits.
-func slimWaiting(pod *corev1.Pod) *corev1.Pod {
-	kept, spec := slim(pod), pod.Spec
-	kept.UID, kept.Status.Conditions, kept.Status.NominatedNodeName = pod.UID, pod.Status.Conditions, pod.Status.NominatedNodeName
-	kept.Spec.Affinity, kept.Spec.TopologySpreadConstraints, kept.Spec.SchedulingGates = spec.Affinity, spec.TopologySpreadConstraints, spec.SchedulingGates
-	return kept
 }

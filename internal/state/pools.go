@@ -2,8 +2,10 @@ package state
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -11,7 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 )
 
 // A Pool is a NodePool, typed and as it was served.
@@ -21,10 +23,9 @@ type Pool struct {
 }
 
 // Conditions returns the pool's in Kubernetes's own type. Karpenter's accessor would write to the pool.
-func (p Pool) Conditions() []metav1.Condition {
-	conditions := make([]metav1.Condition, len(p.Status.Conditions))
-	for i, condition := range p.Status.Conditions {
-		conditions[i] = metav1.Condition(condition)
+func (p Pool) Conditions() (conditions []metav1.Condition) {
+	for _, condition := range p.Status.Conditions {
+		conditions = append(conditions, metav1.Condition(condition))
 	}
 	return conditions
 }
@@ -52,6 +53,13 @@ func (p Pool) Stopped() bool {
 	return false
 }
 
+// Use reads "cpu 8 of 64, nodes 1 of 5", with the given text between each use and its limit.
+func Use(used corev1.ResourceList, limits map[corev1.ResourceName]resource.Quantity, between string) string {
+	return strings.Join(lists.Map(slices.Sorted(maps.Keys(limits)), func(name corev1.ResourceName) string {
+		return string(name) + " " + Amount(used[name]) + between + Amount(limits[name])
+	}), ", ")
+}
+
 // Amount writes a quantity for people. Karpenter adds up memory in Ki, which cannot be held against a limit at a glance.
 func Amount(quantity resource.Quantity) string {
 	const gi = 1 << 30
@@ -67,7 +75,7 @@ func (s *State) MissingPools() []*kube.Object {
 	if s.Pools.Err != nil {
 		return nil
 	}
-	expected := cmp.Or(s.Published.Value, &contents.Package{}).Objects
+	expected := s.Package().Objects
 	if len(s.Spec.Value.KopsPools) > 0 {
 		expected = slices.Concat(expected, s.Bootstrap.Value.KopsAddon)
 	}

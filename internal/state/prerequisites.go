@@ -8,11 +8,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
@@ -22,7 +23,7 @@ const SpotRole = "AWSServiceRoleForEC2Spot"
 
 // readPrerequisites looks for what the package to come needs and does not make, as far as the published one did not need it too.
 func (r *reader) readPrerequisites(ctx context.Context) {
-	last := cmp.Or(r.Published.Value, &contents.Package{})
+	last := r.Package()
 	parallel.Do(
 		func() {
 			r.NewTerms = fromAWS(ctx, r, func(ctx context.Context) (map[string]cloud.Selection, error) {
@@ -68,10 +69,10 @@ func NewSpotPools(last, next *contents.Package) (only, mixed []string) {
 
 // capacityTypes returns those that a pool admits. It returns none for no pool, and for a patch that leaves the requirements alone.
 func capacityTypes(pool *kube.Object) []string {
-	var requirements []karpv1.NodeSelectorRequirementWithMinValues
-	if pool == nil || kube.Convert(kube.Items(pool.Object, "spec", "template", "spec", "requirements"), &requirements) != nil || requirements == nil {
+	requirements := kube.Items(cmp.Or(pool, &kube.Object{}).Object, "spec", "template", "spec", "requirements")
+	if requirements == nil {
 		return nil
 	}
-	admitted := scheduling.NewNodeSelectorRequirementsWithMinValues(requirements...).Get(karpv1.CapacityTypeLabelKey)
-	return slices.DeleteFunc([]string{karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand, karpv1.CapacityTypeReserved}, func(t string) bool { return !admitted.Has(t) })
+	admitted := instancetype.Requirements(requirements).Get(karpv1.CapacityTypeLabelKey)
+	return lists.Filter([]string{karpv1.CapacityTypeSpot, karpv1.CapacityTypeOnDemand, karpv1.CapacityTypeReserved}, admitted.Has)
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
@@ -203,4 +205,13 @@ func (s *Systems) Refresh(ctx context.Context) *State {
 		r.readNodesAtRisk(ctx)
 	}
 	return r.State
+}
+
+// Stored returns the cluster in its state store.
+func (s *Systems) Stored() *Cluster { return s.reader.stored }
+
+// Claims reads the NodeClaims again.
+func (s *Systems) Claims(ctx context.Context) ([]*karpv1.NodeClaim, error) {
+	claims := fromKube(ctx, s.reader, clusterReader.claims)
+	return claims.Value, claims.Err
 }

@@ -130,27 +130,24 @@ func TestAForbiddenListLosesOnlyThePartsThatRestOnIt(t *testing.T) {
 
 func TestADeniedCallToAWSLosesOnlyThePartsThatRestOnIt(t *testing.T) {
 	for operation, parts := range map[string]string{
-		"GetCallerIdentity":         "Account KopsTarget Resources Instances Queue Key Role Rules DeadLetters",
-		"GetQueueAttributes":        "Queue Key Role Rules DeadLetters",
+		"GetCallerIdentity":         "Account KopsTarget Resources Instances Queue QueueTags Key Role Rules DeadLetters",
+		"GetQueueAttributes":        "Queue QueueTags Key Role Rules DeadLetters",
 		"ListRules":                 "Resources Rules DeadLetters",
 		"GetRolePolicy":             "Resources Role",
 		"DescribeInstances":         "Instances",
 		"DescribeAutoScalingGroups": "KopsTarget",
-		"ListQueueTags":             "", // the queue has its tags as a part of their own
+		"ListQueueTags":             "QueueTags",
 	} {
 		t.Run(operation, func(t *testing.T) {
-			found := expectLost(t, parts, func(w *world) {
+			expectLost(t, parts, func(w *world) {
 				w.onAWS(operation, func(func() (any, error)) (any, error) { return nil, cloudtest.Error("AccessDenied", "no") })
 			})
-			if queue := found.Queue.Value; queue != nil && (queue.Tags.Err != nil) != (operation == "ListQueueTags") {
-				t.Errorf("got the tags %v", queue.Tags)
-			}
 		})
 	}
 }
 
 func TestAWSIsNotReadWithCredentialsOfAnotherAccount(t *testing.T) {
-	expectLost(t, "Account KopsTarget Resources Instances Queue Key Role Rules DeadLetters", func(w *world) {
+	expectLost(t, "Account KopsTarget Resources Instances Queue QueueTags Key Role Rules DeadLetters", func(w *world) {
 		w.api.Add(controller("kube-system", "[{name: AWS_ROLE_ARN, value: 'arn:aws:iam::999999999999:role/other'}]"))
 	})
 }

@@ -7,14 +7,12 @@ import (
 	"slices"
 
 	"k8s.io/kops/pkg/apis/kops"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
@@ -29,12 +27,12 @@ func (s *State) IsPaused(pool string) bool {
 
 // UpgradingTo returns the version of Kubernetes for which the published package pauses all pools, or "".
 func (s *State) UpgradingTo() string {
-	return cmp.Or(s.Published.Value, &contents.Package{}).Facts.UpgradingTo
+	return s.Package().Facts.UpgradingTo
 }
 
 // PoolNames names the pools that the published package and kops's addon have.
 func (s *State) PoolNames() []string {
-	return lists.Set(kube.NamesOfKind(slices.Concat(cmp.Or(s.Published.Value, &contents.Package{}).Objects, s.Bootstrap.Value.KopsAddon), kube.NodePool))
+	return lists.Set(kube.NamesOfKind(slices.Concat(s.Package().Objects, s.Bootstrap.Value.KopsAddon), kube.NodePool))
 }
 
 // DescribePauses has a sentence for each pause.
@@ -74,13 +72,4 @@ func (c *Cluster) UpgradingTo(ctx context.Context) (string, error) {
 		return next, err
 	}
 	return "", err
-}
-
-// Stored returns the cluster in its state store.
-func (s *Systems) Stored() *Cluster { return s.reader.stored }
-
-// Claims reads the NodeClaims again.
-func (s *Systems) Claims(ctx context.Context) ([]*karpv1.NodeClaim, error) {
-	claims := fromKube(ctx, s.reader, clusterReader.claims)
-	return claims.Value, claims.Err
 }

@@ -50,9 +50,7 @@ func (k clusterReader) setup(ctx context.Context) (_ *Setup, err error) {
 		values, err := k.helmValues(ctx, HelmReleaseOf(setup.Controller))
 		setup.Values = part(kubeSource, values, err)
 	}
-	crd, err := kubeapi.Get(ctx, k.Client, "nodepools.karpenter.sh", func(ctx context.Context, name string, options metav1.GetOptions) (*kube.Object, error) {
-		return k.Resource(kube.CRD).Get(ctx, name, options)
-	})
+	crd, err := k.Object(ctx, kube.KindNamed(kube.CRD).Object("nodepools.karpenter.sh"))
 	if crd != nil {
 		setup.ReleaseOfCRDs = HelmReleaseOf(crd)
 	}

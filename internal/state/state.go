@@ -3,6 +3,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -11,10 +12,13 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
@@ -61,9 +65,9 @@ type State struct {
 	// HasServiceMonitorCRD is read if the package to come has a ServiceMonitor.
 	HasServiceMonitorCRD Part[bool]
 	// Labelled has the objects with our label, but for pools and classes.
-	Labelled Part[[]*unstructured.Unstructured]
+	Labelled Part[[]*kube.Object]
 	// OfKopsAddon has the other objects of kops's Karpenter addon.
-	OfKopsAddon Part[[]*unstructured.Unstructured]
+	OfKopsAddon Part[[]*kube.Object]
 	Pools       Part[[]Pool]
 	Classes     Part[[]Class]
 	Claims      Part[[]*karpv1.NodeClaim]
@@ -87,6 +91,7 @@ type State struct {
 	Resources   Part[Resources]
 	Instances   Part[map[string]Instance] // by ID
 	Queue       Part[*Queue]
+	QueueTags   Part[map[string]string]
 	Key         Part[*Key]
 	Rules       Part[[]Rule]
 	DeadLetters Part[map[string]*Queue] // by ARN; nil if there is no such queue
@@ -101,6 +106,14 @@ type State struct {
 	HasSpotRole Part[bool]
 	// Remains names what AWS still has of a cluster that is not in the state store. It shows that the cluster exists.
 	Remains Part[[]string]
+}
+
+// Package returns the published package. If there is none, or it is unknown, that is one which wants nothing.
+func (s *State) Package() *contents.Package { return cmp.Or(s.Published.Value, &contents.Package{}) }
+
+// Class returns the live EC2NodeClass that has a name, and whether there is one.
+func (s *State) Class(name string) (Class, bool) {
+	return lists.Find(s.Classes.Value, func(class Class) bool { return class.Raw.GetName() == name })
 }
 
 // Spec is what matters here of the kops Cluster.
@@ -154,12 +167,12 @@ type Bootstrap struct {
 	// Hashes has those of kops's Karpenter and of the additional objects, by the addon's name.
 	Hashes map[string]string
 	// KopsAddon has the objects of kops's Karpenter, but for the CRDs.
-	KopsAddon []*unstructured.Unstructured
+	KopsAddon []*kube.Object
 	// Staged are our objects in the file at AdditionalURL, and StagedByOthers the rest of that file.
 	AdditionalURL          string
-	Staged, StagedByOthers []*unstructured.Unstructured
+	Staged, StagedByOthers []*kube.Object
 	// Shipped are those of ours that kops has put in its channel, and ShippedPatches the patches in them.
-	Shipped, ShippedPatches []*unstructured.Unstructured
+	Shipped, ShippedPatches []*kube.Object
 }
 
 // Applied is the record that kops keeps of an addon that it has applied.
@@ -171,7 +184,7 @@ type Applied struct {
 // Controller is Karpenter's Deployment.
 type Controller struct {
 	*appsv1.Deployment
-	Raw                 *unstructured.Unstructured
+	Raw                 *kube.Object
 	Queue, RoleARN      Part[string]
 	ClusterName, Region string
 	// UsesInstanceRole is set if it has the control plane's role, and so no RoleARN.
@@ -242,13 +255,12 @@ type Patcher struct {
 	Jobs []*batchv1.Job
 }
 
-// A Class is an EC2NodeClass.
+// A Class is an EC2NodeClass, with the parts of its status that every release of Karpenter has.
 type Class struct {
-	Raw              *unstructured.Unstructured
-	Conditions       []metav1.Condition
-	UsesReservations bool
+	Raw        *kube.Object       `json:"-"`
+	Conditions []metav1.Condition `json:"conditions"`
 	// Subnets are those that Karpenter has found for it.
-	Subnets []awsv1.Subnet
+	Subnets []awsv1.Subnet `json:"subnets"`
 }
 
 // Pods are the cluster's pods, cut down to what Karpenter's rules read.
@@ -259,16 +271,26 @@ type Pods struct {
 	Unschedulable int
 }
 
-// A Queue is an SQS queue. One that is read for doctor is sampled until it is seen empty, and has its tags.
-type Queue struct {
-	cloud.Queue
-	Tags Part[map[string]string]
+// An Event is one of Karpenter's, about a pod, a NodeClaim or a NodePool.
+type Event struct {
+	Object          corev1.ObjectReference
+	Reason, Message string
+	Time            time.Time
 }
 
-// The other resources in AWS are as package cloud reads them.
+// Volumes has what decides where a pod's volumes can be mounted.
+type Volumes struct {
+	Claims  map[types.NamespacedName]*corev1.PersistentVolumeClaim
+	Volumes map[string]*corev1.PersistentVolume
+	Classes map[string]*storagev1.StorageClass
+}
+
+// The resources in AWS are as package cloud reads them.
 type (
 	// An Instance is an EC2 instance.
 	Instance = cloud.Instance
+	// A Queue is an SQS queue.
+	Queue = cloud.Queue
 	// Depth counts a queue's messages.
 	Depth = cloud.Depth
 	// A Key is the KMS key of a queue.

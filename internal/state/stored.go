@@ -47,9 +47,7 @@ func specOf(c *Cluster) Spec {
 		Channels: store.Channels(c.Spec), AppliedChannels: store.Channels(c.Completed), OurChannel: c.ChannelURL(), ChannelCopy: c.ChannelCopy(),
 		WantsKopsKarpenter: store.RunsKarpenter(c.Spec), KopsRunsKarpenter: store.RunsKarpenter(c.Completed),
 	}
-	for _, policy := range c.Spec.Spec.ExternalPolicies["control-plane"] {
-		spec.ControlPlanePolicies = append(spec.ControlPlanePolicies, LastSegment(policy))
-	}
+	spec.ControlPlanePolicies = lists.Map(c.Spec.Spec.ExternalPolicies["control-plane"], LastSegment)
 	spec.Digest, spec.Unstored = c.SpecsDigest(), c.UnstoredNames()
 	spec.GroupZones = nodegroup.ZonesByGroup(c.Spec, c.Groups)
 	spec.Region, _ = c.Region() // the controller's settings may give it instead
@@ -148,7 +146,7 @@ func (r *reader) bootstrap(ctx context.Context) (b Bootstrap, err error) {
 
 // readUserData finds out whether nodes can boot from a package, and from what it would replace.
 func (r *reader) readUserData(ctx context.Context) {
-	delivered := lists.Filter(slices.Concat(cmp.Or(r.Published.Value, &contents.Package{}).Objects, r.Bootstrap.Value.Shipped),
+	delivered := lists.Filter(slices.Concat(r.Package().Objects, r.Bootstrap.Value.Shipped),
 		func(object *kube.Object) bool { return kube.Find(r.next.Objects, object) != nil })
 	parallel.Do(
 		func() {

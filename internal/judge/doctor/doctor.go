@@ -16,8 +16,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/claims"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/delivery"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/interruptions"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/nodes"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/pods"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -33,33 +31,6 @@ const (
 type Options struct {
 	check.Ages
 	Ignore []check.Code
-}
-
-var checks = []struct {
-	area, name string
-	run        check.Func
-}{
-	{"interruptions", "controller", interruptions.Controller},
-	{"interruptions", "queue-setting", interruptions.QueueSetting},
-	{"interruptions", "queue", interruptions.QueueExists},
-	{"interruptions", "rules", interruptions.WithQueue(interruptions.Rules)},
-	{"interruptions", "queue-policy", interruptions.WithQueue(interruptions.QueuePolicy)},
-	{"interruptions", "encryption", interruptions.WithQueue(interruptions.Encryption)},
-	{"interruptions", "backlog", interruptions.WithQueue(interruptions.Backlog)},
-	{"interruptions", "role", interruptions.WithQueue(interruptions.Role)},
-	{"interruptions", "other-readers", interruptions.OtherReaders},
-	{"delivery", "channels", delivery.Channels},
-	{"delivery", "addons", delivery.Addons},
-	{"delivery", "objects", delivery.Objects},
-	{"delivery", "patcher", delivery.Patcher},
-	{"delivery", "user-data", delivery.UserData},
-	{"delivery", "pools", delivery.Pools},
-	{"delivery", "leftovers", delivery.Leftovers},
-	{"claims", "claims", claims.Check},
-	{"claims", "instances", claims.UnclaimedInstances},
-	{"claims", "other-autoscalers", claims.OtherAutoscalers},
-	{"pods", "pods", pods.Check},
-	{"nodes", "nodes", nodes.Check},
 }
 
 // Examine runs every check.
@@ -112,7 +83,7 @@ func newReport(s *state.State, options Options) *Report {
 
 // run adds the outcome of one check to the report, and returns the check's explanation if it gave one.
 func (r *Report) run(s *state.State, options Options, area, name string, run check.Func) *check.Explanation {
-	p, status := &check.Pass{Ages: options.Ages, Advice: check.AdviceFor(s)}, OK
+	p, status := &check.Pass{Ages: options.Ages, Commands: s.Commands, Controller: s.Controller}, OK
 	p.Now = r.Time
 	switch err := run(p, s); {
 	case errors.Is(err, check.ErrNotApplicable):

@@ -78,7 +78,7 @@ func TestRules(t *testing.T) {
 		{"an unknown operator", func(w *world) { w.Rules.Value[1].Pattern = states(`[{"new":"x"}]`) }, "?", "not understood"},
 		{"rewritten", func(w *world) { w.Rules.Value[0].Targets[0].Rewrites = true }, "rule-target", "Id=1,Arn=" + queueARN},
 		{"a schedule", func(w *world) { w.addRule("nightly", "") }, "", ""},
-		{"reservations in use", func(w *world) { w.Classes.Value[0].UsesReservations = true }, "rule-missing", "Capacity Reservation"},
+		{"reservations in use", useReservations, "rule-missing", "Capacity Reservation"},
 	})
 	kopsQueue := func() *world {
 		w := newWorld()
@@ -94,7 +94,7 @@ func TestRules(t *testing.T) {
 		{"kops: missing", func(w *world) { w.Rules.Value = w.Rules.Value[:3] }, "rule-missing", "shop.example.com-RebalanceRecommendation does not exist"},
 		{"kops: aimed elsewhere", func(w *world) { w.Rules.Value[0].Targets[0].ARN = "arn:other" }, "rule-target", "to arn:other, and not"},
 		{"kops: another pattern", func(w *world) { w.Rules.Value[0].Pattern = `{"source": ["aws.s3"]}` }, "rule-pattern", `{"source":["aws.s3"]}`},
-		{"kops: reservations in use", func(w *world) { w.Classes.Value[0].UsesReservations = true }, "rule-missing", "apply --name shop.example.com --interruption"},
+		{"kops: reservations in use", useReservations, "rule-missing", "apply --name shop.example.com --interruption"},
 	})
 }
 
@@ -137,9 +137,9 @@ func TestAccess(t *testing.T) {
 
 		{"no role", func(w *world) { w.Role.Value = nil }, "role-missing", ""},
 		{"cannot delete", func(w *world) { w.grant(`{"Effect":"Allow","Action":["sqs:Get*","sqs:Receive*"],"Resource":"*"}`) }, "role-cannot-read", "No statement allows sqs:DeleteMessage."},
-		{"by tag", func(w *world) { w.grant(byTag); w.queue.Tags.Value = map[string]string{"KubernetesCluster": "shop"} }, "", ""},
+		{"by tag", func(w *world) { w.grant(byTag); w.QueueTags.Value = map[string]string{"KubernetesCluster": "shop"} }, "", ""},
 		{"by a tag that is gone", func(w *world) { w.grant(byTag) }, "role-cannot-read", ""},
-		{"by a tag that cannot be read", func(w *world) { w.grant(byTag); w.queue.Tags.Err = errors.New("denied") }, "?", ""},
+		{"by a tag that cannot be read", func(w *world) { w.grant(byTag); w.QueueTags.Err = errors.New("denied") }, "?", ""},
 		{"by the queue's policy", func(w *world) {
 			w.grant()
 			w.queue.Policy = statements(`{"Effect":"Allow","Principal":"*","Action":"*"}`)
@@ -147,4 +147,8 @@ func TestAccess(t *testing.T) {
 		{"a wide boundary", func(w *world) { w.Role.Value.Boundary = &iam.Document{JSON: statements(allowAll)} }, "", ""},
 		{"a narrow boundary", func(w *world) { w.Role.Value.Boundary = &iam.Document{Name: "b", JSON: statements()} }, "role-cannot-read", "boundary"},
 	})
+}
+
+func useReservations(w *world) {
+	w.Classes.Value[0].Raw = parse("{kind: EC2NodeClass, metadata: {name: ci}, spec: {capacityReservationSelectorTerms: [{id: cr-1}]}}")
 }

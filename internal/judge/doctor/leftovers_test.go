@@ -59,7 +59,10 @@ func TestNothingInUseIsToBeDeleted(t *testing.T) {
 	runScenarios(t, newPublishedWorld, []scenario{{"a pool without nodes may go", func(w *world) {
 		labelled(names.Pools, w.Pools.Value[0].Raw)
 		w.Claims.Value, w.Nodes.Value, w.Instances.Value = nil, nil, nil
-	}, "left-behind", "delete nodepool ci"}})
+	}, "left-behind", "delete nodepool ci"}, {"but not if it is passing to kops", func(w *world) {
+		labelled(names.Pools, w.Pools.Value[0].Raw)
+		w.Claims.Value, w.Nodes.Value, w.Instances.Value, w.Published.Value.KopsPools = nil, nil, nil, []string{"ci"}
+	}, "", ""}})
 }
 
 func TestExternalDelivery(t *testing.T) {
@@ -82,4 +85,23 @@ func TestExternalDelivery(t *testing.T) {
 		}, "object-differs", "your delivery tool"},
 		{"kops still ships it", func(w *world) { w.Bootstrap.Value.Shipped = ourConfigMap("a") }, "not-shipped", "stop shipping"},
 	})
+}
+
+// What was changed in the cluster is put right by `apply`, which shows what that does to the nodes, unless others deliver the package.
+func TestApplyIsTheFirstFixWhereItRestores(t *testing.T) {
+	for name, change := range map[string]func(*world){
+		"a deleted object":     func(w *world) { w.Labelled.Value = nil },
+		"a patch that is lost": func(w *world) { w.Pools.Value[0].Raw = poolWith(`{limits: {cpu: 1}}`) },
+		"an overridden queue":  func(w *world) { w.Published.Value.InterruptionQueue = "ours" },
+	} {
+		for delivery, wantApply := range map[string]bool{"": true, api.DeliveryExternal: false} {
+			w := newPublishedWorld()
+			w.Published.Value.Delivery = delivery
+			change(w)
+			findings := Examine(w.State, w.options).Findings
+			if len(findings) != 1 || strings.HasPrefix(findings[0].Fixes[0].Command, "kops-karpenter apply ") != wantApply {
+				t.Errorf("%s, with the delivery %q: got %+v", name, delivery, findings)
+			}
+		}
+	}
 }

@@ -348,7 +348,7 @@ func TestAMissingPoolIsRestoredByItsOwnAddon(t *testing.T) {
 		w.waiting(selects("team", "web"))
 		findings := Examine(w.State, w.options).Findings
 		if !slices.ContainsFunc(findings, func(f check.Finding) bool {
-			return f.Code == "no-pool" && strings.HasSuffix(f.Fixes[0].Command, " addons.k8s.io/"+addon.Name()+"-")
+			return f.Code == "no-pool" && strings.HasPrefix(f.Fixes[0].Command, "kops-karpenter apply ") && strings.HasSuffix(f.Fixes[1].Command, " addons.k8s.io/"+addon.Name()+"-")
 		}) {
 			t.Errorf("the waiting pod's fix does not apply %s again: %+v", addon, findings)
 		}
@@ -409,5 +409,21 @@ func TestNothingMoreIsReadWhileNoPodWaits(t *testing.T) {
 	}
 	if slices.ContainsFunc(s.requests, func(r *http.Request) bool { return r.URL.Path == eventsPath || r.URL.Path == volumeClaimsPath }) {
 		t.Error("events or volumes were read")
+	}
+}
+
+func TestAMissingPoolOfKopsIsNotRuledOutWithoutKopsRecords(t *testing.T) {
+	for name, lose := range map[string]func(*world){
+		"of what is applied": func(w *world) { w.Applied = state.Part[map[string]state.Applied]{Err: errors.New("forbidden")} },
+		"of what it ships":   func(w *world) { w.Bootstrap.Err = errors.New("forbidden") },
+	} {
+		w := newWorld()
+		lose(w)
+		results := Examine(w.State, w.options).Checks
+		for _, result := range results {
+			if (result.Name == "pools" || result.Name == "objects" && w.Bootstrap.Err != nil) && result.Status != NotChecked {
+				t.Errorf("without the record %s, the check %s is %s", name, result.Name, result.Status)
+			}
+		}
 	}
 }

@@ -5,12 +5,14 @@ import (
 	"flag"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -76,18 +78,19 @@ func TestExamplesInTheManual(t *testing.T) {
 
 func TestManualListsEveryCode(t *testing.T) {
 	text := readFile(t, manual)
-	for _, code := range check.Codes {
-		if !strings.Contains(text, "| `"+string(code)+"` |") {
-			t.Errorf("%s has no row for %s", manual, code)
-		}
+	_, text, _ = strings.Cut(text, "## Findings")
+	text, _, _ = strings.Cut(text, "## JSON")
+	rows := lists.Map(regexp.MustCompile("(?m)^[|] `(.*?)` [|]").FindAllStringSubmatch(text, -1), func(row []string) check.Code { return check.Code(row[1]) })
+	if diff := cmp.Diff(lists.Set(allCodes()), lists.Set(rows)); diff != "" {
+		t.Errorf("the codes and the rows of %s differ (-checks +manual):\n%s", manual, diff)
 	}
 }
 
 // Whichever part of a healthy State is unread, the report must say so, and invent nothing.
 func TestUnreadIsNeverHealthy(t *testing.T) {
 	// Read passes an error in the account or the folder on to each part that rests on it, Karpenter's events are only evidence,
-	// and kops's target only words the commands.
-	indirect := map[string]bool{"Account": true, "Folder": true, "DisruptionBlockers": true, "KopsTarget": true}
+	// kops's target only words the commands, and the queue's tags matter only to a policy that asks for one.
+	indirect := map[string]bool{"Account": true, "Folder": true, "DisruptionBlockers": true, "KopsTarget": true, "QueueTags": true}
 	for _, ofOtherCommands := range []string{
 		"CopyRevision", "Unapplied", "StalePublished", "StaleNext", "Running", "Remains", "ShippedRevision", "LiveRevision", "UsersRole", "Setup",
 		"HasServiceMonitorCRD", "NewTerms", "HasSpotRole", "PoolEdits", "Coming", "Selected",

@@ -17,7 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
@@ -241,7 +243,7 @@ func runScenarios(t *testing.T, start func() *world, scenarios []scenario) {
 			s.verify(t, report)
 			w.options.MinAge, w.options.IdleAge = 0, 0
 			ageless := Examine(w.State, w.options)
-			for _, code := range check.Codes {
+			for _, code := range allCodes() {
 				if all := ageless.count(code); all != report.count(code)+report.HeldBack[code] {
 					t.Errorf("with no ages there are %d of %s, but %d are reported and %d counted as held back", all, code, report.count(code), report.HeldBack[code])
 				}
@@ -255,6 +257,9 @@ func (s scenario) verify(t *testing.T, report *Report) {
 	var codes []string
 	for _, f := range report.Findings {
 		codes = append(codes, string(f.Code))
+		if !slices.Contains(allCodes(), f.Code) {
+			t.Errorf("no check lists the code %s, so --ignore would refuse it", f.Code)
+		}
 		if f.Object.Kind == "" || f.Object.Name == "" || f.Summary == "" || len(f.Evidence) == 0 || len(f.Fixes) == 0 {
 			t.Errorf("a finding lacks its object, summary, evidence or fix: %+v", f)
 		}
@@ -284,5 +289,9 @@ func eventNamed(name string) release.Event {
 }
 
 func patternFor(e release.Event) string {
-	return check.JSON(map[string]any{"source": []string{e.Source}, "detail-type": []string{e.DetailType}})
+	return jsondoc.Line(map[string]any{"source": []string{e.Source}, "detail-type": []string{e.DetailType}})
+}
+
+func allCodes() codes {
+	return slices.Concat(lists.Map(checks, func(c namedCheck) codes { return c.codes })...)
 }

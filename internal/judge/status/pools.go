@@ -10,7 +10,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
@@ -96,7 +95,7 @@ func poolOf(s *state.State, live state.Pool) Pool {
 
 // lacksGroup reports whether a class's nodes would ask kops-controller for the config of a group that does not exist.
 func lacksGroup(s *state.State, name string) bool {
-	class, found := lists.Find(s.Classes.Value, func(class state.Class) bool { return class.Raw.GetName() == name })
+	class, found := s.Class(name)
 	if !found || s.Spec.Err != nil {
 		return false
 	}

@@ -228,3 +228,12 @@ func TestAPoolWhoseNodesCouldNotJoinIsNotReady(t *testing.T) {
 	w.UpdateCluster("1.36.2")
 	w.expect("no", "workers workers no-group")
 }
+
+func TestTheRestartThatItSuggestsReachesTheSameCluster(t *testing.T) {
+	s := &state.State{Commands: shell.Commands{Cluster: "shop.example.com", Context: "prod"}}
+	r := status.Of(s, time.Now())
+	r.Pools = []status.Pool{{Name: "ci", Nodes: &status.Nodes{NeedUpdate: 1}}}
+	if text := strings.Join(strings.Fields(textOf(r)), " "); !strings.Contains(text, s.Commands.Ours("rollout restart", "ci")) {
+		t.Errorf("got %s", text)
+	}
+}

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 
-	"github.com/mitchellh/go-wordwrap"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
@@ -18,7 +15,6 @@ import (
 )
 
 const (
-	labelWidth, textWidth = 12, 100
 	// With more than poolsOnAScreen, the pools that are Ready and empty share a line.
 	poolsOnAScreen = 12
 	unknown        = "unknown"
@@ -38,7 +34,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	t.line("Queue", words(r.Queue, Queue.words))
 	t.delivery(r)
 	t.line("Paused", r.Paused...)
-	t.needUpdate(r.Pools)
+	t.needUpdate(r)
 	t.line("Pods", words(r.WaitingPods, r.waitingPods))
 	t.WriteString("\n")
 	t.pools(r.Pools)
@@ -131,10 +127,11 @@ func (t *text) delivery(r *Report) {
 	t.line("Held back", r.HeldBack...)
 }
 
-func (t *text) needUpdate(pools []Pool) {
-	for _, pool := range pools {
+func (t *text) needUpdate(r *Report) {
+	for _, pool := range r.Pools {
 		if pool.Nodes != nil && pool.Nodes.NeedUpdate > 0 {
-			t.line("Need update", fmt.Sprintf("kops asks to replace %s of %s; `kops-karpenter rollout restart %[2]s` does that", display.Count(pool.Nodes.NeedUpdate, "node"), pool.Name))
+			t.line("Need update", fmt.Sprintf("kops asks to replace %s of %s; `%s` does that",
+				display.Count(pool.Nodes.NeedUpdate, "node"), pool.Name, r.commands.Ours("rollout restart", pool.Name)))
 		}
 	}
 }
@@ -180,25 +177,16 @@ func (p Pool) counts() string {
 }
 
 func (p Pool) use() string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(p.Limits)) {
-		parts = append(parts, fmt.Sprintf("%s %s/%s", name, state.Amount(p.Use[name]), state.Amount(p.Limits[name])))
-	}
-	switch {
-	case p.State == missing:
+	if p.State == missing {
 		return "-"
-	case len(parts) == 0:
-		return fmt.Sprintf("cpu %s, no limit", state.Amount(p.Use[corev1.ResourceCPU]))
 	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(state.Use(p.Use, p.Limits, "/"), "cpu "+state.Amount(p.Use[corev1.ResourceCPU])+", no limit")
 }
 
 // line writes each value beside or under a label. It writes nothing if there is none.
 func (t *text) line(label string, values ...string) {
 	for _, value := range values {
-		for line := range strings.SplitSeq(wordwrap.WrapString(display.OneLine(value), textWidth-labelWidth), "\n") {
-			fmt.Fprintf(t, "%-*s%s\n", labelWidth, label, line)
-			label = ""
-		}
+		t.WriteString(display.Paragraph(fmt.Sprintf("%-12s", label), value))
+		label = ""
 	}
 }

@@ -102,17 +102,13 @@ func (p Policy) Lacks(statements []Statement) []Statement {
 
 // With returns the policy and the statements that it lacks. These lose their Sid, which must be unique in a policy.
 func (p Policy) With(statements []Statement) Policy {
-	merged := Policy{Statements: slices.Clone(p.Statements)}
 	for _, s := range statements {
-		if !merged.Has(s) {
+		if !p.Has(s) {
 			s.elements, s.sid = withoutSid(s.elements), ""
-			merged.Statements = append(merged.Statements, s)
+			p = NewPolicy(append(slices.Clip(p.Statements), s)...)
 		}
 	}
-	if len(merged.Statements) == len(p.Statements) {
-		return p
-	}
-	return NewPolicy(merged.Statements...)
+	return p
 }
 
 // OIDCIssuers returns the URLs of the issuers whose tokens a trust policy may accept.

@@ -81,33 +81,23 @@ func Admitted(requirements scheduling.Requirements) iter.Seq[Type] {
 func candidates(requirements scheduling.Requirements) iter.Seq[Type] {
 	names, families := ListedValues(requirements, corev1.LabelInstanceTypeStable), ListedValues(requirements, awsv1.LabelInstanceFamily)
 	var types []Type
-	for _, name := range names {
-		if t, exists := Lookup(name); exists {
-			types = append(types, t)
+	switch {
+	case names != nil:
+		return slices.Values(lookupAll(names))
+	case families != nil:
+		for _, family := range families {
+			types = append(types, typesOfFamily(family, ListedValues(requirements, awsv1.LabelInstanceSize)...)...)
 		}
-	}
-	if names != nil {
 		return slices.Values(types)
 	}
 	for _, category := range ListedValues(requirements, awsv1.LabelInstanceCategory) {
-		if families == nil && knownSizes()[category] == nil {
-			types = append(types, typesOfNewCategory(category)...)
+		// One stand-in serves for the types of a category that this release does not know.
+		if knownSizes()[category] == nil && categoryName.MatchString(category) {
+			types = append(types, Type{category: category, Labels: map[string]string{awsv1.LabelInstanceCategory: category}, Future: true})
 		}
-	}
-	for _, family := range families {
-		types = append(types, typesOfFamily(family, ListedValues(requirements, awsv1.LabelInstanceSize)...)...)
-	}
-	if families != nil {
-		return slices.Values(types)
 	}
 	return func(yield func(Type) bool) {
-		for _, list := range []func() []Type{knownTypes, futureTypes, func() []Type { return types }} {
-			for _, t := range list() {
-				if !yield(t) {
-					return
-				}
-			}
-		}
+		_ = lists.All(knownTypes(), yield) && lists.All(futureTypes(), yield) && lists.All(types, yield)
 	}
 }
 

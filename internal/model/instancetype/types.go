@@ -32,9 +32,10 @@ type Type struct {
 }
 
 var (
-	typeName = regexp.MustCompile(`^(([a-z]{1,3})(?:-\d+tb)?(\d{1,2})([a-z]{0,4})(?:-[a-z0-9]+)?)\.(nano|micro|small|medium|large|\d*xlarge|metal(?:-\d+xl)?)$`)
-	armType  = regexp.MustCompile(`^(a1|[a-z]+\d+g[a-z]*)[.-]|^p\d+[a-z]*-gb|^mac[^1]`)
-	gpuType  = regexp.MustCompile(`^(p|g|gr)\d`)
+	typeName     = regexp.MustCompile(`^(([a-z]{1,3})(?:-\d+tb)?(\d{1,2})([a-z]{0,4})(?:-[a-z0-9]+)?)\.(nano|micro|small|medium|large|\d*xlarge|metal(?:-\d+xl)?)$`)
+	categoryName = regexp.MustCompile(`^[a-z]{1,3}$`)
+	armType      = regexp.MustCompile(`^(a1|[a-z]+\d+g[a-z]*)[.-]|^p\d+[a-z]*-gb|^mac[^1]`)
+	gpuType      = regexp.MustCompile(`^(p|g|gr)\d`)
 )
 
 // HasGPU reports whether a name is that of a type with an NVIDIA or AMD GPU.
@@ -207,23 +208,17 @@ func typesOfFamily(family string, otherSizes ...string) []Type {
 	if sizes == nil {
 		sizes = knownSizes()["m"]
 	}
-	var types []Type
-	for _, size := range lists.Set(sizes, otherSizes) {
-		if t, exists := Lookup(family + "." + size); exists {
+	return lookupAll(lists.Map(lists.Set(sizes, otherSizes), func(size string) string { return family + "." + size }))
+}
+
+// lookupAll returns the types of those names that EC2 has or may have.
+func lookupAll(names []string) (types []Type) {
+	for _, name := range names {
+		if t, exists := Lookup(name); exists {
 			types = append(types, t)
 		}
 	}
 	return types
-}
-
-var categoryName = regexp.MustCompile(`^[a-z]{1,3}$`)
-
-// typesOfNewCategory stands for the types of a category that this release does not know, if there can be such a category.
-func typesOfNewCategory(category string) []Type {
-	if !categoryName.MatchString(category) {
-		return nil
-	}
-	return []Type{{category: category, Labels: map[string]string{awsv1.LabelInstanceCategory: category}, Future: true}}
 }
 
 // These match the types whose network interfaces are known to hold fewer than 110 pods, and more. A test checks both against Karpenter's table.

@@ -67,7 +67,7 @@ type command struct {
 func (w *world) through(g *gate, c command) error {
 	ctx := w.t.Context()
 	faults := &statetest.Faults{Before: func(ctx context.Context, file string) error { return g.before(ctx, file == "lock.yaml") }}
-	cluster := cloudtest.Must(state.OpenAt(ctx, faults.Under(vfs.NewFSPath(w.Dir)), statetest.Name))
+	cluster := &state.Cluster{Cluster: cloudtest.Must(store.OpenAt(ctx, faults.Under(vfs.NewFSPath(w.Dir)), statetest.Name))}
 	config := w.Account.Config()
 	config.APIOptions = append(config.APIOptions, func(stack *middleware.Stack) error {
 		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("Gate",

@@ -82,39 +82,37 @@ func Get[T any](ctx context.Context, k *Client, name string, call func(context.C
 	return object, err
 }
 
-// Pages visits a list page by page, so that a caller can keep just what it needs.
-func Pages[L metav1.ListInterface](ctx context.Context, k *Client, options metav1.ListOptions,
-	call func(context.Context, metav1.ListOptions) (L, error), visit func(L) error,
-) error {
+// A list is one page of the API's answer.
+type list interface {
+	metav1.ListInterface
+	runtime.Object
+}
+
+// Each visits the items of a list, which are of type *T. It reads page by page, so that a caller can keep just what it needs.
+func Each[T any, L list](ctx context.Context, k *Client, options metav1.ListOptions, call func(context.Context, metav1.ListOptions) (L, error), visit func(*T)) error {
 	for options.Limit = pageSize; ; {
 		asked := options
 		page, err := request(ctx, k, func(ctx context.Context) (L, error) { return call(ctx, asked) })
-		if err == nil {
-			err = visit(page)
-		}
-		if err != nil || page.GetContinue() == "" {
+		if err != nil {
 			return err
 		}
-		options.Continue = page.GetContinue()
-	}
-}
-
-// List returns the whole of a list, whose items are of type *T.
-func List[T any, L interface {
-	metav1.ListInterface
-	runtime.Object
-}](ctx context.Context, k *Client, options metav1.ListOptions, call func(context.Context, metav1.ListOptions) (L, error)) ([]*T, error) {
-	var items []*T
-	err := Pages(ctx, k, options, call, func(page L) error {
-		return meta.EachListItem(page, func(object runtime.Object) error {
+		err = meta.EachListItem(page, func(object runtime.Object) error {
 			item, ok := any(object).(*T)
 			if !ok {
 				return errors.New("the server sent a list of another kind")
 			}
-			items = append(items, item)
+			visit(item)
 			return nil
 		})
-	})
+		if options.Continue = page.GetContinue(); err != nil || options.Continue == "" {
+			return err
+		}
+	}
+}
+
+// List returns the whole of a list.
+func List[T any, L list](ctx context.Context, k *Client, options metav1.ListOptions, call func(context.Context, metav1.ListOptions) (L, error)) (items []*T, err error) {
+	err = Each(ctx, k, options, call, func(item *T) { items = append(items, item) })
 	return items, err
 }
 

@@ -4,11 +4,15 @@ package check
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -47,7 +51,10 @@ func (a Ages) Age(since time.Time) string { return display.Span(a.Now.Sub(since)
 // A Pass is one run of one check.
 type Pass struct {
 	Ages
-	Advice
+	// Commands and Controller are those of the State, so that a fix reaches the cluster that was examined.
+	Commands   shell.Commands
+	Controller state.Part[*state.Controller]
+
 	Findings []Finding
 	// TooYoung has the code of each finding that has not lasted long enough.
 	TooYoung  []Code
@@ -63,7 +70,7 @@ func (p *Pass) Report(f Finding) {
 	p.Findings = append(p.Findings, f)
 }
 
-// ReportAfter adds a finding that has lasted for an age, and counts a younger one.
+// ReportAfter adds a finding that has lasted for an age, and counts a younger one. With an age of zero it is Report.
 func (p *Pass) ReportAfter(age time.Duration, f Finding) {
 	if p.Lasted(f.Since, age) {
 		p.Report(f)
@@ -72,57 +79,59 @@ func (p *Pass) ReportAfter(age time.Duration, f Finding) {
 	}
 }
 
-// Advice writes fixes whose commands reach the cluster that was examined.
-type Advice struct {
-	Commands   shell.Commands
-	controller state.Part[*state.Controller]
-}
-
-// AdviceFor returns that for the cluster of a State.
-func AdviceFor(s *state.State) Advice {
-	return Advice{s.Commands, s.Controller}
-}
-
 // Preview is a fix with a command that changes nothing until it is given --yes. A cluster may have other changes waiting.
 func Preview(text, command string) Fix {
 	return Fix{text + " Read the preview, then add --yes:", command}
 }
 
 // Apply is a fix that our own apply makes.
-func (a Advice) Apply(text string, flags ...string) Fix {
-	return Preview(text, a.Commands.Ours("apply", flags...))
+func (p *Pass) Apply(text string, flags ...string) Fix {
+	return Preview(text, p.Commands.Ours("apply", flags...))
 }
 
 // Kubectl is a fix with a kubectl command.
-func (a Advice) Kubectl(text string, args ...string) Fix {
-	return Fix{text, a.Commands.Kubectl(args...)}
+func (p *Pass) Kubectl(text string, args ...string) Fix {
+	return Fix{text, p.Commands.Kubectl(args...)}
 }
 
 // KubectlOn is a fix with a kubectl command about one object.
-func (a Advice) KubectlOn(text, verb string, o Object, args ...string) Fix {
+func (p *Pass) KubectlOn(text, verb string, o Object, args ...string) Fix {
 	words := []string{verb, strings.ToLower(o.Kind), o.Name}
 	if o.Namespace != "" {
 		words = append([]string{"-n", o.Namespace}, words...)
 	}
-	return a.Kubectl(text, append(words, args...)...)
+	return p.Kubectl(text, append(words, args...)...)
 }
 
 // AWS is a fix with a command of the AWS CLI.
-func (a Advice) AWS(text string, args ...string) Fix { return Fix{text, a.Commands.AWS(args...)} }
+func (p *Pass) AWS(text string, args ...string) Fix { return Fix{text, p.Commands.AWS(args...)} }
+
+// ChangePool is a fix that changes a field of a pool's spec. A pool that kops or we apply is not to be edited in the cluster.
+func (p *Pass) ChangePool(pool metav1.Object, change, field string) Fix {
+	if manager := pool.GetLabels()[names.ManagedByLabel]; manager != names.KopsManager && manager != names.Manager {
+		at := strings.TrimSuffix("spec."+field, ".")
+		return p.KubectlOn(fmt.Sprintf("%s, at %s of NodePool %s, wherever that comes from:", change, at, pool.GetName()), "edit", ObjectOf(kube.NodePool, pool))
+	}
+	at := strings.TrimSuffix("spec.nodePools."+pool.GetName()+".nodePool."+field, ".nodePool.")
+	return Fix{
+		Text:    fmt.Sprintf("%s, at %s in your config, and run `%s` with it. This prints the config in force:", change, at, p.Commands.Ours("apply", "-f", "CONFIG")),
+		Command: p.Commands.Ours("status", "--config"),
+	}
+}
 
 // ReadLog is the fix for what only Karpenter can explain.
-func (a Advice) ReadLog() Fix {
+func (p *Pass) ReadLog() Fix {
 	namespace, name := names.Namespace, names.Controller
-	if d := a.controller.Value; d != nil {
+	if d := p.Controller.Value; d != nil {
 		namespace, name = d.Namespace, d.Name
 	}
-	return a.Kubectl("Read Karpenter's log:", "-n", namespace, "logs", "deployment/"+name)
+	return p.Kubectl("Read Karpenter's log:", "-n", namespace, "logs", "deployment/"+name)
 }
 
 // ControllerTrouble says that Karpenter does not run, or returns "". It is evidence for whatever Karpenter would have put right.
-func (a Advice) ControllerTrouble() string {
-	switch d := a.controller.Value; {
-	case a.controller.Err != nil:
+func (p *Pass) ControllerTrouble() string {
+	switch d := p.Controller.Value; {
+	case p.Controller.Err != nil:
 	case d == nil:
 		return "Karpenter is not installed."
 	case d.Status.AvailableReplicas == 0:

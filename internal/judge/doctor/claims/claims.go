@@ -61,7 +61,7 @@ func Fault(p *check.Pass, s *state.State, m *disruption.Machine) (*check.Finding
 
 func deadInstance(p *check.Pass, s *state.State, m *disruption.Machine) *check.Finding {
 	claim, instance := check.ObjectOf("NodeClaim", m.Claim), s.Instances.Value[m.InstanceID()]
-	f := &check.Finding{Code: instanceTerminated, Object: claim, Since: instance.Changed}
+	f := &check.Finding{Code: "instance-terminated", Object: claim, Since: instance.Changed}
 	said := fmt.Sprintf("Instance %s is %s", m.InstanceID(), cmp.Or(instance.State, "no longer known to EC2"))
 	if instance.Changed.IsZero() {
 		_, changed := m.Ready()
@@ -75,7 +75,7 @@ func deadInstance(p *check.Pass, s *state.State, m *disruption.Machine) *check.F
 	f.Evidence = []string{said + ".", NodeState(p, m), waitingPods(s, m)}
 
 	if instance.State == "stopped" || instance.State == "stopping" {
-		f.Code, f.Summary = instanceStopped, claim.String()+" has outlived its instance, which is stopped"
+		f.Code, f.Summary = "instance-stopped", claim.String()+" has outlived its instance, which is stopped"
 		f.Evidence = append(f.Evidence, whyUnheard(s))
 		f.Fixes = []check.Fix{p.KubectlOn("Delete the claim. Karpenter then terminates the instance, and starts another if pods need one:", "delete", claim)}
 		return f
@@ -124,7 +124,7 @@ func waitingPods(s *state.State, m *disruption.Machine) string {
 func missingNode(p *check.Pass, s *state.State, m *disruption.Machine) *check.Finding {
 	claim := check.ObjectOf("NodeClaim", m.Claim)
 	return &check.Finding{
-		Code: nodeGone, Object: claim, Summary: claim.String() + " has lost its Node",
+		Code: "node-gone", Object: claim, Summary: claim.String() + " has lost its Node",
 		// Nothing records when the Node went, only that it was there at these times.
 		Since:    disruption.Latest(m.Became(karpv1.ConditionTypeRegistered), m.Claim.Status.LastPodEventTime.Time),
 		Evidence: []string{NodeState(p, m), InstanceState(s, m), waitingPods(s, m)},
@@ -142,7 +142,7 @@ func InstanceState(s *state.State, m *disruption.Machine) string {
 
 func unregistered(p *check.Pass, s *state.State, m *disruption.Machine) *check.Finding {
 	claim, created := check.ObjectOf("NodeClaim", m.Claim), m.Claim.CreationTimestamp.Time
-	f := &check.Finding{Code: neverRegistered, Object: claim, Since: created}
+	f := &check.Finding{Code: "never-registered", Object: claim, Since: created}
 	stage := karpv1.ConditionTypeRegistered
 	if m.InstanceID() == "" {
 		stage = karpv1.ConditionTypeLaunched
@@ -186,7 +186,7 @@ func UnclaimedInstances(p *check.Pass, s *state.State) error {
 			continue
 		}
 		f := check.Finding{
-			Code: instanceUnclaimed, Object: check.Object{Kind: "Instance", Name: id}, Since: instance.Launched,
+			Code: "instance-unclaimed", Object: check.Object{Kind: "Instance", Name: id}, Since: instance.Launched,
 			Summary: fmt.Sprintf("Instance %s of pool %s has no NodeClaim", id, instance.Pool),
 			Evidence: []string{
 				fmt.Sprintf("It is %s, and was launched %s ago.", instance.State, p.Age(instance.Launched)),
@@ -211,16 +211,6 @@ func StaleClass(s *state.State, m *disruption.Machine) string {
 	return ""
 }
 
-// The codes of this package's findings. docs/doctor.md has a row for each.
-var (
-	instanceStopped    = check.NewCode("instance-stopped")
-	instanceTerminated = check.NewCode("instance-terminated")
-	nodeGone           = check.NewCode("node-gone")
-	neverRegistered    = check.NewCode("never-registered")
-	instanceUnclaimed  = check.NewCode("instance-unclaimed")
-	autoscalerRunning  = check.NewCode("autoscaler-running")
-)
-
 // OtherAutoscalers finds a cluster-autoscaler that runs beside Karpenter's pools.
 func OtherAutoscalers(p *check.Pass, s *state.State) error {
 	if s.Pools.Err != nil || len(s.Pools.Value) == 0 {
@@ -230,14 +220,14 @@ func OtherAutoscalers(p *check.Pass, s *state.State) error {
 		namespace, name, _ := strings.Cut(id, "/")
 		object := check.Object{Kind: "Deployment", Namespace: namespace, Name: name}
 		p.Report(check.Finding{
-			Code: autoscalerRunning, Object: object, Summary: "cluster-autoscaler runs beside Karpenter",
+			Code: "autoscaler-running", Object: object, Summary: "cluster-autoscaler runs beside Karpenter",
 			Evidence: []string{
 				fmt.Sprintf("%s has replicas.", object),
 				"Neither knows of the nodes that the other is launching, so a pending pod that fits both gets a node from each.",
 			},
 			Fixes: []check.Fix{
-				p.KubectlOn("Set spec.clusterAutoscaler.enabled to false and update the cluster. Then remove it, since kops leaves it running:", "delete", object),
-				{Text: fmt.Sprintf("If it scales groups for other pods on purpose, pass --ignore %s.", autoscalerRunning)},
+				p.KubectlOn("Set spec.clusterAutoscaler.enabled to false, and run `"+p.Commands.Ours("apply")+"`. Then remove it, since kops leaves it running:", "delete", object),
+				{Text: "If it scales groups for other pods on purpose, pass --ignore autoscaler-running."},
 			},
 		})
 	}

@@ -2,7 +2,6 @@
 package delivery
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,7 +11,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
@@ -31,7 +29,7 @@ func Channels(p *check.Pass, s *state.State) error {
 			continue
 		}
 		f := check.Finding{
-			Code: channelNotPickedUp, Object: check.Object{Kind: "Channel", Name: url}, Summary: "The control plane has not picked up the spec.addons entry " + url,
+			Code: "channel-not-picked-up", Object: check.Object{Kind: "Channel", Name: url}, Summary: "The control plane has not picked up the spec.addons entry " + url,
 			Evidence: []string{evidence, "A control-plane node reads spec.addons only when it boots, and from kops 1.36 is not marked for replacement when the list changes."},
 			Fixes: []check.Fix{check.Preview("Replace the control-plane nodes.",
 				p.Commands.Kops("rolling-update cluster", "--instance-group-roles=control-plane", "--force"))},
@@ -59,11 +57,6 @@ func whyNotPickedUp(s *state.State, url string) string {
 	return "kops has no record of applying an addon from it."
 }
 
-// route returns how the published package travels to the cluster.
-func route(s *state.State) (state.Delivery, error) {
-	return s.DeliveryOf(cmp.Or(s.Published.Value, &contents.Package{}))
-}
-
 // dueHashes returns the hash that each addon should have in the cluster, of those that are on their way there.
 func dueHashes(s *state.State, d state.Delivery) map[string]string {
 	due := lists.Merged(s.Bootstrap.Value.Hashes)
@@ -78,13 +71,11 @@ func dueHashes(s *state.State, d state.Delivery) map[string]string {
 
 // Addons compares what is published with what kops says it has applied.
 func Addons(p *check.Pass, s *state.State) error {
-	d, err := route(s)
+	d, err := s.DeliveryOf(s.Package())
 	if err := errors.Join(s.Published.Err, err); err != nil {
 		return err
 	}
-	if f := unshipped(p, s, d); f != nil {
-		p.Report(*f)
-	}
+	reportUnshipped(p, s, d)
 	if s.Applied.Err != nil {
 		return s.Applied.Err
 	}
@@ -103,7 +94,7 @@ func Addons(p *check.Pass, s *state.State) error {
 			has = fmt.Sprintf("last applied %.12s", applied.Hash)
 		}
 		p.Report(check.Finding{
-			Code: notApplied, Object: check.Object{Kind: "Addon", Name: addon}, Summary: fmt.Sprintf("Addon %s is published, and not applied", addon),
+			Code: "not-applied", Object: check.Object{Kind: "Addon", Name: addon}, Summary: fmt.Sprintf("Addon %s is published, and not applied", addon),
 			Evidence: []string{
 				fmt.Sprintf("The state store has the version %.12s, and the control plane %s.", hash, has),
 				"It tries each minute, and records a version only once every object in it is accepted and healthy.",
@@ -115,30 +106,27 @@ func Addons(p *check.Pass, s *state.State) error {
 	return nil
 }
 
-// unshipped finds a package that kops is yet to ship. One travels as additional objects while spec.addons does not list its channel.
-func unshipped(p *check.Pass, s *state.State, d state.Delivery) *check.Finding {
-	if s.Published.Value == nil || d.ByChannel {
-		return nil
+// reportUnshipped finds a package that kops is yet to ship. One travels as additional objects while spec.addons does not list its channel.
+func reportUnshipped(p *check.Pass, s *state.State, d state.Delivery) {
+	if s.Published.Value == nil || d.ByChannel || len(d.NotStaged)+len(d.NotShipped) == 0 {
+		return
 	}
-	f := &check.Finding{Code: notShipped, Object: check.Object{Kind: "Channel", Name: s.Spec.Value.OurChannel}, Summary: "The published package has not been shipped to the control plane"}
-	switch {
-	case len(d.NotStaged) > 0:
-		f.Evidence = []string{"spec.addons does not list its channel, and kops's additional objects lack, or have another version of, " + display.Series(d.NotStaged) + "."}
-		f.Fixes = []check.Fix{p.Apply("Store the objects, and have kops ship them.")}
-	case len(d.NotShipped) > 0:
-		f.Evidence = []string{"It waits among kops's additional objects: kops has not yet shipped this version of " + display.Series(d.NotShipped) + "."}
-		f.Fixes = []check.Fix{p.Apply("Ship it.")}
-	default:
-		return nil
-	}
+	f := check.Finding{Code: "not-shipped", Object: check.Object{Kind: "Channel", Name: s.Spec.Value.OurChannel}, Summary: "The published package has not been shipped to the control plane"}
 	switch {
 	case d.External:
 		f.Summary, f.Evidence = "kops still ships an earlier package", []string{"Others apply the manifests now, and kops's additional objects would overwrite what they apply."}
 		f.Fixes = []check.Fix{p.Apply("Have kops stop shipping them, which deletes nothing.")}
-	case len(s.Bootstrap.Value.Shipped) == 0 && len(s.Labelled.Value) > 0:
+	case len(d.NotStaged) > 0:
+		f.Evidence = []string{"spec.addons does not list its channel, and kops's additional objects lack, or have another version of, " + display.Series(d.NotStaged) + "."}
+		f.Fixes = []check.Fix{p.Apply("Store the objects, and have kops ship them.")}
+	default:
+		f.Evidence = []string{"It waits among kops's additional objects: kops has not yet shipped this version of " + display.Series(d.NotShipped) + "."}
+		f.Fixes = []check.Fix{p.Apply("Ship it.")}
+	}
+	if !d.External && len(s.Bootstrap.Value.Shipped) == 0 && len(s.Labelled.Value) > 0 {
 		f.Fixes = append(f.Fixes, check.Fix{Text: "If others apply the manifests instead, as the objects in the cluster suggest, set `delivery: external` in the config."})
 	}
-	return f
+	p.Report(f)
 }
 
 // externalDelivery compares a package that others apply with the cluster, since kops keeps no record of it.
@@ -146,42 +134,10 @@ func externalDelivery(p *check.Pass, s *state.State) error {
 	missing, err := s.NotLive(s.Published.Value)
 	if len(missing) > 0 {
 		p.Report(check.Finding{
-			Code: notApplied, Object: check.Object{Kind: "Package", Name: string(s.Cluster)}, Summary: "The package is published, and not applied",
+			Code: "not-applied", Object: check.Object{Kind: "Package", Name: string(s.Cluster)}, Summary: "The package is published, and not applied",
 			Evidence: []string{"The config has `delivery: external`, and the cluster lacks, or has another version of, " + display.Series(missing) + "."},
 			Fixes:    []check.Fix{applyExternally(p)},
 		})
 	}
 	return err
-}
-
-func applyExternally(p *check.Pass) check.Fix {
-	return check.Fix{
-		Text:    "Write the package to a folder, and have your delivery tool apply the kustomization in it:",
-		Command: p.Commands.Ours("render", "--out", "packages"),
-	}
-}
-
-// Delivered reports whether the whole of the published package has been applied. Until then the cluster is bound to differ from it.
-func Delivered(s *state.State) bool {
-	d, err := route(s)
-	if d.External {
-		missing, err := s.NotLive(s.Published.Value)
-		return err == nil && len(missing) == 0
-	}
-	return err == nil && len(d.NotApplied(s.Applied.Value)) == 0
-}
-
-// Redeliver is the fix for an object of one of our addons that was changed after it was applied.
-func Redeliver(p *check.Pass, s *state.State, addon names.Addon) check.Fix {
-	d, _ := route(s) // the check of addons reports that
-	if d.External {
-		return applyExternally(p)
-	}
-	return Reapply(p, d.Carrier(addon))
-}
-
-// Reapply is the fix for an addon that must be applied again. It removes kops's record of the addon, since kops applies any that it has none of.
-func Reapply(p *check.Pass, addon string) check.Fix {
-	return p.Kubectl("Have the control plane apply the addon again, which takes a minute:",
-		"annotate", "namespace", names.Namespace, "addons.k8s.io/"+addon+"-")
 }

@@ -5,17 +5,13 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 // liveObjects returns the objects that we may ship or patch, or why they cannot be held against the state store.
@@ -27,9 +23,9 @@ func liveObjects(s *state.State) ([]*kube.Object, error) {
 // Objects finds what was changed or deleted after it was applied. kops does not notice, since the addon's hash is the same.
 func Objects(p *check.Pass, s *state.State) error {
 	if s.Published.Value == nil && len(s.Bootstrap.Value.KopsAddon) == 0 {
-		return check.OrNotApplicable(s.Published.Err)
+		return check.OrNotApplicable(errors.Join(s.Published.Err, s.Bootstrap.Err))
 	}
-	published := cmp.Or(s.Published.Value, &contents.Package{})
+	published := s.Package()
 	live, unseen := liveObjects(s)
 	delivery, err := s.DeliveryOf(published)
 	gaps, gapsErr := s.Gaps(published, s.Bootstrap.Value.KopsAddon)
@@ -43,7 +39,7 @@ func Objects(p *check.Pass, s *state.State) error {
 			reportGap(p, s, gap)
 		}
 	}
-	if s.Published.Value == nil || !Delivered(s) {
+	if s.Published.Value == nil || !s.IsDelivered(published) {
 		return nil
 	}
 	return comparePatches(p, s, live)
@@ -55,26 +51,18 @@ func reportGap(p *check.Pass, s *state.State, gap state.Gap) {
 	if gap.Patch != nil && gap.Live != nil {
 		differences = differences[:len(differences)-len(kube.ComparePatch(gap.Live, gap.Patch))]
 	}
-	why, fixes := "kops applies an addon once, and does not undo later changes.", []check.Fix{restore(p), Reapply(p, store.KarpenterAddon)}
-	if kube.IsOurs(gap.Wanted) {
-		fixes[1] = Redeliver(p, s, kube.AddonOf(gap.Wanted))
+	why, fixes := "kops applies an addon once, and does not undo later changes.", Redeliver(p, s, kube.AddonOf(gap.Wanted))
+	if s.Package().External() {
+		why = "It was changed after it was applied, or on its way there. Changes of your own belong in spec.patches."
+	} else if !lists.All(differences, kube.Difference.UndoneByKops) {
+		fixes = fixes[:1] // only `apply` removes what another manager has added
 	}
-	switch published := s.Published.Value; {
-	case published != nil && published.External():
-		why, fixes = "It was changed after it was applied, or on its way there. Changes of your own belong in spec.patches.", fixes[1:]
-	case !lists.All(differences, kube.Difference.UndoneByKops):
-		fixes = fixes[:1]
-	}
-	compare(p, gap.Wanted, gap.Live, differences, why, fixes...)
+	reportDifferences(p, gap.Wanted, gap.Live, differences, why, fixes)
 }
 
-func restore(p *check.Pass) check.Fix {
-	return check.Preview("Restore it. The preview says what that does to the nodes.", p.Commands.Restore())
-}
-
-func compare(p *check.Pass, want, have *kube.Object, differences []kube.Difference, why string, fixes ...check.Fix) {
+func reportDifferences(p *check.Pass, want, have *kube.Object, differences []kube.Difference, why string, fixes []check.Fix) {
 	object := check.ObjectOf(want.GetKind(), want)
-	f := check.Finding{Code: objectDiffers, Object: object, Summary: object.String() + " is missing", Fixes: fixes}
+	f := check.Finding{Code: "object-differs", Object: object, Summary: object.String() + " is missing", Fixes: fixes}
 	f.Evidence = []string{"What was published has it, and the cluster does not.", why}
 	if have != nil {
 		// The queue's setting has a check of its own.
@@ -85,17 +73,4 @@ func compare(p *check.Pass, want, have *kube.Object, differences []kube.Differen
 		f.Summary, f.Evidence[0] = object.String()+" is not as it was published", "It differs in "+display.Series(fields)+"."
 	}
 	p.Report(f)
-}
-
-// lastApplied returns when a live object was last written.
-func lastApplied(live []*kube.Object, kind, name string) time.Time {
-	var last time.Time
-	for _, object := range kube.OfKind(live, kind) {
-		for _, entry := range object.GetManagedFields() {
-			if object.GetName() == name && entry.Time != nil {
-				last = disruption.Latest(last, entry.Time.Time)
-			}
-		}
-	}
-	return last
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
@@ -38,7 +39,7 @@ func Patcher(p *check.Pass, s *state.State) error {
 func patcherFault(p *check.Pass, s *state.State, conflicts []diff.Conflict) *check.Finding {
 	patcher := s.Patcher.Value
 	object := check.ObjectOf("CronJob", patcher)
-	f := &check.Finding{Code: patcherFailing, Object: object, Since: patcher.CreationTimestamp.Time}
+	f := &check.Finding{Code: "patcher-failing", Object: object, Since: patcher.CreationTimestamp.Time}
 	success := "It has never succeeded."
 	if last := patcher.Status.LastSuccessfulTime; last != nil {
 		f.Since, success = last.Time, fmt.Sprintf("It last succeeded %s ago.", p.Age(last.Time))
@@ -80,19 +81,13 @@ func missedRuns(p *check.Pass, schedule string, since time.Time) bool {
 	return err != nil || runs.Next(runs.Next(runs.Next(since.UTC()))).Before(p.Now)
 }
 
-// RunPatcher is the fix for a patch that the next run of the patcher applies.
-func RunPatcher(p *check.Pass) check.Fix {
-	job := names.Patcher + "-" + p.Now.Format("150405") // the Job of an earlier finding may still be there
-	return p.Kubectl("Wait for the patcher, or run it now:", "-n", names.Namespace, "create", "job", "--from=cronjob/"+names.Patcher, job)
-}
-
 // patchConflicts returns the fields that other managers keep from the patcher, once it has the published patches.
 func patchConflicts(s *state.State) []diff.Conflict {
 	live, err := liveObjects(s)
-	if err != nil || s.Published.Value == nil || !Delivered(s) {
+	if err != nil || !s.IsDelivered(s.Package()) {
 		return nil
 	}
-	return diff.PatchConflicts(s.Published.Value, live)
+	return diff.PatchConflicts(s.Package(), live)
 }
 
 // comparePatches finds the published patches that are not in force, and says why.
@@ -101,38 +96,44 @@ func comparePatches(p *check.Pass, s *state.State, live []*kube.Object) error {
 	if patcher == nil {
 		return s.Patcher.Err // or it is reported as missing
 	}
-	fault := patcherFault(p, s, conflicts)
-	arrived := lastApplied(live, kube.ConfigMap, names.Patcher)
-	for _, patch := range s.Published.Value.Patches {
-		have := kube.Find(live, patch)
+	fault, arrived := patcherFault(p, s, conflicts), patchesArrived(live)
+	for _, patch := range s.Package().PendingPatches(live) {
+		object, have := check.ObjectOf(patch.GetKind(), patch), kube.Find(live, patch)
+		differences := kube.ComparePatch(have, patch)
 		blocking := lists.Filter(conflicts, func(conflict diff.Conflict) bool { return conflict.Object == kube.IDOf(patch) })
 		switch success := patcher.Status.LastSuccessfulTime; {
 		case len(blocking) > 0:
-			p.Report(conflicted(p, check.ObjectOf(patch.GetKind(), patch), blocking))
-		case have == nil || len(kube.ComparePatch(have, patch)) == 0:
+			p.Report(conflicted(p, s, object, blocking))
 		case fault != nil && p.Old(fault.Since): // it is reported as the cause
 		case success == nil || !success.After(arrived):
-			f := pendingPatch(p, have, patch)
-			f.Since = arrived
-			p.Report(f)
+			p.Report(check.Finding{
+				Code: "patch-pending", Object: object, Since: arrived, Summary: "The patch of " + object.String() + " is pending", Fixes: Repatch(p, s),
+				Evidence: []string{
+					"It differs in " + display.Series(kube.Paths(differences)) + ".",
+					"The patcher has the patch, and has not finished a run since it arrived. It runs every two minutes.",
+				},
+			})
 		default:
-			compare(p, patch, have, kube.ComparePatch(have, patch), "The patcher sets it again on its next run.", RunPatcher(p))
+			reportDifferences(p, patch, have, differences, "The patcher sets it again on its next run.", Repatch(p, s))
 		}
 	}
 	return nil
 }
 
-func pendingPatch(p *check.Pass, have, patch *kube.Object) check.Finding {
-	object, difference := check.ObjectOf(patch.GetKind(), patch), "It differs in "+display.Series(kube.Paths(kube.ComparePatch(have, patch)))+"."
-	return check.Finding{
-		Code: patchPending, Object: object, Summary: "The patch of " + object.String() + " is pending",
-		Evidence: []string{difference, "The patcher has the patch, and has not finished a run since it arrived. It runs every two minutes."},
-		Fixes:    []check.Fix{RunPatcher(p)},
+// patchesArrived returns when the patcher's ConfigMap was last written.
+func patchesArrived(live []*kube.Object) (last time.Time) {
+	for _, configMap := range kube.OfKind(live, kube.ConfigMap) {
+		for _, entry := range configMap.GetManagedFields() {
+			if configMap.GetName() == names.Patcher && entry.Time != nil {
+				last = disruption.Latest(last, entry.Time.Time)
+			}
+		}
 	}
+	return last
 }
 
-func conflicted(p *check.Pass, object check.Object, conflicts []diff.Conflict) check.Finding {
-	f := check.Finding{Code: patchConflict, Object: object, Summary: "Another manager blocks our patch of " + object.String()}
+func conflicted(p *check.Pass, s *state.State, object check.Object, conflicts []diff.Conflict) check.Finding {
+	f := check.Finding{Code: "patch-conflict", Object: object, Summary: "Another manager blocks our patch of " + object.String()}
 	for _, conflict := range conflicts {
 		f.Evidence = append(f.Evidence, conflict.String()+".")
 	}
@@ -150,7 +151,7 @@ func conflicted(p *check.Pass, object check.Object, conflicts []diff.Conflict) c
 		if object.Kind != kube.Deployment {
 			text += " A change to a pool's template or to a class replaces the nodes."
 		}
-		f.Fixes = []check.Fix{{Text: text, Command: command}}
+		f.Fixes = Restore(p, s, check.Fix{Text: text, Command: command})
 	}
 	return f
 }

@@ -20,7 +20,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/placement"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 // Pools finds the NodePools and EC2NodeClasses that are missing or not Ready, and the pools whose nodes do not join.
@@ -30,7 +29,7 @@ func Pools(p *check.Pass, s *state.State) error {
 	}
 	unready := map[string]bool{}
 	for _, class := range s.Classes.Value {
-		f := notReady(p, classNotReady, check.ObjectOf(kube.NodeClass, class.Raw), class.Raw, class.Conditions)
+		f := notReady(p, "class-not-ready", kube.NodeClass, class.Raw, class.Conditions)
 		if unready[class.Raw.GetName()] = f != nil; f != nil {
 			f.Evidence = append(f.Evidence, poolsOf(s, class))
 			p.ReportAfter(PatienceWith(p, class.Conditions), *f)
@@ -41,12 +40,12 @@ func Pools(p *check.Pass, s *state.State) error {
 	}
 	for _, pool := range s.Pools.Value {
 		object, conditions := check.ObjectOf(kube.NodePool, pool), pool.Conditions()
-		if f := notReady(p, poolNotReady, object, pool, conditions); f != nil && !unready[pool.Class()] {
+		if f := notReady(p, "pool-not-ready", kube.NodePool, pool, conditions); f != nil && !unready[pool.Class()] {
 			p.ReportAfter(PatienceWith(p, conditions), *f)
 		}
 		if health := meta.FindStatusCondition(conditions, karpv1.ConditionTypeNodeRegistrationHealthy); health != nil && health.Status == metav1.ConditionFalse {
 			p.Report(check.Finding{
-				Code: poolLaunchesFail, Object: object, Since: health.LastTransitionTime.Time, Summary: "The new nodes of " + object.String() + " do not join",
+				Code: "pool-launches-fail", Object: object, Since: health.LastTransitionTime.Time, Summary: "The new nodes of " + object.String() + " do not join",
 				Evidence: []string{fmt.Sprintf("%s has been False for %s (%s).", health.Type, p.Age(health.LastTransitionTime.Time), check.Quoted(*health))},
 				Fixes:    []check.Fix{p.ReadLog()},
 			})
@@ -54,32 +53,28 @@ func Pools(p *check.Pass, s *state.State) error {
 	}
 	for _, pool := range s.MissingPools() {
 		// The checks of addons and objects report a pool of ours, and one that is on its way.
-		if !kube.IsOurs(pool) && (pool.Object["spec"] == nil || kopsAddonApplied(s)) {
+		if !kube.IsOurs(pool) && (pool.Object["spec"] == nil || s.KopsAddonApplied()) {
 			object := check.ObjectOf(kube.NodePool, pool)
 			p.Report(check.Finding{
-				Code: kopsPoolMissing, Object: object, Summary: object.String() + " is missing", Fixes: []check.Fix{RestorePool(p, s, pool)},
+				Code: "kops-pool-missing", Object: object, Summary: object.String() + " is missing", Fixes: RestorePool(p, s, pool),
 				Evidence: []string{"kops makes a pool for each InstanceGroup that has `manager: Karpenter`, and the cluster has none for " + object.Name + "."},
 			})
 		}
 	}
-	return s.Spec.Err
+	return errors.Join(s.Spec.Err, s.Bootstrap.Err, s.Applied.Err)
 }
 
-func kopsAddonApplied(s *state.State) bool {
-	return s.Applied.Value[store.KarpenterAddon].Hash == s.Bootstrap.Value.Hashes[store.KarpenterAddon]
-}
-
-// RestorePool is the fix for one of MissingPools.
-func RestorePool(p *check.Pass, s *state.State, pool *kube.Object) check.Fix {
+// RestorePool has the fixes for one of MissingPools.
+func RestorePool(p *check.Pass, s *state.State, pool *kube.Object) []check.Fix {
 	switch ours := kube.IsOurs(pool); {
-	case ours && Delivered(s):
-		return Redeliver(p, s, kube.AddonOf(pool))
 	case !ours && pool.Object["spec"] == nil:
-		return p.Apply("Have kops make it, by an update of all groups: kops 1.36 removes the pools of those that an update leaves out.")
-	case !ours && kopsAddonApplied(s):
-		return Reapply(p, store.KarpenterAddon)
+		return []check.Fix{p.Apply("Have kops make it, by an update of all groups: kops 1.36 removes the pools of those that an update leaves out.")}
+	case !ours && s.KopsAddonApplied():
+		return Redeliver(p, s, "")
+	case ours && s.IsDelivered(s.Package()):
+		return Redeliver(p, s, kube.AddonOf(pool))
 	}
-	return check.Fix{Text: "See the findings on delivery, which say why its addon is not in the cluster."}
+	return []check.Fix{SeeDelivery}
 }
 
 // PatienceWith returns how long a pool or class may be unready before that is reported.
@@ -103,19 +98,16 @@ func poolsOf(s *state.State, class state.Class) string {
 }
 
 // notReady returns the finding for a pool or class that is not Ready, or nil.
-func notReady(p *check.Pass, code check.Code, object check.Object, live metav1.Object, conditions []metav1.Condition) *check.Finding {
+func notReady(p *check.Pass, code check.Code, kind string, live metav1.Object, conditions []metav1.Condition) *check.Finding {
 	if meta.IsStatusConditionTrue(conditions, "Ready") || live.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	f := &check.Finding{
-		Code: code, Object: object, Since: live.GetCreationTimestamp().Time,
-		Fixes: []check.Fix{p.KubectlOn("Correct what the conditions name:", "describe", object)},
-	}
-	var since time.Time
+	object := check.ObjectOf(kind, live)
+	f := &check.Finding{Code: code, Object: object, Fixes: []check.Fix{p.KubectlOn("Correct what the conditions name:", "describe", object)}}
 	for _, condition := range conditions {
 		switch {
 		case condition.Type == "Ready":
-			since = condition.LastTransitionTime.Time
+			f.Since = condition.LastTransitionTime.Time
 		case condition.Status != metav1.ConditionTrue && condition.Type != karpv1.ConditionTypeNodeRegistrationHealthy:
 			f.Evidence = append(f.Evidence, fmt.Sprintf("%s is %s (%s).", condition.Type, condition.Status, check.Quoted(condition)))
 		}
@@ -123,18 +115,16 @@ func notReady(p *check.Pass, code check.Code, object check.Object, live metav1.O
 	if len(conditions) == 0 {
 		f.Evidence, f.Fixes = []string{"Karpenter has never given it a status.", p.ControllerTrouble()}, []check.Fix{p.ReadLog()}
 	}
-	f.Since = cmp.Or(since, f.Since)
+	f.Since = cmp.Or(f.Since, live.GetCreationTimestamp().Time)
 	f.Summary = fmt.Sprintf("%s has not been Ready for %s", object, p.Age(f.Since))
 	return f
 }
 
 // WhyNotReady returns the finding for a pool that is not Ready, or for its class if that is the cause.
 func WhyNotReady(p *check.Pass, s *state.State, pool state.Pool) *check.Finding {
-	fault := notReady(p, poolNotReady, check.ObjectOf(kube.NodePool, pool), pool, pool.Conditions())
-	for _, class := range s.Classes.Value {
-		if class.Raw.GetName() == pool.Class() {
-			fault = cmp.Or(notReady(p, classNotReady, check.ObjectOf(kube.NodeClass, class.Raw), class.Raw, class.Conditions), fault)
-		}
+	fault := notReady(p, "pool-not-ready", kube.NodePool, pool, pool.Conditions())
+	if class, found := s.Class(pool.Class()); found {
+		return cmp.Or(notReady(p, "class-not-ready", kube.NodeClass, class.Raw, class.Conditions), fault)
 	}
 	return fault
 }
@@ -148,7 +138,7 @@ func leftoverZones(p *check.Pass, s *state.State, left *placement.LeftoverSubnet
 		}
 	}
 	f := check.Finding{
-		Code: zoneNotDropped, Object: object, Summary: object.String() + " still launches nodes in " + display.Series(left.Zones),
+		Code: "zone-not-dropped", Object: object, Summary: object.String() + " still launches nodes in " + display.Series(left.Zones),
 		Evidence: []string{left.String()}, Fixes: []check.Fix{{Text: placement.RemoveLeftoverTag, Command: left.Command(p.Commands)}},
 	}
 	if s.Claims.Err == nil {
@@ -160,19 +150,19 @@ func leftoverZones(p *check.Pass, s *state.State, left *placement.LeftoverSubnet
 // UserData finds the classes whose user data is an earlier copy than kops has now.
 func UserData(p *check.Pass, s *state.State) error {
 	unknown := []error{s.StaleLive.Err}
-	for _, class := range s.Classes.Value {
-		i := slices.IndexFunc(s.StaleLive.Value, func(stale userdata.StaleClass) bool { return stale.Class == class.Raw.GetName() })
-		if i < 0 || class.Raw.GetDeletionTimestamp() != nil {
+	for _, stale := range s.StaleLive.Value {
+		class, found := s.Class(stale.Class)
+		if !found || class.Raw.GetDeletionTimestamp() != nil {
 			continue
 		}
-		stale, object := s.StaleLive.Value[i], check.ObjectOf(kube.NodeClass, class.Raw)
+		object := check.ObjectOf(kube.NodeClass, class.Raw)
 		f := check.Finding{Object: object, Fixes: []check.Fix{renewUserData(p, class.Raw)}, Evidence: []string{"Its user data is an earlier copy: " + stale.Reason + "."}}
 		switch stale.State {
 		case userdata.CannotBoot:
-			f.Code, f.Summary = staleUserData, "New nodes of "+object.String()+" cannot join the cluster"
+			f.Code, f.Summary = "stale-user-data", "New nodes of "+object.String()+" cannot join the cluster"
 			f.Evidence = append(f.Evidence, "The copy is read only at boot, so it does nothing to the nodes that are running.")
 		case userdata.Outdated:
-			f.Code, f.Summary = outdatedUserData, "The nodes of "+object.String()+" still have the settings from before a change by kops"
+			f.Code, f.Summary = "outdated-user-data", "The nodes of "+object.String()+" still have the settings from before a change by kops"
 			f.Evidence = append(f.Evidence, "New nodes boot, with the current node config. Karpenter replaces the old ones once the class has the new user data.")
 		default:
 			unknown = append(unknown, fmt.Errorf("the user data of %s: %s", object, stale.Reason))
@@ -187,7 +177,7 @@ func UserData(p *check.Pass, s *state.State) error {
 func renewUserData(p *check.Pass, class *kube.Object) check.Fix {
 	switch class.GetLabels()[names.ManagedByLabel] {
 	case names.Manager:
-		return p.Apply("Publish the current script, as after every `kops update cluster`. Karpenter then replaces the class's nodes.")
+		return p.Apply("Publish the current script. Karpenter then replaces the class's nodes.")
 	case names.KopsManager:
 		return p.Apply("Have kops publish the current script, and see that the control plane applies the addon karpenter.sh.")
 	}

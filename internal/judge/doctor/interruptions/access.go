@@ -1,13 +1,13 @@
 package interruptions
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
@@ -20,23 +20,16 @@ const eventBridge = "events.amazonaws.com"
 
 // refusal weighs some policies, of which one must allow a request and none deny it.
 // It returns why the request fails, which is empty if it does not, or else why that cannot be told.
-func refusal(action string, decisions ...iam.Decision) (string, error) {
-	var allowed bool
-	var mayAllow, mayDeny error
-	for _, d := range decisions {
-		allowed, mayAllow = allowed || d.Allowed, cmp.Or(mayAllow, d.MayAllow)
-		if d.DeniedBy != "" {
-			return fmt.Sprintf("%s is denied by %s.", action, d.DeniedBy), nil
-		}
-		mayDeny = cmp.Or(mayDeny, d.MayDeny)
-	}
-	switch {
-	case !allowed && mayAllow == nil:
-		return fmt.Sprintf("No statement allows %s.", action), nil
-	case !allowed:
-		return "", fmt.Errorf("AWS: %s: %w", action, mayAllow)
-	case mayDeny != nil:
-		return "", fmt.Errorf("AWS: %s: %w", action, mayDeny)
+func refusal(request iam.Request, policies ...iam.Document) (string, error) {
+	switch d := iam.Evaluate(request, policies...); {
+	case d.DeniedBy != "":
+		return fmt.Sprintf("%s is denied by %s.", request.Action, d.DeniedBy), nil
+	case !d.Allowed && d.MayAllow == nil:
+		return fmt.Sprintf("No statement allows %s.", request.Action), nil
+	case !d.Allowed:
+		return "", fmt.Errorf("AWS: %s: %w", request.Action, d.MayAllow)
+	case d.MayDeny != nil:
+		return "", fmt.Errorf("AWS: %s: %w", request.Action, d.MayDeny)
 	}
 	return "", nil
 }
@@ -100,9 +93,9 @@ func QueuePolicy(p *check.Pass, s *state.State, queue *state.Queue) error {
 			errs = append(errs, fmt.Errorf("AWS: rule %s writes to the queue with a role of its own, which is not evaluated", rule.Name))
 			continue
 		}
-		request := withTags(asEventBridge(s, "sqs:SendMessage", queue.ARN), "aws:ResourceTag/", queue.Tags)
+		request := withTags(asEventBridge(s, "sqs:SendMessage", queue.ARN), "aws:ResourceTag/", s.QueueTags)
 		request.Context["aws:SourceArn"] = rule.ARN
-		why, err := refusal(request.Action, iam.Evaluate(request, policyOf(queue)))
+		why, err := refusal(request, policyOf(queue))
 		if errs = append(errs, err); why != "" {
 			rules, arns, reasons = append(rules, rule.Name), append(arns, rule.ARN), append(reasons, why)
 		}
@@ -121,14 +114,14 @@ func QueuePolicy(p *check.Pass, s *state.State, queue *state.Queue) error {
 		})
 	}
 	p.Report(check.Finding{
-		Code: queuePolicy, Object: queueObject(queue.Name), Summary: "EventBridge may not write to queue " + queue.Name,
+		Code: "queue-policy", Object: queueObject(queue.Name), Summary: "EventBridge may not write to queue " + queue.Name,
 		Evidence: append(slices.Compact(reasons), "So the events of "+display.Series(rules)+" are dropped."), Fixes: []check.Fix{fix},
 	})
 	return errors.Join(errs...)
 }
 
 func addStatement(where string, statement map[string]any) check.Fix {
-	return check.Fix{Text: fmt.Sprintf("Remove any statement that denies it, and add this one to %s: %s", where, check.JSON(statement))}
+	return check.Fix{Text: fmt.Sprintf("Remove any statement that denies it, and add this one to %s: %s", where, jsondoc.Line(statement))}
 }
 
 // Encryption finds a key of the queue that EventBridge cannot use.
@@ -138,7 +131,7 @@ func Encryption(p *check.Pass, s *state.State, queue *state.Queue) error {
 		return s.Key.Err
 	}
 	f := check.Finding{
-		Code: queueEncryption, Object: queueObject(queue.Name), Summary: "The encryption of queue " + queue.Name + " shuts EventBridge out",
+		Code: "queue-encryption", Object: queueObject(queue.Name), Summary: "The encryption of queue " + queue.Name + " shuts EventBridge out",
 		Fixes: []check.Fix{p.AWS("Let SQS encrypt with a key of its own:",
 			"sqs", "set-queue-attributes", "--queue-url", queue.URL, "--attributes", `{"KmsMasterKeyId":"","SqsManagedSseEnabled":"true"}`)},
 	}
@@ -157,7 +150,7 @@ func Encryption(p *check.Pass, s *state.State, queue *state.Queue) error {
 	default:
 		actions := []string{"kms:Decrypt", "kms:GenerateDataKey"}
 		for _, action := range actions {
-			why, err := refusal(action, iam.Evaluate(throughSQS(s, asEventBridge(s, action, key.ARN), queue), keyPolicy(key)))
+			why, err := refusal(throughSQS(s, asEventBridge(s, action, key.ARN), queue), keyPolicy(key))
 			if errs = append(errs, err); why != "" {
 				f.Evidence = append(f.Evidence, why)
 			}

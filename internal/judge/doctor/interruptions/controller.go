@@ -27,20 +27,20 @@ func Controller(p *check.Pass, s *state.State) error {
 	}
 	if d == nil {
 		f := check.Finding{
-			Code: controllerMissing, Object: check.Object{Kind: "Deployment", Namespace: names.Namespace, Name: names.Controller}, Summary: "Karpenter is not installed",
+			Code: "controller-missing", Object: check.Object{Kind: "Deployment", Namespace: names.Namespace, Name: names.Controller}, Summary: "Karpenter is not installed",
 			Evidence: []string{"There is no Deployment kube-system/karpenter, and none in another namespace has Karpenter's label."},
 			Fixes:    []check.Fix{p.Apply("Install it.")},
 		}
 		if _, applied := s.Applied.Value[store.KarpenterAddon]; s.Spec.Value.KopsRunsKarpenter && applied {
-			f.Fixes = []check.Fix{delivery.Reapply(p, store.KarpenterAddon)}
+			f.Fixes = delivery.Redeliver(p, s, "")
 		} else if s.Spec.Value.KopsRunsKarpenter || s.Published.Value != nil {
-			f.Fixes = []check.Fix{{Text: "See the findings on delivery, which say why its addon is not in the cluster."}}
+			f.Fixes = []check.Fix{delivery.SeeDelivery}
 		}
 		p.Report(f)
 		return nil
 	}
 	object := check.ObjectOf("Deployment", d)
-	f := check.Finding{Code: controllerDown, Object: object, Fixes: []check.Fix{p.ReadLog(), p.KubectlOn("See the state of its pods:", "describe", object)}}
+	f := check.Finding{Code: "controller-down", Object: object, Fixes: []check.Fix{p.ReadLog(), p.KubectlOn("See the state of its pods:", "describe", object)}}
 	switch progress := deploymentCondition(d.Deployment, appsv1.DeploymentProgressing); {
 	case d.Spec.Replicas != nil && *d.Spec.Replicas == 0:
 		f.Summary, f.Evidence = "Karpenter is scaled to zero", []string{object.String() + " has replicas: 0, so no node is added, drained or removed."}
@@ -74,36 +74,25 @@ func QueueSetting(p *check.Pass, s *state.State) error {
 		return d.Queue.Err
 	}
 	live, expected, object := d.Queue.Value, s.ExpectedQueue(), check.ObjectOf("Deployment", d)
-	has := fmt.Sprintf("%s has %s=%s.", object, names.QueueSetting, live)
-	switch name := state.LastSegment(live); {
+	report := func(code check.Code, summary, queue string, evidence ...string) {
+		p.Report(check.Finding{Code: code, Object: object, Summary: summary, Evidence: evidence, Fixes: setQueue(p, s, object, queue)})
+	}
+	switch has := fmt.Sprintf("%s has %s=%s.", object, names.QueueSetting, live); {
 	case live == "":
-		p.Report(check.Finding{
-			Code: queueNotSet, Object: object, Summary: "Karpenter has no interruption queue",
-			Evidence: []string{
-				fmt.Sprintf("%s does not set %s.", object, names.QueueSetting),
-				"So it never hears from AWS: a spot node is taken away without a drain, and a stopped instance is not replaced.",
-			},
-			Fixes: setQueue(p, s, object, expected),
-		})
+		report("queue-not-set", "Karpenter has no interruption queue", expected, fmt.Sprintf("%s does not set %s.", object, names.QueueSetting),
+			"So it never hears from AWS: a spot node is taken away without a drain, and a stopped instance is not replaced.")
 	case strings.ContainsAny(live, ":/"):
-		p.Report(check.Finding{
-			Code: queueNotAName, Object: object, Summary: "Karpenter is given its queue's address, and needs its name",
-			Evidence: []string{has, "Karpenter passes the value to GetQueueUrl as a name, so it finds no queue."},
-			Fixes:    setQueue(p, s, object, name),
-		})
+		report("queue-not-a-name", "Karpenter is given its queue's address, and needs its name", state.LastSegment(live),
+			has, "Karpenter passes the value to GetQueueUrl as a name, so it finds no queue.")
 	case expected != "" && live != expected:
-		p.Report(check.Finding{
-			Code: queueDiffers, Object: object, Summary: "Karpenter reads another queue than the one that was made for it",
-			Evidence: []string{has, fmt.Sprintf("The state store says %s.", expected)},
-			Fixes:    setQueue(p, s, object, expected),
-		})
+		report("queue-differs", "Karpenter reads another queue than the one that was made for it", expected, has, "The state store says "+expected+".")
 	}
 	return s.Published.Err
 }
 
 // setQueue says how to give the controller a queue, which depends on who runs the controller.
 func setQueue(p *check.Pass, s *state.State, deployment check.Object, queue string) []check.Fix {
-	published, manager := s.Published.Value, s.Controller.Value.Labels[names.ManagedByLabel]
+	published, manager := s.Package(), s.Controller.Value.Labels[names.ManagedByLabel]
 	kopsMakesQueue, expected := s.Spec.Value.KopsMakesQueue, s.ExpectedQueue()
 	switch {
 	case kopsMakesQueue && expected != s.Cluster.KopsQueue() && published.PatchesController():
@@ -111,12 +100,12 @@ func setQueue(p *check.Pass, s *state.State, deployment check.Object, queue stri
 	case !kopsMakesQueue && expected == s.Cluster.KopsQueue() && published.PatchesController() && makesQueue(published.KopsVersion):
 		return []check.Fix{p.Apply("The published package is for kops " + published.KopsVersion + ", which makes the queue. Have that version first on your PATH.")}
 	case kopsMakesQueue && expected == s.Cluster.KopsQueue():
-		return []check.Fix{delivery.Reapply(p, store.KarpenterAddon)}
-	case published != nil && published.InterruptionQueue != "":
-		return []check.Fix{restoreQueue(p, s, deployment)}
+		return delivery.Redeliver(p, s, "")
+	case published.InterruptionQueue != "":
+		return restoreQueue(p, s, deployment)
 	case queue != "":
 		return []check.Fix{{Text: fmt.Sprintf("Set %s=%s wherever the Deployment comes from. In Karpenter's chart that is settings.interruptionQueue.", names.QueueSetting, queue)}}
-	case published != nil || manager == names.KopsManager || manager == names.Manager || s.Spec.Value.KopsRunsKarpenter:
+	case s.Published.Value != nil || manager == names.KopsManager || manager == names.Manager || s.Spec.Value.KopsRunsKarpenter:
 		return []check.Fix{p.Apply("Add the queue, its rules, the permissions and the setting. No node is replaced.", "--interruption")}
 	}
 	return []check.Fix{{Text: fmt.Sprintf("Make a queue with its rules, and set %s to its name. In Karpenter's chart that is settings.interruptionQueue.", names.QueueSetting)}}
@@ -127,19 +116,19 @@ func makesQueue(kopsVersion string) bool {
 	return err == nil && kops.MakesQueue
 }
 
-// restoreQueue is the fix for a setting that differs from the published one.
-// It never sets the value by hand: kubectl would own the field from then on, and block the patcher.
-func restoreQueue(p *check.Pass, s *state.State, deployment check.Object) check.Fix {
+// restoreQueue has the fixes for a setting that differs from the published one.
+// None sets the value by hand: kubectl would own the field from then on, and block the patcher.
+func restoreQueue(p *check.Pass, s *state.State, deployment check.Object) []check.Fix {
 	switch {
-	case s.Bootstrap.Err != nil || !delivery.Delivered(s):
-		return check.Fix{Text: "The published package sets it. See the findings on delivery for why that has not arrived."}
-	case s.Published.Value.ShipsController():
+	case !s.IsDelivered(s.Package()):
+		return []check.Fix{{Text: "The published package sets it. See the findings on delivery for why that has not arrived."}}
+	case s.Package().ShipsController():
 		return delivery.Redeliver(p, s, names.ControllerAddon)
 	case s.Controller.Value.Queue.Value == "":
-		return delivery.RunPatcher(p)
+		return delivery.Repatch(p, s)
 	}
-	return p.Kubectl("Remove the value. The patcher puts the published one back on its next run:",
-		"-n", deployment.Namespace, "set", "env", "deployment/"+deployment.Name, names.QueueSetting+"-")
+	return delivery.Restore(p, s, p.Kubectl("Remove the value. The patcher puts the published one back on its next run:",
+		"-n", deployment.Namespace, "set", "env", "deployment/"+deployment.Name, names.QueueSetting+"-"))
 }
 
 // OtherReaders finds a node termination handler that reads the same queue.
@@ -156,7 +145,7 @@ func OtherReaders(p *check.Pass, s *state.State) error {
 		}
 		object := check.Object{Kind: "Deployment", Namespace: handler.Namespace, Name: handler.Name}
 		p.Report(check.Finding{
-			Code: queueShared, Object: object, Summary: "The node termination handler reads Karpenter's queue",
+			Code: "queue-shared", Object: object, Summary: "The node termination handler reads Karpenter's queue",
 			Evidence: []string{
 				fmt.Sprintf("%s has QUEUE_URL=%s.", object, handler.QueueURL.Value),
 				"Each message goes to one reader, so each of the two misses events that the other takes.",

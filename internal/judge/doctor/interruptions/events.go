@@ -2,15 +2,15 @@ package interruptions
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
@@ -28,7 +28,7 @@ func sampleEvent(e release.Event, account names.Account, detail release.Detail) 
 
 // patternFor matches every event of a kind. Karpenter drops those that it has no use for.
 func patternFor(e release.Event) string {
-	return check.JSON(map[string]any{"source": []string{e.Source}, "detail-type": []string{e.DetailType}})
+	return jsondoc.Line(map[string]any{"source": []string{e.Source}, "detail-type": []string{e.DetailType}})
 }
 
 // matchEventPattern reports, without a call to AWS, whether an EventBridge pattern matches an event of strings,
@@ -38,116 +38,89 @@ func matchEventPattern(pattern string, event map[string]any) (bool, error) {
 	if err := json.Unmarshal([]byte(pattern), &fields); err != nil {
 		return false, fmt.Errorf("the pattern is not a JSON object: %w", err)
 	}
-	return matchObject(fields, event)
-}
-
-func matchObject(pattern, event map[string]any) (bool, error) {
-	var doubt error
-	for _, key := range slices.Sorted(maps.Keys(pattern)) {
-		ok, err := matchField(key, pattern[key], event)
-		if err == nil && !ok {
-			return false, nil
-		}
-		doubt = errors.Join(doubt, err)
+	surely, perhaps := matcher{inDoubt: false}.object(fields, event), matcher{inDoubt: true}.object(fields, event)
+	if surely != perhaps {
+		return false, fmt.Errorf("a part of the pattern %s is not understood", jsondoc.Line(fields))
 	}
-	return doubt == nil, doubt
+	return surely, nil
 }
 
-func matchField(key string, want any, event map[string]any) (bool, error) {
+// A matcher gives a fixed answer for each part of a pattern that it does not understand.
+type matcher struct{ inDoubt bool }
+
+func (m matcher) object(pattern, event map[string]any) bool {
+	return lists.All(kube.SortedKeys(pattern), func(key string) bool { return m.field(key, pattern[key], event) })
+}
+
+func (m matcher) field(key string, want any, event map[string]any) bool {
 	// EventBridge flattens both sides, so "detail.state" and a nested object mean the same.
 	if head, rest, dotted := strings.Cut(key, "."); dotted {
 		key, want = head, map[string]any{rest: want}
 	}
-	values := eventValues(event[key])
+	values := valuesOf(event[key])
 	switch want := want.(type) {
 	case map[string]any:
-		if len(values) == 0 {
-			return matchObject(want, nil)
-		}
-		return anyPasses(values, func(value any) (bool, error) {
-			nested, _ := value.(map[string]any)
-			return matchObject(want, nested)
-		})
+		return len(values) == 0 && m.object(want, nil) || slices.ContainsFunc(values, func(value any) bool { return m.object(want, kube.Entries(value)) })
 	case []any:
-		return anyPasses(want, func(choice any) (bool, error) {
+		return slices.ContainsFunc(want, func(choice any) bool {
 			if branch, ok := choice.(map[string]any); ok && key == "$or" {
-				return matchObject(branch, event)
+				return m.object(branch, event)
 			}
-			return matchLeaf(choice, values)
+			return m.leaf(choice, values)
 		})
 	}
-	return false, fmt.Errorf("%q is neither an object nor a list", key)
+	return m.inDoubt
 }
 
-func matchLeaf(want any, values []any) (bool, error) {
-	var leaves []string
+func (m matcher) leaf(want any, values []any) bool {
+	var texts []string
 	for _, value := range values {
 		if text, ok := value.(string); ok {
-			leaves = append(leaves, text)
+			texts = append(texts, text)
 		}
 	}
-	if operator, ok := want.(map[string]any); ok && operator["exists"] != nil {
-		return operator["exists"] == (len(leaves) > 0), nil
+	if exists := kube.Lookup(want, "exists"); exists != nil {
+		return exists == (len(texts) > 0)
 	}
-	return anyPasses(leaves, func(leaf string) (bool, error) { return matchValue(want, leaf) })
+	return slices.ContainsFunc(texts, func(text string) bool { return m.value(want, text) })
 }
 
-func matchValue(want any, value string) (bool, error) {
-	operators, ok := want.(map[string]any)
-	if !ok {
-		return want == value, nil
-	}
-	return anyPasses(slices.Sorted(maps.Keys(operators)), func(name string) (bool, error) {
-		ok, err := anyPasses(eventValues(operators[name]), func(operand any) (bool, error) { return matchOperator(name, operand, value) })
-		if name == "anything-but" {
-			return !ok && err == nil, err
+func (m matcher) value(want any, value string) bool {
+	for operator, operands := range kube.Entries(want) {
+		if slices.ContainsFunc(valuesOf(operands), func(operand any) bool { return m.operator(operator, operand, value) }) != (operator == "anything-but") {
+			return true
 		}
-		return ok, err
-	})
+	}
+	return want == value
 }
 
-func matchOperator(operator string, operand any, value string) (bool, error) {
-	switch operator {
-	case "anything-but":
-		return matchValue(operand, value)
-	case "numeric", "cidr":
-		return false, nil // no interruption event holds a number or an address
-	}
-	text, ok := operand.(string)
-	if nested, isObject := operand.(map[string]any); isObject {
-		text, ok = nested["equals-ignore-case"].(string)
-		text, value = strings.ToLower(text), strings.ToLower(value)
+func (m matcher) operator(operator string, operand any, value string) bool {
+	text, isText := operand.(string)
+	if folded, ok := kube.Lookup(operand, "equals-ignore-case").(string); ok && operator != "anything-but" {
+		text, value, isText = strings.ToLower(folded), strings.ToLower(value), true
 	}
 	switch {
-	case ok && operator == "prefix":
-		return strings.HasPrefix(value, text), nil
-	case ok && operator == "suffix":
-		return strings.HasSuffix(value, text), nil
-	case ok && operator == "equals-ignore-case":
-		return strings.EqualFold(value, text), nil
-	case ok && operator == "wildcard":
-		return regexp.MatchString("^"+eventWildcards.Replace(regexp.QuoteMeta(text))+"$", value)
+	case operator == "anything-but":
+		return matcher{inDoubt: !m.inDoubt}.value(operand, value) // the caller turns the answer round
+	case operator == "numeric", operator == "cidr":
+		return false // no interruption event holds a number or an address
+	case isText && operator == "prefix":
+		return strings.HasPrefix(value, text)
+	case isText && operator == "suffix":
+		return strings.HasSuffix(value, text)
+	case isText && operator == "equals-ignore-case":
+		return strings.EqualFold(value, text)
+	case isText && operator == "wildcard":
+		matches, err := regexp.MatchString("^"+eventWildcards.Replace(regexp.QuoteMeta(text))+"$", value)
+		return matches || err != nil && m.inDoubt
 	}
-	return false, fmt.Errorf("the operator %q is not understood", operator)
+	return m.inDoubt
 }
 
 // eventWildcards turns a quoted pattern into a regular expression. In the pattern, \\ and \* are literal.
 var eventWildcards = strings.NewReplacer(`\\\\`, `\\`, `\\\*`, `\*`, `\*`, `.*`)
 
-// anyPasses reports whether any item passes. One that does settles the doubts about the others.
-func anyPasses[T any](items []T, test func(T) (bool, error)) (bool, error) {
-	var doubt error
-	for _, item := range items {
-		ok, err := test(item)
-		if ok {
-			return true, nil
-		}
-		doubt = errors.Join(doubt, err)
-	}
-	return false, doubt
-}
-
-func eventValues(value any) []any {
+func valuesOf(value any) []any {
 	switch value := value.(type) {
 	case nil:
 		return nil

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
-	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
@@ -18,7 +18,7 @@ func TestOurRulesFilterOutNoSampleOfTheirEvent(t *testing.T) {
 			if e.Filter == nil {
 				continue
 			}
-			pattern := check.JSON(map[string]any{"detail": e.Filter})
+			pattern := jsondoc.Line(map[string]any{"detail": e.Filter})
 			if ok, err := matchEventPattern(pattern, sampleEvent(e, names.Account{}, detail)); !ok {
 				t.Errorf("%s does not match %v (%v)", pattern, detail, err)
 			}

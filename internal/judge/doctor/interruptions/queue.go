@@ -1,7 +1,6 @@
 package interruptions
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,13 +13,8 @@ import (
 
 func queueObject(name string) check.Object { return check.Object{Kind: "Queue", Name: name} }
 
-// wantedResources returns the AWS resources of the published package, if any.
-func wantedResources(s *state.State) contents.Resources {
-	return cmp.Or(s.Published.Value, &contents.Package{}).Resources
-}
-
 func ourQueue(s *state.State, name string) bool {
-	return slices.ContainsFunc(wantedResources(s).Queues, func(queue contents.Queue) bool { return queue.Name == name })
+	return slices.ContainsFunc(s.Package().Resources.Queues, func(queue contents.Queue) bool { return queue.Name == name })
 }
 
 func kopsQueue(s *state.State, name string) bool {
@@ -36,18 +30,23 @@ func QueueExists(p *check.Pass, s *state.State) error {
 	if s.Queue.Err != nil || s.Queue.Value != nil {
 		return s.Queue.Err
 	}
-	fix := check.Fix{Text: "Create the queue, or correct the name that Karpenter is given."}
-	if ourQueue(s, name) {
-		fix = p.Apply("Make it again.")
-	} else if kopsQueue(s, name) {
-		fix = p.Apply("Have kops make it again.")
-	}
 	p.Report(check.Finding{
-		Code: queueMissing, Object: queueObject(name), Summary: fmt.Sprintf("The interruption queue %s does not exist", name),
+		Code: "queue-missing", Object: queueObject(name), Summary: fmt.Sprintf("The interruption queue %s does not exist", name),
 		Evidence: []string{fmt.Sprintf("SQS has no such queue in account %s, region %s.", s.Account.Value.ID, s.Account.Value.Region)},
-		Fixes:    []check.Fix{fix},
+		Fixes:    makeAgain(p, ourQueue(s, name), kopsQueue(s, name), "Create the queue, or correct the name that Karpenter is given."),
 	})
 	return nil
+}
+
+// makeAgain is the fix for a missing resource, which depends on whether we make it, kops does, or the user.
+func makeAgain(p *check.Pass, byUs, byKops bool, byUser string) []check.Fix {
+	switch {
+	case byUs:
+		return []check.Fix{p.Apply("Make it again.")}
+	case byKops:
+		return []check.Fix{p.Apply("Have kops make it again.")}
+	}
+	return []check.Fix{{Text: byUser}}
 }
 
 // manyInFlight is more than Karpenter, which takes ten messages at a time and deletes them at once, ever holds.
@@ -71,7 +70,7 @@ func Backlog(p *check.Pass, s *state.State, queue *state.Queue) error {
 	if piling(queue.Depths) {
 		last := queue.Depths[len(queue.Depths)-1]
 		p.Report(check.Finding{
-			Code: queueBacklog, Object: queueObject(queue.Name), Summary: fmt.Sprintf("Messages are piling up in queue %s", queue.Name),
+			Code: "queue-backlog", Object: queueObject(queue.Name), Summary: fmt.Sprintf("Messages are piling up in queue %s", queue.Name),
 			Evidence: []string{
 				fmt.Sprintf("It has %s waiting and %d taken but not deleted, and in %d looks a second apart they did not get fewer.",
 					display.Count(last.Waiting, "message"), last.InFlight, len(queue.Depths)),
@@ -82,15 +81,12 @@ func Backlog(p *check.Pass, s *state.State, queue *state.Queue) error {
 	}
 	for _, arn := range slices.Sorted(maps.Keys(s.DeadLetters.Value)) {
 		name, dead := state.LastSegment(arn), s.DeadLetters.Value[arn]
-		f := check.Finding{Code: deadLetters, Object: queueObject(name)}
+		f := check.Finding{Code: "dead-letters", Object: queueObject(name)}
 		switch {
 		case dead == nil:
 			f.Summary = fmt.Sprintf("The dead-letter queue %s does not exist", name)
 			f.Evidence = []string{"An event that cannot be delivered is meant to go there, and is now lost without a trace."}
-			f.Fixes = []check.Fix{{Text: "Create the queue, or stop naming it."}}
-			if ourQueue(s, name) {
-				f.Fixes = []check.Fix{p.Apply("Make it again.")}
-			}
+			f.Fixes = makeAgain(p, ourQueue(s, name), false, "Create the queue, or stop naming it.")
 		case dead.Depths[0] != state.Depth{}:
 			f.Summary = fmt.Sprintf("The dead-letter queue %s holds %s", name, display.Count(dead.Depths[0].Waiting+dead.Depths[0].InFlight, "event"))
 			f.Evidence = []string{"Karpenter never handled them."}

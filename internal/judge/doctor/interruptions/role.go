@@ -28,11 +28,11 @@ func Role(p *check.Pass, s *state.State, queue *state.Queue) error {
 		p.Report(missingRole(p, s, object))
 		return nil
 	}
-	f := check.Finding{Code: roleCannotRead, Object: object, Summary: fmt.Sprintf("Karpenter's role %s may not read queue %s", role.Name, queue.Name)}
+	f := check.Finding{Code: "role-cannot-read", Object: object, Summary: fmt.Sprintf("Karpenter's role %s may not read queue %s", role.Name, queue.Name)}
 	errs, statement := []error{s.Key.Err}, map[string]any{"Effect": "Allow", "Action": readActions, "Resource": queue.ARN}
 	for _, action := range readActions {
-		request := withTags(asRole(s, role, action, queue.ARN), "aws:ResourceTag/", queue.Tags)
-		why, err := roleRefusal(role, request, iam.Evaluate(request, policyOf(queue)))
+		request := withTags(asRole(s, role, action, queue.ARN), "aws:ResourceTag/", s.QueueTags)
+		why, err := roleRefusal(role, request, policyOf(queue))
 		if errs = append(errs, err); why != "" {
 			f.Evidence, f.Fixes = append(f.Evidence, why), []check.Fix{addStatement("a policy of the role", statement)}
 		}
@@ -57,19 +57,19 @@ func Role(p *check.Pass, s *state.State, queue *state.Queue) error {
 
 // grantsQueue reports whether the published package gives the role its right to the queue.
 func grantsQueue(s *state.State, role *state.Role, queue *state.Queue) bool {
-	return slices.ContainsFunc(wantedResources(s).Policies, func(policy contents.Policy) bool {
+	return slices.ContainsFunc(s.Package().Resources.Policies, func(policy contents.Policy) bool {
 		request := asRole(s, role, "sqs:ReceiveMessage", queue.ARN)
 		return policy.Role == role.Name && iam.Evaluate(request, iam.Document{JSON: string(policy.Document)}).Allowed
 	})
 }
 
 // roleRefusal applies IAM's rules within one account: the role's policies or the resource's allow, and so does any boundary.
-func roleRefusal(role *state.Role, request iam.Request, resource iam.Decision) (string, error) {
-	why, err := refusal(request.Action, iam.Evaluate(request, role.Policies...), resource)
+func roleRefusal(role *state.Role, request iam.Request, resource iam.Document) (string, error) {
+	why, err := refusal(request, append(slices.Clip(role.Policies), resource)...)
 	if why != "" || role.Boundary == nil {
 		return why, err
 	}
-	why, boundaryErr := refusal(request.Action, iam.Evaluate(request, *role.Boundary))
+	why, boundaryErr := refusal(request, *role.Boundary)
 	if why != "" {
 		return fmt.Sprintf("The role's permissions boundary is %s. %s", role.Boundary.Name, why), nil
 	}
@@ -79,22 +79,17 @@ func roleRefusal(role *state.Role, request iam.Request, resource iam.Decision) (
 // keyRefusal differs from the rest of IAM in that the role's policies count only if the key's policy lets them.
 func keyRefusal(s *state.State, role *state.Role, key *state.Key, queue *state.Queue) (string, error) {
 	request := throughSQS(s, asRole(s, role, "kms:Decrypt", key.ARN), queue)
-	decision := iam.Evaluate(request, keyPolicy(key))
-	if !decision.Allowed && !decision.Delegated {
-		return refusal(request.Action, decision)
+	if decision := iam.Evaluate(request, keyPolicy(key)); !decision.Allowed && !decision.Delegated {
+		return refusal(request, keyPolicy(key))
 	}
-	return roleRefusal(role, request, decision)
+	return roleRefusal(role, request, keyPolicy(key))
 }
 
 func missingRole(p *check.Pass, s *state.State, object check.Object) check.Finding {
-	fix := check.Fix{Text: "Create the role, or correct AWS_ROLE_ARN."}
-	if slices.ContainsFunc(wantedResources(s).Roles, func(role contents.Role) bool { return role.Name == object.Name }) {
-		fix = p.Apply("Make it again.")
-	} else if s.Spec.Value.KopsRunsKarpenter {
-		fix = p.Apply("Have kops make it again.")
-	}
+	ours := slices.ContainsFunc(s.Package().Resources.Roles, func(role contents.Role) bool { return role.Name == object.Name })
 	f := check.Finding{
-		Code: roleMissing, Object: object, Summary: "Karpenter's role " + object.Name + " does not exist", Fixes: []check.Fix{fix},
+		Code: "role-missing", Object: object, Summary: "Karpenter's role " + object.Name + " does not exist",
+		Fixes:    makeAgain(p, ours, s.Spec.Value.KopsRunsKarpenter, "Create the role, or correct AWS_ROLE_ARN."),
 		Evidence: []string{"The controller assumes " + cmp.Or(s.Controller.Value.RoleARN.Value, object.Name) + ", so it can do nothing in AWS."},
 	}
 	if object.Name == s.Cluster.KopsRole() && s.Spec.Err == nil && !s.Spec.Value.KopsRunsKarpenter {

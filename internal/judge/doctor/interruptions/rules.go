@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -72,7 +74,7 @@ func surelyMatches(s *state.State, e release.Event, rule state.Rule) bool {
 
 // intendedRule names the rule that we or kops make for an event, if any.
 func intendedRule(s *state.State, e release.Event, queue *state.Queue) (name string, ours bool) {
-	for _, rule := range wantedResources(s).Rules {
+	for _, rule := range s.Package().Resources.Rules {
 		if slices.Contains(s.ExpectedRules(queue.Name), rule.Name) && surelyMatches(s, e, state.Rule{Pattern: string(rule.Pattern)}) {
 			return rule.Name, true
 		}
@@ -113,7 +115,9 @@ func explainLoss(p *check.Pass, s *state.State, e release.Event, queue *state.Qu
 }
 
 func needsEvent(s *state.State, e release.Event) bool {
-	usesReservations := slices.ContainsFunc(s.Classes.Value, func(class state.Class) bool { return class.UsesReservations })
+	usesReservations := slices.ContainsFunc(s.Classes.Value, func(class state.Class) bool {
+		return len(kube.Items(class.Raw.Object, "spec", "capacityReservationSelectorTerms")) > 0
+	})
 	return e.NeededBy == release.EveryCluster || e.NeededBy == release.ClustersWithReservations && usesReservations
 }
 
@@ -126,14 +130,14 @@ func ruleFaults(p *check.Pass, s *state.State, e release.Event, rule state.Rule,
 		})
 	}
 	if !rule.Enabled {
-		fault(ruleDisabled, "is disabled", "Its state is DISABLED.", p.AWS("Enable it:", "events", "enable-rule", "--name", rule.Name))
+		fault("rule-disabled", "is disabled", "Its state is DISABLED.", p.AWS("Enable it:", "events", "enable-rule", "--name", rule.Name))
 	}
 	if !surelyMatches(s, e, rule) {
 		fix := p.AWS("Give it a pattern that does:", "events", "put-rule", "--name", rule.Name, "--event-pattern", patternFor(e))
 		if slices.ContainsFunc(release.Events, func(other release.Event) bool { return surelyMatches(s, other, rule) }) {
 			fix = check.Fix{Text: "Widen the pattern, which other events need too, or add a rule with " + patternFor(e) + "."}
 		}
-		fault(rulePattern, "does not match its event", "Its pattern is "+cmp.Or(check.JSON(json.RawMessage(rule.Pattern)), "empty")+".", fix)
+		fault("rule-pattern", "does not match its event", "Its pattern is "+cmp.Or(jsondoc.Line(json.RawMessage(rule.Pattern)), "empty")+".", fix)
 	}
 	if !sendsWhole(rule, queue) {
 		id, evidence := "karpenter", "It has no target."
@@ -146,7 +150,7 @@ func ruleFaults(p *check.Pass, s *state.State, e release.Event, rule state.Rule,
 				break
 			}
 		}
-		fault(ruleTarget, "does not send its events to the queue", evidence, aim(p, rule.Name, id, queue))
+		fault("rule-target", "does not send its events to the queue", evidence, aim(p, rule.Name, id, queue))
 	}
 	return found
 }
@@ -158,11 +162,11 @@ func aim(p *check.Pass, rule, id string, queue *state.Queue) check.Fix {
 func missingRule(p *check.Pass, s *state.State, e release.Event, meant string, queue *state.Queue) check.Finding {
 	if meant != "" {
 		return check.Finding{
-			Code: ruleMissing, Object: check.Object{Kind: "Rule", Name: meant}, Summary: "EventBridge rule " + meant + " does not exist",
+			Code: "rule-missing", Object: check.Object{Kind: "Rule", Name: meant}, Summary: "EventBridge rule " + meant + " does not exist",
 			Fixes: []check.Fix{p.Apply("Have kops make it again.")},
 		}
 	}
-	f := check.Finding{Code: ruleMissing, Object: queueObject(queue.Name), Summary: fmt.Sprintf("Queue %s lacks an EventBridge rule for %s events", queue.Name, e.Name)}
+	f := check.Finding{Code: "rule-missing", Object: queueObject(queue.Name), Summary: fmt.Sprintf("Queue %s lacks an EventBridge rule for %s events", queue.Name, e.Name)}
 	matching := lists.Filter(s.Rules.Value, func(rule state.Rule) bool { return surelyMatches(s, e, rule) })
 	elsewhere := lists.Map(matching, func(rule state.Rule) string { return rule.Name })
 	if len(elsewhere) > 0 {

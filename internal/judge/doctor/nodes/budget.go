@@ -21,9 +21,9 @@ func tightestBudget(p *check.Pass, pool *karpv1.NodePool, reason karpv1.Disrupti
 		if err == nil && (!disruption.Covers(budget, reason) || allowed > len(u.Spent)) {
 			continue
 		}
-		b := blocker{code: budgetSpent, object: check.ObjectOf("NodePool", pool), cause: "its pool's disruption budget is spent"}
+		b := blocker{code: "budget-spent", object: check.ObjectOf("NodePool", pool), cause: "its pool's disruption budget is spent"}
 		name := fmt.Sprintf("Budget %d of NodePool %s", i+1, pool.Name)
-		b.fixes = []check.Fix{{Text: "Change " + poolSetting(pool, "disruption.budgets") + "."}}
+		b.fixes = []check.Fix{p.ChangePool(pool, "Change the budget", "disruption.budgets")}
 		if err != nil {
 			b.cause = "its pool has an invalid disruption budget"
 			b.evidence = []string{fmt.Sprintf("%s cannot be read (%v), and so Karpenter allows no disruption at all.", name, err)}
@@ -33,7 +33,7 @@ func tightestBudget(p *check.Pass, pool *karpv1.NodePool, reason karpv1.Disrupti
 		if allowed > 0 {
 			b.since = slices.SortedFunc(slices.Values(u.Began), time.Time.Compare)[allowed-1]
 			b.evidence = append(b.evidence, "It is spent on "+display.Series(u.Spent)+".")
-			b.fixes = []check.Fix{{Text: "Free those nodes, or raise the budget in " + poolSetting(pool, "disruption.budgets") + "."}}
+			b.fixes = []check.Fix{p.ChangePool(pool, "Free those nodes, or raise the budget", "disruption.budgets")}
 		} else {
 			b.cause = "its pool's disruption budget is zero"
 		}
@@ -60,7 +60,7 @@ func arithmetic(name string, budget karpv1.Budget, allowed int, u disruption.Usa
 
 // addWindow adds to a blocker the window of its budget, which is active.
 func addWindow(p *check.Pass, b *blocker, budget karpv1.Budget) {
-	b.code, b.cause = budgetScheduled, "a scheduled disruption budget is in force"
+	b.code, b.cause = "budget-scheduled", "a scheduled disruption budget is in force"
 	starts, err := cron.ParseStandard("TZ=UTC " + *budget.Schedule)
 	if err != nil || budget.Duration == nil {
 		return // Karpenter has already parsed it, and the CRD wants both fields

@@ -21,17 +21,14 @@ import (
 
 // deletionBlockers follows Karpenter's termination: it drains, waits for volumes, ends the instance, and lets go.
 func deletionBlockers(p *check.Pass, s *state.State, cluster *disruption.Cluster, m *disruption.Machine) []blocker {
-	if m.Node == nil || !slices.Contains(m.Node.Finalizers, karpv1.TerminationFinalizer) {
-		return finalizerBlockers(p, s, m)
-	}
 	deadline := m.Deadline()
-	if !deadline.IsZero() && p.Now.After(deadline) {
+	if m.Node == nil || !slices.Contains(m.Node.Finalizers, karpv1.TerminationFinalizer) || !deadline.IsZero() && p.Now.After(deadline) {
 		return finalizerBlockers(p, s, m) // Karpenter no longer waits for pods or volumes
 	}
 	found := drainBlockers(p, cluster, m)
 	if volumes := m.Condition(karpv1.ConditionTypeVolumesDetached); len(found) == 0 && volumes.Status == metav1.ConditionUnknown {
 		found = []blocker{{
-			code: volumesAttached, cause: "its volumes are still attached", since: volumes.LastTransitionTime.Time,
+			code: "volumes-attached", cause: "its volumes are still attached", since: volumes.LastTransitionTime.Time,
 			evidence: []string{"Its pods are gone, and Karpenter waits for their volumes to be detached."},
 			fixes:    []check.Fix{p.Kubectl("Find the node's attachments, and see what the CSI driver says of them:", "get", "volumeattachments")},
 		}}
@@ -56,7 +53,7 @@ func drainBlockers(p *check.Pass, cluster *disruption.Cluster, m *disruption.Mac
 	if found := podBlockers(p, cluster.DrainHolds(waiting...)); len(found) > 0 || len(waiting) == 0 {
 		return found
 	}
-	b := blocker{code: podsNotEvicted, object: check.ObjectOf("Pod", waiting[0]), cause: "its pods have not left"}
+	b := blocker{code: "pods-not-evicted", object: check.ObjectOf("Pod", waiting[0]), cause: "its pods have not left"}
 	if leaving := lists.Filter(waiting, podutil.IsTerminating); len(leaving) > 0 {
 		for _, pod := range leaving {
 			b.until = disruption.Latest(b.until, pod.DeletionTimestamp.Time)
@@ -87,7 +84,7 @@ func finalizerBlockers(p *check.Pass, s *state.State, m *disruption.Machine) []b
 		// The test makes the patch fail, should the list have changed in the meantime.
 		patch := fmt.Sprintf(`[{"op":"test","path":"/metadata/finalizers/%[1]d","value":%[2]q},{"op":"remove","path":"/metadata/finalizers/%[1]d"}]`, i, name)
 		found = append(found, blocker{
-			code: heldByFinalizer, object: check.Object{Kind: "Finalizer", Name: name}, cause: "a finalizer holds it",
+			code: "finalizer", object: check.Object{Kind: "Finalizer", Name: name}, cause: "a finalizer holds it",
 			evidence: []string{fmt.Sprintf("%s has the finalizer %s, which only its owner removes.", object, name)},
 			fixes:    []check.Fix{p.KubectlOn("Repair the controller that owns it. If that is gone for good, remove the finalizer:", "patch", object, "--type=json", "-p", patch)},
 		})
@@ -96,7 +93,7 @@ func finalizerBlockers(p *check.Pass, s *state.State, m *disruption.Machine) []b
 		return found
 	}
 	b := blocker{
-		code: heldByFinalizer, object: check.Object{Kind: "Finalizer", Name: karpv1.TerminationFinalizer}, cause: "Karpenter has not finished with it",
+		code: "finalizer", object: check.Object{Kind: "Finalizer", Name: karpv1.TerminationFinalizer}, cause: "Karpenter has not finished with it",
 		since: disruption.Latest(m.Became(karpv1.ConditionTypeDrained), m.Became(karpv1.ConditionTypeInstanceTerminating)),
 		evidence: []string{
 			fmt.Sprintf("%s has Karpenter's finalizer, which stays until the instance is terminated. Removing it by hand may leave the instance running.", object),
@@ -126,7 +123,7 @@ func reportKilled(p *check.Pass, cluster *disruption.Cluster, m *disruption.Mach
 			continue // its mark runs out first, and then it is evicted like any other
 		}
 		when := "at most " + display.Span(drain.grace) + " after its drain begins"
-		f := check.Finding{Code: podsKilled, Object: check.MachineObject(m), Blocker: b.object, Pods: len(hold.Pods), Since: disruption.Latest(drain.since, b.since)}
+		f := check.Finding{Code: "pods-will-be-killed", Object: check.MachineObject(m), Blocker: b.object, Pods: len(hold.Pods), Since: disruption.Latest(drain.since, b.since)}
 		if !drain.deadline.IsZero() {
 			f.Until = killTime(hold.Pods, drain.deadline)
 			when = "on " + display.Time(f.Until)
@@ -136,8 +133,8 @@ func reportKilled(p *check.Pass, cluster *disruption.Cluster, m *disruption.Mach
 			"Karpenter deletes the pods that it could not evict, early enough for their own grace period to end with the node's."}
 		f.Fixes = append(drain.fixes, b.fixes...)
 		if m.Pool != nil && m.Pool.Spec.Template.Spec.TerminationGracePeriod != nil {
-			f.Fixes = append(f.Fixes, check.Fix{Text: "To have later nodes wait for such pods, remove " +
-				poolSetting(m.Pool, "template.spec.terminationGracePeriod") + ". That replaces the present nodes, which keep theirs."})
+			f.Fixes = append(f.Fixes, p.ChangePool(m.Pool,
+				"Later nodes can wait for such pods, though the change replaces the present ones, which keep their limit. Remove it", "template.spec.terminationGracePeriod"))
 		}
 		// A budget that waits for a pod to become healthy may open by itself, as it does between two evictions.
 		if reported = true; len(hold.PDBs) == 1 && awaitsHealthyPods(hold.PDBs[0]) {

@@ -8,7 +8,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
-	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 )
@@ -55,7 +54,7 @@ func disruptionBlockers(p *check.Pass, cluster *disruption.Cluster, m *disruptio
 func uninitialized(p *check.Pass, m *disruption.Machine) blocker {
 	condition := m.Condition(karpv1.ConditionTypeInitialized)
 	b := blocker{
-		code: notInitialized, cause: "it never finished starting", since: disruption.Latest(m.Claim.CreationTimestamp.Time, m.Condition(karpv1.ConditionTypeRebooting).LastTransitionTime.Time),
+		code: "not-initialized", cause: "it never finished starting", since: disruption.Latest(m.Claim.CreationTimestamp.Time, m.Condition(karpv1.ConditionTypeRebooting).LastTransitionTime.Time),
 		evidence: []string{"Karpenter neither consolidates nor replaces a node until it is Ready, rid of its startup taints, and offers the resources that were asked of it."},
 		fixes: []check.Fix{
 			p.KubectlOn("Repair what the node waits for, which is often a network or device plugin:", "describe", check.MachineObject(m)),
@@ -71,7 +70,7 @@ func uninitialized(p *check.Pass, m *disruption.Machine) blocker {
 func annotatedNode(p *check.Pass, m *disruption.Machine) blocker {
 	const key = karpv1.DoNotDisruptAnnotationKey
 	b := blocker{
-		code: heldByNode, cause: "it is marked do-not-disrupt",
+		code: "do-not-disrupt-node", cause: "it is marked do-not-disrupt",
 		evidence: []string{"The Node has the annotation " + key + "=true."},
 		fixes:    []check.Fix{p.KubectlOn("Remove the annotation:", "annotate", check.MachineObject(m), key+"-")},
 	}
@@ -82,14 +81,14 @@ func annotatedNode(p *check.Pass, m *disruption.Machine) blocker {
 	}
 	if pool := m.Pool; pool != nil && pool.Spec.Template.Annotations[key] == "true" {
 		b.evidence = append(b.evidence, fmt.Sprintf("NodePool %s gives the annotation to every node.", pool.Name))
-		b.fixes = append(b.fixes, check.Fix{Text: "For new nodes, take it out of " + poolSetting(pool, "template.metadata.annotations") + "."})
+		b.fixes = append(b.fixes, p.ChangePool(pool, "For new nodes, remove it", "template.metadata.annotations"))
 	}
 	return b
 }
 
 func withoutPool(p *check.Pass, m *disruption.Machine) blocker {
 	return blocker{
-		code: poolMissing, cause: "its NodePool does not exist",
+		code: "pool-missing", cause: "its NodePool does not exist",
 		evidence: []string{"Karpenter neither consolidates nor replaces a node whose pool it cannot find."},
 		fixes:    []check.Fix{p.KubectlOn("Restore the pool, or delete the claim:", "delete", check.ObjectOf("NodeClaim", m.Claim))},
 	}
@@ -97,24 +96,23 @@ func withoutPool(p *check.Pass, m *disruption.Machine) blocker {
 
 func consolidationBlockers(p *check.Pass, m *disruption.Machine, pool *karpv1.NodePool) []blocker {
 	b := blocker{object: check.ObjectOf("NodePool", pool)}
-	after, setting := pool.Spec.Disruption.ConsolidateAfter.Duration, poolSetting(pool, "disruption.consolidateAfter")
-	switch {
+	switch after := pool.Spec.Disruption.ConsolidateAfter.Duration; {
 	case after == nil:
-		b.code, b.cause = consolidationOff, "its pool never consolidates"
+		b.code, b.cause = "consolidation-off", "its pool never consolidates"
 		b.evidence = []string{b.object.String() + " has consolidateAfter: Never, which keeps even empty nodes."}
-		b.fixes = []check.Fix{{Text: "Give a duration, such as 5m, in " + setting + "."}}
+		b.fixes = []check.Fix{p.ChangePool(pool, "Give a duration, such as 5m", "disruption.consolidateAfter")}
 	case len(m.Workload) > 0 && pool.Spec.Disruption.ConsolidationPolicy == karpv1.ConsolidationPolicyWhenEmpty:
-		b.code, b.cause = notEmpty, "it has a pod that is not a DaemonSet's"
+		b.code, b.cause = "not-empty", "it has a pod that is not a DaemonSet's"
 		b.evidence = []string{b.object.String() + " has consolidationPolicy: WhenEmpty, so Karpenter moves no pod to free a node."}
 		b.fixes = []check.Fix{
 			p.Kubectl("Move the pods:", "drain", m.Node.Name, "--ignore-daemonsets"),
-			{Text: "Or set WhenEmptyOrUnderutilized in " + poolSetting(pool, "disruption.consolidationPolicy") + "."},
+			p.ChangePool(pool, "Or set WhenEmptyOrUnderutilized", "disruption.consolidationPolicy"),
 		}
 	case m.Initialized() && *after > 0 && p.Now.Before(consolidatable(m)):
-		b.code, b.cause, b.until = consolidateDelay, "its pool waits before it consolidates", consolidatable(m)
+		b.code, b.cause, b.until = "consolidation-delay", "its pool waits before it consolidates", consolidatable(m)
 		b.evidence = []string{fmt.Sprintf("%s has consolidateAfter: %s, counted from %s, when a pod last came or went. Each new pod starts the wait again.",
 			b.object, display.Span(*after), display.Time(m.QuietSince()))}
-		b.fixes = []check.Fix{{Text: "Wait, or shorten " + setting + "."}}
+		b.fixes = []check.Fix{p.ChangePool(pool, "Wait, or shorten the time", "disruption.consolidateAfter")}
 	default:
 		return nil
 	}
@@ -124,12 +122,4 @@ func consolidationBlockers(p *check.Pass, m *disruption.Machine, pool *karpv1.No
 // consolidatable returns the end of the pool's consolidateAfter, which the machine must have.
 func consolidatable(m *disruption.Machine) time.Time {
 	return m.QuietSince().Add(*m.Pool.Spec.Disruption.ConsolidateAfter.Duration)
-}
-
-// poolSetting says where a field of a pool is set. One that kops or we apply is not to be edited in the cluster.
-func poolSetting(pool *karpv1.NodePool, field string) string {
-	if manager := pool.Labels[names.ManagedByLabel]; manager == names.KopsManager || manager == names.Manager {
-		return fmt.Sprintf("spec.nodePools.%s.nodePool.%s of the KarpenterAddon config", pool.Name, field)
-	}
-	return fmt.Sprintf("spec.%s of NodePool %s", field, pool.Name)
 }

@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -16,16 +17,9 @@ import (
 
 // Find returns the machine that has a name, as a Node, a NodeClaim or an instance, or nil.
 func Find(cluster *disruption.Cluster, name string) *disruption.Machine {
-	var byInstance *disruption.Machine
-	for _, m := range cluster.Machines {
-		switch {
-		case check.MachineObject(m).Name == name, m.Claim != nil && m.Claim.Name == name:
-			return m
-		case name != "" && (m.InstanceID() == name || m.Claim != nil && m.Claim.Status.NodeName == name):
-			byInstance = m
-		}
-	}
-	return byInstance
+	return cmp.Or(cluster.Named[name], lists.First(cluster.Machines, func(m *disruption.Machine) bool {
+		return name != "" && (m.InstanceID() == name || m.Claim != nil && m.Claim.Status.NodeName == name)
+	}))
 }
 
 // Explain describes one machine, and reports all that holds it, however young and whether or not it is due to go.

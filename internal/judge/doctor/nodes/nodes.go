@@ -15,6 +15,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/claims"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/placement"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -33,6 +34,13 @@ const (
 	stateNearlyEmpty   = "nearly empty"
 	stateInUse         = "in use"
 	stateUninitialized = "starting"
+)
+
+// The codes of the blockers that get special treatment.
+const (
+	heldByPDB   check.Code = "pod-disruption-budget"
+	heldByPod   check.Code = "do-not-disrupt-pod"
+	unexplained check.Code = "unexplained"
 )
 
 // A blocker is something that holds a node.
@@ -63,9 +71,8 @@ func Check(p *check.Pass, s *state.State) error {
 			continue
 		}
 		blockers, err := blockersOf(p, s, cluster, m, motives)
-		blockers = withoutPodHolds(blockers, killed)
 		errs = append(errs, err)
-		for _, b := range blockers {
+		for _, b := range withoutPodHolds(blockers, killed) {
 			p.ReportAfter(patience(p, motives[0], b), held(p, m, motives, b))
 		}
 	}
@@ -138,11 +145,9 @@ func nearlyEmpty(cluster *disruption.Cluster, m *disruption.Machine) bool {
 func load(m *disruption.Machine) map[corev1.ResourceName]float64 {
 	shares := map[corev1.ResourceName]float64{}
 	for _, pod := range m.Workload {
-		for _, container := range pod.Spec.Containers {
-			for name, used := range container.Resources.Requests {
-				if offered := m.Node.Status.Allocatable[name]; !used.IsZero() {
-					shares[name] += used.AsApproximateFloat64() / offered.AsApproximateFloat64()
-				}
+		for name, used := range placement.Requests(pod) {
+			if offered := m.Node.Status.Allocatable[name]; !used.IsZero() {
+				shares[name] += used.AsApproximateFloat64() / offered.AsApproximateFloat64()
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -62,8 +63,8 @@ func Explain(p *check.Pass, s *state.State, pod *corev1.Pod) error {
 		e.Summary += " That is not for Karpenter to solve: " + reason + "."
 	}
 	for _, g := range groups {
-		w.judge(g, func(f check.Finding, lasting bool) {
-			if inProgress := f.Code == nodesNotJoining || f.Code == podUnexplained; lasting || !inProgress || p.Old(f.Since) {
+		w.judge(g, func(after time.Duration, f check.Finding) {
+			if inProgress := f.Code == nodesNotJoining || f.Code == podUnexplained; !inProgress || p.Lasted(f.Since, after) {
 				p.Report(f)
 				return
 			}
@@ -71,7 +72,7 @@ func Explain(p *check.Pass, s *state.State, pod *corev1.Pod) error {
 				e.Summary += " One is on its way."
 			}
 			e.Details = append(e.Details, lists.Filter(f.Evidence[1:], func(line string) bool { return line != "" })...)
-			p.ReportAfter(p.MinAge, f)
+			p.ReportAfter(after, f)
 		})
 	}
 	return errors.Join(s.SchedulingEvents.Err, s.Volumes.Err)

@@ -11,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
@@ -61,22 +62,17 @@ func (w *waitingRoom) startingFor(g *podGroup, since time.Time) *disruption.Mach
 
 // startingSince returns the claim that makes a refusal a thing of the past. Karpenter repeats one only every five minutes, and never withdraws it.
 func (w *waitingRoom) startingSince(g *podGroup, refusal state.Event) *disruption.Machine {
-	if m := w.startingFor(g, refusal.Time.Add(time.Second)); m != nil && topologyReason(refusal.Message) == "" {
-		return m
+	if topologyReason(refusal.Message) != "" {
+		return nil
 	}
-	return nil
+	return w.startingFor(g, refusal.Time.Add(time.Second))
 }
 
 func (s startingClaim) holds(g *podGroup) bool {
-	for name, amount := range g.requests() {
-		if amount.Cmp(s.Claim.Spec.Resources.Requests[name]) > 0 {
-			return false
-		}
-	}
 	meets := func(wanted placement.Alternatives) bool {
 		return slices.ContainsFunc(wanted, func(r scheduling.Requirements) bool { return s.requirements.Intersects(r) == nil })
 	}
-	return meets(g.Selector) && lists.All(g.Volumes, meets)
+	return resources.Fits(g.requests(), s.Claim.Spec.Resources.Requests) && meets(g.Selector) && lists.All(g.Volumes, meets)
 }
 
 // isRetry reports whether a claim is yet to be put to an EC2 that has just refused the same pool. Such a claim lasts a second or two.

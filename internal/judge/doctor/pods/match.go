@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
@@ -29,13 +30,10 @@ type candidate struct {
 }
 
 func findCandidates(s *state.State, cluster *disruption.Cluster) []*candidate {
-	zones := map[string][]string{}
-	for _, class := range s.Classes.Value {
-		zones[class.Raw.GetName()] = placement.Zones(class.Subnets)
-	}
 	var found []*candidate
 	for _, pool := range s.Pools.Value {
-		found = append(found, &candidate{Pool: pool, offer: placement.OfferOf(pool.NodePool, zones[pool.Class()]), starting: startingIn(cluster, pool.Name)})
+		class, _ := s.Class(pool.Class()) // without one, its zones are not known
+		found = append(found, &candidate{Pool: pool, offer: placement.OfferOf(pool.NodePool, placement.Zones(class.Subnets)), starting: startingIn(cluster, pool.Name)})
 	}
 	for _, object := range s.MissingPools() {
 		pool := &candidate{Pool: state.Pool{NodePool: &karpv1.NodePool{}, Raw: object}, missing: true}
@@ -145,7 +143,7 @@ func obstacleOf(pool string, m *placement.Mismatch) obstacle {
 		tolerations := lists.Map(m.Taints, func(taint corev1.Taint) corev1.Toleration {
 			return corev1.Toleration{Key: taint.Key, Value: taint.Value, Effect: taint.Effect}
 		})
-		o.fixes = []check.Fix{{Text: fmt.Sprintf("If the pod is meant for NodePool %s, add to its tolerations: %s", pool, check.JSON(tolerations))}}
+		o.fixes = []check.Fix{{Text: fmt.Sprintf("If the pod is meant for NodePool %s, add to its tolerations: %s", pool, jsondoc.Line(tolerations))}}
 	}
 	o.fixes = append(o.fixes, check.Fix{Text: "Have the pod select another pool, or make one that suits it. " +
 		"Karpenter knows only the labels in a pool's template and requirements, not those that a node gets later."})

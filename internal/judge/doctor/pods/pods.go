@@ -50,6 +50,24 @@ type obstacle struct {
 	since   time.Time
 }
 
+// The codes of the obstacles.
+const (
+	noPool          check.Code = "no-pool"
+	noPoolMatches   check.Code = "no-pool-matches"
+	volumeZone      check.Code = "volume-zone"
+	poolStopped     check.Code = "pool-stopped"
+	poolUnavailable check.Code = "pool-unavailable"
+	poolAtLimit     check.Code = "pool-at-limit"
+	podTooLarge     check.Code = "pod-too-large"
+	noInstanceType  check.Code = "no-instance-type"
+	podRefused      check.Code = "pod-refused"
+	noCapacity      check.Code = "no-capacity"
+	quotaExceeded   check.Code = "quota-exceeded"
+	launchFails     check.Code = "launch-fails"
+	nodesNotJoining check.Code = "nodes-not-joining"
+	podUnexplained  check.Code = "pod-unexplained"
+)
+
 // nearestFirst orders the obstacles by how near the pool came to a node. A finding is named for the nearest.
 var nearestFirst = []check.Code{
 	podUnexplained, quotaExceeded, noCapacity, poolAtLimit, podTooLarge, noInstanceType, podRefused,
@@ -92,13 +110,7 @@ func Check(p *check.Pass, s *state.State) error {
 		p.OtherPods = append(p.OtherPods, check.OtherPods{Reason: reason, Count: others[reason]})
 	}
 	for _, g := range groups {
-		w.judge(g, func(f check.Finding, lasting bool) {
-			if lasting {
-				p.Report(f)
-			} else {
-				p.ReportAfter(p.MinAge, f)
-			}
-		})
+		w.judge(g, p.ReportAfter)
 	}
 	return errors.Join(s.SchedulingEvents.Err, s.Volumes.Err)
 }
@@ -131,7 +143,7 @@ func (w *waitingRoom) sort(pods []*corev1.Pod) (groups []*podGroup, others map[s
 }
 
 // judge reports apart the pods of a group for which Karpenter has a node, whether starting or running, and those for which it has none.
-func (w *waitingRoom) judge(g *podGroup, report func(f check.Finding, lasting bool)) {
+func (w *waitingRoom) judge(g *podGroup, report func(after time.Duration, f check.Finding)) {
 	var starting, placed, unplaced []*corev1.Pod
 	var awaited, chosen *disruption.Machine
 	unnamed := w.startingFor(g, time.Time{}) // Karpenter limits its events, so in a burst most pods get none
@@ -188,7 +200,8 @@ func nearest(a, b obstacle) int {
 	return slices.Index(nearestFirst, a.code) - slices.Index(nearestFirst, b.code)
 }
 
-func (w *waitingRoom) finding(pods []*corev1.Pod, obstacles ...obstacle) (f check.Finding, lasting bool) {
+// finding is named for the first obstacle. It also returns how long that must have lasted to be reported.
+func (w *waitingRoom) finding(pods []*corev1.Pod, obstacles ...obstacle) (after time.Duration, f check.Finding) {
 	first, main := pods[0], obstacles[0]
 	f = check.Finding{Code: main.code, Object: check.ObjectOf("Pod", first), Pods: len(pods), Fixes: main.fixes, Since: disruption.Latest(waitingSince(first), main.since)}
 	requests, waited := amounts(placement.Requests(first)), w.pass.Age(waitingSince(first))
@@ -216,7 +229,10 @@ func (w *waitingRoom) finding(pods []*corev1.Pod, obstacles ...obstacle) (f chec
 		}
 		f.Evidence = append(f.Evidence, other.why)
 	}
-	return f, main.lasting
+	if main.lasting {
+		return 0, f
+	}
+	return w.pass.MinAge, f
 }
 
 func scheduledCondition(pod *corev1.Pod) corev1.PodCondition {

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
@@ -96,7 +96,7 @@ func (w *waitingRoom) closed(pool *candidate, g *podGroup) (_ obstacle, closed b
 func missingPool(p *check.Pass, s *state.State, pool *candidate, relevance string) obstacle {
 	return obstacle{
 		code: noPool, pool: pool.Name, lasting: true, cause: "NodePool " + pool.Name + " is missing",
-		why: fmt.Sprintf("NodePool %s should exist, and does not. %s", pool.Name, relevance), fixes: []check.Fix{delivery.RestorePool(p, s, pool.Raw)},
+		why: fmt.Sprintf("NodePool %s should exist, and does not. %s", pool.Name, relevance), fixes: delivery.RestorePool(p, s, pool.Raw),
 	}
 }
 
@@ -130,17 +130,9 @@ func (pool *candidate) neverHolds(requests corev1.ResourceList) bool {
 	return false
 }
 
-func (pool *candidate) use() string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(pool.Spec.Limits)) {
-		parts = append(parts, fmt.Sprintf("%s %s of %s", name, state.Amount(pool.Status.Resources[name]), state.Amount(pool.Spec.Limits[name])))
-	}
-	return strings.Join(parts, ", ")
-}
-
 func (w *waitingRoom) atLimit(pool *candidate, g *podGroup, exhausted []corev1.ResourceName) obstacle {
 	o := obstacle{code: poolAtLimit, pool: pool.Name, lasting: g.refused(), cause: "NodePool " + pool.Name + " is at its limit"}
-	o.why = fmt.Sprintf("NodePool %s matches, and uses %s.", pool.Name, cmp.Or(pool.use(), "no limit any more"))
+	o.why = fmt.Sprintf("NodePool %s matches, and uses %s.", pool.Name, cmp.Or(state.Use(pool.Status.Resources, pool.Spec.Limits, " of "), "no limit any more"))
 	if len(exhausted) == 0 {
 		exhausted = slices.Sorted(maps.Keys(pool.Spec.Limits))
 		o.evidence = []string{fmt.Sprintf("Karpenter said %s ago that even its smallest instance type would pass the limit.", w.pass.Age(g.refusal.Time))}
@@ -160,7 +152,7 @@ func (w *waitingRoom) tooLarge(pool *candidate, g *podGroup) obstacle {
 		o.evidence = append(o.evidence, "Ephemeral storage comes from the class's root volume, whatever the instance type.")
 	}
 	if len(pool.Spec.Limits) > 0 {
-		o.evidence = append(o.evidence, fmt.Sprintf("It uses %s, and Karpenter leaves out the types that would pass a limit.", pool.use()))
+		o.evidence = append(o.evidence, fmt.Sprintf("It uses %s, and Karpenter leaves out the types that would pass a limit.", state.Use(pool.Status.Resources, pool.Spec.Limits, " of ")))
 	}
 	if exhausted := pool.exhausted(g.requests()); len(exhausted) > 0 {
 		o.fixes = append(o.fixes, raiseLimits(w.pass, pool, g, exhausted))
@@ -176,22 +168,15 @@ type poolField struct{ path, groupFields string }
 
 var requirementsField = poolField{"template.spec.requirements", "machineType, mixedInstancesPolicy and subnets"}
 
-// changePool says where a change to a pool is made, which depends on who writes the field.
+// changePool is ChangePool for a field that kops may take from the pool's InstanceGroup.
 func changePool(p *check.Pass, pool *candidate, change string, field poolField) check.Fix {
-	switch manager := pool.Labels[names.ManagedByLabel]; {
-	case manager == names.KopsManager && field.groupFields != "":
-		return check.Fix{
-			Text:    fmt.Sprintf("%s. kops takes that from %s, so edit the group and then run `%s`:", change, field.groupFields, p.Commands.Ours("apply")),
-			Command: p.Commands.Kops("edit instancegroup", pool.Name),
-		}
-	case manager == names.KopsManager || manager == names.Manager:
-		at := strings.TrimSuffix("spec.nodePools."+pool.Name+".nodePool."+field.path, ".nodePool.")
-		return check.Fix{
-			Text:    fmt.Sprintf("%s, at %s in your config, and run `%s` with it. This prints the config in force:", change, at, p.Commands.Ours("apply", "-f", "CONFIG")),
-			Command: p.Commands.Ours("status", "--config"),
-		}
+	if pool.Labels[names.ManagedByLabel] != names.KopsManager || field.groupFields == "" {
+		return p.ChangePool(pool, change, field.path)
 	}
-	return p.KubectlOn(change+", wherever the pool comes from:", "edit", check.ObjectOf(kube.NodePool, pool))
+	return check.Fix{
+		Text:    fmt.Sprintf("%s. kops takes that from %s, so edit the group and then run `%s`:", change, field.groupFields, p.Commands.Ours("apply")),
+		Command: p.Commands.Kops("edit instancegroup", pool.Name),
+	}
 }
 
 func raiseLimits(p *check.Pass, pool *candidate, g *podGroup, limits []corev1.ResourceName) check.Fix {
@@ -202,9 +187,8 @@ func raiseLimits(p *check.Pass, pool *candidate, g *podGroup, limits []corev1.Re
 	if slices.Equal(limits, []corev1.ResourceName{state.NodesLimit}) {
 		field = poolField{"limits.nodes", "maxSize"}
 	}
-	fix := changePool(p, pool, "Raise the limit", field)
 	if manager := pool.Labels[names.ManagedByLabel]; manager == names.KopsManager || manager == names.Manager {
-		return fix
+		return changePool(p, pool, "Raise the limit", field)
 	}
 	// Twice what the pods request leaves room for DaemonSets, and for instance types that do not fit them exactly.
 	raised := corev1.ResourceList{}
@@ -216,5 +200,5 @@ func raiseLimits(p *check.Pass, pool *candidate, g *podGroup, limits []corev1.Re
 		raised[name] = slices.MaxFunc([]resource.Quantity{needed, limit}, func(a, b resource.Quantity) int { return a.Cmp(b) })
 	}
 	return p.KubectlOn("Raise the limit wherever the pool comes from, or for now with:",
-		"patch", check.ObjectOf(kube.NodePool, pool), "--type=merge", "-p", check.JSON(map[string]any{"spec": map[string]any{"limits": raised}}))
+		"patch", check.ObjectOf(kube.NodePool, pool), "--type=merge", "-p", jsondoc.Line(map[string]any{"spec": map[string]any{"limits": raised}}))
 }
