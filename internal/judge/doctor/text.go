@@ -28,16 +28,14 @@ func (r *Report) WriteText(w io.Writer) error {
 		t.paragraph("PAUSED: ", pause)
 	}
 	if e := cmp.Or(r.Node, r.Pod); e != nil {
-		t.WriteString("\n")
-		t.paragraph("", e.Summary)
+		t.section("", e.Summary)
 		t.bullets(e.Details)
 		t.said = e.Details
 	}
 	t.findings(r.Findings)
 	t.otherPods(r.OtherPods)
 	for _, unchecked := range r.NotChecked {
-		t.WriteString("\n")
-		t.paragraph("NOT CHECKED: ", strings.Join(unchecked.Checks, ", "))
+		t.section("NOT CHECKED: ", strings.Join(unchecked.Checks, ", "))
 		t.bullets([]string{unchecked.Reason})
 	}
 	t.heldBack(r)
@@ -80,32 +78,21 @@ type text struct {
 	said []string // what no finding need repeat
 }
 
-func (t *text) findings(findings []check.Finding) {
-	for len(findings) > 0 {
-		n := slices.IndexFunc(findings, func(f check.Finding) bool { return f.Code != findings[0].Code })
-		if n < 0 {
-			n = len(findings)
+func (t *text) findings(all []check.Finding) {
+	for _, findings := range lists.GroupBy(all, func(f check.Finding) check.Code { return f.Code }) {
+		shown := min(len(findings), shownPerCode)
+		for _, f := range findings[:shown] {
+			t.finding(f)
 		}
-		var rest []string
-		for i, f := range findings[:n] {
-			if i < shownPerCode {
-				t.finding(f)
-			} else {
-				rest = append(rest, f.Object.Name)
-			}
+		if rest := lists.Map(findings[shown:], func(f check.Finding) string { return f.Object.Name }); len(rest) > 0 {
+			t.section("", fmt.Sprintf("... and %d more [%s], on %s. `-o json` has them all.", len(rest), findings[0].Code, display.Series(rest)))
 		}
-		if len(rest) > 0 {
-			t.WriteString("\n")
-			t.paragraph("", fmt.Sprintf("... and %d more [%s], on %s. `-o json` has them all.", len(rest), findings[0].Code, display.Series(rest)))
-		}
-		findings = findings[n:]
 	}
 }
 
 func (t *text) finding(f check.Finding) {
-	t.WriteString("\n")
-	t.paragraph("PROBLEM: ", fmt.Sprintf("%s [%s]", f.Summary, f.Code))
-	t.bullets(lists.Filter(f.Evidence, func(line string) bool { return !slices.Contains(t.said, line) }))
+	t.section("PROBLEM: ", fmt.Sprintf("%s [%s]", f.Summary, f.Code))
+	t.bullets(lists.Without(f.Evidence, t.said))
 	for _, fix := range f.Fixes {
 		t.paragraph("  Fix: ", fix.Text)
 		if fix.Command != "" {
@@ -116,8 +103,7 @@ func (t *text) finding(f check.Finding) {
 
 func (t *text) otherPods(others []check.OtherPods) {
 	if len(others) > 0 {
-		t.WriteString("\n")
-		t.paragraph("NOT KARPENTER'S: ", "some pods wait for reasons that no new node would remove")
+		t.section("NOT KARPENTER'S: ", "some pods wait for reasons that no new node would remove")
 	}
 	for _, other := range others {
 		t.bullets([]string{display.Count(other.Count, "pod") + ": " + other.Reason + "."})
@@ -136,8 +122,7 @@ func (t *text) heldBack(r *Report) {
 	if r.Node == nil && r.Pod == nil {
 		flags += " --idle-age=0"
 	}
-	t.WriteString("\n")
-	t.paragraph("TOO YOUNG: ", strings.Join(counts, ", ")+". Such a state may pass by itself. To see it now, add "+flags+".")
+	t.section("TOO YOUNG: ", strings.Join(counts, ", ")+". Such a state may pass by itself. To see it now, add "+flags+".")
 }
 
 func (t *text) areas(r *Report) {
@@ -167,3 +152,6 @@ func (t *text) bullets(lines []string) {
 }
 
 func (t *text) paragraph(lead, body string) { t.WriteString(display.Paragraph(lead, body)) }
+
+// section is a paragraph after an empty line.
+func (t *text) section(lead, body string) { t.WriteString("\n" + display.Paragraph(lead, body)) }

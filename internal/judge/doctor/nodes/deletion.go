@@ -134,7 +134,7 @@ func reportKilled(p *check.Pass, cluster *disruption.Cluster, m *disruption.Mach
 		f.Fixes = append(drain.fixes, b.fixes...)
 		if m.Pool != nil && m.Pool.Spec.Template.Spec.TerminationGracePeriod != nil {
 			f.Fixes = append(f.Fixes, p.ChangePool(m.Pool,
-				"Later nodes can wait for such pods, though the change replaces the present ones, which keep their limit. Remove it", "template.spec.terminationGracePeriod"))
+				"A change of the grace period replaces the present nodes, which keep theirs. To have later nodes wait for such pods, remove it", "template.spec.terminationGracePeriod"))
 		}
 		// A budget that waits for a pod to become healthy may open by itself, as it does between two evictions.
 		if reported = true; len(hold.PDBs) == 1 && awaitsHealthyPods(hold.PDBs[0]) {

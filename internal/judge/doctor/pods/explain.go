@@ -71,7 +71,7 @@ func Explain(p *check.Pass, s *state.State, pod *corev1.Pod) error {
 			if f.Code == nodesNotJoining {
 				e.Summary += " One is on its way."
 			}
-			e.Details = append(e.Details, lists.Filter(f.Evidence[1:], func(line string) bool { return line != "" })...)
+			e.Details = append(e.Details, lists.Without(f.Evidence[1:], []string{""})...)
 			p.ReportAfter(after, f)
 		})
 	}
