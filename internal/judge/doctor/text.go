@@ -114,10 +114,7 @@ func (t *text) heldBack(r *Report) {
 	if len(r.HeldBack) == 0 {
 		return
 	}
-	var counts []string
-	for _, code := range slices.Sorted(maps.Keys(r.HeldBack)) {
-		counts = append(counts, fmt.Sprintf("%d [%s]", r.HeldBack[code], code))
-	}
+	counts := lists.Map(slices.Sorted(maps.Keys(r.HeldBack)), func(code check.Code) string { return fmt.Sprintf("%d [%s]", r.HeldBack[code], code) })
 	flags := "--min-age=0"
 	if r.Node == nil && r.Pod == nil {
 		flags += " --idle-age=0"

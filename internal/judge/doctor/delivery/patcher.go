@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -122,11 +123,9 @@ func comparePatches(p *check.Pass, s *state.State, live []*kube.Object) error {
 
 // patchesArrived returns when the patcher's ConfigMap was last written.
 func patchesArrived(live []*kube.Object) (last time.Time) {
-	for _, configMap := range kube.OfKind(live, kube.ConfigMap) {
-		for _, entry := range configMap.GetManagedFields() {
-			if configMap.GetName() == names.Patcher && entry.Time != nil {
-				last = disruption.Latest(last, entry.Time.Time)
-			}
+	for _, entry := range cmp.Or(kube.Named(live, kube.ConfigMap, names.Patcher), &kube.Object{}).GetManagedFields() {
+		if entry.Time != nil {
+			last = disruption.Latest(last, entry.Time.Time)
 		}
 	}
 	return last

@@ -82,5 +82,5 @@ func details(p *check.Pass, s *state.State, m *disruption.Machine) []string {
 			lines = append(lines, "Karpenter's last word on it: "+verdict)
 		}
 	}
-	return lists.Filter(append(lines, claims.InstanceState(s, m), podCensus(m), p.ControllerTrouble()), func(line string) bool { return line != "" })
+	return lists.Without(append(lines, claims.InstanceState(s, m), podCensus(m), p.ControllerTrouble()), []string{""})
 }

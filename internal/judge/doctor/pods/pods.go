@@ -251,9 +251,6 @@ func longestWaitingFirst(a, b *corev1.Pod) int {
 
 // amounts reads "cpu 2 and memory 4Gi".
 func amounts(resources corev1.ResourceList) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(resources)) {
-		parts = append(parts, fmt.Sprintf("%s %s", name, state.Amount(resources[name])))
-	}
+	parts := lists.Map(slices.Sorted(maps.Keys(resources)), func(name corev1.ResourceName) string { return string(name) + " " + state.Amount(resources[name]) })
 	return cmp.Or(display.Series(parts), "nothing")
 }
