@@ -87,13 +87,9 @@ func (f *applyFlags) run(cmd *cobra.Command, apply func(change.Run, *state.Clust
 	if f.change.KopsOut != "" && f.change.Target != plan.Terraform {
 		return errors.New("--out is for --target terraform")
 	}
-	render, files, err := f.input.renderer(cmd)
+	cluster, files, err := f.input.open(cmd)
 	if err != nil {
 		return err
 	}
-	cluster, err := f.input.cluster.open(cmd.Context())
-	if err != nil {
-		return err
-	}
-	return f.change.result(apply(f.change.runFor(cmd), cluster, render, files))
+	return f.change.result(apply(f.change.runFor(cmd), cluster, f.input.renderer(cmd, files), files))
 }

@@ -24,7 +24,7 @@ type changeFlags struct {
 	change.Run
 	failOn   []string
 	exitCode bool
-	output   string
+	output   outputFlag
 }
 
 func (f *changeFlags) register(cmd *cobra.Command) {
@@ -50,21 +50,17 @@ func (f *changeFlags) registerPublishing(cmd *cobra.Command) {
 func (f *changeFlags) registerReview(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&f.failOn, "fail-on", nil, "change nothing, and exit with status 2, if any of these applies, or may: "+diff.ConsequenceFlags(diff.Consequences))
 	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit with status 2 if there is anything to change, or the cluster differs")
-	cmd.Flags().StringVarP(&f.output, "output", "o", "text", "the format of the preview: text, json or markdown")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "markdown"}, cobra.ShellCompDirectiveNoFileComp)))
+	f.output.register(cmd, "the format of the preview: text, json or markdown", "text", "json", "markdown")
 }
 
 // checkReview reads those flags into the run.
 func (f *changeFlags) checkReview() (err error) {
 	f.FailOn, err = diff.ParseConsequences(f.failOn, diff.Consequences)
-	var known bool
-	if f.Format, known = map[string]change.Format{"text": change.Text, "json": change.JSON, "markdown": change.Markdown}[f.output]; !known {
-		err = errors.Join(err, fmt.Errorf("--output: %q is not a format; give text, json or markdown", f.output))
-	}
+	f.Format = map[string]change.Format{"text": change.Text, "json": change.JSON, "markdown": change.Markdown}[f.output.format]
 	if f.exitCode && f.Yes {
 		err = errors.Join(err, errors.New("--exit-code is for a preview; pass it or --yes"))
 	}
-	return err
+	return errors.Join(err, f.output.check())
 }
 
 // result ends a command that has shown a plan.
@@ -86,8 +82,7 @@ func (f *changeFlags) registerTarget(cmd *cobra.Command, usage string) {
 	cmd.Flags().Var((*targetFlag)(&f.Target), "target", usage)
 	f.Target = plan.Recorded
 	cmd.Flags().BoolVar(&f.SwitchTarget, "switch-target", false, "take our AWS resources from Terraform, or hand them to it")
-	targets := []string{string(plan.Direct), string(plan.Terraform)}
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("target", cobra.FixedCompletions(targets, cobra.ShellCompDirectiveNoFileComp)))
+	completeWith(cmd, "target", string(plan.Direct), string(plan.Terraform))
 }
 
 // runFor returns the run that the flags describe.

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 type diffOptions struct {
 	input    inputFlags
 	base     string
-	output   string
+	output   outputFlag
 	exitCode bool
 	failOn   []string
 }
@@ -46,30 +47,27 @@ The exit status is 1 if some cluster could not be compared, and else 2 if --exit
 	o.input.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.base, "base", "", "the git ref to take the old side from")
-	flags.StringVarP(&o.output, "output", "o", "text", "the format: text, markdown or json")
+	o.output.register(cmd, "the format: text, markdown or json", "text", "markdown", "json")
 	flags.BoolVar(&o.exitCode, "exit-code", false, "exit with status 2 if anything changes")
 	flags.StringSliceVar(&o.failOn, "fail-on", nil, "exit with status 2 if any of these applies, or may: "+diff.ConsequenceFlags(diff.OfPackages))
-	cobra.CheckErr(errors.Join(
-		cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "markdown", "json"}, cobra.ShellCompDirectiveNoFileComp)),
-		cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(strings.Split(diff.ConsequenceFlags(diff.OfPackages), ", "), cobra.ShellCompDirectiveNoFileComp)),
-	))
+	completeWith(cmd, "fail-on", strings.Split(diff.ConsequenceFlags(diff.OfPackages), ", ")...)
 	return cmd
 }
 
 func (o *diffOptions) run(cmd *cobra.Command, args []string) error {
-	write, outputErr := fleet.DiffWriter(o.output)
 	failOn, failOnErr := diff.ParseConsequences(o.failOn, diff.OfPackages)
-	if err := errors.Join(outputErr, failOnErr); err != nil {
+	if err := errors.Join(o.output.check(), failOnErr); err != nil {
 		return err
 	}
 	report, err := o.compare(cmd, args)
 	if err != nil {
 		return err
 	}
-	switch err := write(report, cmd.OutOrStdout()); {
+	write := map[string]func(io.Writer) error{"text": report.WriteText, "markdown": report.WriteMarkdown, "json": report.WriteJSON}[o.output.format]
+	switch err := write(cmd.OutOrStdout()); {
 	case err != nil:
 		return err
-	case len(report.Failures) > 0 && o.output == "text":
+	case len(report.Failures) > 0 && o.output.format == "text":
 		return fmt.Errorf("%d of %d clusters could not be compared", len(report.Failures), len(report.Compared))
 	case len(report.Failures) > 0:
 		return report.Err() // the report has likely gone to a file

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/run/fleet"
+	"github.com/kops-karpenter/kops-karpenter/internal/run/gather"
 	"github.com/kops-karpenter/kops-karpenter/internal/run/importer"
 )
 
@@ -58,7 +59,7 @@ func (f *importFlags) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 	// As for render, the environment names a cluster only for files that have none.
-	inFiles := importer.Clusters(request.Files)
+	inFiles := gather.Scan(request.Files).ClusterNames()
 	if len(inFiles) == 1 {
 		cluster.name = cmp.Or(cluster.name, inFiles[0])
 	}

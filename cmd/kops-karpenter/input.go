@@ -63,7 +63,7 @@ func (f *inputFlags) read(cmd *cobra.Command) ([]*generator.Input, error) {
 	}
 	// The environment names a cluster only for files that have none, so that a render from files stays offline.
 	if f.cluster.name == "" && f.cluster.clusterName() != "" {
-		if files := gather.Scan(sources); len(files.Clusters()) == 0 && !files.Broken() {
+		if files := gather.Scan(sources); len(files.ClusterNames()) == 0 && !files.Broken() {
 			f.cluster.name = f.cluster.clusterName()
 		}
 	}
@@ -76,7 +76,7 @@ func (f *inputFlags) load(cmd *cobra.Command, sources []generator.Source) ([]*ge
 		return f.loadFiles(cmd, sources)
 	}
 	files := gather.Scan(sources)
-	names := files.Clusters()
+	names := files.ClusterNames()
 	if files.Broken() || f.cluster.state == "" && len(names) > 0 {
 		inputs, err := f.loadFiles(cmd, sources)
 		if err != nil {
@@ -105,14 +105,20 @@ func (f *inputFlags) loadFiles(cmd *cobra.Command, sources []generator.Source) (
 	return inputs, err
 }
 
-// renderer returns what renders a cluster of the state store, with the files and with the facts of the moment.
-// However often it renders, it prints each warning once.
-func (f *inputFlags) renderer(cmd *cobra.Command) (change.Renderer, gather.Files, error) {
+// open reads the files, and the cluster of the state store that they are for.
+func (f *inputFlags) open(cmd *cobra.Command) (*state.Cluster, gather.Files, error) {
 	sources, err := fleet.ReadSources(cmd.Context(), f.files, cmd.InOrStdin())
 	if err != nil {
 		return nil, gather.Files{}, err
 	}
-	files, printed := gather.Scan(sources), map[string]bool{}
+	cluster, err := f.cluster.open(cmd.Context())
+	return cluster, gather.Scan(sources), err
+}
+
+// renderer returns what renders a cluster of the state store, with the files and with the facts of the moment.
+// However often it renders, it prints each warning once.
+func (f *inputFlags) renderer(cmd *cobra.Command, files gather.Files) change.Renderer {
+	printed := map[string]bool{}
 	return func(ctx context.Context, cluster *state.Cluster) (*addons.Package, error) {
 		if files.HaveFacts(cluster.Name) {
 			return nil, fmt.Errorf("the files hold Facts, which may be stale; leave them out, since %s gathers its own", cmd.Name())
@@ -138,7 +144,7 @@ func (f *inputFlags) renderer(cmd *cobra.Command) (change.Renderer, gather.Files
 			return nil, err
 		}
 		return packages[0], nil
-	}, files, nil
+	}
 }
 
 func (f *inputFlags) options(cmd *cobra.Command) func(*generator.Input) {

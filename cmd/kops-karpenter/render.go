@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -17,7 +16,7 @@ import (
 type renderOptions struct {
 	input  inputFlags
 	out    string
-	output string
+	output outputFlag
 	check  bool
 }
 
@@ -47,19 +46,16 @@ with a warning, and the package is for review only. If any cluster is refused, n
 	}
 	o.input.register(cmd)
 	cmd.Flags().StringVar(&o.out, "out", "", "write each package to this folder, under its cluster's name")
-	cmd.Flags().StringVarP(&o.output, "output", "o", "yaml", "what to print without --out: yaml for the manifests, json for all of the package")
+	o.output.register(cmd, "what to print without --out: yaml for the manifests, json for all of the package", "yaml", "json")
 	cmd.Flags().BoolVar(&o.check, "check", false, "write nothing, and exit with status 2 if a package under --out is stale")
-	cobra.CheckErr(errors.Join(
-		cmd.MarkFlagDirname("out"),
-		cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"yaml", "json"}, cobra.ShellCompDirectiveNoFileComp)),
-	))
+	cobra.CheckErr(cmd.MarkFlagDirname("out"))
 	return cmd
 }
 
 func (o *renderOptions) run(cmd *cobra.Command) error {
-	switch {
-	case o.output != "yaml" && o.output != "json":
-		return fmt.Errorf("--output: %q is not a format; give yaml or json", o.output)
+	switch err := o.output.check(); {
+	case err != nil:
+		return err
 	case o.out != "" && cmd.Flags().Changed("output"):
 		return errors.New("--output says what to print, and with --out nothing is printed; pass one of them")
 	case o.check && o.out == "":
@@ -77,7 +73,7 @@ func (o *renderOptions) run(cmd *cobra.Command) error {
 		return err
 	case o.out != "":
 		return o.write(cmd, inputs, packages)
-	case o.output == "json":
+	case o.output.format == "json":
 		return fleet.PrintJSON(cmd.OutOrStdout(), packages)
 	default:
 		return fleet.PrintManifests(cmd.OutOrStdout(), packages)

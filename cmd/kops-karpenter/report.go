@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +16,7 @@ import (
 type reportFlags struct {
 	cluster clusterFlags
 	sources state.Sources
-	output  string
+	output  outputFlag
 }
 
 func (f *reportFlags) register(cmd *cobra.Command) {
@@ -22,23 +24,45 @@ func (f *reportFlags) register(cmd *cobra.Command) {
 	registerKubeFlags(cmd, &f.sources.Kube)
 	f.sources.Kube.UseCurrentContext = true
 	cmd.Flags().Lookup("context").Usage = "the kubeconfig's context (default: the current one)"
-	cmd.Flags().StringVarP(&f.output, "output", "o", "text", "text or json")
+	f.output.register(cmd, "text or json", "text", "json")
 	cmd.Flags().DurationVar(&f.sources.Timeout, "timeout", state.DefaultTimeout, "how long to wait for each answer")
 }
 
 func (f *reportFlags) complete() error {
-	var errs []error
+	errs := []error{f.output.check()}
 	f.sources.Cluster, f.sources.StateStore = f.cluster.clusterName(), f.cluster.stateStore()
 	if f.sources.Cluster == "" {
 		errs = append(errs, errors.New("no cluster is named; pass --name, or set KOPS_CLUSTER_NAME"))
-	}
-	if f.output != "text" && f.output != "json" {
-		errs = append(errs, fmt.Errorf("--output: %q is neither text nor json", f.output))
 	}
 	if f.sources.Timeout <= 0 {
 		errs = append(errs, errors.New("--timeout must be more than 0"))
 	}
 	return errors.Join(errs...)
+}
+
+// outputFlag is --output.
+type outputFlag struct {
+	format  string
+	formats []string
+}
+
+// register makes the first of the formats the default.
+func (f *outputFlag) register(cmd *cobra.Command, usage string, formats ...string) {
+	f.formats = formats
+	cmd.Flags().StringVarP(&f.format, "output", "o", formats[0], usage)
+	completeWith(cmd, "output", formats...)
+}
+
+func (f *outputFlag) check() error {
+	if slices.Contains(f.formats, f.format) {
+		return nil
+	}
+	return fmt.Errorf("--output: %q is not a format; give %s", f.format, strings.Join(f.formats, " or "))
+}
+
+// completeWith has the shell offer some words for a flag.
+func completeWith(cmd *cobra.Command, flag string, words ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 type writableReport interface {
@@ -47,7 +71,7 @@ type writableReport interface {
 }
 
 func (f *reportFlags) write(cmd *cobra.Command, report writableReport) error {
-	if f.output == "json" {
+	if f.output.format == "json" {
 		return report.WriteJSON(cmd.OutOrStdout())
 	}
 	return report.WriteText(cmd.OutOrStdout())

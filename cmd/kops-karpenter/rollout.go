@@ -49,30 +49,27 @@ func (f *rolloutFlags) registerWaiting(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&f.change.Timeout, "timeout", 0, "give up after this long, with exit status 2; 0 means never")
 }
 
-func (f *rolloutFlags) follower(cmd *cobra.Command, pools []string) (*follow.Run, error) {
+// follow hands do the run that the flags describe.
+func (f *rolloutFlags) follow(cmd *cobra.Command, pools []string, do func(*follow.Run) error) error {
 	cluster, err := f.input.cluster.open(cmd.Context())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &follow.Run{
+	return do(&follow.Run{
 		// The state store is read again with each look, since someone may pause the rollout meanwhile.
 		Sources: state.Sources{Cluster: cluster.Name, StateStore: cluster.State, Kube: f.change.Kube, Timeout: 2 * state.DefaultTimeout},
 		Pools:   pools, Yes: f.change.Yes, AllowStrandedPods: f.change.AllowStrandedPods, MinAge: f.minAge, Timeout: f.change.Timeout,
 		Out: cmd.OutOrStdout(), Terminal: term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb",
-	}, nil
+	})
 }
 
 func (f *rolloutFlags) setPaused(cmd *cobra.Command, pools []string, paused bool) error {
 	f.input.quiet = true
-	render, _, err := f.input.renderer(cmd)
+	cluster, files, err := f.input.open(cmd)
 	if err != nil {
 		return err
 	}
-	cluster, err := f.input.cluster.open(cmd.Context())
-	if err != nil {
-		return err
-	}
-	return f.change.runFor(cmd).SetPaused(cmd.Context(), cluster, render, pools, paused)
+	return f.change.runFor(cmd).SetPaused(cmd.Context(), cluster, f.input.renderer(cmd, files), pools, paused)
 }
 
 func newRolloutStatusCommand() *cobra.Command {
@@ -87,11 +84,7 @@ Exit status: 0 once no node is drifted, 2 if some are left, as in a paused pool,
 do not join or pods fit no pool.`,
 		Example: "  kops-karpenter rollout status workers --timeout 1h",
 		RunE: func(cmd *cobra.Command, pools []string) error {
-			run, err := f.follower(cmd, pools)
-			if err != nil {
-				return err
-			}
-			return run.Status(cmd.Context(), watch)
+			return f.follow(cmd, pools, func(run *follow.Run) error { return run.Status(cmd.Context(), watch) })
 		},
 	}
 	f.register(cmd)
@@ -131,11 +124,7 @@ waits until their pods run again, and stays paused.`,
 			if nodes < 1 {
 				return errors.New("--nodes must be 1 or more")
 			}
-			run, err := f.follower(cmd, pools)
-			if err != nil {
-				return err
-			}
-			return run.Step(cmd.Context(), nodes)
+			return f.follow(cmd, pools, func(run *follow.Run) error { return run.Step(cmd.Context(), nodes) })
 		},
 	}
 	f.register(cmd)
@@ -154,11 +143,7 @@ func newRestartCommand() *cobra.Command {
 Use it for nodes that kops has marked with kops.k8s.io/needs-update.`,
 		Example: "  kops-karpenter rollout restart workers --yes",
 		RunE: func(cmd *cobra.Command, pools []string) error {
-			run, err := f.follower(cmd, pools)
-			if err != nil {
-				return err
-			}
-			return run.Restart(cmd.Context())
+			return f.follow(cmd, pools, func(run *follow.Run) error { return run.Restart(cmd.Context()) })
 		},
 	}
 	f.change.registerStranding(cmd)

@@ -88,7 +88,7 @@ func (f *statusFlags) printConfig(cmd *cobra.Command) error {
 		return fmt.Errorf("%s has no stored config, since nothing is published; `%s` stores the first", cluster.Name, cluster.Commands.Ours("apply", "--yes"))
 	}
 	config := published.Files[addons.ConfigFile]
-	if f.output == "json" {
+	if f.output.format == "json" {
 		if config, err = yaml.YAMLToJSON(config); err != nil {
 			return err
 		}

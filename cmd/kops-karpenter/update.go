@@ -62,11 +62,7 @@ func (f *updateFlags) run(cmd *cobra.Command) error {
 	case cmd.Flags().Changed("out") && run.Target != plan.Terraform:
 		return errors.New("--out is for --target terraform; to write the package, use render")
 	}
-	render, _, err := f.input.renderer(cmd)
-	if err != nil {
-		return err
-	}
-	cluster, err := f.input.cluster.open(cmd.Context())
+	cluster, files, err := f.input.open(cmd)
 	if err != nil {
 		return err
 	}
@@ -74,5 +70,5 @@ func (f *updateFlags) run(cmd *cobra.Command) error {
 	if f.wait {
 		update = run.UpdateAndWait
 	}
-	return f.change.result(update(cmd.Context(), cluster, render))
+	return f.change.result(update(cmd.Context(), cluster, f.input.renderer(cmd, files)))
 }

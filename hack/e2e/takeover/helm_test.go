@@ -44,7 +44,7 @@ func TestFromHelm(t *testing.T) {
 	update := []string{"update", "-f", s.WriteFile("addon.yaml", imported.Stdout), "--fail-on", "replaces-nodes", "--yes"}
 	s.cli(1, update, "remove the Helm release karpenter first")
 
-	forget := regexp.MustCompile("`(kubectl delete secret .*?)`").FindStringSubmatch(imported.Stderr)[1]
+	forget := regexp.MustCompile("`(kubectl [^`]*delete secret .*?)`").FindStringSubmatch(imported.Stderr)[1]
 	s.Command("/bin/sh", "-c", `kubectl() { "$0" "$@"; }; `+forget, s.Kubectl().Path).MustRun()
 	helm("uninstall", "karpenter")
 	old.Stop()

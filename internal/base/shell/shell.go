@@ -77,6 +77,11 @@ func (c Commands) Kubectl(args ...string) string {
 	return "kubectl " + Words(append(c.kubeFlags(false), args...)...)
 }
 
+// Helm writes a command of helm.
+func (c Commands) Helm(args ...string) string {
+	return "helm " + Words(slices.Concat(args, flag("--kubeconfig", c.Kubeconfig), flag("--kube-context", c.Context))...)
+}
+
 // AWS writes a command of the AWS CLI.
 func (c Commands) AWS(args ...string) string {
 	return "aws " + Words(append(flag("--region", c.Region), args...)...)

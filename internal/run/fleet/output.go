@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -96,13 +97,12 @@ func Check(w io.Writer, dir string, packages []*addons.Package) (stale bool, err
 			}
 		}
 	}
-	if _, err := io.WriteString(w, summary.String()); err != nil || len(pairs) == 0 {
-		return summary.Len() > 0, err
+	if len(pairs) > 0 {
+		summary.WriteString("\n")
+		err = diff.ComparePairs(pairs).WriteText(&summary)
 	}
-	if _, err := io.WriteString(w, "\n"); err != nil {
-		return true, err
-	}
-	return true, diff.ComparePairs(pairs).WriteText(w)
+	_, writeErr := io.WriteString(w, summary.String())
+	return summary.Len() > 0, cmp.Or(err, writeErr)
 }
 
 // Orphans returns the folders in dir that hold the package of a cluster which is not among the inputs.

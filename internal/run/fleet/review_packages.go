@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -110,20 +108,6 @@ func packageOfCluster(set diff.Set, cluster string) (diff.Set, error) {
 	return found, nil
 }
 
-// DiffWriter returns the function that writes a report in a format.
-func DiffWriter(format string) (func(*diff.Report, io.Writer) error, error) {
-	switch format {
-	case "text":
-		return (*diff.Report).WriteText, nil
-	case "markdown":
-		return (*diff.Report).WriteMarkdown, nil
-	case "json":
-		return (*diff.Report).WriteJSON, nil
-	default:
-		return nil, fmt.Errorf("--output: %q is not a format; give text, markdown or json", format)
-	}
-}
-
 // readFolder returns the packages in and under dir, by their relative paths. If dir is itself a package, that is ".".
 // A package that cannot be read is an entry with an error.
 func readFolder(dir string) (diff.Set, error) {
@@ -132,9 +116,8 @@ func readFolder(dir string) (diff.Set, error) {
 	} else if !info.IsDir() {
 		return nil, fmt.Errorf("%s is a file; give a package's folder, or a folder of packages", dir)
 	}
-	fsys := os.DirFS(dir)
 	set := diff.Set{}
-	err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
@@ -143,7 +126,7 @@ func readFolder(dir string) (diff.Set, error) {
 		case !entry.IsDir() && entry.Type()&fs.ModeSymlink == 0:
 			return nil
 		}
-		found, ok := readPackageAt(fsys, name)
+		found, ok := readPackage(os.DirFS(filepath.Join(dir, name)))
 		if !ok {
 			return nil
 		}
@@ -159,18 +142,14 @@ func readFolder(dir string) (diff.Set, error) {
 	return set, nil
 }
 
-func readPackageAt(fsys fs.FS, dir string) (diff.Entry, bool) {
-	if _, err := fs.Stat(fsys, path.Join(dir, addons.IndexFile)); err != nil {
+func readPackage(folder fs.FS) (diff.Entry, bool) {
+	if _, err := fs.Stat(folder, addons.IndexFile); err != nil {
 		// Without this, a package that lost its index would pass for one that was removed.
-		if _, err := fs.Stat(fsys, path.Join(dir, addons.TasksFile)); err == nil {
+		if _, err := fs.Stat(folder, addons.TasksFile); err == nil {
 			return diff.Entry{Err: errors.New(addons.IndexFile + " is missing; render the package again")}, true
 		}
 		return diff.Entry{}, false
 	}
-	sub, err := fs.Sub(fsys, dir)
-	if err != nil {
-		return diff.Entry{Err: err}, true
-	}
-	p, err := addons.Read(sub)
+	p, err := addons.Read(folder)
 	return diff.Entry{Package: p, Err: err}, true
 }

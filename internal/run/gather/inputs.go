@@ -18,8 +18,8 @@ import (
 
 // Files are the user's input files.
 type Files struct {
+	*input.Loader
 	sources []generator.Source
-	found   *input.Loader
 }
 
 // Scan finds the documents in sources. What is wrong with them is left for Load to report.
@@ -28,21 +28,18 @@ func Scan(sources []generator.Source) Files {
 	for _, source := range sources {
 		loader.Add(input.Parse(source.Name, source.Data, source.InFolder))
 	}
-	return Files{sources, &loader}
+	return Files{&loader, sources}
 }
 
-// Clusters names the Clusters in the files.
-func (f Files) Clusters() []string { return f.found.ClusterNames() }
-
 // Broken reports whether a file cannot be read, and so may hold anything.
-func (f Files) Broken() bool { return f.found.Report.Failed() }
+func (f Files) Broken() bool { return f.Report.Failed() }
 
 // HaveFacts reports whether the files bring the facts of a cluster.
-func (f Files) HaveFacts(cluster string) bool { return f.found.Contents(cluster).Facts != nil }
+func (f Files) HaveFacts(cluster string) bool { return f.Contents(cluster).Facts != nil }
 
 // Specs returns the documents of a cluster's Cluster and groups, as they are written.
 func (f Files) Specs(cluster string) (documents []*kube.Object) {
-	given := f.found.Contents(cluster)
+	given := f.Contents(cluster)
 	if given.Cluster != nil {
 		documents = append(documents, given.Cluster.At.Object())
 	}
@@ -54,7 +51,7 @@ func (f Files) Specs(cluster string) (documents []*kube.Object) {
 
 // Check refuses files that hold Clusters, but not the named one.
 func (f Files) Check(cluster string) error {
-	if names := f.Clusters(); len(names) > 0 && !slices.Contains(names, cluster) {
+	if names := f.ClusterNames(); len(names) > 0 && !slices.Contains(names, cluster) {
 		return fmt.Errorf("the cluster is %s, but the files hold %s", cluster, strings.Join(names, ", "))
 	}
 	return nil

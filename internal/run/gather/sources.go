@@ -12,6 +12,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -24,7 +25,7 @@ func Sources(ctx context.Context, c *state.Cluster, files Files) ([]generator.So
 	if err := files.Check(c.Name); err != nil {
 		return nil, err
 	}
-	given := files.found.Contents(c.Name)
+	given := files.Contents(c.Name)
 	if !c.HasGivenSpecs {
 		c.Overridden = overridden(c, given)
 	}
@@ -39,7 +40,7 @@ func Sources(ctx context.Context, c *state.Cluster, files Files) ([]generator.So
 		}
 		sources = append(sources, config...)
 	}
-	stored := Scan(sources).found.Contents(c.Name)
+	stored := Scan(sources).Contents(c.Name)
 	if c.Config = given.ConfigAt; given.Config == nil {
 		c.Config = stored.ConfigAt
 	}
@@ -143,11 +144,6 @@ func edit(source *generator.Source, change func(map[string]any) error) error {
 // poolGroups returns the groups whose facts a render can need. AWS is not asked about the others.
 func poolGroups(given, stored input.Contents) []*kops.InstanceGroup {
 	cluster, config := cmp.Or(given.Cluster, stored.Cluster, &input.Cluster{}), cmp.Or(given.Config, stored.Config)
-	var pools []*kops.InstanceGroup
-	for _, group := range slices.Concat(given.Groups, stored.Groups) {
-		if resolve.WantsPool(cluster.Cluster, config, group.InstanceGroup) {
-			pools = append(pools, group.InstanceGroup)
-		}
-	}
-	return pools
+	groups := lists.Map(slices.Concat(given.Groups, stored.Groups), func(group *input.Group) *kops.InstanceGroup { return group.InstanceGroup })
+	return lists.Filter(groups, func(group *kops.InstanceGroup) bool { return resolve.WantsPool(cluster.Cluster, config, group) })
 }

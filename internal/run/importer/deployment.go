@@ -4,7 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
@@ -33,12 +35,14 @@ func isOursOrKops(object *kube.Object) bool {
 
 // controllerIn returns Karpenter's container, which the chart always tells the name of its Service, or nil.
 func controllerIn(deployment *kube.Object) any {
-	for _, container := range kube.Items(deployment.Object, "spec", "template", "spec", "containers") {
-		if slices.ContainsFunc(kube.Items(container, "env"), func(v any) bool { return kube.Text(v, "name") == "KARPENTER_SERVICE" }) {
-			return container
-		}
-	}
-	return nil
+	return lists.First(kube.Items(deployment.Object, "spec", "template", "spec", "containers"), func(container any) bool {
+		return slices.ContainsFunc(kube.Items(container, "env"), isNamed("KARPENTER_SERVICE"))
+	})
+}
+
+// isNamed tells the item of a list, such as a variable or a volume, that has a name.
+func isNamed(name string) func(item any) bool {
+	return func(item any) bool { return kube.Text(item, "name") == name }
 }
 
 // takeDeployment takes the version from a Deployment, since the image that runs has the last word. If no values are known, it takes those too.
@@ -69,7 +73,7 @@ func valuesOf(deployment *kube.Object) map[string]any {
 	maps.DeleteFunc(annotations, func(key string, _ any) bool { return bookkeeping.MatchString(key) })
 	// The chart gives a term without a selector that of its own pods, and so does the config.
 	for _, term := range kube.Items(pod, "affinity", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuringExecution") {
-		if compact(kube.Lookup(term, "labelSelector")) == compact(spec["selector"]) {
+		if jsondoc.Line(kube.Lookup(term, "labelSelector")) == jsondoc.Line(spec["selector"]) {
 			delete(kube.Entries(term), "labelSelector")
 		}
 	}
@@ -78,12 +82,10 @@ func valuesOf(deployment *kube.Object) map[string]any {
 		"replicas": spec["replicas"], "podLabels": labels, "podAnnotations": annotations,
 		"nodeSelector": pod["nodeSelector"], "affinity": pod["affinity"], "tolerations": pod["tolerations"],
 		"controller": map[string]any{
-			"image":     map[string]any{"repository": repository},
-			"resources": kube.Lookup(container, "resources"),
-			"env":       slices.DeleteFunc(slices.Clone(kube.Items(container, "env")), func(v any) bool { return slices.Contains(setByChart, kube.Text(v, "name")) }),
-			"sidecarContainer": slices.DeleteFunc(kube.Items(pod, "containers"), func(other any) bool {
-				return kube.Text(other, "name") == kube.Text(container, "name")
-			}),
+			"image":            map[string]any{"repository": repository},
+			"resources":        kube.Lookup(container, "resources"),
+			"env":              slices.DeleteFunc(slices.Clone(kube.Items(container, "env")), func(v any) bool { return slices.Contains(setByChart, kube.Text(v, "name")) }),
+			"sidecarContainer": slices.DeleteFunc(kube.Items(pod, "containers"), isNamed(kube.Text(container, "name"))),
 		},
 	}
 	for _, p := range podValues {

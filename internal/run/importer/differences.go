@@ -127,6 +127,5 @@ func set(fields map[string]any, at path, value any) bool {
 		i, list = len(list), append(list, map[string]any{"deviceName": at[1].key})
 		fields[name] = list
 	}
-	item, _ := list[i].(map[string]any)
-	return set(item, at[2:], value)
+	return set(kube.Entries(list[i]), at[2:], value)
 }

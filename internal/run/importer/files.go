@@ -57,9 +57,6 @@ func (d *document) name() string { return d.Path("metadata.name").Text() }
 
 func (d *document) isEncrypted() bool { return d.Path("sops.mac").Written() }
 
-// Clusters names the Clusters in the files.
-func Clusters(files []generator.Source) []string { return gather.Scan(files).Clusters() }
-
 func (im *importer) readFiles(context.Context) error {
 	var docs []*document
 	for i := range im.Files {
@@ -69,7 +66,7 @@ func (im *importer) readFiles(context.Context) error {
 		return nil
 	}
 	files := gather.Scan(im.found.rest)
-	switch names := files.Clusters(); {
+	switch names := files.ClusterNames(); {
 	case im.Name != "":
 		if err := files.Check(im.Name); err != nil {
 			return err
@@ -156,9 +153,10 @@ func (im *importer) takeObject(doc yamldoc.Place) bool {
 		im.report.Error("unknown-kind", kind, "Karpenter has no kind %q; %s", kind.Text(), problem.Suggest(kind.Text(), kube.SortedKeys(specReaders)))
 	default:
 		o := readObject(doc, &im.report)
-		if first := im.found.add(o); first != nil {
+		if first := im.found.find(o.GetKind(), o.GetName()); first != nil {
 			im.report.Error("duplicate", doc.Path("metadata.name"), "%s is also at %s; keep one, or if one is a patch, pass the output of `kustomize build`", o, first.at)
 		}
+		im.found.objects, im.found.byName[[2]string{o.GetKind(), o.GetName()}] = append(im.found.objects, o), o
 	}
 	return true
 }

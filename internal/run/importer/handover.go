@@ -8,6 +8,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -30,12 +31,12 @@ const (
 )
 
 // delivererOf goes by the labels and annotations that each tool leaves. The name is empty if there are none.
-func delivererOf(object *kube.Object) deliverer {
+func (im *importer) delivererOf(object *kube.Object) deliverer {
 	mark := func(key string) string { return cmp.Or(object.GetAnnotations()[key], object.GetLabels()[key]) }
 	application, _, _ := strings.Cut(cmp.Or(mark("argocd.argoproj.io/tracking-id"), mark("argocd.argoproj.io/instance")), ":")
 	switch helm := state.HelmReleaseOf(object); {
 	case helm.Name != "":
-		return helmDeliverer(helm)
+		return im.helmDeliverer(helm)
 	case application != "":
 		return deliverer{"delivered-by-argo", "the Argo CD application " + application, keepInArgo}
 	case mark("kustomize.toolkit.fluxcd.io/name") != "":
@@ -46,31 +47,31 @@ func delivererOf(object *kube.Object) deliverer {
 	return deliverer{}
 }
 
-func helmDeliverer(helm state.HelmRelease) deliverer {
-	forget := "`" + shell.Words("kubectl", "delete", "secret", "--namespace", helm.SecretNamespace(), "--selector", helm.Selector()) + "`"
+func (im *importer) helmDeliverer(helm state.HelmRelease) deliverer {
+	forget := "`" + im.commands.Kubectl("delete", "secret", "--namespace", helm.SecretNamespace(), "--selector", helm.Selector()) + "`"
 	if helm.Flux.Name == "" {
 		return deliverer{"delivered-by-helm", "the Helm release " + helm.Name, "do not uninstall the release, but have Helm forget it, with " + forget}
 	}
 	// Flux installs again when Helm's Secret is missing, and uninstalls when the HelmRelease is deleted, unless that is suspended.
-	suspended := shell.Words("kubectl", "get", "helmrelease", helm.Flux.Name, "--namespace", helm.Flux.Namespace, "--output", "jsonpath={.spec.suspend}")
+	suspended := im.commands.Kubectl("get", "helmrelease", helm.Flux.Name, "--namespace", helm.Flux.Namespace, "--output", "jsonpath={.spec.suspend}")
 	return deliverer{"delivered-by-flux-release", "the Flux HelmRelease " + helm.Flux.String(), fmt.Sprintf(
 		"set spec.suspend: true on the HelmRelease in Git, and wait until `%s` prints true. Only then remove it from Git, and have Helm forget it, with %s", suspended, forget)}
 }
 
 // warnOfCRDRelease warns of a Helm release that deletes Karpenter's CRDs when it is uninstalled.
 func (im *importer) warnOfCRDRelease(at problem.Locator, helm state.HelmRelease) {
-	d := helmDeliverer(helm)
+	d := im.helmDeliverer(helm)
 	im.report.Warn(d.code, at, "removing %s would delete Karpenter's CRDs, and so every pool and node; before you apply the config, %s", d.name, d.letGo)
 }
 
 // noteOldController says how to remove the controller of a Helm release, unless that release has to be let go of instead.
 func (im *importer) noteOldController(helm state.HelmRelease) {
-	d := helmDeliverer(helm)
-	steps := "uninstall " + d.name + ", with `" + shell.Words("helm", "uninstall", helm.Name, "--namespace", helm.Namespace, "--wait") + "`"
+	d := im.helmDeliverer(helm)
+	steps := "uninstall " + d.name + ", with `" + im.commands.Helm("uninstall", helm.Name, "--namespace", helm.Namespace, "--wait") + "`"
 	if helm.Flux.Name != "" {
 		steps = "remove " + d.name + " from Git. Flux then uninstalls the controller, which it would install again after `helm uninstall`"
 	}
-	if slices.ContainsFunc(im.found.objects, func(o *object) bool { return delivererOf(o.Object) == d }) || im.found.crdRelease == helm {
+	if slices.ContainsFunc(im.found.objects, func(o *object) bool { return im.delivererOf(o.Object) == d }) || im.found.crdRelease == helm {
 		steps = "delete the old controller's Deployment with kubectl, once " + d.name + " has let go of it"
 	}
 	im.note("old-controller", "before you apply the config, %s", steps)
@@ -108,12 +109,11 @@ func (im *importer) warnOfOtherOwners(imported []*object) {
 	var shared []*object
 	var managers []string
 	for _, o := range imported {
-		if d := delivererOf(o.Object); d.name != "" || !im.found.live && im.found.gitOps.name != "" {
+		if d := im.delivererOf(o.Object); d.name != "" || !im.found.live && im.found.gitOps.name != "" {
 			d = cmp.Or(d, im.found.gitOps)
 			delivered[d] = append(delivered[d], o)
 		}
-		takenOver := func(manager string) bool { return slices.Contains(kube.KopsManagers, manager) }
-		if lasting := slices.DeleteFunc(kube.ManagersOfSpec(o.Object), takenOver); len(lasting) > 0 {
+		if lasting := lists.Without(kube.ManagersOfSpec(o.Object), kube.KopsManagers); len(lasting) > 0 {
 			shared, managers = append(shared, o), append(managers, lasting...)
 		}
 	}
@@ -121,18 +121,23 @@ func (im *importer) warnOfOtherOwners(imported []*object) {
 		im.report.Warn(d.code, objects[0].whole(), "%s delivers %s. It would undo our changes, and deletes what you remove there, which deletes a pool's nodes; "+
 			"before you apply the config, %s", d.name, describe(objects), d.letGo)
 	}
-	if slices.Sort(managers); len(shared) > 0 {
+	if len(shared) > 0 {
 		im.report.Warn("lasting-manager", shared[0].whole(), "%s will still own fields of %s, and such a field stays in the cluster when the config drops it; "+
-			"once ours is applied, remove that field manager, as docs/import.md shows", strings.Join(slices.Compact(managers), " and "), describe(shared))
+			"once ours is applied, remove that field manager from each, as in `%s`", strings.Join(lists.Set(managers), " and "), describe(shared), im.removeManager(shared[0], managers[0]))
 	}
+}
+
+// removeManager writes the command that takes a field manager off an object, and changes no value.
+func (im *importer) removeManager(o *object, manager string) string {
+	return strings.Join([]string{
+		im.commands.Kubectl("get", kube.Name(o.Object), "--output", "json", "--show-managed-fields"),
+		shell.Words("jq", fmt.Sprintf("{metadata: {managedFields: [.metadata.managedFields[] | select(.manager != %q)]}}", manager)),
+		im.commands.Kubectl("patch", kube.Name(o.Object), "--type", "merge", "--patch-file", "/dev/stdin"),
+	}, " | ")
 }
 
 // describe reads "the NodePool a, the NodePool b and 3 more".
 func describe(objects []*object) string {
 	const most = 5
-	names := make([]string, len(objects))
-	for i, o := range objects {
-		names[i] = "the " + o.String()
-	}
-	return display.List(names, most)
+	return display.List(lists.Map(objects, func(o *object) string { return "the " + o.String() }), most)
 }

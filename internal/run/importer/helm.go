@@ -150,7 +150,8 @@ func (im *importer) takePlacement() (onControlPlane bool) {
 	}
 	spec := im.config.spec()
 	if !chosen || kube.Text(spec, "iam", "role") == api.RoleControlPlane || kube.Lookup(spec, "controller", "nodeSelector", nodelabels.RoleLabelControlPlane20) != nil {
-		im.note("on-control-plane", "the controller will run on the control plane; docs/placement.md shows how to move it")
+		im.note("on-control-plane", "the controller will run on the control plane; to move it, put a label of another group's nodes in spec.controller.nodeSelector, "+
+			"beside `%s: null`", nodelabels.RoleLabelControlPlane20)
 		return true
 	}
 	im.config.spec("controller", "nodeSelector")[nodelabels.RoleLabelControlPlane20] = nil
@@ -182,7 +183,7 @@ func (im *importer) takeRole(env variables) {
 	}
 }
 
-// takeVersion keeps the release of Karpenter, since another one may replace nodes.
+// takeVersion keeps the release of Karpenter, so that the take-over is no upgrade.
 func (im *importer) takeVersion(ctx context.Context) error {
 	v := &im.found.values
 	if repository := v.take("controller", "image", "repository"); repository != nil && im.kopsKarpenter().Image == "" {
@@ -208,7 +209,7 @@ func (im *importer) takeVersion(ctx context.Context) error {
 	}
 	im.config.set(version.String(), at, "controller", "version")
 
-	// Only update needs the CRDs of that release. Without them the config is still right, but is checked with the built-in ones.
+	// Only apply needs the CRDs of that release. Without them the config is still right, but is checked with the built-in ones.
 	text, err := im.config.text()
 	if err != nil {
 		return err

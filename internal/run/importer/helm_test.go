@@ -248,7 +248,7 @@ func TestFromALiveRelease(t *testing.T) {
 	})
 	t.Run("of Flux", func(t *testing.T) {
 		testLiveRelease(t, "helm.toolkit.fluxcd.io/name: a, helm.toolkit.fluxcd.io/namespace: flux-system", "flux-system", "delivered-by-flux-release",
-			"spec.suspend: true", "kubectl get helmrelease a --namespace flux-system", "--namespace flux-system --selector name=crds,owner=helm")
+			"spec.suspend: true", "kubectl --context "+statetest.Name+" get helmrelease a --namespace flux-system", "--namespace flux-system --selector name=crds,owner=helm")
 	})
 }
 

@@ -5,12 +5,14 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -51,6 +53,8 @@ type importer struct {
 	Request
 	Result
 	report problem.Report
+	// commands writes the commands that messages suggest.
+	commands shell.Commands
 
 	found  found
 	config *config
@@ -64,7 +68,11 @@ type importer struct {
 
 // Run makes the config. For bad input the error is a generator.Problems.
 func Run(ctx context.Context, request Request) (*Result, error) {
-	im := &importer{Request: request}
+	im := &importer{Request: request, found: found{byName: map[[2]string]*object{}}}
+	im.commands = shell.Commands{Kubeconfig: request.Access.Kubeconfig, Context: request.Access.Context}
+	if request.Stored != nil {
+		im.commands.Context = cmp.Or(request.Access.Context, request.Name)
+	}
 	for _, stage := range []func(context.Context) error{
 		im.readFiles,
 		im.readStore,

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
@@ -45,7 +46,7 @@ func (im *importer) choosePools(ctx context.Context) error {
 	slices.SortFunc(pools, func(a, b *object) int { return strings.Compare(a.GetName(), b.GetName()) })
 	for _, pool := range pools {
 		if !im.passesOver(pool) && im.checkPool(pool) {
-			c := im.classNamed(classNameOf(pool))
+			c := im.classNamed(kube.ClassOf(pool.Object))
 			if c.pools = append(c.pools, pool); pool.GetName() == c.name {
 				c.pools[0], c.pools[len(c.pools)-1] = pool, c.pools[0]
 			}
@@ -61,10 +62,6 @@ func (im *importer) choosePools(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func classNameOf(pool *object) string {
-	return kube.Text(pool.spec(), "template", "spec", "nodeClassRef", "name")
 }
 
 // passesOver reports whether an object is not the user's to hand over, and says why.
@@ -93,7 +90,7 @@ func (im *importer) checkPool(pool *object) bool {
 	before, at := len(im.report.Errors), pool.at.Path("spec.template.spec")
 	im.report.Add(&pool.faults)
 	template := kube.Lookup(pool.spec(), "template", "spec")
-	if kube.Text(template, "nodeClassRef", "kind") != kube.NodeClass || classNameOf(pool) == "" {
+	if kube.Text(template, "nodeClassRef", "kind") != kube.NodeClass || kube.ClassOf(pool.Object) == "" {
 		im.report.Error("bad-class-reference", at.Key("nodeClassRef"), "this must give the kind %s and a name; correct it, or leave the pool out", kube.NodeClass)
 	}
 	for i, requirement := range kube.Items(template, "requirements") {
@@ -105,8 +102,8 @@ func (im *importer) checkPool(pool *object) bool {
 }
 
 func (im *importer) classNamed(name string) *class {
-	if i := slices.IndexFunc(im.classes, func(c *class) bool { return c.name == name }); i >= 0 {
-		return im.classes[i]
+	if c, known := lists.Find(im.classes, func(c *class) bool { return c.name == name }); known {
+		return c
 	}
 	c := &class{name: name}
 	if o := im.found.find(kube.NodeClass, name); o != nil && !im.passesOver(o) {

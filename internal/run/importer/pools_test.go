@@ -246,7 +246,7 @@ func TestOtherOwnersAreNamed(t *testing.T) {
 	result := setup{edits: []string{"metadata: {name: batch}", `metadata: {name: batch, annotations: {meta.helm.sh/release-name: pools}, ` +
 		`managedFields: [{manager: helm, fieldsV1: {"f:spec": {}}}, {manager: karpenter, fieldsV1: {"f:status": {}}}]}`}}.mustRun(t)
 	equal(t, "the warnings", []problem.Code{"expiry-can-hang", "lasting-manager", "delivered-by-helm"}, result.Warnings.Codes())
-	expectText(t, result.Warnings, "the Helm release pools", "the NodePool batch", ": helm will")
+	expectText(t, result.Warnings, "the Helm release pools", "the NodePool batch", ": helm will", `select(.manager != "helm")`, "| kubectl patch nodepool/batch")
 	if strings.Contains(string(result.Config), "helm") {
 		t.Errorf("the config has Helm's annotation:\n%s", result.Config)
 	}

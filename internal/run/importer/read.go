@@ -7,6 +7,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/input"
@@ -17,7 +18,7 @@ import (
 // found is the input, sorted by who reads it.
 type found struct {
 	objects []*object
-	byName  map[string]*object
+	byName  map[[2]string]*object
 	// live says that the objects are all that the cluster has.
 	live    bool
 	values  values
@@ -37,26 +38,17 @@ type configFile struct {
 func (f configFile) cluster() string { return f.at.Path("metadata.name").Text() }
 
 func (f *found) ofKind(kind string) []*object {
-	return slices.DeleteFunc(slices.Clone(f.objects), func(o *object) bool { return o.GetKind() != kind })
+	return lists.Filter(f.objects, func(o *object) bool { return o.GetKind() == kind })
 }
 
-func (f *found) find(kind, name string) *object { return f.byName[kind+"/"+name] }
-
-// add records an object, and returns the one of the same kind and name that was there, if any.
-func (f *found) add(o *object) (first *object) {
-	if f.byName == nil {
-		f.byName = map[string]*object{}
-	}
-	first = f.find(o.GetKind(), o.GetName())
-	f.objects, f.byName[o.GetKind()+"/"+o.GetName()] = append(f.objects, o), o
-	return first
-}
+func (f *found) find(kind, name string) *object { return f.byName[[2]string{kind, name}] }
 
 // readStore finds the cluster's groups, and the config that is in force.
 func (im *importer) readStore(ctx context.Context) error {
 	sources := im.found.rest
 	if im.Stored != nil {
-		stored, err := gather.Sources(ctx, im.Stored, gather.Scan(slices.Concat(sources, im.found.configSources())))
+		configs := lists.Map(im.found.configs, func(file configFile) generator.Source { return file.source })
+		stored, err := gather.Sources(ctx, im.Stored, gather.Scan(slices.Concat(sources, configs)))
 		if err != nil {
 			return err
 		}
@@ -69,24 +61,13 @@ func (im *importer) readStore(ctx context.Context) error {
 		}
 		sources = slices.Concat(sources, stored)
 	}
-	var loader input.Loader
-	for _, source := range sources {
-		loader.Add(input.Parse(source.Name, source.Data, source.InFolder))
-	}
-	im.report.Errors = append(im.report.Errors, loader.Report.Errors...)
-	if contents := loader.Contents(im.Name); contents.Cluster != nil {
+	files := gather.Scan(sources)
+	im.report.Errors = append(im.report.Errors, files.Report.Errors...)
+	if contents := files.Contents(im.Name); contents.Cluster != nil {
 		im.cluster = &contents
 	}
 	im.startConfig()
 	return nil
-}
-
-func (f *found) configSources() []generator.Source {
-	var sources []generator.Source
-	for _, file := range f.configs {
-		sources = append(sources, file.source)
-	}
-	return sources
 }
 
 // readCluster reads the live objects, unless the files hold some.

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
@@ -31,8 +32,7 @@ type variable struct {
 func (v *values) takeEnv() variables {
 	env := variables{}
 	for i, item := range kube.Items(v.take("controller", "env")) {
-		fields, _ := item.(map[string]any)
-		env[kube.Text(item, "name")] = variable{fields, v.at("controller", "env").Index(i), i}
+		env[kube.Text(item, "name")] = variable{kube.Entries(item), v.at("controller", "env").Index(i), i}
 	}
 	return env
 }
@@ -81,7 +81,7 @@ func (im *importer) takeSettings(env variables) {
 	}
 	im.takeGates(env, "featureGates", release.CoreGates)
 	im.takeGates(env, "awsFeatureGates", release.AWSGates)
-	for _, name := range v.keysUnder("settings") {
+	for _, name := range kube.SortedKeys(kube.Entries(v.left, "settings")) {
 		if at := v.at("settings", name); v.take("settings", name) == nil {
 			continue
 		} else if v.isNewerThanKnown() {
@@ -127,10 +127,7 @@ func (im *importer) takeGates(env variables, key, variable string) {
 		case i >= 0 || v.isNewerThanKnown():
 			im.config.set(value, at(name), "controller", "featureGates", name)
 		default:
-			var known []string
-			for _, gate := range release.Gates {
-				known = append(known, gate.Name)
-			}
+			known := lists.Map(release.Gates, func(gate release.Gate) string { return gate.Name })
 			im.notKept("ignored-by-chart", at(name), "%s", ignoredByChart(name, known))
 		}
 	}
@@ -148,7 +145,7 @@ func (v *values) dropTokenVolume(env variables) {
 	}
 	volume := kube.Text(mounts[i], "name")
 	mapAt(v.left, "controller")["extraVolumeMounts"] = slices.Delete(mounts, i, i+1)
-	v.left["extraVolumes"] = slices.DeleteFunc(kube.Items(v.left, "extraVolumes"), func(other any) bool { return kube.Text(other, "name") == volume })
+	v.left["extraVolumes"] = slices.DeleteFunc(kube.Items(v.left, "extraVolumes"), isNamed(volume))
 }
 
 // takeOtherEnv adds the variables that our Deployment does not set already.
@@ -162,7 +159,7 @@ func (im *importer) takeOtherEnv(ctx context.Context, env variables) error {
 		name := kube.Text(set.fields, "name")
 		switch i := slices.IndexFunc(ours, func(v corev1.EnvVar) bool { return v.Name == name }); {
 		case i < 0:
-			index := im.config.add(im.config.spec("controller"), "env", set.fields, func(other any) bool { return kube.Text(other, "name") == name })
+			index := im.config.add(im.config.spec("controller"), "env", set.fields, isNamed(name))
 			im.config.comesFrom(set.at, "spec", "controller", "env", index)
 		case ours[i].Value != kube.Text(set.fields, "value"):
 			im.notKept("variable-is-ours", set.at, "the controller has %s=%s instead; to change that, add an item to spec.patches",

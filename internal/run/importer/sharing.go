@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 )
@@ -72,15 +73,8 @@ func aliasSharedClasses(pools *yaml.Node) {
 
 // nodeAt follows keys through maps, and returns nil where they lead nowhere.
 func nodeAt(node *yaml.Node, keys ...string) *yaml.Node {
-	if len(keys) == 0 {
-		return node
-	}
-	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
-		if node.Content[i].Value == keys[0] {
-			return nodeAt(node.Content[i+1], keys[1:]...)
-		}
-	}
-	return nil
+	found, _ := kyaml.NewRNode(node).Pipe(kyaml.Lookup(keys...)) // its error is for a node that is no map
+	return found.YNode()
 }
 
 func sameNode(a, b *yaml.Node) bool {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/kops/third_party/forked/helmstrvals"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 )
@@ -143,10 +144,7 @@ func isKarpentersRelease(doc *document) bool {
 
 // find returns the document of a kind that has a name, or nil.
 func find(docs []*document, kind, name string) *document {
-	if i := slices.IndexFunc(docs, func(doc *document) bool { return doc.kind() == kind && doc.name() == name }); i >= 0 {
-		return docs[i]
-	}
-	return nil
+	return lists.First(docs, func(doc *document) bool { return doc.kind() == kind && doc.name() == name })
 }
 
 // chartOf returns the name and the version of a HelmRelease's chart, and the document that holds them.
@@ -331,10 +329,7 @@ func (f *finder) embedded(at yamldoc.Place) []yamldoc.Place {
 // parameters reads a list whose items each stand for one --set of Helm.
 func (f *finder) parameters(list yamldoc.Place) (layers []yamldoc.Place) {
 	// The items are read together, since several can each set a field of one item of a list.
-	var all []string
-	for _, item := range list.Items() {
-		all = append(all, setFlag(item.Key("name").Text(), item.Key("value").Text()))
-	}
+	all := lists.Map(list.Items(), func(item yamldoc.Place) string { return setFlag(item.Key("name").Text(), item.Key("value").Text()) })
 	return f.set(list, all...)
 }
 

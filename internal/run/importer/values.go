@@ -1,14 +1,15 @@
 package importer
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
@@ -70,11 +71,8 @@ func karpenterSettings(values yamldoc.Place) []string {
 }
 
 func settingNames() []string {
-	names := []string{"interruptionQueue", "featureGates", "awsFeatureGates"}
-	for _, setting := range release.Settings {
-		names = append(names, setting.Name)
-	}
-	return names
+	names := lists.Map(release.Settings, func(setting release.Setting) string { return setting.Name })
+	return append([]string{"interruptionQueue", "featureGates", "awsFeatureGates"}, names...)
 }
 
 // ignoredByChart says that a key had no effect, and names the known one that it misspells, if any.
@@ -93,8 +91,7 @@ func (v *values) add(doc yamldoc.Place) {
 	if v.left == nil {
 		v.left = map[string]any{}
 	}
-	fields, _ := valuesIn(doc).Value().(map[string]any)
-	layOver(v.left, fields)
+	layOver(v.left, kube.Entries(valuesIn(doc).Value()))
 	// A boolean or a number can be spelt in several ways, and must still be told from the chart's default.
 	for name, text := range chartDefaults {
 		path := strings.Split(name, ".")
@@ -162,25 +159,19 @@ func (v *values) at(keys ...string) yamldoc.Place {
 
 // take removes a value and returns it. It returns nil for one that is empty or is the chart's default.
 func (v *values) take(keys ...string) any {
-	parent, _ := kube.Lookup(v.left, keys[:len(keys)-1]...).(map[string]any)
+	parent := kube.Entries(v.left, keys[:len(keys)-1]...)
 	value := parent[keys[len(keys)-1]]
 	delete(parent, keys[len(keys)-1])
-	if isEmpty(value) || compact(value) == chartDefaults[strings.Join(keys, ".")] {
+	if isEmpty(value) || jsondoc.Line(value) == chartDefaults[strings.Join(keys, ".")] {
 		return nil
 	}
 	return value
 }
 
-// keysUnder lists the keys of a map among the values.
-func (v *values) keysUnder(keys ...string) []string {
-	fields, _ := kube.Lookup(v.left, keys...).(map[string]any)
-	return slices.Sorted(maps.Keys(fields))
-}
-
 // rest takes all that is left, and returns the paths of the values that say something.
 func (v *values) rest(keys ...string) [][]string {
 	var paths [][]string
-	for _, key := range v.keysUnder(keys...) {
+	for _, key := range kube.SortedKeys(kube.Entries(v.left, keys...)) {
 		path := append(slices.Clip(keys), key)
 		if slices.Contains(sections, strings.Join(path, ".")) && v.at(path...).IsMap() {
 			paths = append(paths, v.rest(path...)...)
@@ -202,11 +193,6 @@ func isEmpty(value any) bool {
 		return len(value) == 0
 	}
 	return value == nil || value == ""
-}
-
-func compact(value any) string {
-	data, _ := json.Marshal(value) // it came from YAML
-	return string(data)
 }
 
 // chartDefaults has each default of the chart that is not empty, as JSON with sorted keys. Such a value is no choice of the user's,

@@ -5,11 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
-
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/diff"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 )
 
 // verify renders the finished config, and judges it as apply will.
@@ -30,6 +27,9 @@ func (im *importer) verify(ctx context.Context) (err error) {
 	}
 	for _, t := range im.targets() {
 		im.listGaps(t)
+	}
+	if im.rendered.ShipsController() && !im.found.values.given() && len(im.classes) > 0 && kube.Text(im.config.spec(), "controller", "version") == "" {
+		im.note("version-unknown", "the input does not show which Karpenter you run, so the config gives %s; to keep your release, set spec.controller.version", im.rendered.KarpenterVersion)
 	}
 	if err := im.findCosts(); err != nil {
 		return err
@@ -93,24 +93,10 @@ func plannedDisk(class map[string]any) (device string) {
 	return device
 }
 
-// checkHashVersion concerns the only sign that an object has of the Karpenter that made its nodes.
-func (im *importer) checkHashVersion(o *object) {
-	annotations := o.GetAnnotations()
-	switch {
-	case im.config.lacksCRDs: // the config keeps the version, but was rendered with another
-		delete(annotations, awsv1.AnnotationEC2NodeClassHashVersion)
-		o.SetAnnotations(annotations)
-	case o.GetKind() == kube.NodeClass && annotations[awsv1.AnnotationEC2NodeClassHashVersion] == "" && im.rendered.ShipsController() && !im.found.values.given() && len(im.classes) > 0:
-		im.note("version-unknown", "the input does not show which Karpenter made the nodes; a move across %s may replace them all, "+
-			"which apply checks against the cluster, and spec.controller.version avoids", release.HashesCABundleSince.Short())
-	}
-}
-
 func (im *importer) findCosts() error {
 	var before []*kube.Object
 	targets := im.targets()
 	for _, o := range im.found.objects {
-		im.checkHashVersion(o)
 		switch imported := slices.ContainsFunc(targets, func(t target) bool { return t.object == o }); {
 		case imported && len(o.GetManagedFields()) == 0:
 			applied, err := kube.AsApplied(o.Object)
