@@ -52,7 +52,7 @@ func Intercept(c *cloud.Clients, around func(operation string, send func() (any,
 		return stack.Initialize.Add(intercept, middleware.Before)
 	})
 	intercepted := cloud.FromConfig(cfg)
-	intercepted.Timeout, intercepted.Progress, intercepted.Sleep = c.Timeout, c.Progress, c.Sleep
+	intercepted.Timeout, intercepted.Sleep = c.Timeout, c.Sleep
 	return intercepted
 }
 

@@ -68,7 +68,7 @@ func (r *reader) readResources(ctx context.Context) {
 		if r.awsPlan, err = cloud.NewPlan(ctx, r.aws, r.Cluster, &want.Resources, byKops...); err != nil {
 			return Resources{}, err
 		}
-		return Resources{r.awsPlan.Changes, r.awsPlan.Warnings, r.awsPlan.Granted, r.awsPlan.Revokes(), r.awsPlan.RevokedIssuers()}, nil
+		return Resources{r.awsPlan.Changes, r.awsPlan.Warnings, r.awsPlan.Granted, r.awsPlan.Revokes(), r.awsPlan.RevokedIssuers}, nil
 	}, unknown)
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"k8s.io/kops/pkg/apis/kops"
@@ -38,8 +37,6 @@ type Cluster struct {
 	HasGivenSpecs bool
 	// AWS is what Connect returns. It is made on first use, unless it is set.
 	AWS *cloud.Clients
-	// Progress, if set, is told of calls to AWS that take long.
-	Progress io.Writer
 	// NextKopsVersion, if set, is the kops that is about to update the cluster. A render is then for that one.
 	NextKopsVersion string
 	// Repair lets a render take its config and history from the newest whole revision of a damaged folder.
@@ -132,9 +129,7 @@ func (c *Cluster) Connect(ctx context.Context) (*cloud.Clients, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.SpecFile.Name, err)
 	}
-	if c.AWS, err = cloud.New(ctx, region); err == nil {
-		c.AWS.Progress = c.Progress
-	}
+	c.AWS, err = cloud.New(ctx, region)
 	return c.AWS, err
 }
 

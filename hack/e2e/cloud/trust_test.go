@@ -34,7 +34,7 @@ func TestANewIssuerAndABoundaryNarrowNothingBeforeRevoke(t *testing.T) {
 	}
 
 	later := h.Plan(want)
-	if issuers := later.RevokedIssuers(); later.Grants() || len(issuers) != 1 || !strings.HasPrefix(issuers[0], "https://discovery.") {
+	if issuers := later.RevokedIssuers; later.Grants() || len(issuers) != 1 || !strings.HasPrefix(issuers[0], "https://discovery.") {
 		t.Errorf("a later run revokes the issuers %v, with the changes %v", issuers, later.Changes)
 	}
 	h.Apply(want)

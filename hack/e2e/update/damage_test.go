@@ -72,6 +72,8 @@ func (s *scene) repair(refusal lab.Result, ending string, whole map[string]strin
 	s.t.Helper()
 	s.expectResult(refusal, 1, "is damaged")
 	paste := func(line string) *lab.Command {
+		// This scene runs kops and the control plane itself, which is what update is for. It takes the same flags.
+		line = strings.Replace(line, "kops-karpenter apply ", "kops-karpenter update ", 1)
 		return s.Command("/bin/sh", "-c", `"$0"`+strings.TrimPrefix(line, "kops-karpenter"), s.CLI().Path)
 	}
 	var chosen string

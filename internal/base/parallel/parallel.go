@@ -34,9 +34,30 @@ const longWait = 10 * time.Second
 
 type progressKey struct{}
 
-// WithProgress returns a context under which Within reports long waits to w.
+// WithProgress returns a context under which long waits are reported to w.
 func WithProgress(ctx context.Context, w io.Writer) context.Context {
 	return context.WithValue(ctx, progressKey{}, w)
+}
+
+// telling keeps calls that run side by side from writing at once.
+var telling sync.Mutex
+
+// Tell writes a line to the writer of WithProgress, if the context has one.
+func Tell(ctx context.Context, line string) {
+	if w, ok := ctx.Value(progressKey{}).(io.Writer); ok {
+		telling.Lock()
+		defer telling.Unlock()
+		fmt.Fprintln(w, line)
+	}
+}
+
+// TellIfSlow tells a line if a call takes long and its timeout is not yet near. It returns the function to call when the answer is there.
+func TellIfSlow(ctx context.Context, timeout time.Duration, line string) (answered func() bool) {
+	return time.AfterFunc(longWait, func() {
+		if timeout > longWait {
+			Tell(ctx, line)
+		}
+	}).Stop
 }
 
 // Within makes a call to a server, and gives up at the timeout or when ctx ends. It does so even if the
@@ -44,9 +65,7 @@ func WithProgress(ctx context.Context, w io.Writer) context.Context {
 func Within[T any](ctx context.Context, timeout time.Duration, server string, call func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
 	defer cancel()
-	if w, ok := ctx.Value(progressKey{}).(io.Writer); ok && timeout > longWait {
-		defer time.AfterFunc(longWait, func() { fmt.Fprintf(w, "Waiting for %s to answer\n", server) }).Stop()
-	}
+	defer TellIfSlow(ctx, timeout, "Waiting for "+server+" to answer")()
 	return Until(ctx, call)
 }
 
@@ -73,6 +92,15 @@ func Until[T any](ctx context.Context, call func(context.Context) (T, error)) (T
 	case <-ctx.Done():
 	}
 	return none, context.Cause(ctx)
+}
+
+// Sleep waits for a while. If ctx ends first, it returns the cause.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return context.Cause(ctx)
 }
 
 // Calls makes a call for each item, and returns the results in the items' order, with the first error.

@@ -58,6 +58,8 @@ type application struct {
 	// first is the plan that is previewed, and systems are what its State was read from.
 	first   *plan.Plan
 	systems *state.Systems
+	// unrehearsed says why it is not known what kops will write, if that is so.
+	unrehearsed error
 }
 
 // preview plans and shows the whole change. It finds whatever would refuse it, while kops has changed nothing yet.
@@ -79,12 +81,11 @@ func (a *application) preview(ctx context.Context, c *state.Cluster, prepare pre
 	if err := cmp.Or(a.kops.CheckFlags(), a.settleTarget(ctx, c)); err != nil {
 		return err
 	}
-	forecast, err := a.askKops(ctx)
-	if err != nil {
+	run := a.Run
+	if run.Kops, err = a.askKops(ctx); err != nil {
 		return err
 	}
-	run := a.Run
-	if run.Kops = forecast.DryRun; a.Pause {
+	if a.Pause {
 		if c.Pauses, err = a.withAllPaused(ctx, c, a.render); err != nil {
 			return err
 		}
@@ -94,8 +95,8 @@ func (a *application) preview(ctx context.Context, c *state.Cluster, prepare pre
 		return err
 	}
 	p := a.first
-	if forecast.unrehearsed != nil && c.Completed != nil {
-		reason, log, _ := strings.Cut(forecast.unrehearsed.Error(), "\n")
+	if a.unrehearsed != nil && c.Completed != nil {
+		reason, log, _ := strings.Cut(a.unrehearsed.Error(), "\n")
 		p.NotSeen = append(p.NotSeen, "The user data and the pools that kops will write: "+reason+".")
 		if log != "" {
 			fmt.Fprintln(a.Progress, log) // it stays out of a preview, which may be posted
@@ -104,7 +105,7 @@ func (a *application) preview(ctx context.Context, c *state.Cluster, prepare pre
 	if a.Target == plan.Terraform {
 		p.NotSeen = append(p.NotSeen, "What kops changes in AWS, which `terraform plan` shows.")
 	}
-	if err := a.checkSkew(ctx, a.kops, c, p.State); err != nil {
+	if err := a.checkSkew(ctx); err != nil {
 		return err
 	}
 	if err := a.show(p); err != nil {
@@ -121,14 +122,14 @@ func (a *application) preview(ctx context.Context, c *state.Cluster, prepare pre
 }
 
 func (a *application) concludePreview() error {
-	out := &printer{w: a.text()}
+	out := &page{}
 	for _, refusal := range a.first.Refusals {
 		out.line("Until kops has run, %v.", refusal)
 	}
 	if a.first.Changes() {
 		out.line("%s\nTo make them only if they are still the same, add --plan %s.", display.PreviewOnly, a.first.Digest())
 	}
-	return out.err
+	return out.writeTo(a.text())
 }
 
 // alternate stores the specs, and takes turns with kops until that has shipped all that we have staged. It returns the last plan.

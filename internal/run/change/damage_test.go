@@ -67,6 +67,41 @@ func TestDamageIsRefusedAndTheAdvisedRepairWorks(t *testing.T) {
 	}
 }
 
+// This test is not parallel, as none is that runs kops.
+func TestApplyMakesTheRepairThatItAdvises(t *testing.T) {
+	for name, byChannel := range deliveries {
+		t.Run(name, func(t *testing.T) {
+			w := newSerialWorld(t, "1.36.2", byChannel, true)
+			w.update(poolAndQueue)
+			w.Apply("1.36.2")
+			w.runs()
+			want := w.Read(w.inForce("config.yaml"))
+			w.remove(channel)
+			apply := func() error {
+				_, err := w.apply("1.36.2", stored)
+				return err
+			}
+			w.expectRefusal(apply, "  kops-karpenter apply --name")
+
+			w.options.Repair = true
+			if err := apply(); err != nil || w.Read(w.inForce("config.yaml")) != want {
+				t.Fatalf("got %v, or another config than before\n%s", err, &w.output)
+			}
+			w.options.Repair = false
+			w.update(stored, "No changes")
+		})
+	}
+}
+
+func TestTheAdvisedRepairLeavesOurResourcesToTerraform(t *testing.T) {
+	w := newWorld(t, "1.36.2", true)
+	w.update(off)
+	folder := cloudtest.Must(w.Open().Folder(t.Context()))
+	cloudtest.Must(0, folder.SetTarget(t.Context(), store.TargetRecord{Target: store.Terraform}))
+	w.remove(channel)
+	w.expectRefusal(func() error { return w.tryUpdate(stored) }, "  kops-karpenter update --name")
+}
+
 func TestARepairFromAnOlderRevisionTakesNothingAwayUnseen(t *testing.T) {
 	w := newWorld(t, "1.35.2", true)
 	w.update(off)

@@ -13,6 +13,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
@@ -173,14 +174,13 @@ func (e *executor) await(ctx context.Context, awaited func(*state.State) (string
 		case err != nil || ctx.Err() != nil || waiting == "":
 			return cmp.Or(context.Cause(ctx), err)
 		case time.Since(start) >= e.timeout:
-			return fmt.Errorf("after %s, still waiting for %s; `kops-karpenter doctor` may say why", e.timeout, waiting)
+			return fmt.Errorf("after %s, still waiting for %s; `%s` may say why", e.timeout, waiting, e.Commands.Ours("doctor"))
 		case waiting != shown || time.Since(shownAt) >= remindEvery:
 			e.log("Waiting for %s", waiting)
 			shown, shownAt = waiting, time.Now()
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
+		if err := parallel.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

@@ -34,9 +34,7 @@ func (f Format) write(w io.Writer, p *plan.Plan) error {
 		_, err := io.WriteString(w, markdown(p))
 		return err
 	}
-	out := &printer{w: w}
-	preview(out, p)
-	return out.err
+	return preview(p).writeTo(w)
 }
 
 // A document is a plan, for a program.
@@ -70,11 +68,7 @@ type message struct {
 
 func documentOf(p *plan.Plan) document {
 	messages := func(problems problem.List) []message {
-		all := []message{}
-		for _, p := range problems {
-			all = append(all, message{p.Code, p.String()})
-		}
-		return all
+		return append([]message{}, lists.Map(problems, func(p problem.Problem) message { return message{p.Code, p.String()} })...)
 	}
 	return document{
 		APIVersion: api.Version, Kind: "Plan", Cluster: p.Next.Cluster, ID: p.Digest(), Changes: !p.Settled(), Consequences: texts(lists.Filter(diff.Consequences, p.Has)),
@@ -86,11 +80,7 @@ func documentOf(p *plan.Plan) document {
 
 // texts returns each item as text, in a list that is never null.
 func texts[T any](items []T) []string {
-	all := []string{}
-	for _, item := range items {
-		all = append(all, fmt.Sprint(item))
-	}
-	return all
+	return append([]string{}, lists.Map(items, func(item T) string { return fmt.Sprint(item) })...)
 }
 
 // markdown is for a comment on a pull request. The preview stands in a code block, where no name from the cluster can become markup.
@@ -99,13 +89,11 @@ func markdown(p *plan.Plan) string {
 	if p.Kops != nil {
 		p.Kops.Text = "" // it holds secrets
 	}
-	var text strings.Builder
-	preview(&printer{w: &text}, p)
 	lines := lists.Map(p.RefusalsAfterKops(), func(refusal problem.Problem) string { return "Refused: " + refusal.String() + "\n" })
 	for _, warning := range p.Warnings {
 		lines = append(lines, "Warning: "+warning.String()+"\n")
 	}
-	body := strings.TrimSpace(strings.Join(append(lines, text.String()), "\n"))
+	body := strings.TrimSpace(strings.Join(append(lines, preview(p).String()), "\n"))
 	if len(body) > mostBytes {
 		body = strings.ToValidUTF8(body[:mostBytes], "") + "\n... The rest did not fit. Run the command with -o text to see it."
 	}

@@ -35,7 +35,12 @@ func (r Run) setPaused(ctx context.Context, c *state.Cluster, render Renderer, p
 	if !r.Yes {
 		wanted = state.ForRollout()
 	}
-	c, s, systems, err := r.read(ctx, c, wanted)
+	c, err := c.Reopen(ctx)
+	if err != nil {
+		return err
+	}
+	c.ReachThrough(r.Kube)
+	s, systems, err := state.Read(ctx, c.Sources(), wanted)
 	if err != nil {
 		return err
 	}
@@ -50,13 +55,12 @@ func (r Run) setPaused(ctx context.Context, c *state.Cluster, render Renderer, p
 	if next == nil && s.Published.Value.External() {
 		return fmt.Errorf("others apply the manifests, so this must go into the package, which has other changes waiting; run `%s` first, or with --pause", s.Commands.Ours("apply"))
 	}
-	p, out := plan.MakePause(next, s, r.Options, pools), &printer{w: r.Results}
+	p := plan.MakePause(next, s, r.Options, pools)
 	switch {
 	case p.Refused():
 		return p.Err()
 	case !r.Yes:
-		previewPause(out, p, pools, paused)
-		return out.err
+		return previewPause(p, pools, paused).writeTo(r.Results)
 	}
 	if err := r.executor(p, systems).execute(ctx); err != nil {
 		return err
@@ -65,26 +69,16 @@ func (r Run) setPaused(ctx context.Context, c *state.Cluster, render Renderer, p
 		return problem.New("pause-exposed", "the pool %s is paused for now, but the control plane is still applying what kops last shipped, which has other budgets; "+
 			"have kops ship the pause with `%s`", display.Series(exposed), s.Commands.Ours("apply", "--yes"))
 	}
-	concludePause(out, p, pools, paused, next != nil)
-	return out.err
+	return concludePause(p, pools, paused, next != nil).writeTo(r.Results)
 }
 
-func previewPause(out *printer, p *plan.Plan, pools []string, paused bool) {
+func previewPause(p *plan.Plan, pools []string, paused bool) *page {
+	out := &page{}
 	if progress, err := rollout.Of(p.State, pools, p.Now); err == nil && len(pools) > 0 {
 		out.section("Nodes", progress.Lines(false)...)
 	}
 	out.line("%s\n%s", describePause(p.State, pools, paused, "This will "+map[bool]string{true: "pause", false: "resume"}[paused]), display.PreviewOnly)
-}
-
-// read returns the cluster and its State as they are now.
-func (r Run) read(ctx context.Context, c *state.Cluster, wanted state.Wanted) (*state.Cluster, *state.State, *state.Systems, error) {
-	c, err := c.Reopen(ctx)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	c.ReachThrough(r.Kube)
-	s, systems, err := state.Read(ctx, c.Sources(), wanted)
-	return c, s, systems, err
+	return out
 }
 
 // poolsToPause checks the names that the user has given. With none it returns all that can be paused, or that are.
@@ -166,12 +160,13 @@ func describePause(s *state.State, pools []string, paused bool, verb string) str
 	return fmt.Sprintf("%s the replacement of drifted nodes in the pool %s.", verb, display.Series(pools))
 }
 
-func concludePause(out *printer, p *plan.Plan, pools []string, paused, published bool) {
+func concludePause(p *plan.Plan, pools []string, paused, published bool) *page {
+	out := &page{}
 	switch {
 	case p.Next.External() && len(pools) > 0:
 		out.line("The package has the change. Others apply the manifests, so the cluster does not have it yet.")
 		out.nextSteps([]plan.Advice{{Text: "Write the package to a folder, and have your delivery tool apply it:", Command: p.RenderCommand()}})
-		return
+		return out
 	case paused:
 		out.line("%s", describePause(p.State, pools, true, "Paused")+" A node that Karpenter had begun to replace still goes.")
 	default:
@@ -183,4 +178,5 @@ func concludePause(out *printer, p *plan.Plan, pools []string, paused, published
 	if !published && len(pools) > 0 {
 		out.line("That is stored and live. The package gets it with the next `%s`, which has other changes to make too.", p.Commands.Ours("apply"))
 	}
+	return out
 }

@@ -8,20 +8,19 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
-	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
-	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
-// preview prints what a plan would do.
-func preview(out *printer, p *plan.Plan) {
+// preview says what a plan would do.
+func preview(p *plan.Plan) *page {
+	out := &page{}
 	if p.Next.Empty() {
 		var lines []string
 		for i, step := range p.ShownSteps() {
 			lines = append(lines, fmt.Sprintf("%d. %s", i+1, step.Text))
 		}
 		out.section("To remove kops-karpenter from "+string(p.Cluster), lines...)
-		return
+		return out
 	}
 	verdict(out, p)
 	if facts := p.Next.Facts; facts.UpgradingTo != "" {
@@ -43,7 +42,7 @@ func preview(out *printer, p *plan.Plan) {
 	}
 	out.section("Hand edits that this undoes", p.HandEdits...)
 	out.section("Delete from the cluster", kube.Names(p.Pruned())...)
-	unclosed := lists.Map(p.Unclosed(), state.Gap.String)
+	unclosed := texts(p.Unclosed())
 	out.section("The cluster is not as its package says", unclosed...)
 	if step := p.Step(plan.RecordTarget); step != nil && step.Text != "" {
 		out.section("Switch the target", step.Text)
@@ -55,10 +54,7 @@ func preview(out *printer, p *plan.Plan) {
 	if p.Waits {
 		later = "a later step"
 	}
-	var changes []string
-	for _, change := range p.AWSChanges {
-		changes = append(changes, change.String())
-	}
+	changes := texts(p.AWSChanges)
 	if p.Hold != "" && !p.AwaitsTerraform() {
 		changes = append(changes, fmt.Sprintf("Nothing is deleted or narrowed until %s: %s.", later, p.Hold))
 	}
@@ -82,23 +78,23 @@ func preview(out *printer, p *plan.Plan) {
 	case p.Settled():
 		out.line("No changes: AWS and the published package of %s are up to date.", p.Cluster)
 	case len(unclosed) == 0 && len(p.ShownSteps())+len(p.AWSChanges)+len(p.HandEdits)+len(p.Pruned()) == 0 && len(p.Gaps) > 0 && (p.Kops == nil || p.Kops.NothingToDo):
-		out.section("Nothing to publish, but the cluster has yet to get all of the package", lists.Map(p.Gaps, state.Gap.String)...)
+		out.section("Nothing to publish, but the cluster has yet to get all of the package", texts(p.Gaps)...)
 	}
 	out.section("Not seen", p.NotSeen...)
+	return out
 }
 
 // verdict says what happens to the nodes and pods, unless nothing at all changes.
-func verdict(out *printer, p *plan.Plan) {
+func verdict(out *page, p *plan.Plan) {
 	if p.Impact == nil || p.Impact.Empty() && !p.Changes() {
 		return
 	}
-	var text strings.Builder
 	write := p.Impact.WriteText
 	if p.Details {
 		write = p.Impact.WriteDetails
 	}
-	out.err = cmp.Or(out.err, write(&text))
-	out.line("%s", text.String())
+	_ = write(out) // a page takes every write
+	out.line("")
 }
 
 // describeKops lists the first few resources that kops changes. Its own text can run to thousands of lines, and holds secrets.
@@ -147,20 +143,18 @@ func describeConsequences(p *plan.Plan) string {
 	}
 }
 
-// A printer prints lines, and keeps the first error for the end.
-type printer struct {
-	w   io.Writer
-	err error
+// A page collects the lines of a text, which is then written at once.
+type page struct{ strings.Builder }
+
+func (p *page) writeTo(w io.Writer) error {
+	_, err := io.WriteString(w, p.String())
+	return err
 }
 
-func (p *printer) line(format string, args ...any) {
-	if p.err == nil {
-		_, p.err = fmt.Fprintf(p.w, format+"\n", args...)
-	}
-}
+func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
 
 // section prints a title, its items and a blank line, or nothing if there are no items.
-func (p *printer) section(title string, items ...string) {
+func (p *page) section(title string, items ...string) {
 	if len(items) == 0 {
 		return
 	}
@@ -171,7 +165,7 @@ func (p *printer) section(title string, items ...string) {
 	p.line("")
 }
 
-func (p *printer) nextSteps(steps []plan.Advice) {
+func (p *page) nextSteps(steps []plan.Advice) {
 	if len(steps) > 0 {
 		p.line("Next:")
 	}

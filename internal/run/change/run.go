@@ -49,36 +49,32 @@ func Rendered(p *addons.Package) Renderer {
 
 // Update brings a cluster in line with a package. It renders under the lock, since a render reads the stored config.
 func (r Run) Update(ctx context.Context, c *state.Cluster, render Renderer) (*plan.Plan, error) {
-	p, err := r.updateLocked(ctx, c, render)
+	p, err := r.update(ctx, c, "update", render)
 	if err != nil {
 		return nil, err
 	}
 	return p, r.conclude(p, "")
 }
 
-func (r Run) updateLocked(ctx context.Context, c *state.Cluster, render Renderer) (p *plan.Plan, err error) {
-	err = r.locked(ctx, c.PublishDir(), "update", func(ctx context.Context) error {
-		p, err = r.update(ctx, c, render)
-		return err
-	})
-	return p, err
-}
-
-func (r Run) update(ctx context.Context, c *state.Cluster, render Renderer) (*plan.Plan, error) {
+// update plans, shows the plan and carries it out, all under the lock of a command.
+func (r Run) update(ctx context.Context, c *state.Cluster, command string, render Renderer) (p *plan.Plan, err error) {
 	makePlan := r.makePlan
 	if r.Yes {
 		makePlan = r.replan // c was read before the wait for the lock
 	}
-	p, systems, err := makePlan(ctx, c, render)
-	if err != nil {
-		return nil, err
-	}
-	return p, r.carryOut(ctx, p, systems)
+	err = r.locked(ctx, c.PublishDir(), command, func(ctx context.Context) (err error) {
+		var systems *state.Systems
+		if p, systems, err = makePlan(ctx, c, render); err != nil {
+			return err
+		}
+		return r.carryOut(ctx, p, systems)
+	})
+	return p, err
 }
 
 // makePlan renders for the cluster as kops will leave it, if that is known, and plans from the cluster as it is.
 func (r Run) makePlan(ctx context.Context, c *state.Cluster, render Renderer) (*plan.Plan, *state.Systems, error) {
-	c.Repair, c.Progress = r.Repair, r.Progress
+	c.Repair = r.Repair
 	c.ReachThrough(r.Kube)
 	rendered := c.Next()
 	public, err := render(ctx, rendered)
@@ -111,18 +107,15 @@ func (r Run) makePlan(ctx context.Context, c *state.Cluster, render Renderer) (*
 
 // Delete removes all that is ours from a cluster that stays.
 func (r Run) Delete(ctx context.Context, c *state.Cluster) error {
-	return r.locked(ctx, c.PublishDir(), "delete", func(ctx context.Context) error {
-		p, err := r.update(ctx, c, Rendered(nil))
-		if err != nil {
-			return err
-		}
-		return r.concludeDeletion(p)
-	})
+	p, err := r.update(ctx, c, "delete", Rendered(nil))
+	if err != nil {
+		return err
+	}
+	return r.concludeDeletion(p)
 }
 
 // CleanUp removes what is ours in AWS of a cluster that kops has deleted. There is no state store to hold a lock.
 func (r Run) CleanUp(ctx context.Context, cluster string, aws *cloud.Clients) error {
-	aws.Progress = r.Progress
 	s, systems, err := state.Read(ctx, state.Sources{Cluster: cluster, Deleted: aws}, state.ForCleanup())
 	if err != nil {
 		return err
@@ -207,16 +200,16 @@ func (r Run) executor(p *plan.Plan, systems *state.Systems) *executor {
 
 // conclude says that this was a preview, or else what was done and what is left to do.
 func (r Run) conclude(p *plan.Plan, done string) error {
-	out := &printer{w: r.text()}
+	out := &page{}
 	if !r.Yes && p.Changes() {
 		out.line(display.PreviewOnly)
-		return out.err
+		return out.writeTo(r.text())
 	}
 	if done != "" {
 		out.line("%s", done)
 	}
 	out.nextSteps(p.NextSteps)
-	return out.err
+	return out.writeTo(r.text())
 }
 
 func (r Run) concludeDeletion(p *plan.Plan) error {
@@ -255,7 +248,7 @@ func published(ctx context.Context, c *state.Cluster) (*addons.Package, error) {
 	}
 	p, err := folder.Package()
 	if err == nil && !folder.Serving() { // `delete` empties the channel first
-		err = fmt.Errorf("nothing is published for %s, or `delete` has begun to remove it; `update --yes` publishes", c.Name)
+		err = fmt.Errorf("nothing is published for %s, or `delete` has begun to remove it; `%s` publishes", c.Name, c.Commands.Ours("apply", "--yes"))
 	}
 	return p, err
 }

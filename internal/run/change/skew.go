@@ -8,30 +8,27 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kops/pkg/nodelabels"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/release"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/kopscli"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kubeapi"
 )
 
-const (
-	ignoreSkew        = "--ignore-kubelet-version-skew"
-	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
-)
+const ignoreSkew = "--ignore-kubelet-version-skew"
 
 // checkSkew keeps nodes from getting a newer Kubernetes than the control plane runs, after which Karpenter would replace them all with
 // nodes that cannot work. kops holds them back itself, but if it fails to list the control plane's nodes, it goes on without a word.
-func (r Run) checkSkew(ctx context.Context, k kopscli.Program, c *state.Cluster, s *state.State) error {
-	if slices.Contains(k.Flags, ignoreSkew) || slices.Contains(k.Flags, ignoreSkew+"=true") {
+func (a *application) checkSkew(ctx context.Context) error {
+	if slices.Contains(a.kops.Flags, ignoreSkew) || slices.Contains(a.kops.Flags, ignoreSkew+"=true") {
 		return nil
 	}
-	next := c.Spec.Spec.KubernetesVersion
+	c, next := a.cluster, a.cluster.Spec.Spec.KubernetesVersion
 	if upgrades, err := upgradesNodes(ctx, c, next); err != nil || !upgrades {
 		return err
 	}
-	if err := listControlPlane(ctx, r.Kube, s); err != nil {
+	if err := listControlPlane(ctx, a.systems.Cluster, a.first.State); err != nil {
 		return problem.New("version-skew", "the nodes could get Kubernetes %s before the control plane has it, since kops cannot see what that runs: %v\n"+
 			"Run this with a context named %s that may list nodes. If the control plane has rolled, you can end the command with `-- %s` instead",
 			next, err, c.Name, ignoreSkew)
@@ -49,20 +46,16 @@ func upgradesNodes(ctx context.Context, c *state.Cluster, next string) (bool, er
 }
 
 // listControlPlane makes the call that kops makes, through the only context that kops uses: the one that has the cluster's name.
-func listControlPlane(ctx context.Context, access kubeapi.Access, s *state.State) error {
+func listControlPlane(ctx context.Context, client *kubeapi.Client, s *state.State) error {
 	if s.Controller.Err != nil {
 		return s.Controller.Err // The cluster has not proved its identity.
 	}
 	if s.Commands.Context != string(s.Cluster) {
 		return fmt.Errorf("kops does not use the context %q", s.Commands.Context)
 	}
-	client, _, err := kubeapi.Connect(access, string(s.Cluster), state.DefaultTimeout)
-	if err != nil {
-		return err
-	}
-	nodes, err := kubeapi.List[corev1.Node](ctx, client, metav1.ListOptions{LabelSelector: controlPlaneLabel}, client.CoreV1().Nodes().List)
+	nodes, err := kubeapi.List[corev1.Node](ctx, client, metav1.ListOptions{LabelSelector: nodelabels.RoleLabelControlPlane20}, client.CoreV1().Nodes().List)
 	if err == nil && len(nodes) == 0 {
-		err = errors.New("no node has the label " + controlPlaneLabel)
+		err = errors.New("no node has the label " + nodelabels.RoleLabelControlPlane20)
 	}
 	return err
 }

@@ -9,13 +9,10 @@ import (
 	"path/filepath"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
-	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/shell"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kopscli"
-	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
 // This file has what `apply` does differently on a cluster that Terraform manages. It changes nothing in AWS:
@@ -40,19 +37,6 @@ func (a *application) settleTarget(ctx context.Context, c *state.Cluster) error 
 		a.Out = filepath.Join(a.KopsOut, "karpenter")
 	}
 	return err
-}
-
-// rehearseForTerraform has only the rehearsal to go by, since a dry run would list all in which kops and Terraform differ.
-func rehearseForTerraform(ctx context.Context, kops kopscli.Program, c *state.Cluster) (f kopsForecast, err error) {
-	var rehearsal *store.Rehearsal
-	parallel.Do(func() { rehearsal, f.unrehearsed = kops.Rehearse(ctx, c.Cluster) }, func() { c.ReadAhead(ctx) })
-	if f.DryRun = (&kopscli.DryRun{}); f.unrehearsed != nil {
-		return f, nil //nolint:nilerr // it may lack a keypair, which the real run makes
-	}
-	files, err := c.ChangedFiles(ctx, rehearsal)
-	f.Changes, f.NothingToDo = lists.Map(files, func(name string) string { return "~ ManagedFile/" + name }), len(files) == 0
-	c.After, f.unrehearsed = c.Cluster.After(ctx, rehearsal)
-	return f, err
 }
 
 // writeTerraform writes kops's output and our module. It returns the last plan, or nil if nothing more can be done until Terraform has run.
@@ -108,8 +92,8 @@ func (a *application) awaitTerraform() error {
 		Text:    "Run this again. It waits until the cluster has the change, and does what is left:",
 		Command: commands.Ours("apply", "--target", "terraform", "--out", a.KopsOut, "--yes"),
 	}
-	out := &printer{w: a.text()}
+	out := &page{}
 	out.line("Wrote %s. The cluster does not have the change yet.", a.KopsOut)
 	out.nextSteps([]plan.Advice{a.adviseTerraform(), again})
-	return out.err
+	return out.writeTo(a.text())
 }

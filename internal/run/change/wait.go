@@ -13,7 +13,7 @@ import (
 // UpdateAndWait is Update, followed by a wait until the cluster has what is published. With Yes, it makes the live objects match, and revokes.
 func (r Run) UpdateAndWait(ctx context.Context, c *state.Cluster, render Renderer) (*plan.Plan, error) {
 	r.Waits = true
-	p, err := r.updateLocked(ctx, c, render)
+	p, err := r.update(ctx, c, "update", render)
 	if err != nil {
 		return nil, err
 	}

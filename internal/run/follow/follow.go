@@ -14,6 +14,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
@@ -105,18 +106,10 @@ func (r *Run) await(ctx context.Context, done func(look) (bool, error)) error {
 				return err
 			}
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := parallel.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return context.Cause(ctx)
 }
 
 // failure says why the rollout cannot finish, with the evidence that doctor would give.

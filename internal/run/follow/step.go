@@ -16,6 +16,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/rollout"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
@@ -139,7 +140,7 @@ func letOneGo(ctx context.Context, now look, pool rollout.Pool) (chosen *disrupt
 				return m, nil
 			}
 		}
-		if err := sleep(ctx, glance); err != nil {
+		if err := parallel.Sleep(ctx, glance); err != nil {
 			return nil, err
 		}
 	}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	"k8s.io/kops/pkg/apis/kops"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
@@ -22,35 +24,37 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
-var architectures = map[ec2types.ArchitectureValues]string{
-	ec2types.ArchitectureValuesX8664: "amd64",
-	ec2types.ArchitectureValuesArm64: "arm64",
-}
-
 // lookUpFacts leaves out what does not exist, which the generator then assumes and warns of.
 // What exists and cannot be read is an error.
 func lookUpFacts(ctx context.Context, c *state.Cluster, groups []*kops.InstanceGroup) (*api.Facts, error) {
-	spec := api.FactsSpec{KopsVersion: c.KopsVersion, InstanceGroups: map[string]api.GroupFacts{}}
-	var accountErr, historyErr, keyErr, pausesErr, upgradeErr error
+	last, err := c.LastPackage(ctx)
+	if err != nil {
+		return nil, err
+	}
+	published, err := contents.Parse(last)
+	if err != nil {
+		return nil, fmt.Errorf("the published package: %w", err)
+	}
+	spec := api.FactsSpec{KopsVersion: c.KopsVersion, History: history.Of(published), InstanceGroups: map[string]api.GroupFacts{}}
+	var accountErr, keyErr, pausesErr, upgradeErr error
 	parallel.Do(
 		func() { spec.PausedPools, pausesErr = pausedPools(ctx, c) },
 		func() { spec.UpgradingTo, upgradeErr = c.UpgradingTo(ctx) },
 		func() { spec.AccountID, accountErr = c.Account(ctx, c.AWS) },
-		func() { spec.History, historyErr = publishedHistory(ctx, c) },
 		func() {
 			if spec.DefaultVolumeKey, keyErr = c.AWS.DefaultVolumeKey(ctx); keyErr != nil {
 				keyErr = fmt.Errorf("the account's default key for volumes: %w", keyErr)
 			}
 		},
 	)
-	if err := cmp.Or(accountErr, historyErr, keyErr, pausesErr, upgradeErr); err != nil {
+	if err := cmp.Or(accountErr, keyErr, pausesErr, upgradeErr); err != nil {
 		return nil, err
 	}
 	if c.Completed != nil && c.Completed.Spec.KubeAPIServer != nil {
 		spec.OIDCIssuer = aws.ToString(c.Completed.Spec.KubeAPIServer.ServiceAccountIssuer)
 	}
 	facts, err := parallel.Calls(groups, func(group *kops.InstanceGroup) (api.GroupFacts, error) {
-		facts, err := groupFacts(ctx, c, group)
+		facts, err := groupFacts(ctx, c, group, published)
 		if err != nil {
 			err = fmt.Errorf("InstanceGroup %s: %w", group.Name, err)
 		}
@@ -78,29 +82,22 @@ func lookUpFacts(ctx context.Context, c *state.Cluster, groups []*kops.InstanceG
 	return &api.Facts{APIVersion: api.Version, Kind: api.FactsKind, Metadata: api.Metadata{Name: c.Name}, Spec: spec}, nil
 }
 
-func publishedHistory(ctx context.Context, c *state.Cluster) (api.History, error) {
-	last, err := c.LastPackage(ctx)
-	if err != nil {
-		return api.History{}, err
-	}
-	published, err := contents.Parse(last)
-	if err != nil {
-		return api.History{}, fmt.Errorf("the published package: %w", err)
-	}
-	return history.Of(published), nil
-}
-
-func groupFacts(ctx context.Context, c *state.Cluster, group *kops.InstanceGroup) (api.GroupFacts, error) {
+func groupFacts(ctx context.Context, c *state.Cluster, group *kops.InstanceGroup, published *contents.Package) (api.GroupFacts, error) {
 	facts, err := c.BootFacts(ctx, group)
 	if err != nil {
 		return facts, err
 	}
 	if name := cmp.Or(strings.TrimSpace(group.Spec.Image), facts.Image); name != "" {
-		image, err := c.AWS.Image(ctx, name)
+		term, _ := nodegroup.ImageTerm(name) // the render reports a name that is none
+		image, err := c.AWS.Image(ctx, term)
 		if err != nil {
 			return facts, fmt.Errorf("image %s: %w", name, err)
 		}
-		facts.RootDeviceName, facts.Architecture = aws.ToString(image.RootDeviceName), architectures[image.Architecture]
+		facts.RootDeviceName, facts.Architecture = aws.ToString(image.RootDeviceName), awsv1.AWSToKubeArchitectures[string(image.Architecture)]
+		// An image that has gone keeps the facts that it had, so that it holds back no other change, such as new user data.
+		if was := published.Facts.InstanceGroups[group.Name]; facts.RootDeviceName == "" && selects(published, term) {
+			facts.RootDeviceName, facts.Architecture = was.RootDeviceName, was.Architecture
+		}
 		if nodegroup.ImageMoves(name) && image.ImageId != nil {
 			facts.ResolvedImage = api.ResolvedImage{Name: name, ID: *image.ImageId}
 		}
@@ -114,6 +111,14 @@ func groupFacts(ctx context.Context, c *state.Cluster, group *kops.InstanceGroup
 		facts.RoleARN, err = c.AWS.ProfileRole(ctx, path.Base(*group.Spec.IAM.Profile))
 	}
 	return facts, err
+}
+
+// selects reports whether a class of a package chooses its image by a term, and by no other.
+func selects(p *contents.Package, term awsv1.AMISelectorTerm) bool {
+	return slices.ContainsFunc(kube.OfKind(p.Objects, kube.NodeClass), func(class *kube.Object) bool {
+		var terms []awsv1.AMISelectorTerm
+		return kube.Convert(kube.SpecOf(class)["amiSelectorTerms"], &terms) == nil && reflect.DeepEqual(terms, []awsv1.AMISelectorTerm{term})
+	})
 }
 
 func pausedPools(ctx context.Context, c *state.Cluster) ([]string, error) {

@@ -10,14 +10,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/smithy-go/middleware"
 	"k8s.io/kops/upup/pkg/fi/cloudup/awsup"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 )
 
-const (
-	// DefaultTimeout leaves room for the SDK's own retries, and for a credential helper that asks for a code.
-	DefaultTimeout = time.Minute
-	// slowCall is how long a call may take before Progress is told of it.
-	slowCall = 10 * time.Second
-)
+// DefaultTimeout leaves room for the SDK's own retries, and for a credential helper that asks for a code.
+const DefaultTimeout = time.Minute
 
 // A NoAnswerError is a call that ran into the clients' Timeout. If it was a write, it may still take effect.
 type NoAnswerError struct {
@@ -61,7 +59,7 @@ func aroundCall(id string, around func(ctx context.Context, send func(context.Co
 func (c *Clients) withinTimeout(ctx context.Context, send func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	defer c.reportIfSlow(callName(ctx))()
+	defer parallel.TellIfSlow(ctx, c.Timeout, fmt.Sprintf("  waiting for AWS to answer %s, for up to %v", callName(ctx), c.Timeout))()
 
 	err := send(limited)
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
@@ -88,7 +86,7 @@ func (c *Clients) outlastThrottling(ctx context.Context, send func(context.Conte
 		if !retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool() || attempts >= awsup.ClientMaxRetries {
 			return err
 		}
-		c.report("AWS throttles %s; trying again", callName(ctx))
+		parallel.Tell(ctx, "  AWS throttles "+callName(ctx)+"; trying again")
 		delay, _ := backoff.BackoffDelay(attempts, err) // Without random numbers, there is no pause.
 		if err := c.Sleep(ctx, delay); err != nil {
 			return err
@@ -96,39 +94,19 @@ func (c *Clients) outlastThrottling(ctx context.Context, send func(context.Conte
 	}
 }
 
-// report tells Progress, if that is set, what a call is waiting for.
-func (c *Clients) report(format string, args ...any) {
-	c.progressLock.Lock()
-	defer c.progressLock.Unlock()
-	if c.Progress != nil {
-		_, _ = fmt.Fprintf(c.Progress, "  "+format+"\n", args...)
-	}
-}
-
-// reportIfSlow returns the function to call when the answer is there. Nothing is written once that has returned.
-func (c *Clients) reportIfSlow(call string) (answered func()) {
-	written := make(chan struct{})
-	timer := time.AfterFunc(slowCall, func() {
-		defer close(written)
-		c.report("waiting for AWS to answer %s, for up to %v", call, c.Timeout)
-	})
-	return func() {
-		if !timer.Stop() {
-			<-written
-		}
-	}
-}
-
-// beforeWriteKey is the key of a context's func(call string) error, which can stop a write.
+// beforeWriteKey is the key of a context's Plan.BeforeWrite.
 // It goes by context because the clients are shared, and one step can make several writes.
 type beforeWriteKey struct{}
+
+// A refusedWrite holds the error of Plan.BeforeWrite. It has no Unwrap, so that no write takes that for an answer of AWS, and ignores it or tries again.
+type refusedWrite struct{ error }
 
 func askBeforeWrite(ctx context.Context, send func(context.Context) error) error {
 	operation := middleware.GetOperationName(ctx)
 	reads := strings.HasPrefix(operation, "Get") || strings.HasPrefix(operation, "List")
-	if ask, ok := ctx.Value(beforeWriteKey{}).(func(string) error); ok && !reads {
-		if err := ask(callName(ctx)); err != nil {
-			return err
+	if ask, ok := ctx.Value(beforeWriteKey{}).(func(context.Context) error); ok && !reads {
+		if err := ask(ctx); err != nil {
+			return refusedWrite{fmt.Errorf("stopped before %s: %w", callName(ctx), err)}
 		}
 	}
 	return send(ctx)

@@ -17,6 +17,7 @@ import (
 	"k8s.io/kops/upup/pkg/fi/cloudup/awsup"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/cloud"
 )
@@ -39,8 +40,7 @@ func TestACallThatGetsNoAnswerIsReportedAndEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var progress strings.Builder
 		c, start := silentClients(madeUp), time.Now()
-		c.Progress = &progress
-		_, err := cloud.NewPlan(t.Context(), c, cluster, nil)
+		_, err := cloud.NewPlan(parallel.WithProgress(t.Context(), &progress), c, cluster, nil)
 		got, ok := errors.AsType[*cloud.NoAnswerError](err)
 		if !ok || *got != (cloud.NoAnswerError{Call: "events:ListRules", Timeout: cloud.DefaultTimeout}) || time.Since(start) != cloud.DefaultTimeout {
 			t.Errorf("after %v: %v", time.Since(start), err)

@@ -10,12 +10,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -30,6 +28,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
+
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 )
 
 // Clients call AWS in one region. A call that is denied fails at once, with a DeniedError,
@@ -51,12 +51,8 @@ type Clients struct {
 	// Timeout is the longest that one call may take, with its retries and the loading of its credentials.
 	// It starts anew while AWS answers that the call is throttled.
 	Timeout time.Duration
-	// Progress, if it is set, is told of a call that is taking long.
-	Progress io.Writer
 	// Sleep waits for AWS to catch up with a write, and ends early if the context does.
 	Sleep func(context.Context, time.Duration) error
-
-	progressLock sync.Mutex
 }
 
 // New returns clients with the credentials that kops has for the cloud: those of the environment, the profile or the instance,
@@ -77,7 +73,7 @@ func New(ctx context.Context, region string) (*Clients, error) {
 
 // FromConfig returns clients with the given configuration.
 func FromConfig(cfg aws.Config) *Clients {
-	c := &Clients{Config: cfg, Region: cfg.Region, Timeout: DefaultTimeout, Sleep: sleep}
+	c := &Clients{Config: cfg, Region: cfg.Region, Timeout: DefaultTimeout, Sleep: parallel.Sleep}
 	cfg.APIOptions = append(slices.Clone(cfg.APIOptions),
 		aroundCall("NameDeniedPermission", nameDeniedPermission),
 		aroundCall("WithinTimeout", c.withinTimeout),
@@ -101,15 +97,6 @@ func (c *Clients) AccountID(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("finding the AWS account: %w", err)
 	}
 	return aws.ToString(out.Account), nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 type paginator[Page, Options any] interface {
@@ -198,22 +185,18 @@ func hasCode(err error, codes ...string) bool {
 
 func nameDeniedPermission(ctx context.Context, send func(context.Context) error) error {
 	err := send(ctx)
-	if hasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation") {
-		cause, _ := errors.AsType[smithy.APIError](err)
-		return &DeniedError{Permission: deniedPermission(callName(ctx), cause), cause: cause}
+	if !hasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation") {
+		return err
 	}
-	return err
+	cause, _ := errors.AsType[smithy.APIError](err)
+	// The action that AWS names comes first, since one call can need several: CreateRole needs iam:TagRole.
+	if named := actionInMessage.FindStringSubmatch(cause.ErrorMessage()); named != nil && !strings.EqualFold(named[1], callName(ctx)) {
+		return &DeniedError{named[1], cause}
+	}
+	return &DeniedError{callName(ctx), cause}
 }
 
 var actionInMessage = regexp.MustCompile(`not authorized to perform:? ([a-z0-9-]+:\w+)`)
-
-// deniedPermission prefers the action that AWS names, since one call can need several: CreateRole needs iam:TagRole.
-func deniedPermission(called string, cause smithy.APIError) string {
-	if named := actionInMessage.FindStringSubmatch(cause.ErrorMessage()); named != nil && !strings.EqualFold(named[1], called) {
-		return named[1]
-	}
-	return called
-}
 
 func isDenied(err error) bool {
 	_, ok := errors.AsType[*DeniedError](err)

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -24,33 +25,71 @@ type Plan struct {
 	// Granted is what AWS has between Grant and Revoke: all that is wanted, and all that the running controller has now.
 	// The documents of its roles and policies have no file.
 	Granted contents.Resources
+	// RevokedIssuers has the URLs of the OIDC issuers that our role trusts now, and will not after Revoke.
+	// It is empty if Revoke deletes the role.
+	RevokedIssuers []string
 	// BeforeWrite, if it is set, is asked before each single write of Grant and Revoke. An error stops them there.
 	BeforeWrite func(context.Context) error
 
 	clients *Clients
 	cluster names.Cluster
 	want    *contents.Resources
-	grants  map[string][]step // by the name of their task
-	revokes []step
-
-	revokedIssuers []string
+	grants  map[string][]*step // by the name of their task
+	revokes []*step
 }
 
-// NewPlan reads the account and changes nothing. If nothing is wanted, the plan removes all that is ours.
-// It returns a ConflictError if the plan would change something that is not ours, or cannot work.
-// plannedByKops names the role and the queue that count as present, since kops is about to make them.
-func NewPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *contents.Resources, plannedByKops ...string) (*Plan, error) {
-	return newPlan(ctx, c, cluster, want, plannedByKops)
+// A task is a group of steps, such as those that create or change one queue.
+const (
+	// All policies are one task, since a statement can move from one to another.
+	policiesTask = "policies"
+	// The last task holds the deletions.
+	cleanupTask = "cleanup"
+)
+
+func taskName(kind, name string) string { return kind + "/" + name }
+
+// taskNames is the order of creation. The role may use a queue's key before the queue does,
+// and a queue lets a rule in before the rule sends to it.
+func taskNames(want *contents.Resources) []string {
+	var tasks []string
+	for _, role := range want.Roles {
+		tasks = append(tasks, taskName(KindRole, role.Name))
+	}
+	tasks = append(tasks, policiesTask)
+	for _, queue := range want.Queues {
+		tasks = append(tasks, taskName(KindQueue, queue.Name))
+	}
+	for _, rule := range want.Rules {
+		tasks = append(tasks, taskName(KindRule, rule.Name))
+	}
+	for _, target := range want.Targets {
+		tasks = append(tasks, taskName(KindTarget, targetName(target)))
+	}
+	return append(tasks, cleanupTask)
 }
 
 // Grant creates and widens, so that both the running controller and the next one have what they need.
 func (p *Plan) Grant(ctx context.Context, progress io.Writer) error {
-	return p.run(ctx, progress, false)
+	var steps []*step
+	for _, task := range taskNames(p.want) {
+		steps = append(steps, p.grants[task]...)
+	}
+	return p.run(ctx, progress, steps)
 }
 
 // Revoke narrows and deletes. It first finishes whatever Grant has not done.
 func (p *Plan) Revoke(ctx context.Context, progress io.Writer) error {
-	return p.run(ctx, progress, true)
+	if err := p.Grant(ctx, progress); err != nil {
+		return err
+	}
+	return p.run(ctx, progress, p.revokes)
+}
+
+func (p *Plan) run(ctx context.Context, progress io.Writer, steps []*step) error {
+	if p.BeforeWrite != nil {
+		ctx = context.WithValue(ctx, beforeWriteKey{}, p.BeforeWrite)
+	}
+	return runSteps(ctx, p.clients, cmp.Or(progress, io.Discard), steps...)
 }
 
 // Grants reports whether the plan creates or widens anything.
@@ -59,10 +98,6 @@ func (p *Plan) Grants() bool { return len(p.grants) > 0 }
 // Revokes reports whether the plan narrows or deletes anything.
 func (p *Plan) Revokes() bool { return len(p.revokes) > 0 }
 
-// RevokedIssuers returns the URLs of the OIDC issuers that our role trusts now, and will not after Revoke.
-// It is empty if Revoke deletes the role.
-func (p *Plan) RevokedIssuers() []string { return p.revokedIssuers }
-
 type planner struct {
 	*Plan
 	conflicts []string
@@ -70,14 +105,17 @@ type planner struct {
 	plannedByKops []string
 }
 
-func newPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *contents.Resources, plannedByKops []string) (*Plan, error) {
+// NewPlan reads the account and changes nothing. If nothing is wanted, the plan removes all that is ours.
+// It returns a ConflictError if the plan would change something that is not ours, or cannot work.
+// plannedByKops names the role and the queue that count as present, since kops is about to make them.
+func NewPlan(ctx context.Context, c *Clients, cluster names.Cluster, want *contents.Resources, plannedByKops ...string) (*Plan, error) {
 	if want == nil {
 		want = &contents.Resources{}
 	}
 	if err := validate(cluster, want); err != nil {
 		return nil, err
 	}
-	p := &planner{Plan: &Plan{clients: c, cluster: cluster, want: want, grants: map[string][]step{}}, plannedByKops: plannedByKops}
+	p := &planner{Plan: &Plan{clients: c, cluster: cluster, want: want, grants: map[string][]*step{}}, plannedByKops: plannedByKops}
 	p.Granted = contents.Resources{Queues: slices.Clone(want.Queues), Rules: slices.Clone(want.Rules), Targets: slices.Clone(want.Targets), Roles: slices.Clone(want.Roles)}
 	// This is the order of removal: events stop before their queue goes, and the queue before the right to read it.
 	for _, stage := range []func(context.Context) error{p.planRules, p.planQueues, p.planIAM} {
@@ -126,13 +164,13 @@ func (p *planner) recordUpdate(kind, name string, have, want settings) bool {
 	return len(fields) > 0
 }
 
-func (p *planner) grant(task string, steps ...step) {
+func (p *planner) grant(task string, steps ...*step) {
 	if len(steps) > 0 {
 		p.grants[task] = append(p.grants[task], steps...)
 	}
 }
 
-func (p *planner) revoke(steps ...step) { p.revokes = append(p.revokes, steps...) }
+func (p *planner) revoke(steps ...*step) { p.revokes = append(p.revokes, steps...) }
 
 // validate refuses to make what a later run would not know as ours, or what has a name of kops's.
 // A package can be edited, or be that of another cluster.

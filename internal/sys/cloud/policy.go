@@ -59,13 +59,29 @@ func (p *planner) planPolicies(ctx context.Context, live *livePolicies) error {
 	return nil
 }
 
+// keepPolicies notes the policies as Grant leaves them, with the old statements and the new.
+func (p *planner) keepPolicies(granted, want policySet, bridgeTags tags) {
+	for _, id := range granted.ids() {
+		held := granted[id]
+		if len(held.roles) == 0 {
+			continue // it grants nothing
+		}
+		policy := contents.Policy{Name: id.name, Type: contents.Inline, Role: held.roles[0], Document: held.doc.JSON()}
+		if id.managed() {
+			policy.Type, policy.Path = contents.Managed, id.path
+			policy.Tags = lists.First([]tags{want[id].tags, held.tags, bridgeTags}, func(t tags) bool { return len(t) > 0 })
+		}
+		p.Granted.Policies = append(p.Granted.Policies, policy)
+	}
+}
+
 // planNarrowing waits for IAM before it takes a wanted statement out of one policy because another now has it.
 func (p *planner) planNarrowing(w *policyWriter, now policySet, edits []edit) {
 	settled := false // Even with nothing to grant, a run that was stopped may have granted a moment ago.
 	for _, e := range edits {
 		next := now.after(e)
 		if !settled && losesWantedStatement(now, next, e.id, w.want) {
-			p.revoke(step{what: fmt.Sprintf("waiting %v for IAM to spread the new permissions", grantWait), write: func(ctx context.Context) error {
+			p.revoke(&step{what: fmt.Sprintf("waiting %v for IAM to spread the new permissions", grantWait), write: func(ctx context.Context) error {
 				return p.clients.Sleep(ctx, grantWait)
 			}})
 			settled = true

@@ -25,7 +25,7 @@ type policyWriter struct {
 
 func (w *policyWriter) arn(id policyID) *string { return aws.String(w.arns[id]) }
 
-func (w *policyWriter) step(e edit, before policySet) step {
+func (w *policyWriter) step(e edit, before policySet) *step {
 	id := e.id
 	// IAM may not yet see the role or policy that was just made, or the room that was just freed.
 	lagging := []string{codeNoEntity, codeLimitExceeded}
@@ -33,24 +33,24 @@ func (w *policyWriter) step(e edit, before policySet) step {
 	switch {
 	case e.verb == put && !id.managed():
 		in := &awsiam.PutRolePolicyInput{RoleName: &id.role, PolicyName: &id.name, PolicyDocument: new(e.doc.String())}
-		return step{what: "writing " + id.String(), write: call(w.api.PutRolePolicy, in), retryOn: lagging}
+		return &step{what: "writing " + id.String(), write: call(w.api.PutRolePolicy, in), retryOn: lagging}
 	case e.verb == put && exists:
-		return step{what: "updating " + id.String(), write: w.addVersion(id, e.doc), retryOn: lagging}
+		return &step{what: "updating " + id.String(), write: w.addVersion(id, e.doc), retryOn: lagging}
 	case e.verb == put:
-		return step{what: "creating " + id.String(), write: w.create(id, e.doc), retryOn: []string{codeAlreadyExists}}
+		return &step{what: "creating " + id.String(), write: w.create(id, e.doc), retryOn: []string{codeAlreadyExists}}
 	case e.verb == attach:
-		return step{what: "attaching " + id.String() + " to role " + e.role, retryOn: lagging, write: func(ctx context.Context) error {
+		return &step{what: "attaching " + id.String() + " to role " + e.role, retryOn: lagging, write: func(ctx context.Context) error {
 			return call(w.api.AttachRolePolicy, &awsiam.AttachRolePolicyInput{RoleName: &e.role, PolicyArn: w.arn(id)})(ctx)
 		}}
 	case e.verb == detach:
-		return step{what: "detaching " + id.String() + " from role " + e.role, write: func(ctx context.Context) error {
+		return &step{what: "detaching " + id.String() + " from role " + e.role, write: func(ctx context.Context) error {
 			return call(w.api.DetachRolePolicy, &awsiam.DetachRolePolicyInput{RoleName: &e.role, PolicyArn: w.arn(id)}).unlessGone()(ctx)
 		}}
 	case id.managed():
-		return step{what: "deleting " + id.String(), write: w.delete(id).unlessGone(), retryOn: []string{codeDeleteConflict}}
+		return &step{what: "deleting " + id.String(), write: w.delete(id).unlessGone(), retryOn: []string{codeDeleteConflict}}
 	default:
 		in := &awsiam.DeleteRolePolicyInput{RoleName: &id.role, PolicyName: &id.name}
-		return step{what: "deleting " + id.String(), write: call(w.api.DeleteRolePolicy, in).unlessGone()}
+		return &step{what: "deleting " + id.String(), write: call(w.api.DeleteRolePolicy, in).unlessGone()}
 	}
 }
 
@@ -107,7 +107,7 @@ func (w *policyWriter) pruneVersions(ctx context.Context, id policyID, keep int)
 	return nil
 }
 
-func (w *policyWriter) retag(id policyID, have tags) []step {
+func (w *policyWriter) retag(id policyID, have tags) []*step {
 	return retag(id.String(), have, w.want[id].tags,
 		func(keys []string) write {
 			return call(w.api.UntagPolicy, &awsiam.UntagPolicyInput{PolicyArn: w.arn(id), TagKeys: keys})

@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,11 +35,6 @@ const (
 	attributeSSE       = string(types.QueueAttributeNameSqsManagedSseEnabled)
 )
 
-type liveQueue struct {
-	*Queue
-	tags tags
-}
-
 func queueNames(cluster names.Cluster) []string {
 	return []string{cluster.Queue(), cluster.DeadLetterQueue()}
 }
@@ -46,10 +42,13 @@ func queueNames(cluster names.Cluster) []string {
 func (p *planner) planQueues(ctx context.Context) error {
 	targeted := p.targetedQueues()
 	for _, name := range queueNames(p.cluster) {
-		have, err := p.readQueue(ctx, name)
+		have, err := p.clients.Queue(ctx, name, "")
+		if have != nil {
+			have.tags, err = p.clients.QueueTags(ctx, have)
+		}
 		if unseen, ok := errors.AsType[*UnseenQueueError](err); ok {
 			// Nothing is lost by going on: what is not seen is not deleted, and CreateQueue changes no queue that exists.
-			p.Warnings = append(p.Warnings, unseen.Error())
+			have, p.Warnings = nil, append(p.Warnings, unseen.Error())
 		} else if err != nil {
 			return fmt.Errorf("reading queue %s: %w", name, err)
 		}
@@ -115,19 +114,6 @@ func (p *planner) checkTargetQueue(ctx context.Context, queue arn.ARN) error {
 	return nil
 }
 
-// readQueue returns nil if there is no such queue.
-func (p *planner) readQueue(ctx context.Context, name string) (*liveQueue, error) {
-	queue, err := p.clients.Queue(ctx, name, "")
-	if queue == nil {
-		return nil, err
-	}
-	tagged, err := p.clients.QueueTags(ctx, queue)
-	if err != nil {
-		return nil, err
-	}
-	return &liveQueue{queue, tagged}, nil
-}
-
 func queueAttributes(q contents.Queue) map[string]string {
 	attributes := map[string]string{
 		attributeDelay:     "0",
@@ -159,7 +145,7 @@ func queueSettings(attributes map[string]string) settings {
 func (p *planner) createQueue(want contents.Queue) {
 	create := call(p.clients.SQS.CreateQueue, &sqs.CreateQueueInput{QueueName: &want.Name, Attributes: queueAttributes(want), Tags: want.Tags})
 	p.record(Create, KindQueue, want.Name)
-	p.grant(taskName(KindQueue, want.Name), step{
+	p.grant(taskName(KindQueue, want.Name), &step{
 		what:    "creating queue " + want.Name,
 		retryOn: codesNameReserved,
 		maxWait: queueNameWait,
@@ -172,7 +158,7 @@ func (p *planner) createQueue(want contents.Queue) {
 	})
 }
 
-func (p *planner) updateQueue(have *liveQueue, want contents.Queue) {
+func (p *planner) updateQueue(have *Queue, want contents.Queue) {
 	api, task, attributes := p.clients.SQS, taskName(KindQueue, want.Name), queueAttributes(want)
 	old, wanted := queueSettings(have.attributes), queueSettings(attributes)
 	p.recordUpdate(KindQueue, want.Name, old.withTags(have.tags), wanted.withTags(want.Tags))
@@ -183,7 +169,7 @@ func (p *planner) updateQueue(have *liveQueue, want contents.Queue) {
 	}
 	if len(changedFields(old, wanted)) > 0 {
 		in := &sqs.SetQueueAttributesInput{QueueUrl: &have.URL, Attributes: attributes}
-		p.grant(task, step{what: "updating queue " + want.Name, write: call(api.SetQueueAttributes, in)})
+		p.grant(task, &step{what: "updating queue " + want.Name, write: call(api.SetQueueAttributes, in)})
 	}
 	p.grant(task, retag("queue "+want.Name, have.tags, want.Tags,
 		func(keys []string) write {
@@ -192,11 +178,14 @@ func (p *planner) updateQueue(have *liveQueue, want contents.Queue) {
 		func(t tags) write { return call(api.TagQueue, &sqs.TagQueueInput{QueueUrl: &have.URL, Tags: t}) })...)
 }
 
-func (p *planner) deleteQueue(name string, have *liveQueue) {
+func (p *planner) deleteQueue(name string, have *Queue) {
 	api := p.clients.SQS
 	p.record(Delete, KindQueue, name)
-	p.keepQueue(have)
-	p.revoke(step{what: "deleting queue " + name, write: func(ctx context.Context) error {
+	retention, _ := strconv.Atoi(have.attributes[attributeRetention]) // SQS always gives it
+	p.Granted.Queues = append(p.Granted.Queues, contents.Queue{
+		Name: have.Name, RetentionSeconds: retention, KMSKeyARN: have.KeyID, Policy: json.RawMessage(cmp.Or(have.Policy, "{}")), Tags: have.tags,
+	})
+	p.revoke(&step{what: "deleting queue " + name, write: func(ctx context.Context) error {
 		if _, err := api.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: &have.URL}); !IsNotFound(err) {
 			return err
 		}

@@ -24,6 +24,8 @@ type Queue struct {
 	Depths []Depth
 
 	attributes map[string]string
+	// tags take a call of their own, and are filled in only for a Plan.
+	tags tags
 }
 
 // Depth counts a queue's messages.

@@ -25,7 +25,7 @@ func (p *planner) planIAM(ctx context.Context) error {
 	}
 	var roles []string // those whose policies we may change
 	want, wanted := first(p.want.Roles), len(p.want.Roles) > 0
-	owned := own != nil && p.owns(KindRole, p.cluster.Role(), tagsFromIAM(own.Tags), wanted)
+	owned := own != nil && p.owns(KindRole, p.cluster.Role(), own.Tags, wanted)
 	if owned {
 		roles = append(roles, p.cluster.Role())
 	}
@@ -43,7 +43,7 @@ func (p *planner) planIAM(ctx context.Context) error {
 	case wanted && own == nil:
 		p.createRole(want)
 	case wanted && owned:
-		if err := p.updateRole(ctx, own, want); err != nil {
+		if err := p.updateRole(ctx, own.Role, want); err != nil {
 			return err
 		}
 	}
@@ -56,7 +56,7 @@ func (p *planner) planIAM(ctx context.Context) error {
 		return err
 	}
 	if owned && !wanted {
-		p.keepRole(own)
+		p.Granted.Roles = append(p.Granted.Roles, own.Role)
 		return p.deleteRole(ctx, held.others[p.cluster.Role()])
 	}
 	return nil
@@ -74,7 +74,7 @@ func (p *planner) checkKopsRole(ctx context.Context, name string) (bool, error) 
 		return false, err
 	}
 	switch {
-	case role != nil && tagsFromIAM(role.Tags)[p.cluster.OwnershipTag()] == "owned":
+	case role != nil && role.Tags[p.cluster.OwnershipTag()] == "owned":
 		return true, nil
 	case needed && role != nil:
 		p.conflict("role %s lacks kops's tag %s=owned, so it may not be this cluster's; `kops update cluster` restores the tag", name, p.cluster.OwnershipTag())
@@ -88,7 +88,7 @@ func pathOrRoot(path string) string { return cmp.Or(path, "/") }
 
 func (p *planner) createRole(want contents.Role) {
 	p.record(Create, KindRole, want.Name)
-	p.grant(taskName(KindRole, want.Name), step{what: "creating role " + want.Name, write: call(p.clients.IAM.CreateRole, &awsiam.CreateRoleInput{
+	p.grant(taskName(KindRole, want.Name), &step{what: "creating role " + want.Name, write: call(p.clients.IAM.CreateRole, &awsiam.CreateRoleInput{
 		RoleName:                 &want.Name,
 		Path:                     aws.String(pathOrRoot(want.Path)),
 		AssumeRolePolicyDocument: aws.String(jsondoc.Line(want.Trust)),
@@ -97,25 +97,18 @@ func (p *planner) createRole(want contents.Role) {
 	})})
 }
 
-func (p *planner) updateRole(ctx context.Context, have *types.Role, want contents.Role) error {
+func (p *planner) updateRole(ctx context.Context, have, want contents.Role) error {
 	api, name, task := p.clients.IAM, &want.Name, taskName(KindRole, want.Name)
-	if path := aws.ToString(have.Path); path != pathOrRoot(want.Path) {
+	if have.Path != pathOrRoot(want.Path) {
 		p.conflict("role %s has the path %s, and IAM cannot move it to %s; set spec.iam.path to %s, or delete the role and run again, "+
-			"which cuts Karpenter off from AWS until it restarts with the new role", want.Name, path, pathOrRoot(want.Path), path)
+			"which cuts Karpenter off from AWS until it restarts with the new role", want.Name, have.Path, pathOrRoot(want.Path), have.Path)
 	}
-	const trust, boundary = "trust", "permissionsBoundary"
-	old := settings{trust: policyText(iam.Unescape(have.AssumeRolePolicyDocument))}
-	if have.PermissionsBoundary != nil {
-		old[boundary] = aws.ToString(have.PermissionsBoundary.PermissionsBoundaryArn)
-	}
-	wanted := settings{trust: policyText(string(want.Trust)), boundary: want.PermissionsBoundary}
-	changed := p.recordUpdate(KindRole, want.Name, old.withTags(tagsFromIAM(have.Tags)), wanted.withTags(want.Tags))
-
-	if err := p.planTrust(ctx, want.Name, iam.Unescape(have.AssumeRolePolicyDocument), string(want.Trust)); err != nil {
+	changed := p.recordUpdate(KindRole, want.Name, roleSettings(have), roleSettings(want))
+	if err := p.planTrust(ctx, want.Name, string(have.Trust), string(want.Trust)); err != nil {
 		return err
 	}
-	p.planBoundary(want.Name, old[boundary], want.PermissionsBoundary)
-	p.grant(task, retag("role "+want.Name, tagsFromIAM(have.Tags), want.Tags,
+	p.planBoundary(want.Name, have.PermissionsBoundary, want.PermissionsBoundary)
+	p.grant(task, retag("role "+want.Name, have.Tags, want.Tags,
 		func(keys []string) write {
 			return call(api.UntagRole, &awsiam.UntagRoleInput{RoleName: name, TagKeys: keys})
 		},
@@ -124,6 +117,10 @@ func (p *planner) updateRole(ctx context.Context, have *types.Role, want content
 		p.Changes[len(p.Changes)-1].Deferred = len(p.grants[task]) == 0
 	}
 	return nil
+}
+
+func roleSettings(role contents.Role) settings {
+	return settings{"trust": policyText(string(role.Trust)), "permissionsBoundary": role.PermissionsBoundary}.withTags(role.Tags)
 }
 
 func (p *planner) deleteRole(ctx context.Context, others otherPolicies) error {
@@ -142,7 +139,7 @@ func (p *planner) deleteRole(ctx context.Context, others otherPolicies) error {
 		p.conflict("role %s has to go, but has policies that are not ours; remove them first: %s", name, strings.Join(others.names, ", "))
 	}
 	p.record(Delete, KindRole, name)
-	p.revoke(step{
+	p.revoke(&step{
 		what:    "deleting role " + name,
 		write:   call(api.DeleteRole, &awsiam.DeleteRoleInput{RoleName: &name}).unlessGone(),
 		retryOn: []string{codeDeleteConflict},
@@ -161,9 +158,9 @@ func (p *planner) planTrust(ctx context.Context, role, haveText, wantText string
 	if err != nil || have.Equal(want) {
 		return err
 	}
-	put := func(verb string, trust iam.Policy) step {
+	put := func(verb string, trust iam.Policy) *step {
 		in := &awsiam.UpdateAssumeRolePolicyInput{RoleName: &role, PolicyDocument: new(trust.String())}
-		return step{what: verb + " the trust policy of role " + role, write: call(p.clients.IAM.UpdateAssumeRolePolicy, in)}
+		return &step{what: verb + " the trust policy of role " + role, write: call(p.clients.IAM.UpdateAssumeRolePolicy, in)}
 	}
 
 	// To drop a statement that denies is to widen, so that need not wait.
@@ -180,7 +177,7 @@ func (p *planner) planTrust(ctx context.Context, role, haveText, wantText string
 		p.grant(taskName(KindRole, role), put("widening", both))
 	}
 	p.revoke(put("narrowing", want))
-	p.revokedIssuers = lists.Without(have.OIDCIssuers(), want.OIDCIssuers())
+	p.RevokedIssuers = lists.Without(have.OIDCIssuers(), want.OIDCIssuers())
 	return nil
 }
 
@@ -204,10 +201,10 @@ func (p *planner) planBoundary(role, have, want string) {
 	case have:
 	case "":
 		in := &awsiam.DeleteRolePermissionsBoundaryInput{RoleName: &role}
-		p.grant(taskName(KindRole, role), step{what: "removing the boundary of role " + role, write: call(p.clients.IAM.DeleteRolePermissionsBoundary, in)})
+		p.grant(taskName(KindRole, role), &step{what: "removing the boundary of role " + role, write: call(p.clients.IAM.DeleteRolePermissionsBoundary, in)})
 	default:
 		in := &awsiam.PutRolePermissionsBoundaryInput{RoleName: &role, PermissionsBoundary: &want}
 		p.Granted.Roles[0].PermissionsBoundary = have
-		p.revoke(step{what: "setting the boundary of role " + role, write: call(p.clients.IAM.PutRolePermissionsBoundary, in)})
+		p.revoke(&step{what: "setting the boundary of role " + role, write: call(p.clients.IAM.PutRolePermissionsBoundary, in)})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
 )
 
@@ -25,9 +26,9 @@ func (c *Clients) Role(ctx context.Context, name string) (*Role, error) {
 	if found == nil {
 		return nil, err
 	}
-	role := &Role{Name: name, ARN: aws.ToString(found.Arn), Tags: tagsFromIAM(found.Tags)}
-	if boundary := found.PermissionsBoundary; boundary != nil && boundary.PermissionsBoundaryArn != nil {
-		if role.Boundary, err = c.managedPolicy(ctx, boundary.PermissionsBoundaryArn); err != nil {
+	role := &Role{Name: name, ARN: found.arn, Tags: found.Tags}
+	if found.PermissionsBoundary != "" {
+		if role.Boundary, err = c.managedPolicy(ctx, &found.PermissionsBoundary); err != nil {
 			return nil, err
 		}
 	}
@@ -55,15 +56,27 @@ func (c *Clients) HasRole(ctx context.Context, name string) (bool, error) {
 	return role != nil, err
 }
 
+// A liveRole is a role that IAM has, in the form in which a package wants one.
+type liveRole struct {
+	contents.Role
+	arn string
+}
+
 // findRole returns nil if there is no such role.
-func (c *Clients) findRole(ctx context.Context, name string) (*types.Role, error) {
+func (c *Clients) findRole(ctx context.Context, name string) (*liveRole, error) {
 	out, err := c.IAM.GetRole(ctx, &awsiam.GetRoleInput{RoleName: &name})
 	if IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("reading role %s: %w", name, err)
 	}
-	return out.Role, nil
+	role := contents.Role{
+		Name: name, Path: aws.ToString(out.Role.Path), Trust: []byte(iam.Unescape(out.Role.AssumeRolePolicyDocument)), Tags: tagsFromIAM(out.Role.Tags),
+	}
+	if boundary := out.Role.PermissionsBoundary; boundary != nil {
+		role.PermissionsBoundary = aws.ToString(boundary.PermissionsBoundaryArn)
+	}
+	return &liveRole{role, aws.ToString(out.Role.Arn)}, nil
 }
 
 // inlinePolicies reads those of a role, each under its bare name.

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,10 +21,13 @@ import (
 )
 
 type liveRule struct {
-	types.Rule
-	tags         tags
-	target       *types.Target // ours
-	otherTargets []string
+	Rule
+	tags tags
+}
+
+// ourTarget returns the rule's target that is ours, and whether it has one.
+func (r Rule) ourTarget() (Target, bool) {
+	return lists.Find(r.Targets, func(t Target) bool { return t.ID == targetID })
 }
 
 func (p *planner) planRules(ctx context.Context) error {
@@ -37,10 +41,10 @@ func (p *planner) planRules(ctx context.Context) error {
 		if have == nil {
 			p.record(Create, KindRule, want.Name)
 			p.grant(taskName(KindRule, want.Name), p.putRule("creating", want))
-			p.planTarget(want.Name, &liveRule{})
+			p.planTarget(Rule{Name: want.Name})
 		} else if p.owns(KindRule, want.Name, have.tags, true) {
 			p.updateRule(have, want)
-			p.planTarget(want.Name, have)
+			p.planTarget(have.Rule)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(rules)) {
@@ -51,12 +55,17 @@ func (p *planner) planRules(ctx context.Context) error {
 	return nil
 }
 
+// findRules reads the rules that have one of our names, with their tags and targets.
 func (p *planner) findRules(ctx context.Context) (map[string]*liveRule, error) {
 	rules := map[string]*liveRule{}
 	listed, err := p.clients.Rules(ctx, p.cluster.RulePrefix())
 	for _, rule := range listed {
-		if live, err := p.readRule(ctx, rule); err == nil {
-			rules[rule.Name] = live
+		tagged, err := p.clients.EventBridge.ListTagsForResource(ctx, &eventbridge.ListTagsForResourceInput{ResourceARN: &rule.ARN})
+		if err == nil {
+			rule.Targets, err = p.clients.Targets(ctx, rule.Name)
+		}
+		if err == nil {
+			rules[rule.Name] = &liveRule{rule, tagsFromEventBridge(tagged.Tags)}
 		} else if !IsNotFound(err) { // A deleted rule stays in the list for a moment.
 			return nil, err
 		}
@@ -64,26 +73,9 @@ func (p *planner) findRules(ctx context.Context) (map[string]*liveRule, error) {
 	return rules, err
 }
 
-func (p *planner) readRule(ctx context.Context, rule Rule) (*liveRule, error) {
-	tagged, err := p.clients.EventBridge.ListTagsForResource(ctx, &eventbridge.ListTagsForResourceInput{ResourceARN: &rule.ARN})
-	if err != nil {
-		return nil, err
-	}
-	live := &liveRule{Rule: rule.listed, tags: tagsFromEventBridge(tagged.Tags)}
-	targets, err := p.clients.Targets(ctx, rule.Name)
-	for _, target := range targets {
-		if target.ID == targetID {
-			live.target = &target.listed
-		} else {
-			live.otherTargets = append(live.otherTargets, target.ID)
-		}
-	}
-	return live, err
-}
-
 // putRule replaces the whole rule. EventBridge reads the tags only when the rule is new.
-func (p *planner) putRule(verb string, want contents.Rule) step {
-	return step{what: verb + " rule " + want.Name, write: call(p.clients.EventBridge.PutRule, &eventbridge.PutRuleInput{
+func (p *planner) putRule(verb string, want contents.Rule) *step {
+	return &step{what: verb + " rule " + want.Name, write: call(p.clients.EventBridge.PutRule, &eventbridge.PutRuleInput{
 		Name:         &want.Name,
 		Description:  optional(want.Description),
 		EventPattern: aws.String(jsondoc.Line(want.Pattern)),
@@ -95,11 +87,11 @@ func (p *planner) putRule(verb string, want contents.Rule) step {
 func (p *planner) updateRule(have *liveRule, want contents.Rule) {
 	api, task := p.clients.EventBridge, taskName(KindRule, want.Name)
 	old := settings{
-		"description": aws.ToString(have.Description),
-		"pattern":     patternText(aws.ToString(have.EventPattern)),
-		"role":        aws.ToString(have.RoleArn),
-		"schedule":    aws.ToString(have.ScheduleExpression),
-		"state":       string(have.State),
+		"description": aws.ToString(have.listed.Description),
+		"pattern":     patternText(have.Pattern),
+		"role":        aws.ToString(have.listed.RoleArn),
+		"schedule":    aws.ToString(have.listed.ScheduleExpression),
+		"state":       string(have.listed.State),
 	}
 	wanted := settings{
 		"description": want.Description,
@@ -112,25 +104,28 @@ func (p *planner) updateRule(have *liveRule, want contents.Rule) {
 	}
 	p.grant(task, retag("rule "+want.Name, have.tags, want.Tags,
 		func(keys []string) write {
-			return call(api.UntagResource, &eventbridge.UntagResourceInput{ResourceARN: have.Arn, TagKeys: keys})
+			return call(api.UntagResource, &eventbridge.UntagResourceInput{ResourceARN: &have.ARN, TagKeys: keys})
 		},
 		func(t tags) write {
-			return call(api.TagResource, &eventbridge.TagResourceInput{ResourceARN: have.Arn, Tags: t.forEventBridge()})
+			return call(api.TagResource, &eventbridge.TagResourceInput{ResourceARN: &have.ARN, Tags: t.forEventBridge()})
 		})...)
 }
 
 func (p *planner) deleteRule(name string, have *liveRule) {
-	if len(have.otherTargets) > 0 {
-		remove := shell.Commands{Region: p.clients.Region}.AWS(append([]string{"events", "remove-targets", "--rule", name, "--ids"}, have.otherTargets...)...)
+	if others := lists.Without(lists.Map(have.Targets, func(t Target) string { return t.ID }), []string{targetID}); len(others) > 0 {
+		remove := shell.Commands{Region: p.clients.Region}.AWS(append([]string{"events", "remove-targets", "--rule", name, "--ids"}, others...)...)
 		p.conflict("rule %s has to go, but has targets that are not ours; move them, or run `%s`", name, remove)
 		return
 	}
-	if have.target != nil {
+	if target, found := have.ourTarget(); found {
 		p.removeTarget(name)
+		p.Granted.Targets = append(p.Granted.Targets, contents.Target{Rule: name, ID: targetID, QueueARN: target.ARN, DeadLetterARN: target.DeadLetterARN})
 	}
 	p.record(Delete, KindRule, name)
-	p.keepRule(name, have)
-	p.revoke(step{
+	p.Granted.Rules = append(p.Granted.Rules, contents.Rule{
+		Name: name, Description: aws.ToString(have.listed.Description), Pattern: json.RawMessage(have.Pattern), Tags: have.tags,
+	})
+	p.revoke(&step{
 		what:    "deleting rule " + name,
 		write:   call(p.clients.EventBridge.DeleteRule, &eventbridge.DeleteRuleInput{Name: &name}).unlessGone(),
 		retryOn: []string{codeRuleHasTargets},
@@ -142,10 +137,12 @@ const targetID = names.Manager
 
 func targetName(t contents.Target) string { return t.Rule + "/" + t.ID }
 
-func (p *planner) planTarget(rule string, have *liveRule) {
+func (p *planner) planTarget(live Rule) {
+	rule := live.Name
+	have, exists := live.ourTarget()
 	want, wanted := lists.Find(p.want.Targets, func(t contents.Target) bool { return t.Rule == rule })
 	if !wanted {
-		if have.target != nil {
+		if exists {
 			p.removeTarget(rule)
 		}
 		return
@@ -155,12 +152,12 @@ func (p *planner) planTarget(rule string, have *liveRule) {
 	if want.DeadLetterARN != "" {
 		target.DeadLetterConfig = &types.DeadLetterConfig{Arn: &want.DeadLetterARN}
 	}
-	if have.target == nil {
+	if !exists {
 		p.record(Create, KindTarget, name)
-	} else if !p.recordUpdate(KindTarget, name, targetSettings(*have.target), targetSettings(target)) {
+	} else if !p.recordUpdate(KindTarget, name, targetSettings(have.listed), targetSettings(target)) {
 		return
 	}
-	p.grant(taskName(KindTarget, name), step{
+	p.grant(taskName(KindTarget, name), &step{
 		what:    "pointing rule " + rule + " at queue " + want.QueueARN[strings.LastIndex(want.QueueARN, ":")+1:],
 		retryOn: []string{codeNoRule},
 		write: func(ctx context.Context) error {
@@ -198,7 +195,7 @@ func targetSettings(t types.Target) settings {
 func (p *planner) removeTarget(rule string) {
 	name := rule + "/" + targetID
 	p.record(Delete, KindTarget, name)
-	p.revoke(step{what: "removing target " + name, write: write(func(ctx context.Context) error {
+	p.revoke(&step{what: "removing target " + name, write: write(func(ctx context.Context) error {
 		out, err := p.clients.EventBridge.RemoveTargets(ctx, &eventbridge.RemoveTargetsInput{Rule: &rule, Ids: []string{targetID}})
 		if err != nil || out.FailedEntryCount == 0 {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kops/upup/pkg/fi/cloudup/awsup"
@@ -141,10 +142,11 @@ func (c *Clients) imagesOf(ctx context.Context, term selectorTerm) ([]ec2types.I
 		return nil, errors.New("only Karpenter resolves the image alias " + term.Alias)
 	}
 	if term.SSMParameter != "" {
-		var err error
-		if term.ID, err = c.parameter(ctx, term.SSMParameter); err != nil {
-			return nil, absentIf(err, codeNoParameter)
+		out, err := c.SSM.GetParameter(ctx, &ssm.GetParameterInput{Name: &term.SSMParameter})
+		if err != nil || out.Parameter == nil {
+			return nil, absentIf(cmp.Or(err, errors.New("SSM returned no parameter")), "ParameterNotFound")
 		}
+		term.ID = aws.ToString(out.Parameter.Value)
 	}
 	query := &ec2.DescribeImagesInput{Filters: filtersOf(term, "image-id", "name"), IncludeDeprecated: new(true)}
 	switch {
@@ -155,12 +157,18 @@ func (c *Clients) imagesOf(ctx context.Context, term selectorTerm) ([]ec2types.I
 	case term.Name != "":
 		query.Owners = []string{"self", "amazon"}
 	}
-	query.Filters = append(query.Filters, ec2types.Filter{Name: new("state"), Values: []string{string(ec2types.ImageStateAvailable)}})
-	return c.images(ctx, query)
+	query.Filters = append(query.Filters, awsup.NewEC2Filter("state", string(ec2types.ImageStateAvailable)))
+	return collect(ctx, ec2.NewDescribeImagesPaginator(c.EC2, query), func(page *ec2.DescribeImagesOutput) []ec2types.Image { return page.Images })
 }
 
-// newestImages keeps one image for each architecture: the newest that is not deprecated, or else the newest.
-func newestImages(images []ec2types.Image) (newest []awsv1.AMI) {
+// Image returns the image that Karpenter prefers among those that a term selects, or a zero image.
+func (c *Clients) Image(ctx context.Context, term awsv1.AMISelectorTerm) (ec2types.Image, error) {
+	images, err := c.imagesOf(ctx, term)
+	return first(byPreference(images)), err
+}
+
+// byPreference sorts images as Karpenter does: the newest first, and those that are deprecated last.
+func byPreference(images []ec2types.Image) []ec2types.Image {
 	rank := func(image ec2types.Image) string {
 		if at, err := time.Parse(time.RFC3339, aws.ToString(image.DeprecationTime)); err == nil && at.Before(time.Now()) {
 			return "0" + aws.ToString(image.CreationDate) + aws.ToString(image.Name)
@@ -168,8 +176,13 @@ func newestImages(images []ec2types.Image) (newest []awsv1.AMI) {
 		return "1" + aws.ToString(image.CreationDate) + aws.ToString(image.Name)
 	}
 	slices.SortFunc(images, func(a, b ec2types.Image) int { return cmp.Compare(rank(b), rank(a)) })
+	return images
+}
+
+// newestImages keeps the preferred image of each architecture.
+func newestImages(images []ec2types.Image) (newest []awsv1.AMI) {
 	seen := map[string]bool{"": true}
-	for _, image := range images {
+	for _, image := range byPreference(images) {
 		if architecture := awsv1.AWSToKubeArchitectures[string(image.Architecture)]; !seen[architecture] {
 			requirement := corev1.NodeSelectorRequirement{Key: corev1.LabelArchStable, Operator: corev1.NodeSelectorOpIn, Values: []string{architecture}}
 			newest = append(newest, awsv1.AMI{ID: aws.ToString(image.ImageId), Requirements: []corev1.NodeSelectorRequirement{requirement}})

@@ -12,6 +12,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
+	awsv1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
 	"github.com/aws/smithy-go/middleware"
 
 	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
@@ -54,10 +55,23 @@ func answerSelectors(_ context.Context, in middleware.InitializeInput, _ middlew
 	return out, middleware.Metadata{}, err
 }
 
-func TestSelectedAsksAboutChangedTerms(t *testing.T) {
-	clients := cloud.FromConfig(aws.Config{Region: "us-east-1", APIOptions: []func(*middleware.Stack) error{func(stack *middleware.Stack) error {
+func selectingClients() *cloud.Clients {
+	return cloud.FromConfig(aws.Config{Region: "us-east-1", APIOptions: []func(*middleware.Stack) error{func(stack *middleware.Stack) error {
 		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("Answer", answerSelectors), middleware.After)
 	}}})
+}
+
+// A class is pinned to this image, which drifts no node only if Karpenter has chosen the same.
+func TestAnImageIsTheOneThatKarpenterWouldChoose(t *testing.T) {
+	for want, term := range map[string]awsv1.AMISelectorTerm{"ami-new": {Name: "base-*"}, "ami-old": {SSMParameter: "/current"}, "": {SSMParameter: "/absent"}} {
+		if image, err := selectingClients().Image(t.Context(), term); aws.ToString(image.ImageId) != want || err != nil {
+			t.Errorf("%+v: got %q and %v, want %q", term, aws.ToString(image.ImageId), err, want)
+		}
+	}
+}
+
+func TestSelectedAsksAboutChangedTerms(t *testing.T) {
+	clients := selectingClients()
 	class := func(spec string) []*kube.Object {
 		return cloudtest.Must(kube.Parse([]byte("{apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass, metadata: {name: a}, spec: {" + spec + "}}")))
 	}

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -37,6 +38,16 @@ type step struct {
 	denied error
 }
 
+// runSteps takes those of the steps that are not done yet, in order, until one fails.
+func runSteps(ctx context.Context, c *Clients, progress io.Writer, steps ...*step) error {
+	for _, s := range steps {
+		if err := s.run(ctx, c, progress); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *step) run(ctx context.Context, c *Clients, progress io.Writer) error {
 	if s.done || s.denied != nil {
 		return s.denied
@@ -47,6 +58,9 @@ func (s *step) run(ctx context.Context, c *Clients, progress io.Writer) error {
 	if err == nil {
 		s.done = true
 		return nil
+	}
+	if refused, ok := errors.AsType[refusedWrite](err); ok {
+		return refused.error
 	}
 	err = fmt.Errorf("%s: %w", s.what, err)
 	if isDenied(err) {
@@ -110,19 +124,19 @@ func (t tags) withoutSystem() tags {
 }
 
 // retag returns the writes that turn have into want. Removal is first, to stay within 50 tags.
-func retag(resource string, have, want tags, remove func([]string) write, add func(tags) write) []step {
+func retag(resource string, have, want tags, remove func([]string) write, add func(tags) write) []*step {
 	stale := lists.Without(kube.SortedKeys(have.withoutSystem()), kube.SortedKeys(want))
 	fresh := maps.Clone(want)
 	maps.DeleteFunc(fresh, func(key, value string) bool {
 		old, ok := have[key]
 		return ok && old == value
 	})
-	var steps []step
+	var steps []*step
 	if len(stale) > 0 {
-		steps = append(steps, step{what: "removing tags from " + resource, write: remove(stale)})
+		steps = append(steps, &step{what: "removing tags from " + resource, write: remove(stale)})
 	}
 	if len(fresh) > 0 {
-		steps = append(steps, step{what: "tagging " + resource, write: add(fresh)})
+		steps = append(steps, &step{what: "tagging " + resource, write: add(fresh)})
 	}
 	return steps
 }

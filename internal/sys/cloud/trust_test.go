@@ -65,11 +65,11 @@ func TestTheRoleTrustsEveryPendingIssuerUntilRevoke(t *testing.T) {
 	} {
 		plan := grant(h, trusting(run.issuer))
 		expectIssuers(h, strings.Fields(run.trusted)...)
-		if got := strings.Join(plan.RevokedIssuers(), " "); got != run.revoked || plan.Grants() != run.grants || plan.Changes[0].Deferred == run.grants {
+		if got := strings.Join(plan.RevokedIssuers, " "); got != run.revoked || plan.Grants() != run.grants || plan.Changes[0].Deferred == run.grants {
 			t.Errorf("%+v: revokes %q, grants %t, changes %+v", run, got, plan.Grants(), plan.Changes)
 		}
 	}
-	if issuers := h.Plan(nil).RevokedIssuers(); len(issuers) > 0 {
+	if issuers := h.Plan(nil).RevokedIssuers; len(issuers) > 0 {
 		t.Errorf("a role that is deleted should name no issuer, got %v", issuers)
 	}
 	h.Apply(trusting("c"))

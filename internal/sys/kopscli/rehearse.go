@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
 
@@ -32,7 +33,7 @@ func (k Program) Rehearse(ctx context.Context, c *store.Cluster) (*store.Rehears
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	flags := slices.DeleteFunc(slices.Clone(k.Flags), func(flag string) bool { return !slices.Contains(rehearsedFlags, flagName(flag)) })
+	flags := lists.Filter(k.Flags, func(flag string) bool { return slices.Contains(rehearsedFlags, flagName(flag)) })
 	// With this feature turned off, kops writes the files to the state store, and not to the folder. Its last mention wins.
 	env := []string{"KOPS_FEATURE_FLAGS=" + os.Getenv("KOPS_FEATURE_FLAGS") + ",+TerraformManagedFiles"}
 	if _, err := k.preview(ctx, c, env, append(flags, writesNothing, "--target", "terraform", "--out", dir)...); err != nil {

@@ -2,7 +2,6 @@ package kubeapi
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
@@ -61,14 +61,12 @@ func (k *Client) apply(ctx context.Context, live, object *kube.Object, options m
 	return nil
 }
 
-// mergePatch sets fields of an object's metadata.
-func (k *Client) mergePatch(ctx context.Context, kind, name string, metadata map[string]any) error {
-	patch, err := json.Marshal(map[string]any{"metadata": metadata})
-	if err != nil {
-		return err
-	}
+type fields = map[string]any
+
+// mergePatch sets fields of an object.
+func (k *Client) mergePatch(ctx context.Context, kind, name string, patch fields) error {
 	return k.write(ctx, func(ctx context.Context) (any, error) {
-		return k.Resource(kind).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return k.Resource(kind).Patch(ctx, name, types.MergePatchType, []byte(jsondoc.Line(patch)), metav1.PatchOptions{})
 	})
 }
 
@@ -113,7 +111,7 @@ func (k *Client) giveFields(ctx context.Context, object *kube.Object, from []str
 		if err != nil {
 			return err
 		}
-		return k.mergePatch(ctx, live.GetKind(), live.GetName(), map[string]any{"managedFields": entries, "resourceVersion": live.GetResourceVersion()})
+		return k.mergePatch(ctx, live.GetKind(), live.GetName(), fields{"metadata": fields{"managedFields": entries, "resourceVersion": live.GetResourceVersion()}})
 	})
 	if err != nil {
 		return fmt.Errorf("taking the fields of %s from %s: %w", kube.Name(object), strings.Join(from, " and "), err)
@@ -124,7 +122,7 @@ func (k *Client) giveFields(ctx context.Context, object *kube.Object, from []str
 // AnnotateClaims sets annotations on each of some NodeClaims that still exists.
 func (k *Client) AnnotateClaims(ctx context.Context, claims []string, annotations map[string]string) error {
 	_, err := parallel.Calls(claims, func(claim string) (any, error) {
-		if err := k.mergePatch(ctx, kube.NodeClaim, claim, map[string]any{"annotations": annotations}); err != nil && !apierrors.IsNotFound(err) {
+		if err := k.mergePatch(ctx, kube.NodeClaim, claim, fields{"metadata": fields{"annotations": annotations}}); err != nil && !apierrors.IsNotFound(err) {
 			return nil, fmt.Errorf("annotating nodeclaim/%s: %w", claim, err)
 		}
 		return nil, nil
@@ -134,10 +132,8 @@ func (k *Client) AnnotateClaims(ctx context.Context, claims []string, annotation
 
 // RestartController replaces Karpenter's pods, as `kubectl rollout restart` does. If its Deployment is missing, it has none.
 func (k *Client) RestartController(ctx context.Context) error {
-	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`, time.Now().Format(time.RFC3339))
-	err := k.write(ctx, func(ctx context.Context) (any, error) {
-		return k.Resource(kube.Deployment).Patch(ctx, names.Controller, types.MergePatchType, patch, metav1.PatchOptions{})
-	})
+	annotations := fields{"kubectl.kubernetes.io/restartedAt": time.Now().Format(time.RFC3339)}
+	err := k.mergePatch(ctx, kube.Deployment, names.Controller, fields{"spec": fields{"template": fields{"metadata": fields{"annotations": annotations}}}})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("restarting Karpenter: %w", err)
 	}
@@ -146,7 +142,7 @@ func (k *Client) RestartController(ctx context.Context) error {
 
 // FinishDeleting removes the finalizers of an object that is being deleted, so that it can be made again.
 func (k *Client) FinishDeleting(ctx context.Context, live *kube.Object) error {
-	return k.mergePatch(ctx, live.GetKind(), live.GetName(), map[string]any{"finalizers": nil, "uid": live.GetUID()})
+	return k.mergePatch(ctx, live.GetKind(), live.GetName(), fields{"metadata": fields{"finalizers": nil, "uid": live.GetUID()}})
 }
 
 // Unpatch applies an empty patch to each live object. A field that kops sets as well keeps its value.
@@ -161,11 +157,11 @@ func (k *Client) Unpatch(ctx context.Context, objects []*kube.Object) error {
 
 // ForgetAddons removes kops's record of addons. With it, kops would skip the same addon if it came again.
 func (k *Client) ForgetAddons(ctx context.Context, addons []string) error {
-	annotations := map[string]any{}
+	annotations := fields{}
 	for _, addon := range addons {
 		annotations[AddonRecord+addon] = nil
 	}
-	return k.mergePatch(ctx, "Namespace", names.Namespace, map[string]any{"annotations": annotations})
+	return k.mergePatch(ctx, "Namespace", names.Namespace, fields{"metadata": fields{"annotations": annotations}})
 }
 
 // Release has a field manager let go of a live object. A field that another manager has keeps its value, and any other goes.

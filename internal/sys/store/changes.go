@@ -105,7 +105,7 @@ func (f *Folder) LogChange(ctx context.Context, change Change, specs []*kube.Obj
 		return nil
 	}
 	if specs != nil {
-		if err := f.writeRecord(ctx, specsFile(change), specsDocument{typeOf("Specs"), specs}); err != nil {
+		if err := f.writeRecord(ctx, specsFile(change), specsDocument{typeOf("Specs"), specs}, false); err != nil {
 			return err
 		}
 	}
@@ -120,12 +120,8 @@ func (f *Folder) ForgetChanges(ctx context.Context) error {
 }
 
 // keepChanges cuts the log down to some of its entries, and removes the specs of the others.
-func (f *Folder) keepChanges(ctx context.Context, all, kept []Change) (err error) {
-	if len(kept) > 0 {
-		err = f.writeRecord(ctx, changesFile, changesDocument{typeOf("Changes"), kept})
-	} else {
-		err = remove(ctx, f.dir.Join(changesFile))
-	}
+func (f *Folder) keepChanges(ctx context.Context, all, kept []Change) error {
+	err := f.writeRecord(ctx, changesFile, changesDocument{typeOf("Changes"), kept}, len(kept) == 0)
 	for _, name := range lists.Without(lists.Set(lists.Map(all, specsFile)), lists.Map(kept, specsFile)) {
 		if err == nil {
 			err = remove(ctx, f.dir.Join(name))

@@ -220,13 +220,10 @@ func (c *Cluster) Folder(ctx context.Context) (*Folder, error) {
 
 // Channels returns the entries of spec.addons. The spec may be nil.
 func Channels(spec *kops.Cluster) []string {
-	var channels []string
-	if spec != nil {
-		for _, addon := range spec.Spec.Addons {
-			channels = append(channels, addon.Manifest)
-		}
+	if spec == nil {
+		return nil
 	}
-	return channels
+	return lists.Map(spec.Spec.Addons, func(addon kops.AddonSpec) string { return addon.Manifest })
 }
 
 // OurChannelIn returns the entry that is ours, which it tells by the name of its folder, or "".

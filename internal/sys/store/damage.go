@@ -37,6 +37,8 @@ type Damage struct {
 	folder *Folder
 	// cluster is nil if the folder is not known to be a cluster's.
 	cluster *Cluster
+	// target decides which command is advised.
+	target TargetRecord
 	// stored has every revision, the newest first as far as that is known, and whole has those that match their digest.
 	stored, whole []string
 }
@@ -45,10 +47,11 @@ type Damage struct {
 func (f *Folder) assess(ctx context.Context, problem damaged) (*Damage, error) {
 	stored, storedErr := f.storedRevisions(ctx)
 	recent, recentErr := f.recentRevisions(ctx)
-	if err := errors.Join(storedErr, recentErr); err != nil {
+	target, targetErr := f.Target(ctx)
+	if err := errors.Join(storedErr, recentErr, targetErr); err != nil {
 		return nil, err
 	}
-	d := &Damage{Problem: string(problem), folder: f, stored: distinctRevisions(append(recent, slices.Sorted(maps.Keys(stored))...))}
+	d := &Damage{Problem: string(problem), folder: f, target: target, stored: distinctRevisions(append(recent, slices.Sorted(maps.Keys(stored))...))}
 	for _, revision := range d.stored {
 		p, err := readRevision(ctx, f.revisionDir(revision))
 		if _, isDamaged := errors.AsType[damaged](err); isDamaged {
@@ -107,23 +110,25 @@ func (d *Damage) Error() string {
 		}
 	}
 	if d.cluster == nil {
-		advise("If this is a cluster's own folder, `kops-karpenter update` says how to repair it. If it is a copy, publish the package in it again:",
+		advise("If this is a cluster's own folder, `kops-karpenter apply` says how to repair it. If it is a copy, publish the package in it again:",
 			shell.Words("kops-karpenter", "publish", "PACKAGE", "--to", d.folder.dir.Path(), "--repair"))
 		return strings.Join(lines, "\n")
 	}
+	commands := d.cluster.Commands
+	commands.UsesTerraform, commands.ApplyKnowsTerraform = d.target.Target == Terraform, d.target.KopsOut != ""
 	switch {
 	case d.NewestInForce:
-		advise("Revision "+d.NewestRevision+", which was in force, is whole. To repair from its config:", d.cluster.Commands.Ours("update", "--repair"))
+		advise("Revision "+d.NewestRevision+", which was in force, is whole. To repair from its config:", commands.Ours("apply", "--repair"))
 	case d.Newest != nil:
 		advise("The newest revision that is whole is "+d.NewestRevision+", and its config may be older than yours. To repair from it:",
-			d.cluster.Commands.Ours("update", "--repair"))
+			commands.Ours("apply", "--repair"))
 	case len(d.whole) > 0:
 		advise("These revisions are whole, and nothing says which was in force. Read the " + addons.ConfigFile + " of each, and publish the right one again:")
 		for _, revision := range d.whole {
-			advise("  " + d.cluster.Commands.Ours("publish "+shell.Words(d.folder.revisionDir(revision).Path()), "--repair"))
+			advise("  " + commands.Ours("publish "+shell.Words(d.folder.revisionDir(revision).Path()), "--repair"))
 		}
 	}
-	advise("To repair from a copy of your config:", d.cluster.Commands.Ours("update", "--repair", "-f", "karpenter.yaml"))
+	advise("To repair from a copy of your config:", commands.Ours("apply", "--repair", "-f", "karpenter.yaml"))
 	if len(d.stored) > 0 && !slices.Contains(d.whole, d.stored[0]) {
 		advise("If you have no copy, start from " + d.folder.revisionDir(d.stored[0]).Join(addons.ConfigFile).Path() + ", and check that nothing is missing from it.")
 	}

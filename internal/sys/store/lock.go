@@ -15,7 +15,7 @@ import (
 	"k8s.io/kops/util/pkg/vfs"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 )
 
 // lockFile exists while a command changes the cluster or the folder.
@@ -78,7 +78,7 @@ type lockKey struct{}
 // If a killed run has left its lock, this waits for that to expire. If its holder is alive, the error is ErrLocked.
 func Lock(ctx context.Context, dir vfs.Path, command string, progress io.Writer) (locked context.Context, unlock func(), err error) {
 	l := &lock{file: dir.Join(lockFile), progress: progress, record: lockRecord{
-		TypeMeta: metav1.TypeMeta{APIVersion: api.Version, Kind: "Lock"}, ID: rand.Text(), Holder: holder(command),
+		TypeMeta: typeOf("Lock"), ID: rand.Text(), Holder: fmt.Sprintf("%s by %s, process %d", command, User(), os.Getpid()),
 	}}
 	abandoned, err := l.awaitFree(ctx)
 	if err != nil {
@@ -120,10 +120,6 @@ func CheckLock(ctx context.Context) error {
 	return cmp.Or(context.Cause(ctx), err)
 }
 
-func holder(command string) string {
-	return fmt.Sprintf("%s by %s, process %d", command, User(), os.Getpid())
-}
-
 // User names whoever runs this program, as name@host.
 func User() string {
 	name := "unknown"
@@ -147,10 +143,8 @@ func (l *lock) awaitFree(ctx context.Context) ([]byte, error) {
 	}
 	fmt.Fprintf(l.progress, "Waiting up to %s for the lock of %s, in case that run was killed\n", LockLease, parseLock(first))
 	for end := time.Now().Add(LockLease); time.Now().Before(end); {
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(time.Second):
+		if err := parallel.Sleep(ctx, time.Second); err != nil {
+			return nil, err
 		}
 		switch current, err := ReadIfExists(ctx, l.file); {
 		case err != nil || isRemoved(current):
@@ -192,12 +186,7 @@ func (l *lock) keep(ctx context.Context, taken time.Time) {
 		l.lose(fmt.Errorf("%w: %s could not be renewed for %s", ErrLockLost, l.file.Path(), lockUsableFor))
 	})
 	defer expiry.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(lockRenewEvery):
-		}
+	for parallel.Sleep(ctx, lockRenewEvery) == nil {
 		start := time.Now()
 		current, err := l.readOurs(ctx)
 		if err == nil {

@@ -138,7 +138,7 @@ type originDocument struct {
 
 // WriteOrigin notes, in the folder of a package, the published package that it was rendered from, which may be nil.
 func WriteOrigin(dir string, p, published *addons.Package) (err error) {
-	origin := originDocument{TypeMeta: metav1.TypeMeta{APIVersion: api.Version, Kind: "Origin"}, From: NoRevision}
+	origin := originDocument{TypeMeta: typeOf("Origin"), From: NoRevision}
 	if origin.Revision, err = RevisionOf(p); err == nil && published != nil {
 		origin.From, err = RevisionOf(published)
 	}

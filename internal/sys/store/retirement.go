@@ -47,14 +47,7 @@ func (f *Folder) Retirement(ctx context.Context) (Retirement, error) {
 	if err != nil || isRemoved(data) {
 		return Retirement{}, err
 	}
-	r, err := parseRetirement(data)
-	if err != nil {
-		return Retirement{}, fmt.Errorf("%s: %w", file.Path(), err)
-	}
-	return r, nil
-}
-
-func parseRetirement(data []byte) (r Retirement, err error) {
+	var r Retirement
 	var meta metav1.TypeMeta
 	switch err = yaml.Unmarshal(data, &meta); {
 	case err != nil || meta.Kind == "":
@@ -63,7 +56,7 @@ func parseRetirement(data []byte) (r Retirement, err error) {
 	case meta.APIVersion == api.Version:
 		r, err = parseFirstRetirement(data)
 	default:
-		return r, fmt.Errorf("the format is %q, and this release reads %s and %s", meta.APIVersion, api.Version, retirementVersion)
+		return r, fmt.Errorf("%s: the format is %q, and this release reads %s and %s", file.Path(), meta.APIVersion, api.Version, retirementVersion)
 	}
 	if err != nil || r.Empty() || slices.ContainsFunc(r.Needs, func(need release.Need) bool { return !need.Kind.Known() }) {
 		return Retirement{Incomplete: true}, nil //nolint:nilerr // a damaged file is a state of its own, which holds revoking back
@@ -112,14 +105,7 @@ func parseFirstRetirement(data []byte) (Retirement, error) {
 
 // SetRetirement stores r, or ends the one under way if r is empty.
 func (f *Folder) SetRetirement(ctx context.Context, r Retirement) error {
-	if r.Empty() {
-		return remove(ctx, f.dir.Join(retirementFile))
-	}
-	data, err := yaml.Marshal(retirementDocument{metav1.TypeMeta{APIVersion: retirementVersion, Kind: "Retirement"}, r})
-	if err != nil {
-		return err
-	}
-	return ensure(ctx, f.dir.Join(retirementFile), data)
+	return f.writeRecord(ctx, retirementFile, retirementDocument{metav1.TypeMeta{APIVersion: retirementVersion, Kind: "Retirement"}, r}, r.Empty())
 }
 
 // handoverFile exists from the move to standalone mode until the patches of extend mode are removed.

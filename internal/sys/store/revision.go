@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -17,7 +18,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
-	"github.com/kops-karpenter/kops-karpenter/api"
 )
 
 const (
@@ -55,52 +55,43 @@ func isRevisionDir(dir vfs.Path) bool {
 
 // readRendered reads a package that lies in dir as `render` wrote it. If there is none, the error is fs.ErrNotExist.
 func readRendered(ctx context.Context, dir vfs.Path) (*addons.Package, error) {
-	return addons.Read(&wholeFiles{ctx: ctx, dir: dir})
+	return addons.Read(fileReader(func(name string) ([]byte, error) { return Read(ctx, dir.Join(name)) }))
 }
 
 // readRevision reads a published package, and checks it against the digest in its folder's name.
 func readRevision(ctx context.Context, dir vfs.Path) (*addons.Package, error) {
-	files := &wholeFiles{ctx: ctx, dir: dir}
-	switch p, err := addons.Read(files); {
-	case files.unreachable != nil:
-		return nil, files.unreachable
-	case files.missing != "":
-		return nil, damaged(fmt.Sprintf("revision %s has no %s", dir.Base(), files.missing))
+	var index []byte // as it is stored, since another release might write the same values differently
+	var unread error
+	p, err := addons.Read(fileReader(func(name string) ([]byte, error) {
+		data, err := Read(ctx, dir.Join(name))
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			unread = damaged(fmt.Sprintf("revision %s has no %s", dir.Base(), name))
+		case err != nil:
+			unread = err // an error of the store, which says nothing about the files
+		case name == addons.IndexFile:
+			index = bytes.Clone(data)
+		}
+		return data, err
+	}))
+	switch {
+	case unread != nil:
+		return nil, unread
 	case err != nil:
 		return nil, damaged(fmt.Sprintf("revision %s cannot be read (%v)", dir.Base(), err))
-	case digest(files.index, p.Files) != dir.Base():
+	case digest(index, p.Files) != dir.Base():
 		return nil, damaged(fmt.Sprintf("a file of revision %s is cut short or was edited, since the files no longer have that digest", dir.Base()))
 	default:
 		return p, nil
 	}
 }
 
-// wholeFiles is as much of a file system as fs.ReadFile needs.
-type wholeFiles struct {
-	ctx context.Context
-	dir vfs.Path
-	// index is package.yaml as it is stored. Another release might write the same values differently.
-	index []byte
-	// missing names a file that was asked for, and does not exist.
-	missing string
-	// unreachable is an error of the store, which says nothing about the files.
-	unreachable error
-}
+// A fileReader is as much of a file system as fs.ReadFile needs.
+type fileReader func(name string) ([]byte, error)
 
-func (w *wholeFiles) ReadFile(name string) ([]byte, error) {
-	data, err := Read(w.ctx, w.dir.Join(name))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		w.missing = name
-	case err != nil:
-		w.unreachable = err
-	case name == addons.IndexFile:
-		w.index = append([]byte{}, data...)
-	}
-	return data, err
-}
+func (read fileReader) ReadFile(name string) ([]byte, error) { return read(name) }
 
-func (*wholeFiles) Open(name string) (fs.File, error) {
+func (fileReader) Open(name string) (fs.File, error) {
 	return nil, &fs.PathError{Op: "open", Path: name, Err: errors.ErrUnsupported}
 }
 
@@ -160,11 +151,7 @@ func (f *Folder) CompleteHistory(ctx context.Context) error {
 
 func (f *Folder) writeHistory(ctx context.Context, revisions []string) error {
 	revisions = distinctRevisions(revisions)
-	data, err := yaml.Marshal(history{metav1.TypeMeta{APIVersion: api.Version, Kind: "History"}, revisions[:min(len(revisions), keptRevisions)]})
-	if err != nil {
-		return err
-	}
-	return ensure(ctx, f.dir.Join(historyFile), data)
+	return f.writeRecord(ctx, historyFile, history{typeOf("History"), revisions[:min(len(revisions), keptRevisions)]}, false)
 }
 
 func distinctRevisions(list []string) []string {

@@ -2,18 +2,16 @@ package store
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kops/pkg/apis/kops"
 	"k8s.io/kops/util/pkg/reflectutils"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 )
 
@@ -67,13 +65,7 @@ func (c *Cluster) groupApplied(ctx context.Context, group *kops.InstanceGroup) (
 // IsSubset reports whether whole has every value that part sets, as JSON shows them.
 func IsSubset(part, whole any) bool {
 	var values [2]any
-	for i, typed := range []any{part, whole} {
-		data, err := json.Marshal(typed)
-		if err != nil || json.Unmarshal(data, &values[i]) != nil {
-			return false
-		}
-	}
-	return subset(values[0], values[1])
+	return kube.Convert([]any{part, whole}, &values) == nil && subset(values[0], values[1])
 }
 
 func subset(part, whole any) bool {
@@ -90,45 +82,10 @@ func subset(part, whole any) bool {
 		return true
 	case []any:
 		items, _ := whole.([]any)
-		return !slices.ContainsFunc(part, func(item any) bool {
-			return !slices.ContainsFunc(items, func(other any) bool { return subset(item, other) })
+		return lists.All(part, func(item any) bool {
+			return slices.ContainsFunc(items, func(other any) bool { return subset(item, other) })
 		})
 	default:
 		return part == whole
 	}
-}
-
-const appliedSpecFile = "applied-spec.yaml"
-
-// An AppliedSpec has, for each pool that kops makes, the spec that kops made it from. kops keeps no copy of a group
-// as it was applied, so without this nothing but a run of kops shows that an edit is pending.
-type AppliedSpec map[string]AppliedGroup
-
-// An AppliedGroup is the record of one group.
-type AppliedGroup struct {
-	// Outcome is a digest of the pool and class that kops had made. Once that has changed, the record is out of date.
-	Outcome string          `json:"outcome"`
-	Record  api.GroupRecord `json:"record"`
-}
-
-type appliedSpecDocument struct {
-	metav1.TypeMeta
-	Groups AppliedSpec `json:"groups"`
-}
-
-// AppliedSpec returns the stored record. One that cannot be read counts as none, since the next update writes it anew.
-func (f *Folder) AppliedSpec(ctx context.Context) (AppliedSpec, error) {
-	var stored appliedSpecDocument
-	if err := f.readRecord(ctx, appliedSpecFile, &stored); !errors.Is(err, errUnreadable) {
-		return stored.Groups, err
-	}
-	return nil, nil
-}
-
-// SetAppliedSpec stores a record, or removes it if that is empty.
-func (f *Folder) SetAppliedSpec(ctx context.Context, groups AppliedSpec) error {
-	if len(groups) == 0 {
-		return remove(ctx, f.dir.Join(appliedSpecFile))
-	}
-	return f.writeRecord(ctx, appliedSpecFile, appliedSpecDocument{typeOf("AppliedSpec"), groups})
 }
