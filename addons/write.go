@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 )
 
@@ -73,7 +74,7 @@ func (p *Package) replaceable(dir string) ([]string, error) {
 func (p *Package) writeOver(root *os.Root, old []string) error {
 	// The index claims old and new files alike until the end, so none is ever disowned.
 	current := p.paths()
-	both := slices.Compact(slices.Sorted(slices.Values(slices.Concat(old, current))))
+	both := lists.Set(old, current)
 	if err := p.writeIndex(root, both); err != nil {
 		return err
 	}

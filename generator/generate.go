@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
@@ -57,8 +58,8 @@ func Generate(in *Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	notes := append(d.decided.Notes, d.decided.Controller.ImageNotes(pkg, in.Published)...)
-	return &Result{Package: pkg, Warnings: warnings, Notes: notes}, nil
+	d.decided.Controller.NoteNewImage(pkg, in.Published, &d.report)
+	return &Result{Package: pkg, Warnings: warnings, Notes: slices.Concat(cluster.Report.Notes, d.report.Notes)}, nil
 }
 
 // A draft is a package before it is known to be free of errors.
@@ -109,10 +110,10 @@ func (in *Input) render(decided *resolve.Decisions, pools nodepool.Set, report *
 	pools.KeepLastNewlines()
 	poolcheck.Run(decided, pools, schemas, report)
 	pools.RecordForms(recorded)
-	decided.Notes = append(decided.Notes, pools.Notes(decided.Cluster.Facts)...)
+	pools.NoteForms(decided.Cluster.Facts, report)
 	target.CheckPatched(listed, objects[names.Objects], report)
 	scene := scheduling.Scene{Cluster: decided.Cluster, Nodes: decided.Nodes, Pools: kube.OfKind(objects[names.Pools], kube.NodePool), MovedBy: movedBy}
-	decided.Notes = append(decided.Notes, scene.Place(kube.Workload(objects[main]), decided.Controller, report)...)
+	scene.Place(kube.Workload(objects[main]), decided.Controller, report)
 
 	// A pause comes after the checks, since it is none of the user's settings.
 	for addon := range objects {
@@ -122,7 +123,7 @@ func (in *Input) render(decided *resolve.Decisions, pools nodepool.Set, report *
 	// Render what the final classes need in AWS.
 	cloud, err := aws.Render(decided, pools.Classes, report)
 	maps.Copy(parts.Files, cloud.Files)
-	recorded.Statements, decided.Notes = cloud.Placement, append(decided.Notes, cloud.Notes...)
+	recorded.Statements = cloud.Placement
 	parts.Objects, parts.Tasks = objects, cloud.Tasks.Objects
 	return parts, err
 }

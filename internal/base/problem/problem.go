@@ -105,6 +105,7 @@ func At(code Code, at Locator, format string, args ...any) Problem {
 type Report struct {
 	Errors   List
 	Warnings List
+	Notes    []string
 }
 
 // Error records something that stops the render.
@@ -117,10 +118,16 @@ func (r *Report) Warn(code Code, at Locator, format string, args ...any) {
 	r.Warnings = append(r.Warnings, At(code, at, format, args...))
 }
 
-// Add copies in the problems of another report.
+// Note records something that is no fault of the input, such as a step that the user has to take elsewhere.
+func (r *Report) Note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+// Add copies in all of another report.
 func (r *Report) Add(other *Report) {
 	r.Errors = append(r.Errors, other.Errors...)
 	r.Warnings = append(r.Warnings, other.Warnings...)
+	r.Notes = append(r.Notes, other.Notes...)
 }
 
 // Failed reports whether there is an error.

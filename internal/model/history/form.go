@@ -20,6 +20,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/distro"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
@@ -76,7 +77,7 @@ func (f *Form) Keeps(d Default) bool {
 
 // Keep has the object keep an earlier default.
 func (f *Form) Keep(d Default) {
-	f.inUse = slices.Compact(slices.Sorted(slices.Values(append(f.inUse, string(d)))))
+	f.inUse = lists.Set(f.inUse, []string{string(d)})
 }
 
 // InUse returns the kept defaults that the building of the object has asked for.

@@ -22,8 +22,6 @@ type Rendered struct {
 	Files map[string][]byte
 	// Placement says which policy holds each of the user's statements, for the next render to keep to.
 	Placement map[string]string
-	// Notes are steps that the user has to take.
-	Notes []string
 }
 
 // Render returns the resources that the controller needs for these classes.

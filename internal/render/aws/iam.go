@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
@@ -34,7 +33,7 @@ func (r *Rendered) addIAM(d *resolve.Decisions, grants grants, report *problem.R
 
 	switch role.Kind {
 	case resolve.RoleOfUser:
-		r.addUsersPolicy(builtins, d.Cluster)
+		r.addUsersPolicy(builtins, d.Cluster, report)
 		return nil
 	case resolve.RoleOfPackage:
 		r.Tasks.Add(map[string]any{"Name": role.Role, "Path": role.Path, "Boundary": role.Boundary, "Tags": d.Tags}, "cloudup/role")
@@ -106,12 +105,12 @@ func statementsOf(builtins []iam.Builtin) []iam.Statement {
 }
 
 // addUsersPolicy writes all that a role of the user's needs as one policy.
-func (r *Rendered) addUsersPolicy(builtins []iam.Builtin, c *input.Cluster) {
+func (r *Rendered) addUsersPolicy(builtins []iam.Builtin, c *input.Cluster, report *problem.Report) {
 	policy := iam.NewPolicy(statementsOf(builtins)...).With(iam.Statements(c.Config.IAM.Statements))
 	r.Files[addons.RolePolicyFile] = policy.JSON()
 	if policy.Size() > iam.MaxManaged {
-		r.Notes = append(r.Notes, fmt.Sprintf("%s has %d characters, and a managed policy holds %d; divide its statements among several policies",
-			addons.RolePolicyFile, policy.Size(), iam.MaxManaged))
+		report.Note("%s has %d characters, and a managed policy holds %d; divide its statements among several policies",
+			addons.RolePolicyFile, policy.Size(), iam.MaxManaged)
 	}
 }
 

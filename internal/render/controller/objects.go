@@ -2,7 +2,6 @@ package controller
 
 import (
 	"bytes"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -101,14 +100,13 @@ func mirrored(c *input.Cluster, source string) Image {
 	return image
 }
 
-// ImageNotes tells the user to copy an image that a package has and the published one, which may be nil, lacks.
-func (c Controller) ImageNotes(next, published *addons.Package) []string {
+// NoteNewImage tells the user to copy an image that a package has and the published one, which may be nil, lacks.
+func (c Controller) NoteNewImage(next, published *addons.Package, report *problem.Report) {
 	hasImage := func(p *addons.Package) bool {
 		return p != nil && bytes.Contains(p.Files[contents.ManifestFile(c.Addon())], []byte(" image: "+c.Image.Name+"\n"))
 	}
-	if c.Image.CopyOf == "" || !hasImage(next) || hasImage(published) {
-		return nil
+	if c.Image.CopyOf != "" && hasImage(next) && !hasImage(published) {
+		report.Note("your registry needs a new image, which `kops get assets --copy` does not copy; "+
+			"before you apply this, run `crane copy %s %s`", c.Image.CopyOf, c.Image.Name)
 	}
-	return []string{fmt.Sprintf("your registry needs a new image, which `kops get assets --copy` does not copy; "+
-		"before you apply this, run `crane copy %s %s`", c.Image.CopyOf, c.Image.Name)}
 }

@@ -16,6 +16,7 @@ import (
 	karpv1alpha1 "sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
@@ -54,7 +55,7 @@ func (t Target) Objects(report *problem.Report) (objects []*kube.Object, kinds [
 		}
 		objects, kinds = append(objects, object), append(kinds, object.GetKind())
 	}
-	return objects, slices.Compact(slices.Sorted(slices.Values(kinds)))
+	return objects, lists.Set(kinds)
 }
 
 // clusterHasCRD reports whether the CRD of a kind is shipped. kops leaves out the CRD of CapacityBuffer.

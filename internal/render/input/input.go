@@ -34,10 +34,8 @@ type Cluster struct {
 	// Fleet has all the clusters of the input, this one included.
 	Fleet []*Cluster
 
-	// Report has the problems of the cluster's own documents.
+	// Report has the problems of the cluster's own documents, and notes on how they were read, where that could surprise.
 	Report problem.Report
-	// Notes say how they were read, where that could surprise.
-	Notes []string
 }
 
 // KopsKarpenter returns spec.karpenter, which standalone mode honours too. It is empty if the Cluster has none.

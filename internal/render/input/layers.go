@@ -1,7 +1,6 @@
 package input
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/api"
@@ -41,8 +40,8 @@ func (c *Cluster) setConfig(own, shared *ownDocument[api.ConfigSpec]) (usesShare
 	case c.Config.Inherit:
 		c.Report.Error("nothing-to-inherit", c.ConfigAt.Key("inherit"), "the input has no %s without a metadata.name to inherit from; pass that file with -f too, or remove this", api.ConfigKind)
 	case config == own && shared != nil && !own.at.Path("spec.inherit").Written():
-		c.Notes = append(c.Notes, fmt.Sprintf("the shared config at %s was set aside for the cluster's own at %s; "+
-			"set spec.inherit: true in that one to use both, or false to silence this note", shared.at, own.at))
+		c.Report.Note("the shared config at %s was set aside for the cluster's own at %s; "+
+			"set spec.inherit: true in that one to use both, or false to silence this note", shared.at, own.at)
 	}
 	return config != own
 }

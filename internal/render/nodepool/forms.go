@@ -2,7 +2,6 @@ package nodepool
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/api"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/history"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/nodegroup"
 	"github.com/kops-karpenter/kops-karpenter/internal/render/resolve"
@@ -120,8 +120,8 @@ func (o *Object) formToRecord(built *history.Form, g *resolve.Group, awaited boo
 	return form
 }
 
-// Notes says which pools keep earlier defaults that the user has not asked for, or that the facts cannot tell.
-func (s Set) Notes(facts api.FactsSpec) (notes []string) {
+// NoteForms says which pools keep earlier defaults that the user has not asked for, or that the facts cannot tell.
+func (s Set) NoteForms(facts api.FactsSpec, report *problem.Report) {
 	var kept, effects, guessed []string
 	for _, pool := range s.NodePools {
 		wanted := pool.Wanted
@@ -141,12 +141,11 @@ func (s Set) Notes(facts api.FactsSpec) (notes []string) {
 		}
 	}
 	if slices.Sort(effects); len(kept) > 0 {
-		notes = append(notes, fmt.Sprintf("so that no node is replaced for it, better defaults wait until these pools have no nodes, or those are replaced anyway: %s. Until then, %s",
-			display.List(slices.Compact(kept), 6), strings.Join(slices.Compact(effects), "; ")))
+		report.Note("so that no node is replaced for it, better defaults wait until these pools have no nodes, or those are replaced anyway: %s. Until then, %s",
+			display.List(slices.Compact(kept), 6), strings.Join(slices.Compact(effects), "; "))
 	}
 	if len(guessed) > 0 {
-		notes = append(notes, fmt.Sprintf("if these pools are published already, this package may replace their nodes: %s. "+
-			"To rule that out, pass the published facts.yaml, or use --name and --state", display.List(slices.Compact(guessed), 6)))
+		report.Note("if these pools are published already, this package may replace their nodes: %s. "+
+			"To rule that out, pass the published facts.yaml, or use --name and --state", display.List(slices.Compact(guessed), 6))
 	}
-	return notes
 }

@@ -50,7 +50,7 @@ const StoppingLimit = "cpu"
 func buildNodePool(decided *resolve.Decisions, wanted *resolve.WantedPool, class *Class, report *problem.Report) (*NodePool, error) {
 	g, config := wanted.Group, wanted.Config.NodePool
 	if !wanted.Ours {
-		config = withoutDefaultsThatKopsOwns(decided, wanted)
+		config = withoutDefaultsThatKopsOwns(decided, wanted, report)
 	}
 	values := poolValues{Name: wanted.Name, ClassName: wanted.Class.Name, Labels: g.Labels(), Requirements: requirementsOf(decided, wanted, config)}
 	if needsGPULabel(wanted, values.Requirements) && !wanted.Form.Keeps(history.NoGPULabel) {

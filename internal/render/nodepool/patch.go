@@ -112,7 +112,7 @@ func (f ownedField) wayAround(kind, group string) string {
 }
 
 // withoutDefaultsThatKopsOwns returns the config of a pool of kops's, less what it could never take from nodePoolDefaults.
-func withoutDefaultsThatKopsOwns(decided *resolve.Decisions, pool *resolve.WantedPool) map[string]any {
+func withoutDefaultsThatKopsOwns(decided *resolve.Decisions, pool *resolve.WantedPool, report *problem.Report) map[string]any {
 	config, own := runtime.DeepCopyJSON(pool.Config.NodePool), decided.Cluster.Config.NodePools[pool.Name].NodePool
 	var dropped []string
 	for _, field := range kopsOwned[kube.NodePool] {
@@ -123,7 +123,7 @@ func withoutDefaultsThatKopsOwns(decided *resolve.Decisions, pool *resolve.Wante
 	}
 	// A pool that launches nothing has no use for them.
 	if len(dropped) > 0 && !pool.Stopped() {
-		decided.Notes = append(decided.Notes, fmt.Sprintf("kops makes the pool %s, which therefore does not take these fields of nodePoolDefaults: %s", pool.Name, strings.Join(dropped, ", ")))
+		report.Note("kops makes the pool %s, which therefore does not take these fields of nodePoolDefaults: %s", pool.Name, strings.Join(dropped, ", "))
 	}
 	return config
 }

@@ -38,7 +38,7 @@ var classChecks = []func(class, *findings){
 // Run checks a cluster's groups and pools. Each problem points at the line that caused it.
 func Run(decided *resolve.Decisions, set nodepool.Set, schemas release.Schemas, report *problem.Report) {
 	checkCluster(decided, report)
-	noteImported(decided)
+	noteImported(decided, report)
 	r := run{decided: decided, schemas: schemas, report: report}
 	for _, g := range decided.Groups {
 		if g.IsKarpenterManaged() || g.Spec.Manager == kops.InstanceManagerKarpenter || slices.Contains(decided.Pools.Groups, g) {

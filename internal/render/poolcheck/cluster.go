@@ -15,9 +15,9 @@ func checkCluster(decided *resolve.Decisions, report *problem.Report) {
 		}
 	}
 	checkSubnetTags(decided, report)
-	noteUnlistedPools(decided)
+	noteUnlistedPools(decided, report)
 	if decided.Controller.Ours && len(decided.Pools.All) == 0 {
-		decided.Notes = append(decided.Notes, "no NodePool is configured, so Karpenter launches no node; "+
+		report.Note("no NodePool is configured, so Karpenter launches no node; " +
 			"create an InstanceGroup with minSize and maxSize 0, and list its name under spec.nodePools of a KarpenterAddon")
 	}
 }

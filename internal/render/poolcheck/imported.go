@@ -1,7 +1,6 @@
 package poolcheck
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
@@ -31,7 +30,7 @@ func checkImported(pool *resolve.WantedPool, report *problem.Report) {
 }
 
 // noteImported says which pools are still held as they were imported, and which no longer are, since either could surprise.
-func noteImported(decided *resolve.Decisions) {
+func noteImported(decided *resolve.Decisions, report *problem.Report) {
 	var held, following []string
 	for _, pool := range decided.Pools.All {
 		if pool.HeldAsImported() {
@@ -41,11 +40,11 @@ func noteImported(decided *resolve.Decisions) {
 		}
 	}
 	if len(held) > 0 {
-		decided.Notes = append(decided.Notes, fmt.Sprintf("so that no node is replaced, each of these pools stays as it was imported until kops changes the user data of its group: %s. "+
-			"To end that now, and replace a pool's nodes, remove its field `imported`", display.List(held, 6)))
+		report.Note("so that no node is replaced, each of these pools stays as it was imported until kops changes the user data of its group: %s. "+
+			"To end that now, and replace a pool's nodes, remove its field `imported`", display.List(held, 6))
 	}
 	if len(following) > 0 {
-		decided.Notes = append(decided.Notes, fmt.Sprintf("kops has changed the user data since these pools were imported, so each follows its group: %s. "+
-			"Their field `imported` has no effect now, and can be removed", display.List(following, 6)))
+		report.Note("kops has changed the user data since these pools were imported, so each follows its group: %s. "+
+			"Their field `imported` has no effect now, and can be removed", display.List(following, 6))
 	}
 }

@@ -111,7 +111,7 @@ func checkUnlistedPool(g group, report *problem.Report) {
 }
 
 // noteUnlistedPools says what the pools that kops makes alone lack, once for all that lack the same.
-func noteUnlistedPools(decided *resolve.Decisions) {
+func noteUnlistedPools(decided *resolve.Decisions, report *problem.Report) {
 	lacking := map[string][]string{}
 	for _, g := range decided.Groups {
 		if _, listed := decided.Cluster.Config.NodePools[g.Name]; !listed && g.HasPoolOfKops && g.Spec.Role.HasNode() {
@@ -120,7 +120,7 @@ func noteUnlistedPools(decided *resolve.Decisions) {
 		}
 	}
 	for _, lacks := range slices.Sorted(maps.Keys(lacking)) {
-		decided.Notes = append(decided.Notes, fmt.Sprintf("the config does not list %s, so kops's own pool %s", display.List(lacking[lacks], 6), lacks))
+		report.Note("the config does not list %s, so kops's own pool %s", display.List(lacking[lacks], 6), lacks)
 	}
 }
 

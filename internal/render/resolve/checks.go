@@ -14,10 +14,10 @@ import (
 )
 
 // checkClusterAutoscaler notices kops's cluster-autoscaler beside Karpenter. Neither knows of the nodes that the other has launched.
-func checkClusterAutoscaler(c *input.Cluster, pools Pools, report *problem.Report) (notes []string) {
+func checkClusterAutoscaler(c *input.Cluster, pools Pools, report *problem.Report) {
 	autoscaler := c.Spec.ClusterAutoscaler
 	if autoscaler == nil || !ptr.Deref(autoscaler.Enabled, false) || len(pools.Groups)+len(pools.MadeByKops) == 0 {
-		return nil
+		return
 	}
 	scaled := slices.DeleteFunc(slices.Clone(c.Groups), func(g *input.Group) bool {
 		return !g.Spec.Role.HasNode() || g.IsKarpenterManaged() || !ptr.Deref(g.Spec.Autoscale, true) ||
@@ -34,9 +34,8 @@ func checkClusterAutoscaler(c *input.Cluster, pools Pools, report *problem.Repor
 			"cluster-autoscaler still scales %s, so a pending pod can get one node from it and another from Karpenter; "+
 				"once Karpenter launches nodes, set autoscale: false on each such group, or turn cluster-autoscaler off: %s", strings.Join(rivals, ", "), turnOff)
 	case len(scaled) == 0:
-		notes = append(notes, "cluster-autoscaler is on and has no group left to scale; "+turnOff)
+		report.Note("cluster-autoscaler is on and has no group left to scale; %s", turnOff)
 	}
-	return notes
 }
 
 // notInIdentifier matches a character that AWS takes in no name, id, ARN or host. A value that has one names nothing.

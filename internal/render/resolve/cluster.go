@@ -86,13 +86,13 @@ func isDeliveredExternally(c *input.Cluster, report *problem.Report) bool {
 }
 
 // decideVersions takes the version of kops from the flag or the facts, and records what had to be assumed.
-func decideVersions(c *input.Cluster, flags Flags, facts *Facts, report *problem.Report) (versions.Versions, []string) {
+func decideVersions(c *input.Cluster, flags Flags, facts *Facts, report *problem.Report) versions.Versions {
 	given := versions.Given{Cluster: c, Standalone: !KopsRunsKarpenter(c.Cluster), Published: flags.Published}
 	given.Kops, given.KopsAt = c.Facts.KopsVersion, c.FactsAt.Key("kopsVersion")
 	if flags.KopsVersion != "" {
 		given.Kops, given.KopsAt = flags.KopsVersion, flag("--kops-version")
 	}
-	v, notes := versions.Decide(given, report)
+	v := versions.Decide(given, report)
 	if given.Kops == "" {
 		facts.assume("kopsVersion", v.Kops.Version.String(), "pass --kops-version")
 	} else {
@@ -101,7 +101,7 @@ func decideVersions(c *input.Cluster, flags Flags, facts *Facts, report *problem
 	if c.Spec.KubernetesVersion == "" {
 		facts.assume("kubernetesVersion", v.Kubernetes.String(), "set spec.kubernetesVersion")
 	}
-	return v, notes
+	return v
 }
 
 // controlPlaneNodes counts by groups, or by etcd members where the input has no such group.

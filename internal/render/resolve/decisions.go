@@ -49,9 +49,6 @@ type Decisions struct {
 
 	// ExternalDelivery is set if someone other than kops applies the manifests.
 	ExternalDelivery bool
-
-	// Notes are steps outside the package that the user has to take.
-	Notes []string
 }
 
 // Cluster makes the decisions. It returns nil if the cluster is not on AWS. After any other error it goes on, to find them all.
@@ -62,8 +59,7 @@ func Cluster(c *input.Cluster, flags Flags, report *problem.Report) *Decisions {
 	}
 	checkSubnets(c, report)
 	d := &Decisions{Cluster: c, Name: names.Cluster(c.Name), Facts: newFacts(c, flags.FactsLookedUp, report), Mode: decideMode(c, report)}
-	var versionNotes, queueNotes []string
-	d.Versions, versionNotes = decideVersions(c, flags, d.Facts, report)
+	d.Versions = decideVersions(c, flags, d.Facts, report)
 	d.ExternalDelivery = isDeliveredExternally(c, report)
 	d.Account = decideAccount(c, flags, d.Facts, report)
 	d.Tags = decideTags(c, report)
@@ -71,11 +67,11 @@ func Cluster(c *input.Cluster, flags Flags, report *problem.Report) *Decisions {
 	d.Pools = resolvePools(c, d.Groups, d.Kops, report)
 	d.Facts.recordPools(d.Pools)
 	checkIdentifiers(c, d.Pools.Groups, report)
-	d.Interruption, queueNotes = resolveInterruption(c, flags, d.Kops, d.Account, d.Pools.ShipsAny(), report)
+	d.Interruption = resolveInterruption(c, flags, d.Kops, d.Account, d.Pools.ShipsAny(), report)
 	d.Nodes = nodesWithoutKarpenter(c, d.Account.Region, controlPlaneNodes(c))
 	d.IAM = decideIAM(c, d.Account, d.Facts, report)
 	d.Controller = controller.Decide(d.forController(), report)
-	d.Notes = slices.Concat(c.Notes, versionNotes, queueNotes, d.IAM.notes(), checkClusterAutoscaler(c, d.Pools, report))
+	checkClusterAutoscaler(c, d.Pools, report)
 	return d
 }
 

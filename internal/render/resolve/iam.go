@@ -189,6 +189,8 @@ func controlPlaneRole(c *input.Cluster, report *problem.Report) IAM {
 				"remove this, or give the cluster an OIDC provider and remove spec.iam.role", role.Role)
 		}
 	}
+	report.Note("every process and host-network pod on the control plane has the role %s, and so gains Karpenter's rights; "+
+		"Karpenter in turn gains the control plane's, such as reading the cluster's keys in the state store", role.Role)
 	return role
 }
 
@@ -223,18 +225,7 @@ func usersRole(c *input.Cluster, account names.Account, accountKnown bool, repor
 		report.Warn("no-oidc-provider", oidcProviderAt(c), "the controller assumes your role through an OIDC provider, and kops makes none for this cluster; "+
 			"unless you have made one yourself, set spec.iam.role of the KarpenterAddon to %s", api.RoleControlPlane)
 	}
+	report.Note("your role %s needs the statements in %s, and must trust the ServiceAccount kube-system/karpenter with the audience amazonaws.com",
+		role.Role, addons.RolePolicyFile)
 	return role
-}
-
-// notes returns what the user must know of a role that the package does not make.
-func (role IAM) notes() []string {
-	switch role.Kind {
-	case RoleOfControlPlane:
-		return []string{"every process and host-network pod on the control plane has the role " + role.Role + ", and so gains Karpenter's rights; " +
-			"Karpenter in turn gains the control plane's, such as reading the cluster's keys in the state store"}
-	case RoleOfUser:
-		return []string{"your role " + role.Role + " needs the statements in " + addons.RolePolicyFile +
-			", and must trust the ServiceAccount kube-system/karpenter with the audience amazonaws.com"}
-	}
-	return nil
 }

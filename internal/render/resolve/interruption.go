@@ -42,9 +42,9 @@ type Rule struct {
 	Event release.Event
 }
 
-// resolveInterruption decides which queue the controller reads, and who makes it. The notes are steps outside the package.
+// resolveInterruption decides which queue the controller reads, and who makes it.
 // Interruption handling is on unless the user turns it off, if the package ships a pool.
-func resolveInterruption(c *input.Cluster, flags Flags, kops release.Kops, account names.Account, shipsPool bool, report *problem.Report) (in Interruption, notes []string) {
+func resolveInterruption(c *input.Cluster, flags Flags, kops release.Kops, account names.Account, shipsPool bool, report *problem.Report) (in Interruption) {
 	name, queue, at := names.Cluster(c.Name), c.Config.Interruption.Queue, c.ConfigAt.Path("interruption.queue")
 	in.Flag = interruptionFlag(c, flags)
 	on, hasOptions := ptr.Deref(in.Flag, shipsPool), queue != api.Queue{}
@@ -73,7 +73,7 @@ func resolveInterruption(c *input.Cluster, flags Flags, kops release.Kops, accou
 		if queue.DeadLetter {
 			in.DeadLetter, in.DeadLetterARN = name.DeadLetterQueue(), account.ARN("sqs", name.DeadLetterQueue())
 		}
-		notes = in.stepsOutsideThePackage(name)
+		in.noteStepsOutsideThePackage(name, report)
 	case hasOptions:
 		report.Warn("no-effect", at, "not used while interruption handling is off; set enabled: true beside it")
 	}
@@ -94,7 +94,7 @@ func resolveInterruption(c *input.Cluster, flags Flags, kops release.Kops, accou
 		at, fix := whatTurnsInterruptionOff(c, flags)
 		report.Warn("interruptions-unhandled", at, "nothing handles interruptions of Karpenter's nodes, so a spot, stopped or retired instance goes without a drain; %s", fix)
 	}
-	return in, notes
+	return in
 }
 
 func interruptionFlag(c *input.Cluster, flags Flags) *bool {
@@ -113,21 +113,20 @@ func whatTurnsInterruptionOff(c *input.Cluster, flags Flags) (at problem.Locator
 	return c.At.Whole(), "pass --interruption, or set spec.interruption.enabled: true in a KarpenterAddon"
 }
 
-func (in Interruption) stepsOutsideThePackage(cluster names.Cluster) (notes []string) {
+func (in Interruption) noteStepsOutsideThePackage(cluster names.Cluster, report *problem.Report) {
 	ours := []string{in.Queue, in.DeadLetter}
 	if !in.OurQueue {
 		ours = ours[1:]
-		notes = append(notes, "the policy of the queue "+in.Queue+" must let our rules write to it, as "+addons.QueueStatementFile+" does")
+		report.Note("the policy of the queue %s must let our rules write to it, as %s does", in.Queue, addons.QueueStatementFile)
 	}
 	if in.KMSKeyARN != "" {
-		notes = append(notes, "the policy of the KMS key must let EventBridge use it, as "+addons.KeyStatementFile+" does, or every event is lost")
+		report.Note("the policy of the KMS key must let EventBridge use it, as %s does, or every event is lost", addons.KeyStatementFile)
 	}
 	for _, queue := range ours {
 		if queue != "" && !cluster.KopsDeletesQueue(queue) {
-			notes = append(notes, "`kops delete cluster` will not find the queue "+queue+", whose name had to be shortened; run `kops-karpenter delete` before it")
+			report.Note("`kops delete cluster` will not find the queue %s, whose name had to be shortened; run `kops-karpenter delete` before it", queue)
 		}
 	}
-	return notes
 }
 
 func checkKey(text, region string, at problem.Locator, report *problem.Report) {

@@ -2,7 +2,6 @@
 package scheduling
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -30,18 +29,18 @@ type Scene struct {
 }
 
 // Place checks the Deployment or CronJob as the patches have left it, and fits the Deployment's defaults to the room that it has.
-// It returns notes for the user. The workload may be nil.
-func (s Scene) Place(workload *kube.Object, c controller.Controller, report *problem.Report) (notes []string) {
+// The workload may be nil.
+func (s Scene) Place(workload *kube.Object, c controller.Controller, report *problem.Report) {
 	pod, hasPod := kube.PodTemplate(workload)
 	if !c.Ours {
 		s.checkExtendModePods(pod.Spec, hasPod, report)
 	}
 	if !c.Ours || !hasPod {
-		return nil
+		return
 	}
 	fit := fitOn(s.Nodes, pod.Spec)
 	if s.checkControllerFits(pod.Spec, fit, report); len(fit.groups) == 0 {
-		return nil
+		return
 	}
 	room := roomFor(pod, fit.groups)
 	if replicas := room.fitDefaults(workload, c, s.Cluster.Config.Controller.Replicas != nil); room.nodes == 0 && replicas > 0 {
@@ -55,11 +54,10 @@ func (s Scene) Place(workload *kube.Object, c controller.Controller, report *pro
 	} else if pod.Spec.HostNetwork && slices.ContainsFunc(fit.groups, resolve.NodeGroup.IsControlPlane) {
 		checkHostPorts(pod.Spec, s.placedAt(), report)
 	}
-	if len(fit.assumed) == 0 {
-		return nil
+	if len(fit.assumed) > 0 {
+		report.Note("the controller selects nodes by %s, which the input does not show; see that %s has what it asks for",
+			strings.Join(fit.assumed, ", "), describe(fit.groups[0]))
 	}
-	return []string{fmt.Sprintf("the controller selects nodes by %s, which the input does not show; see that %s has what it asks for",
-		strings.Join(fit.assumed, ", "), describe(fit.groups[0]))}
 }
 
 func (s Scene) checkControllerFits(pod corev1.PodSpec, fit fit, report *problem.Report) {

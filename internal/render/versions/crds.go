@@ -17,30 +17,30 @@ import (
 )
 
 // findCRDs returns the CRDs of a controller of ours: those in the files, or else the published ones. It returns none where the built-in ones serve.
-func findCRDs(in Given, v Versions, report *problem.Report) (crds release.CRDs, notes []string) {
+func findCRDs(in Given, v Versions, report *problem.Report) release.CRDs {
 	offered, at := in.Cluster.CRDs, v.chosenAt(in.Cluster)
-	switch {
-	case v.Karpenter.Bundled() && len(offered) > 0:
-		return nil, []string{fmt.Sprintf("the CRDs in the input are not used, since those of Karpenter %s are built in; %s chooses another release",
-			v.Karpenter.Version.Short(), versionField)}
-	case v.Karpenter.Bundled():
-		return nil, nil
-	case len(offered) == 0:
+	if v.Karpenter.Bundled() {
+		if len(offered) > 0 {
+			report.Note("the CRDs in the input are not used, since those of Karpenter %s are built in; %s chooses another release", v.Karpenter.Version.Short(), versionField)
+		}
+		return nil
+	}
+	if len(offered) == 0 {
 		offered = publishedCRDs(in.Published, v.Karpenter)
 	}
 	var found problem.Report
-	crds = chooseCRDs(offered, v.Karpenter, at, &found)
+	crds := chooseCRDs(offered, v.Karpenter, at, &found)
 	if found.Failed() {
 		crds = nil
 	}
 	if !found.Failed() || v.chosenBy == versionField {
 		report.Add(&found)
-		return crds, nil
+		return crds
 	}
 	// A Cluster that names only an image gets the built-in CRDs, so that what users have stored goes on working.
 	report.Warn("crds-of-other-release", at, "this is Karpenter %s, and the CRDs are those of %s; use a %[2]s image, or set %s and pass the CRDs of that release with -f",
 		v.Karpenter.Version.Short(), release.Standalone.Version.Short(), versionField)
-	return nil, nil
+	return nil
 }
 
 // publishedCRDs returns those of the package in force, if they were given for this minor version.

@@ -37,8 +37,8 @@ type Given struct {
 	Published *addons.Package
 }
 
-// Decide returns the versions, and notes for the user. A Cluster that names no Kubernetes gets that of its kops.
-func Decide(in Given, report *problem.Report) (v Versions, notes []string) {
+// Decide returns the versions. A Cluster that names no Kubernetes gets that of its kops.
+func Decide(in Given, report *problem.Report) (v Versions) {
 	kubernetes, known := readKubernetes(in.Cluster, report)
 	v.Kubernetes, v.Kops = kubernetes, release.OldestKopsFor(kubernetes)
 	if kops, err := release.KopsFor(in.Kops); err == nil {
@@ -54,14 +54,14 @@ func Decide(in Given, report *problem.Report) (v Versions, notes []string) {
 	warnOfUnknownRelease(v.Karpenter, v.chosenAt(in.Cluster), report)
 	if in.Standalone {
 		v.PoolAPI = v.Karpenter
-		v.CRDs, notes = findCRDs(in, v, report)
+		v.CRDs = findCRDs(in, v, report)
 	} else {
 		v.PoolAPI = poolAPIOfKops(v, v.chosenAt(in.Cluster), report)
 	}
 	if known && !v.Karpenter.Supports(v.Kubernetes) {
 		reportUnsupportedKubernetes(in, v, report)
 	}
-	return v, notes
+	return v
 }
 
 func readKubernetes(c *input.Cluster, report *problem.Report) (version release.Version, known bool) {
