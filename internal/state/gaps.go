@@ -44,12 +44,10 @@ func (g Gap) Blockers() (managers []string) {
 	if g.Patch == nil || g.Live == nil {
 		return nil
 	}
-	for _, d := range kube.ComparePatch(g.Live, g.Patch) {
-		if !d.Added {
-			managers = append(managers, d.Managers...)
-		}
+	for _, d := range kube.Conflicts(g.Live, g.Patch) {
+		managers = append(managers, d.Managers...)
 	}
-	return slices.DeleteFunc(managers, func(manager string) bool { return manager == names.Manager })
+	return managers
 }
 
 // String reads "nodepool/workers differs in spec.limits.cpu (set by kubectl-edit)".

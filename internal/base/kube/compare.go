@@ -63,6 +63,17 @@ func ComparePatch(live, patch *Object) []Difference {
 	})
 }
 
+// Conflicts returns the fields that a patch would change and that others own, each with only those managers.
+// The API server refuses the whole patch because of any one of them, unless it is forced.
+func Conflicts(live, patch *Object) (conflicts []Difference) {
+	for _, d := range ComparePatch(live, patch) {
+		if d.Managers = lists.Without(d.Managers, []string{names.Manager}); !d.Added && len(d.Managers) > 0 {
+			conflicts = append(conflicts, d)
+		}
+	}
+	return conflicts
+}
+
 // ComparePatched is Compare for an object that also gets a patch, which may be nil. A field that the patch sets was not added.
 // The differences of the patch come last.
 func ComparePatched(live, wanted, patch *Object) []Difference {

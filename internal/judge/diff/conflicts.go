@@ -67,14 +67,12 @@ func (c Conflict) TakeBack(kubectl func(args ...string) string) string {
 		kubectl("apply", "--server-side", "--force-conflicts", "--field-manager="+names.Manager, "-f", "-")
 }
 
-// conflictsOf returns the fields that a patch would change, and that another manager owns.
+// conflictsOf returns one conflict for each manager of each field that keeps a patch from a live object.
 func conflictsOf(live, patch *kube.Object) []Conflict {
 	var found []Conflict
-	for _, d := range kube.ComparePatch(live, patch) {
+	for _, d := range kube.Conflicts(live, patch) {
 		for _, manager := range d.Managers {
-			if !d.Added && d.Live != nil && manager != names.Manager {
-				found = append(found, Conflict{Object: kube.IDOf(live), Path: d.Path, Manager: manager, Live: Show(d.Path, d.Live), Ours: Show(d.Path, d.Wanted)})
-			}
+			found = append(found, Conflict{Object: kube.IDOf(live), Path: d.Path, Manager: manager, Live: Show(d.Path, d.Live), Ours: Show(d.Path, d.Wanted)})
 		}
 	}
 	return found

@@ -39,7 +39,7 @@ func ControllerDrift(was, is release.Karpenter, before, after corev1.Container) 
 }
 
 func containerOf(p *contents.Package) corev1.Container {
-	return kube.ControllerContainer(kube.Find(slices.Concat(p.Objects, p.Patches), kube.KindNamed(kube.Deployment).Object(names.Controller)))
+	return kube.ControllerContainer(kube.Named(slices.Concat(p.Objects, p.Patches), kube.Deployment, names.Controller))
 }
 
 // A setting is the value of one of the controller's variables or, if that is not in the package, where it comes from.

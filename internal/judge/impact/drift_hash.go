@@ -109,7 +109,7 @@ func (c Change) rehashes(class *kube.Object) bool {
 // controllerDrift says what a change of Karpenter itself means for every node.
 func controllerDrift(s *state.State, change Change) (v verdict) {
 	var before, after corev1.Container
-	if live, next := s.Controller.Value, kube.Find(change.Objects, kube.KindNamed(kube.Deployment).Object(names.Controller)); live != nil && next != nil {
+	if live, next := s.Controller.Value, kube.Named(change.Objects, kube.Deployment, names.Controller); live != nil && next != nil {
 		before, after = kube.ControllerContainer(live.Raw), kube.ControllerContainer(next)
 	}
 	for _, effect := range diff.ControllerDrift(change.Before, change.After, before, after) {

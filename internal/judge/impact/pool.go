@@ -59,12 +59,13 @@ func poolsOf(s *state.State, change Change, cluster *disruption.Cluster) []*pool
 	return lists.Map(kube.NamesOfKind(slices.Concat(live, next), kube.NodePool), func(name string) *pool {
 		p := &pool{name: name}
 		if served, exists := lists.Find(s.Pools.Value, func(p state.Pool) bool { return p.Name == name }); exists {
-			class := classOf(served.Raw, live)
+			class := kube.Named(live, kube.NodeClass, served.Class())
 			p.before = &version{NodePool: served.NodePool, object: served.Raw, class: class, selected: statusOf(class)}
 			p.before.offer = placement.OfferOf(served.NodePool, placement.Zones(p.before.selected.Subnets))
 		}
-		if object := kube.Find(next, kube.KindNamed(kube.NodePool).Object(name)); object != nil {
-			p.after, p.unreadable = nextVersion(object, classOf(object, live), classOf(object, next), change)
+		if object := kube.Named(next, kube.NodePool, name); object != nil {
+			class := kube.ClassOf(object)
+			p.after, p.unreadable = nextVersion(object, kube.Named(live, kube.NodeClass, class), kube.Named(next, kube.NodeClass, class), change)
 			p.after = cmp.Or(p.after, p.before)
 		}
 		for _, m := range cluster.Machines {
@@ -74,10 +75,6 @@ func poolsOf(s *state.State, change Change, cluster *disruption.Cluster) []*pool
 		}
 		return p
 	})
-}
-
-func classOf(pool *kube.Object, among []*kube.Object) *kube.Object {
-	return kube.Find(among, kube.KindNamed(kube.NodeClass).Object(kube.ClassOf(pool)))
 }
 
 // nextVersion reads a pool as it will be. Its class selects what the live class does, but for the terms that change.

@@ -31,7 +31,7 @@ func checkSelection(s *Situation, class string, selection cloud.Selection) (d De
 	if selection.Err != nil {
 		d.NotSeen = append(d.NotSeen, fmt.Sprintf("Whether the EC2NodeClass %s finds its image, subnets and security groups: %v", class, selection.Err))
 	}
-	spec := kube.SpecOf(kube.Find(slices.Concat(s.Next.Objects, s.Next.Patches), kube.KindNamed(kube.NodeClass).Object(class)))
+	spec := kube.SpecOf(kube.Named(slices.Concat(s.Next.Objects, s.Next.Patches), kube.NodeClass, class))
 	for _, field := range selection.Unmatched {
 		kind := map[string]struct {
 			name, groupField string
