@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/generator"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/parallel"
 )
 
@@ -57,43 +57,40 @@ func newCounter(w io.Writer, total int) func() {
 // Report writes the warnings, notes and errors of all the clusters. It says each warning and note once, with the places
 // or clusters that it concerns. It returns the packages that rendered, and an error if any did not.
 func Report(w io.Writer, outcomes []Outcome) ([]*addons.Package, error) {
-	var warnings, notes, errs messages
+	var warnings, notes, errs []remark
 	var packages []*addons.Package
 	var failed []string
 	for _, outcome := range outcomes {
 		if outcome.Err != nil {
 			failed = append(failed, outcome.Cluster)
 			for line := range strings.SplitSeq(outcome.Err.Error(), "\n") {
-				errs.add(line, "")
+				errs = append(errs, remark{line, ""})
 			}
 			continue
 		}
 		packages = append(packages, outcome.Result.Package)
 		for _, warning := range outcome.Result.Warnings {
-			warnings.add(warning.Message, generator.Problem{File: warning.File, Line: warning.Line, Field: warning.Field}.String())
+			warnings = append(warnings, remark{warning.Message, generator.Problem{File: warning.File, Line: warning.Line, Field: warning.Field}.String()})
 		}
 		for _, note := range outcome.Result.Notes {
-			notes.add(note, outcome.Cluster)
+			notes = append(notes, remark{note, outcome.Cluster})
 		}
 	}
 
 	var text strings.Builder
-	for _, message := range warnings.inOrder {
+	eachMessage(warnings, func(message string, places []string) {
 		// An editor takes the first place for the one to jump to.
-		places := warnings.places[message]
 		fmt.Fprintf(&text, "warning: %s", strings.TrimPrefix(places[0]+": "+message, ": "))
 		if len(places) > 1 {
 			fmt.Fprintf(&text, " (also at %s)", display.List(places[1:], 3))
 		}
 		text.WriteString("\n")
-	}
-	for _, note := range notes.inOrder {
-		fmt.Fprintf(&text, "note: %s: %s\n", display.List(notes.places[note], namedClusters), note)
-	}
+	})
+	eachMessage(notes, func(note string, clusters []string) {
+		fmt.Fprintf(&text, "note: %s: %s\n", display.List(clusters, namedClusters), note)
+	})
 	// Errors come last, where they are seen.
-	for _, line := range errs.inOrder {
-		fmt.Fprintf(&text, "error: %s\n", line)
-	}
+	eachMessage(errs, func(line string, _ []string) { fmt.Fprintf(&text, "error: %s\n", line) })
 	switch _, err := io.WriteString(w, text.String()); {
 	case err != nil || len(failed) == 0:
 		return packages, err
@@ -105,20 +102,13 @@ func Report(w io.Writer, outcomes []Outcome) ([]*addons.Package, error) {
 
 const namedClusters = 10
 
-// messages has the places of each message. The zero value is empty.
-type messages struct {
-	inOrder []string
-	places  map[string][]string
-}
+// A remark is a message, and the place or cluster that it concerns.
+type remark struct{ message, place string }
 
-func (m *messages) add(message, place string) {
-	if m.places == nil {
-		m.places = map[string][]string{}
-	}
-	if m.places[message] == nil {
-		m.inOrder = append(m.inOrder, message)
-	}
-	if !slices.Contains(m.places[message], place) {
-		m.places[message] = append(m.places[message], place)
+// eachMessage visits each message once, in the order in which they first came, with all its places.
+func eachMessage(remarks []remark, visit func(message string, places []string)) {
+	for _, same := range lists.GroupBy(remarks, func(r remark) string { return r.message }) {
+		byPlace := lists.GroupBy(same, func(r remark) string { return r.place })
+		visit(same[0].message, lists.Map(byPlace, func(repeats []remark) string { return repeats[0].place }))
 	}
 }

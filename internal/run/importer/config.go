@@ -81,8 +81,8 @@ func (c *config) set(value any, from yamldoc.Place, keys ...string) {
 	c.comesFrom(from, path...)
 }
 
-// add appends to a list of the config, or replaces the item that is the same, and returns the index.
-func (c *config) add(parent map[string]any, list string, item any, same func(any) bool) int {
+// upsert appends to a list of the config, or replaces the item that is the same, and returns the index.
+func upsert(parent map[string]any, list string, item any, same func(any) bool) int {
 	all := kube.Items(parent, list)
 	i := slices.IndexFunc(all, same)
 	if i < 0 {

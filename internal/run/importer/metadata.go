@@ -39,7 +39,7 @@ func (im *importer) takeOverlays(context.Context) error {
 		im.report.Add(&o.faults)
 		overlay := o.bare()
 		overlay.Object["spec"] = o.spec()
-		i := im.config.add(im.config.spec(), "objects", overlay.Object, func(other any) bool {
+		i := upsert(im.config.spec(), "objects", overlay.Object, func(other any) bool {
 			return kube.Text(other, "kind") == o.GetKind() && kube.Text(other, "metadata", "name") == o.GetName()
 		})
 		im.config.comesFrom(o.at, "spec", "objects", i)
@@ -70,7 +70,7 @@ func (im *importer) addPatch(object *kube.Object, from yamldoc.Place) error {
 		return err
 	}
 	patch := map[string]any{"patch": string(data)}
-	i := im.config.add(im.config.spec(), "patches", patch, func(other any) bool { return reflect.DeepEqual(other, patch) })
+	i := upsert(im.config.spec(), "patches", patch, func(other any) bool { return reflect.DeepEqual(other, patch) })
 	im.config.comesFrom(from, "spec", "patches", i)
 	im.config.comesFrom(from, "spec", "patches", i, "patch")
 	return nil

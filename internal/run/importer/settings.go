@@ -159,7 +159,7 @@ func (im *importer) takeOtherEnv(ctx context.Context, env variables) error {
 		name := kube.Text(set.fields, "name")
 		switch i := slices.IndexFunc(ours, func(v corev1.EnvVar) bool { return v.Name == name }); {
 		case i < 0:
-			index := im.config.add(im.config.spec("controller"), "env", set.fields, isNamed(name))
+			index := upsert(im.config.spec("controller"), "env", set.fields, isNamed(name))
 			im.config.comesFrom(set.at, "spec", "controller", "env", index)
 		case ours[i].Value != kube.Text(set.fields, "value"):
 			im.notKept("variable-is-ours", set.at, "the controller has %s=%s instead; to change that, add an item to spec.patches",

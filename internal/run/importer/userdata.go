@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/yamldoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/instancetype"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/userdata"
@@ -43,7 +43,7 @@ var joining = []string{"amiFamily", "amiSelectorTerms", "associatePublicIPAddres
 // dropWhatJoinsAnotherCluster handles a class such as one for EKS, of which a kops cluster can use only disks, tags and the like.
 func (im *importer) dropWhatJoinsAnotherCluster(c *class) {
 	at := c.object.at.Key("spec")
-	dropped := slices.DeleteFunc(slices.Clone(joining), func(field string) bool { return !at.Key(field).Written() })
+	dropped := lists.Filter(joining, func(field string) bool { return at.Key(field).Written() })
 	im.notKept("not-kops-user-data", at, "the %s has no script of kops's, so its nodes cannot join a kops cluster. It takes these from the group %s, which replaces any node that it has: %s",
 		c.object, c.group, strings.Join(dropped, ", "))
 	for _, fault := range c.object.faults.Errors {
@@ -59,14 +59,11 @@ func (im *importer) dropWhatJoinsAnotherCluster(c *class) {
 
 // stopWithoutImage stops a pool that rules out the architecture of its group's image, which is the only image that its class now has.
 func (im *importer) stopWithoutImage(pool *object, c *class) {
-	requirementsOf := func(pool *kube.Object) scheduling.Requirements {
-		return instancetype.Requirements(kube.Items(pool.Object, "spec", "template", "spec", "requirements"))
-	}
-	own, ofGroup := requirementsOf(pool.Object), im.rendered.find(kube.NodePool, pool.GetName())
+	own, ofGroup := instancetype.RequirementsOf(pool.spec()), im.rendered.find(kube.NodePool, pool.GetName())
 	if ofGroup == nil || !instancetype.AnyAdmitted(own) {
 		return
 	}
-	if own.Add(requirementsOf(ofGroup).Get(corev1.LabelArchStable)); instancetype.AnyAdmitted(own) {
+	if own.Add(instancetype.RequirementsOf(kube.SpecOf(ofGroup)).Get(corev1.LabelArchStable)); instancetype.AnyAdmitted(own) {
 		return
 	}
 	entry := im.entry(pool)

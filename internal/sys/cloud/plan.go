@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/iam"
@@ -51,21 +52,13 @@ func taskName(kind, name string) string { return kind + "/" + name }
 // taskNames is the order of creation. The role may use a queue's key before the queue does,
 // and a queue lets a rule in before the rule sends to it.
 func taskNames(want *contents.Resources) []string {
-	var tasks []string
-	for _, role := range want.Roles {
-		tasks = append(tasks, taskName(KindRole, role.Name))
-	}
-	tasks = append(tasks, policiesTask)
-	for _, queue := range want.Queues {
-		tasks = append(tasks, taskName(KindQueue, queue.Name))
-	}
-	for _, rule := range want.Rules {
-		tasks = append(tasks, taskName(KindRule, rule.Name))
-	}
-	for _, target := range want.Targets {
-		tasks = append(tasks, taskName(KindTarget, targetName(target)))
-	}
-	return append(tasks, cleanupTask)
+	return slices.Concat(
+		lists.Map(want.Roles, func(role contents.Role) string { return taskName(KindRole, role.Name) }),
+		[]string{policiesTask},
+		lists.Map(want.Queues, func(queue contents.Queue) string { return taskName(KindQueue, queue.Name) }),
+		lists.Map(want.Rules, func(rule contents.Rule) string { return taskName(KindRule, rule.Name) }),
+		lists.Map(want.Targets, func(target contents.Target) string { return taskName(KindTarget, targetName(target)) }),
+		[]string{cleanupTask})
 }
 
 // Grant creates and widens, so that both the running controller and the next one have what they need.
