@@ -3,7 +3,6 @@ package impact
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -87,14 +86,13 @@ func (p *pool) limitsReached(v *version, comparison int) string {
 	if p.before != nil {
 		use = p.before.Status.Resources
 	}
-	var reached []string
+	reached := corev1.ResourceList{}
 	for name, limit := range v.Spec.Limits {
 		// A limit on GPUs that is just reached leaves room for nodes without one. Any limit that is passed stops every launch.
 		used := use[name]
 		if order := used.Cmp(limit); order > 0 || state.EveryNodeHas(name) && (order >= comparison || limit.IsZero()) {
-			reached = append(reached, fmt.Sprintf("%s %s of %s", name, state.Amount(used), state.Amount(limit)))
+			reached[name] = limit
 		}
 	}
-	slices.Sort(reached)
-	return strings.Join(reached, ", ")
+	return state.Use(use, reached, " of ")
 }

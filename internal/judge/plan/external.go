@@ -80,8 +80,7 @@ func moveHasEnded(s *Situation) bool {
 	if live, _ := s.LiveObjects(); !slices.ContainsFunc(live, func(object *kube.Object) bool { return externalApplier(object) != "" }) {
 		return false // there was no move, and the CRDs need not be parsed
 	}
-	delivery, err := s.DeliveryOf(s.Last)
-	return err == nil && s.Applied.Err == nil && len(delivery.NotApplied(s.Applied.Value)) == 0
+	return s.Applied.Err == nil && s.IsDelivered(s.Last)
 }
 
 // externalApplier names the manager that has applied our kustomization to an object on the server's side, if any.

@@ -36,12 +36,12 @@ func ProgressOf(found *state.State, now time.Time) Progress {
 	progress := Progress{Unknown: []error{s.Resources.Err}}
 	if s.Resources.Err == nil {
 		if s.lacksGrants() {
-			progress.Pending = append(progress.Pending, fmt.Sprintf("AWS lacks something that the package needs; `%s` shows what", s.Commands.Ours("update")))
+			progress.Pending = append(progress.Pending, fmt.Sprintf("AWS lacks something that the package needs; `%s` shows what", s.Commands.Ours("apply")))
 		}
 		if held := findHold(s); held.reason != "" {
 			progress.HeldBack = append(progress.HeldBack, "removing from AWS what is no longer needed: "+held.reason)
 		} else if s.revokes() {
-			progress.HeldBack = append(progress.HeldBack, fmt.Sprintf("removing from AWS what is no longer needed: it waits only for the next `%s`", s.Commands.Ours("update")))
+			progress.HeldBack = append(progress.HeldBack, fmt.Sprintf("removing from AWS what is no longer needed: it waits only for the next `%s`", s.Commands.Ours("apply")))
 		}
 	}
 	handover := finishHandover(s)

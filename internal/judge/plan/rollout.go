@@ -69,7 +69,7 @@ func restartMarked(s *Situation) (d Decision) {
 		if awaited == "" || drift.IsRestarted(claim) || !s.restores() || s.kopsIsDue() {
 			continue
 		}
-		if class, found := lists.Find(s.Classes.Value, func(class state.Class) bool { return class.Raw.GetName() == claim.Spec.NodeClassRef.Name }); found {
+		if class, found := s.Class(claim.Spec.NodeClassRef.Name); found {
 			if hash, _ := drift.Hash(kube.NodeClass, kube.SpecOf(class.Raw)); hash == awaited { // a class that cannot be hashed is not the one
 				step.Names = append(step.Names, claim.Name)
 			}

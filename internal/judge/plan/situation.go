@@ -59,7 +59,7 @@ func (s *Situation) readFolder() (d Decision) {
 	}
 	folder := s.Folder.Value
 	err := s.Published.Err
-	switch s.Last = cmp.Or(s.Published.Value, &contents.Package{}); {
+	switch s.Last = s.Package(); {
 	case folder.Damage == nil:
 	case !s.Repair:
 		d.refuse("damaged", "%v", folder.Damage)

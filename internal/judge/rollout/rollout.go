@@ -21,7 +21,6 @@ import (
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/impact"
-	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -74,7 +73,7 @@ func Of(s *state.State, named []string, now time.Time) (*Report, error) {
 }
 
 func undelivered(s *state.State) (objects []string, _ error) {
-	published := cmp.Or(s.Published.Value, &contents.Package{})
+	published := s.Package()
 	delivery, deliveryErr := s.DeliveryOf(published)
 	gaps, unseen := s.Gaps(published, s.Bootstrap.Value.KopsAddon)
 	for _, gap := range gaps {
