@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e]
+  build-tags: [e2e, vm]
   timeout: 45m
 linters:
   enable: [copyloopvar, depguard, errorlint, misspell, nilerr, revive, unconvert, usestdlibvars]

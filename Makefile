@@ -4,7 +4,7 @@ export GOTOOLCHAIN := go1.27.3
 TEST_ENV := AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_EC2_METADATA_DISABLED=true
 TOOL := hack/install-tools.sh
 
-.PHONY: build test golden generate lint e2e bench dist
+.PHONY: build test golden generate lint e2e e2e-vm bench dist
 
 build:
 	go build -o bin/ ./cmd/kops-karpenter
@@ -26,8 +26,13 @@ e2e:
 	go build -ldflags='-s -w' -o bin/lab/ ./cmd/kops-karpenter ./hack/lab/sandbox
 	$(TEST_ENV) go test -vet=off -tags e2e -p 2 -count=1 -timeout 90m $(E2E_FLAGS) ./hack/lab ./hack/e2e/...
 
+# The scenarios with a real kubelet, in virtual machines.
+e2e-vm:
+	$(TOOL) python kops-1.37 karpenter containerd guest qemu-system-x86_64 socat xz resize2fs >/dev/null
+	$(TEST_ENV) go test -vet=off -tags e2e,vm -count=1 -timeout 60m -v $(E2E_FLAGS) ./hack/e2e/vm
+
 lint:
-	go vet -tags e2e ./...
+	go vet -tags e2e,vm ./...
 	tool=$$($(TOOL) golangci-lint) && "$$tool" run
 	tool=$$($(TOOL) ruff) && "$$tool" check --no-cache hack && "$$tool" format --no-cache --check hack
 	tool=$$($(TOOL) mypy) && "$$tool" --strict --cache-dir bin/mypy hack

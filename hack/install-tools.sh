@@ -9,7 +9,8 @@ set -euo pipefail
 pins=$(CDPATH='' cd "$(dirname "$0")/tools" && pwd)
 cache=${KOPS_KARPENTER_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/kops-karpenter}
 conda_programs="actionlint etcd helm jq kube-apiserver kube-controller-manager kube-scheduler kubectl mypy parliament python ruff tofu"
-go_programs="channels golangci-lint karpenter karpenter-1.13 kops-1.36 kops-1.37 kops-controller-1.36 kops-controller-1.37 nodeup-1.36 nodeup-1.37"
+go_programs="channels containerd golangci-lint karpenter karpenter-1.13 kops-1.36 kops-1.37 kops-controller-1.36 kops-controller-1.37 nodeup-1.36 nodeup-1.37"
+debian_programs="qemu-system-x86_64 socat xz resize2fs"
 
 fail() {
   echo "install-tools: $*" >&2
@@ -73,6 +74,32 @@ simulator() {
   echo "$dir/bin/iam-simulate"
 }
 
+# from_debian PROGRAM PACKAGE installs a package of the machine's own distribution, for a program that conda-forge lacks.
+from_debian() {
+  local PATH=$PATH:/usr/sbin
+  if ! command -v "$1" >/dev/null; then
+    if [[ $EUID != 0 ]] || ! command -v apt-get >/dev/null; then
+      fail "$1 is not on PATH. On Debian or Ubuntu, run: sudo apt-get install $2"
+    fi
+    { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$2"; } >&2
+  fi
+  command -v "$1"
+}
+
+create_guest() {
+  { from_debian mmdebstrap mmdebstrap && from_debian mkfs.ext4 e2fsprogs; } >/dev/null
+  from_conda_forge "$1/conda" "$pins/guest/conda.txt"
+  "$pins/guest/build.sh" "$1"
+}
+
+# guest is the folder with the virtual machine's kernel and disk, and the programs that it downloads.
+guest() {
+  local dir
+  dir=$cache/guest-$(digest "$pins"/guest/*)
+  once "$dir" create_guest "$dir"
+  echo "$dir"
+}
+
 # build_module MODULE DIR sets no compiler flags, so that the libraries that kops-karpenter also uses are compiled once.
 build_module() {
   GOBIN=$2 GOTOOLCHAIN=go$(sed -n 's/^go //p' "$1/go.mod") go -C "$1" install -ldflags='-s -w' tool
@@ -109,7 +136,7 @@ release() {
   echo "$cache/release-$1/kops-karpenter"
 }
 
-known="$conda_programs $go_programs iam-simulate release-b7d3748"
+known="$conda_programs $go_programs $debian_programs guest iam-simulate release-b7d3748"
 [[ $# -gt 0 ]] || fail "name one or more of: $known"
 for program; do
   [[ $program != *" "* && " $known " == *" $program "* ]] || fail "\"$program\" is not one of: $known"
@@ -120,8 +147,13 @@ cache=$(CDPATH='' cd "$cache" && pwd)
 for program; do
   case $program in
   channels) go_program kops-1.37 channels ;;
-  golangci-lint) go_program golangci-lint golangci-lint ;;
+  containerd | golangci-lint) go_program "$program" "$program" ;;
+  guest) guest ;;
   iam-simulate) simulator ;;
+  qemu-system-x86_64) from_debian "$program" qemu-system-x86 ;;
+  resize2fs) from_debian "$program" e2fsprogs ;;
+  socat) from_debian "$program" socat ;;
+  xz) from_debian "$program" xz-utils ;;
   karpenter | karpenter-*) go_program "$program" controller ;;
   kops-* | nodeup-*) go_program "kops-${program##*-}" "${program%-*}" ;;
   release-*) release "${program#release-}" ;;

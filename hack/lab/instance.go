@@ -1,29 +1,23 @@
 package lab
 
 import (
-	"archive/tar"
-	"bytes"
-	"compress/gzip"
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
-	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"path"
-	"regexp"
-	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
 // This file serves what kops's programs expect to find around an EC2 instance.
@@ -34,18 +28,20 @@ type instanceServices struct {
 	plain *httptest.Server
 	// aws is moto behind TLS, which kops-controller insists on for STS.
 	aws *httptest.Server
+	// files has the downloads that are real, by a part of their source. All others are stand-ins.
+	files sync.Map
 }
 
-func (l *Lab) startInstanceServices(instance ec2types.Instance, profile string) *instanceServices {
+func (l *Lab) startInstanceServices(claim *karpv1.NodeClaim) *instanceServices {
 	l.t.Helper()
-	mux := l.metadata(instance, profile)
+	s, mux := &instanceServices{}, l.metadata(l.Instance(InstanceID(claim)), l.instanceProfile(claim))
 	mux.HandleFunc("GET "+downloadsPath, func(w http.ResponseWriter, r *http.Request) {
-		_, _ = w.Write(standInDownload(strings.TrimPrefix(r.URL.Path, downloadsPath)))
+		_, _ = w.Write(s.download(strings.TrimPrefix(r.URL.Path, downloadsPath)))
 	})
 	moto, err := url.Parse(l.AWSEndpoint)
 	l.check(err)
 
-	s := &instanceServices{plain: httptest.NewServer(mux)}
+	s.plain = httptest.NewServer(mux)
 	s.aws = httptest.NewTLSServer(&httputil.ReverseProxy{
 		Rewrite:        func(r *httputil.ProxyRequest) { r.SetURL(moto) },
 		Transport:      direct.Transport,
@@ -63,13 +59,23 @@ func (s *instanceServices) stop() {
 	s.aws.Close()
 }
 
+// environment points a program at the services. It has writeFile put their certificate where the program will look.
+func (s *instanceServices) environment(writeFile func(path, content string)) map[string]string {
+	const trusted = "/etc/ssl/certs/lab.pem"
+	writeFile(trusted, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.aws.Certificate().Raw})))
+	return map[string]string{
+		"SSL_CERT_FILE":    trusted,
+		"AWS_ENDPOINT_URL": s.aws.URL,
+		"S3_ENDPOINT":      s.aws.URL,
+
+		"AWS_EC2_METADATA_SERVICE_ENDPOINT": s.plain.URL,
+		"AWS_EC2_METADATA_DISABLED":         "false",
+	}
+}
+
 // connect points a program that will run in a sandbox at the services.
 func (s *instanceServices) connect(cmd *Command, box *sandbox) {
-	const trusted = "/etc/ssl/certs/lab.pem"
-	box.writeFile(trusted, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.aws.Certificate().Raw})))
-	cmd.Env["SSL_CERT_FILE"] = trusted
-	cmd.Env["AWS_ENDPOINT_URL"], cmd.Env["S3_ENDPOINT"] = s.aws.URL, s.aws.URL
-	cmd.Env["AWS_EC2_METADATA_SERVICE_ENDPOINT"], cmd.Env["AWS_EC2_METADATA_DISABLED"] = s.plain.URL, "false"
+	maps.Copy(cmd.Env, s.environment(box.writeFile))
 	if !box.hostNetwork {
 		for _, server := range []*httptest.Server{s.plain, s.aws} {
 			address := server.Listener.Addr().String()
@@ -121,60 +127,4 @@ func (l *Lab) metadata(instance ec2types.Instance, profile string) *http.ServeMu
 		_, _ = io.WriteString(w, answer)
 	})
 	return mux
-}
-
-const (
-	downloadsPath  = "/downloads/"
-	nodeConfigFile = "nodeupconfig.yaml"
-)
-
-// A download in a node config is a digest and a list of mirrors.
-var download = regexp.MustCompile(`[0-9a-f]{64}@https?://([^,\s]+)\S*`)
-
-// withStandIns returns a node config whose downloads, such as the kubelet, are the lab's stand-ins.
-func (s *instanceServices) withStandIns(nodeConfig []byte) []byte {
-	return download.ReplaceAllFunc(nodeConfig, func(entry []byte) []byte {
-		source := string(download.FindSubmatch(entry)[1])
-		return fmt.Appendf(nil, "%x@%s", sha256.Sum256(standInDownload(source)), s.plain.URL+downloadsPath+source)
-	})
-}
-
-// rewriteNodeConfig applies withStandIns to a node config on its way out of S3, so that the state store stays as kops wrote it.
-func (s *instanceServices) rewriteNodeConfig(response *http.Response) error {
-	if path.Base(response.Request.URL.Path) != nodeConfigFile || response.StatusCode != http.StatusOK {
-		return nil
-	}
-	defer response.Body.Close()
-	stored, err := io.ReadAll(response.Body)
-	config := s.withStandIns(stored)
-	// The other headers go, because they hold checksums of the stored file.
-	response.Header = http.Header{"Content-Length": {strconv.Itoa(len(config))}}
-	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(config)), int64(len(config))
-	return err
-}
-
-// withStandInHash corrects a boot config for withStandIns. A hash that fits the stored node config
-// then fits the served one, and any other hash stays wrong.
-func (s *instanceServices) withStandInHash(bootConfig string, storedNodeConfig []byte) string {
-	hash := func(config []byte) string {
-		sum := sha256.Sum256(config)
-		return base64.StdEncoding.EncodeToString(sum[:])
-	}
-	return strings.ReplaceAll(bootConfig, hash(storedNodeConfig), hash(s.withStandIns(storedNodeConfig)))
-}
-
-// standInDownload is a file that holds its own source, or for containerd an archive of empty programs.
-func standInDownload(source string) []byte {
-	if !strings.HasSuffix(source, ".tar.gz") && !strings.HasSuffix(source, ".tgz") {
-		return []byte(source)
-	}
-	var data bytes.Buffer
-	compressed := gzip.NewWriter(&data)
-	archive := tar.NewWriter(compressed)
-	// Writing to memory cannot fail.
-	for _, name := range []string{"bin/containerd", "bin/ctr"} {
-		_ = archive.WriteHeader(&tar.Header{Name: name, Mode: 0o755})
-	}
-	_, _ = archive.Close(), compressed.Close()
-	return data.Bytes()
 }

@@ -18,10 +18,32 @@ import (
 	"k8s.io/kops/pkg/pki"
 )
 
+// kubernetesService is the address at which pods look for the API server.
+const kubernetesService = "100.64.0.1"
+
 // StartKubernetes starts etcd and kube-apiserver, and writes the kubeconfig that Env names.
 // But for the server's address, that is what kops export kubeconfig --admin would write:
 // it has kops's context and TLS server name and, after CreateCluster, the cluster's own CA.
 func (l *Lab) StartKubernetes() {
+	l.t.Helper()
+	// No controller makes the default service account, or lifts a new node's not-ready taint.
+	l.startKubernetes("--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
+}
+
+// StartKubernetesForVM is StartKubernetes with all that a real kubelet needs to get pods:
+// the default admission plugins, the scheduler, and the controllers of nodes, service accounts and workloads.
+func (l *Lab) StartKubernetesForVM() {
+	l.t.Helper()
+	l.startKubernetes()
+	l.StartScheduler()
+	l.StartControllers("nodelifecycle", "serviceaccount", "root-ca-cert-publisher", "deployment", "replicaset", "cronjob", "job", "garbagecollector")
+	Eventually(l.t, "the default service account", func() error {
+		_, err := l.Kube.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(context.Background(), "default", metav1.GetOptions{})
+		return err
+	})
+}
+
+func (l *Lab) startKubernetes(serverFlags ...string) {
 	l.t.Helper()
 	ca := l.authority()
 	admin := l.issue(ca, pki.IssueCertRequest{Type: "client", Subject: pkix.Name{CommonName: "kubecfg", Organization: []string{"system:masters"}}})
@@ -47,7 +69,7 @@ func (l *Lab) StartKubernetes() {
 		ClientKeyData:         l.RESTConfig.KeyData,
 	})
 
-	l.startAPIServer(ca, ports[0], l.startEtcd(ports[1], ports[2]))
+	l.startAPIServer(ca, ports[0], l.startEtcd(ports[1], ports[2]), serverFlags)
 	l.applyIdentity()
 }
 
@@ -63,10 +85,10 @@ func (l *Lab) startEtcd(clientPort, peerPort string) (url string) {
 	return client
 }
 
-func (l *Lab) startAPIServer(ca keypair, port, etcd string) {
+func (l *Lab) startAPIServer(ca keypair, port, etcd string, flags []string) {
 	l.t.Helper()
 	name := l.RESTConfig.ServerName
-	serving := l.issue(ca, pki.IssueCertRequest{Type: "server", Subject: pkix.Name{CommonName: name}, AlternateNames: []string{name, loopback}})
+	serving := l.issue(ca, pki.IssueCertRequest{Type: "server", Subject: pkix.Name{CommonName: name}, AlternateNames: []string{name, loopback, kubernetesService}})
 	key := l.WriteFile("pki/server.key", l.pem(serving.key))
 	server := l.Tool("kube-apiserver",
 		"--etcd-servers="+etcd,
@@ -78,10 +100,9 @@ func (l *Lab) startAPIServer(ca keypair, port, etcd string) {
 		"--service-cluster-ip-range=100.64.0.0/13",
 		"--endpoint-reconciler-type=none", // Loopback is no valid endpoint.
 		"--watch-cache=false",             // It needs progress notices, which this etcd does not send.
-		// No controller makes the default service account, or lifts a new node's not-ready taint.
-		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
-	).Start()
-	server.waitFor(func() error {
+	)
+	server.Args = append(server.Args, flags...)
+	server.Start().waitFor(func() error {
 		ctx := context.Background()
 		if err := l.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
 			return err

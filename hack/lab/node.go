@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,7 +69,7 @@ func readyConditions() []corev1.NodeCondition {
 func (l *Lab) waitForKopsLabels(name, instanceID string) {
 	l.t.Helper()
 	tags := l.Instance(instanceID).Tags
-	l.waitForNode(name, "kops-controller to label", func(node *corev1.Node) error {
+	l.waitForNode(name, Patience, "kops-controller to label", func(node *corev1.Node) error {
 		for _, tag := range tags {
 			key, isLabel := strings.CutPrefix(*tag.Key, "k8s.io/cluster-autoscaler/node-template/label/")
 			if _, labelled := node.Labels[key]; isLabel && !labelled {
@@ -81,19 +82,22 @@ func (l *Lab) waitForKopsLabels(name, instanceID string) {
 
 func (l *Lab) waitUntilInitialised(name string) *corev1.Node {
 	l.t.Helper()
-	return l.waitForNode(name, "Karpenter to initialise", func(node *corev1.Node) error {
-		if node.Labels[karpv1.NodeInitializedLabelKey] != "true" {
-			return errors.New("it lacks the label " + karpv1.NodeInitializedLabelKey)
-		}
-		return nil
-	})
+	return l.waitForNode(name, Patience, "Karpenter to initialise", initialised)
 }
 
-func (l *Lab) waitForNode(name, what string, check func(*corev1.Node) error) (node *corev1.Node) {
+func initialised(node *corev1.Node) error {
+	if node.Labels[karpv1.NodeInitializedLabelKey] != "true" {
+		return errors.New("it lacks the label " + karpv1.NodeInitializedLabelKey)
+	}
+	return nil
+}
+
+func (l *Lab) waitForNode(name string, limit time.Duration, what string, check func(*corev1.Node) error) (node *corev1.Node) {
 	l.t.Helper()
-	Eventually(l.t, what+" node "+name, func() (err error) {
-		node, err = l.Kube.CoreV1().Nodes().Get(context.Background(), name, metav1.GetOptions{})
-		l.check(err)
+	Within(l.t, limit, what+" node "+name, func() (err error) {
+		if node, err = l.Kube.CoreV1().Nodes().Get(context.Background(), name, metav1.GetOptions{}); err != nil {
+			return err
+		}
 		return check(node)
 	})
 	return node

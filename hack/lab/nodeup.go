@@ -54,7 +54,7 @@ func (l *Lab) RunNodeup(claim *karpv1.NodeClaim) (machine *Machine, err error) {
 // withKopsController runs kops-controller and the services around a claim's instance for as long as use takes.
 func (l *Lab) withKopsController(claim *karpv1.NodeClaim, use func(services *instanceServices, address string)) {
 	l.t.Helper()
-	services := l.startInstanceServices(l.Instance(InstanceID(claim)), l.instanceProfile(claim))
+	services := l.startInstanceServices(claim)
 	defer services.stop()
 	controller, address := l.startKopsController(services)
 	defer controller.Stop()
@@ -86,11 +86,10 @@ func (l *Lab) runNodeup(claim *karpv1.NodeClaim, services *instanceServices, con
 	const bootConfigPath = "/opt/kops/conf/kube_env.yaml"
 	script := l.nodeupScript(l.UserData(InstanceID(claim)))
 	bootConfig := l.bootConfig(script)
-	nodeConfig, _ := l.ReadS3(l.ConfigBase() + "/igconfig/node/" + l.find(bootGroup, bootConfig, "the group") + "/" + nodeConfigFile)
 	version := KopsVersion(l.find(nodeupRelease, script, "the release of nodeup"))
 
 	box, searchPath := l.newMachine()
-	box.writeFile(bootConfigPath, services.withStandInHash(bootConfig, nodeConfig))
+	box.writeFile(bootConfigPath, services.withStandInHash(bootConfig, l.nodeConfig(bootConfig)))
 	port := strconv.Itoa(wellknownports.KopsControllerPort)
 	box.forwards[net.JoinHostPort(loopback, port)] = controller
 	for _, nic := range l.loadBalancerInterfaces() {
@@ -110,6 +109,13 @@ func (l *Lab) runNodeup(claim *karpv1.NodeClaim, services *instanceServices, con
 	machine.KubernetesVersion = l.find(kubeletRelease, machine.File("/usr/local/bin/kubelet"), "the kubelet's release")
 	l.check(yaml.Unmarshal([]byte(machine.File("/var/lib/kubelet/kubelet.conf")), &machine.Kubelet))
 	return machine, nil
+}
+
+// nodeConfig returns what the state store has for the group that a boot config names.
+func (l *Lab) nodeConfig(bootConfig string) []byte {
+	l.t.Helper()
+	config, _ := l.ReadS3(l.ConfigBase() + "/igconfig/node/" + l.find(bootGroup, bootConfig, "the group") + "/" + nodeConfigFile)
+	return config
 }
 
 func (l *Lab) awaitNodeup(nodeup *Process) error {

@@ -22,10 +22,16 @@ const pollInterval = 250 * time.Millisecond
 // Eventually waits until check returns nil. After Patience it fails with the last error.
 func Eventually(t T, what string, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	Within(t, Patience, what, check)
+}
+
+// Within is Eventually with a limit of the caller's.
+func Within(t T, limit time.Duration, what string, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(limit)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited %s for %s: %v", Patience, what, err)
+			t.Fatalf("waited %s for %s: %v", limit, what, err)
 		}
 		time.Sleep(pollInterval)
 	}
