@@ -63,7 +63,8 @@ func (vm *VM) powerOn(instance ec2types.Instance, diskBytes int64, forwards map[
 	vm.agentSocket = filepath.Join(dir, "agent")
 	vm.qemu = l.Tool("qemu-system-x86_64",
 		"-nodefaults", "-display", "none", "-serial", "file:/dev/stdout",
-		"-accel", "tcg", "-cpu", "Nehalem",
+		// With a thread for each processor, qemu now and then crashes a kernel that patches its own code.
+		"-accel", "tcg,thread=single", "-cpu", "Nehalem",
 		"-smp", strconv.Itoa(int(*size.VCpuInfo.DefaultVCpus)), "-m", strconv.FormatInt(*size.MemoryInfo.SizeInMiB, 10),
 		"-kernel", filepath.Join(vm.guest, "vmlinuz"), "-initrd", filepath.Join(vm.guest, "initrd.img"),
 		"-append", "root=/dev/vda rw rootflags=noinit_itable fsck.mode=skip net.ifnames=0 mitigations=off console=ttyS0 quiet",
