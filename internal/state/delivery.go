@@ -29,8 +29,9 @@ type Delivery struct {
 	Additional []*kube.Object
 	// NotStaged and NotShipped name the objects in which the additional objects, and kops's copy of them, differ from that.
 	NotStaged, NotShipped []string
-	// ShipsLater is set in place of NotShipped if the cluster has all those objects already, as after `rollout pause`.
-	ShipsLater bool
+	// ShipsLater names the objects that kops has yet to ship, and for which the cluster does not wait, as after `rollout pause`.
+	// They are not in NotShipped.
+	ShipsLater []string
 	// Hashes has the hash that the control plane records for each addon that carries the package, once it has applied it.
 	Hashes map[string]string
 }
@@ -63,19 +64,28 @@ func (s *State) DeliveryOf(p *contents.Package) (Delivery, error) {
 		d.Hashes[store.AdditionalAddon] = bootstrap.Hashes[store.AdditionalAddon]
 	}
 	d.NotStaged, d.NotShipped = differing(d.Additional, bootstrap.Staged), differing(d.Additional, bootstrap.Shipped)
-	if len(d.NotStaged) == 0 && len(d.Additional) > 0 && len(bootstrap.Shipped) > 0 && len(d.NotShipped) > 0 && s.hasAlready(p, d.NotShipped) {
-		d.NotShipped, d.ShipsLater = nil, true
+	if live, unseen := s.LiveObjects(); unseen == nil && len(d.Additional) > 0 && len(d.NotStaged) == 0 && len(bootstrap.Shipped) > 0 {
+		for _, want := range p.Objects {
+			if name := kube.Name(want); slices.Contains(d.NotShipped, name) && !waitsFor(want, kube.Find(live, want), kube.Find(bootstrap.Shipped, want)) {
+				d.ShipsLater = append(d.ShipsLater, name)
+			}
+		}
+		d.NotShipped = lists.Without(d.NotShipped, d.ShipsLater)
 	}
 	return d, nil
 }
 
-// hasAlready reports whether the named objects of a package are live as it wants them.
-func (s *State) hasAlready(p *contents.Package, named []string) bool {
-	live, unseen := s.LiveObjects()
-	return unseen == nil && lists.All(named, func(name string) bool {
-		want := lists.First(p.Objects, func(object *kube.Object) bool { return kube.Name(object) == name })
-		return want != nil && kube.Find(live, want) != nil && len(kube.Compare(kube.Find(live, want), want)) == 0
-	})
+// waitsFor reports whether the cluster lacks a part of a wanted object because kops has not shipped that.
+// What is neither as wanted nor as shipped has been edited or deleted by hand. live and shipped are nil if there is no such object.
+func waitsFor(want, live, shipped *kube.Object) bool {
+	if live == nil {
+		return shipped == nil
+	}
+	differing := kube.Paths(kube.Compare(live, want))
+	if shipped != nil {
+		differing = lists.Without(differing, kube.Paths(kube.Compare(live, shipped)))
+	}
+	return len(differing) > 0
 }
 
 // differing names the objects that only one side has, or that the two have differently.
@@ -97,6 +107,9 @@ func differing(want, have []*kube.Object) []string {
 	}
 	return kube.Names(changed)
 }
+
+// IsShipped reports whether kops has nothing of ours left to ship.
+func (d Delivery) IsShipped() bool { return len(d.NotShipped)+len(d.ShipsLater) == 0 }
 
 // Carrier names the addon in which the objects of one of ours travel.
 func (d Delivery) Carrier(addon names.Addon) string {
@@ -130,6 +143,10 @@ func (s *State) HasArrived(p *contents.Package, d Delivery, wanted *kube.Object)
 		return s.Applied.Err == nil && !slices.Contains(d.NotApplied(s.Applied.Value), d.Carrier(addon))
 	}
 	if kube.IsOurs(wanted) {
+		// All additional objects travel in one addon, so one that waits to be shipped says nothing about the others.
+		if len(d.Additional) > 0 && !slices.Contains(d.NotShipped, kube.Name(wanted)) {
+			d.NotStaged, d.NotShipped = nil, nil
+		}
 		return arrived(kube.AddonOf(wanted))
 	}
 	return s.KopsAddonApplied() && (kube.Find(p.Patches, wanted) == nil || arrived(names.PatcherAddon))

@@ -33,7 +33,7 @@ func (r *reader) readRevisions(ctx context.Context) {
 	if r.ShippedRevision.Err = r.Bootstrap.Err; len(r.Bootstrap.Value.Shipped) > 0 {
 		r.ShippedRevision = find(func(p *contents.Package) (bool, error) {
 			delivery, err := r.DeliveryOf(p)
-			return len(delivery.NotShipped) == 0, err
+			return delivery.IsShipped(), err
 		})
 	}
 	_, unseen := r.LiveObjects()

@@ -172,12 +172,14 @@ func (s *scene) followTheGuide() {
 	s.Contains(doctor, "PAUSED: workers")
 	s.Equal("whether doctor finds fault with the pause:\n"+doctor, false, strings.Contains(doctor, "budget") || strings.Contains(doctor, "[object-differs]"))
 
-	s.Contains(step(2).MustRun().Stdout, "Replaced 1 node")
+	s.Contains(step(2).MustRun().Stdout, "Replaced 1 node", "is new in the pool workers, with the image "+newImage)
 	s.Equal("the images", []string{newImage, lab.Image}, images())
 	s.expectHeld(1)
 
-	s.Contains(s.controlPlane.Run(step(3)), "apply --pause --yes", "replaces nodes", "1 will be replaced", "1 had drifted and will now stay")
-	s.Contains(step(4).MustRun().Stdout, "No node is drifted")
+	s.Contains(s.controlPlane.Run(step(3)), "apply --pause --yes", "replaces nodes", "1 will be replaced", "1 had drifted and will now stay", "rollout resume")
+	s.Contains(s.controlPlane.Run(step(4)), "No node is drifted", "No autoscaling group needs a rolling update")
+	s.cli("status", "--exit-code").MustRun()
+	s.cli("apply", "--exit-code").MustRun()
 	s.Equal("the images", []string{lab.Image, lab.Image}, images())
 	s.Equal("the launches: two at first, one to try, and one to go back", 4, s.launches())
 	s.waitForPods()

@@ -67,6 +67,16 @@ func Series(names []string) string {
 	return List(names, most)
 }
 
+// The reads "the pool a" or "the pools a and b".
+func The(noun string, names []string) string {
+	if len(names) > 1 && strings.HasSuffix(noun, "s") {
+		noun += "es"
+	} else if len(names) > 1 {
+		noun += "s"
+	}
+	return "the " + noun + " " + Series(names)
+}
+
 // Paragraph wraps a text at 100 columns, with a lead before its first line and as much space before the others.
 func Paragraph(lead, text string) string {
 	const width = 100

@@ -69,7 +69,7 @@ func TestDelivery(t *testing.T) {
 		{"the pods follow other channels", func(w *world) { w.ControlPlane.Value.Channels = map[string][]string{"cp": {"other"}} }, "channel-not-picked-up", "kops-channels on cp"},
 		{"picked up, and failing", func(w *world) {
 			w.ControlPlane.Value.Channels, w.Applied.Value = map[string][]string{"cp": w.Spec.Value.Channels}, nil
-		}, "not-applied", "never applied"},
+		}, "not-applied", "no record of applying it"},
 		{"someone else's entry", func(w *world) { w.Spec.Value.Channels = append(w.Spec.Value.Channels, "s3://b/other.yaml") }, "channel-not-picked-up", "other.yaml"},
 		{"an older version", func(w *world) { w.Published.Value.Channel[0].ManifestHash, w.Published.Value.Objects = "newer", nil }, "not-applied", "last applied new."},
 		{"kops's own addon", func(w *world) { w.Bootstrap.Value.Hashes = map[string]string{"karpenter.sh": "h"} }, "not-applied", "karpenter.sh"},

@@ -119,7 +119,7 @@ func (t *text) heldBack(r *Report) {
 	if r.Node == nil && r.Pod == nil {
 		flags += " --idle-age=0"
 	}
-	t.section("TOO YOUNG: ", strings.Join(counts, ", ")+". Such a state may pass by itself. To see it now, add "+flags+".")
+	t.section("TOO YOUNG: ", strings.Join(counts, ", ")+". Each number counts findings that may pass by themselves. To see them now, add "+flags+".")
 }
 
 func (t *text) areas(r *Report) {

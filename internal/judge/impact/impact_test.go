@@ -132,7 +132,10 @@ func TestPaceAndHolds(t *testing.T) {
 	marked := map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}
 	run(t, []scenario{
 		{"the default budget", func(w *world) { w.class(newData) }, both, "Pace: 1 node at a time."},
-		{"a budget of zero", func(w *world) { w.class(newData).pool(zeroBudget) }, both, "none goes"},
+		{"a budget of zero", func(w *world) { w.class(newData).pool(zeroBudget) }, both, "a budget is 0"},
+		{"a pause", func(w *world) {
+			w.class(newData).pool("{disruption: {budgets: [{nodes: '5'}, {nodes: '0', reasons: [Drifted]}]}}")
+		}, both, "is paused"},
 		{"a budget for another reason", func(w *world) { w.class(newData).pool("{disruption: {budgets: [{nodes: '0', reasons: [Empty]}]}}") }, both, "any number"},
 		{"a window", func(w *world) {
 			w.class(newData).pool("{disruption: {budgets: [{nodes: '5'}, {nodes: '0', schedule: 0 9 * * *, duration: 8h}]}}")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/disruption"
+	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
 )
 
@@ -47,7 +48,10 @@ func (p *pool) pace(cluster *disruption.Cluster) string {
 	usage.Nodes = max(usage.Nodes, 1) // nodes that are still starting count once they have
 	usual := unscheduled(p.after.NodePool, reason, usage)
 	if usual == 0 {
-		return "none goes while the pool is paused, or has a budget of 0"
+		if budgets := drift.Budgets(p.after.object); len(drift.Resumed(budgets)) < len(budgets) {
+			return "none while the pool is paused"
+		}
+		return "none, since a budget is 0"
 	}
 	parts := []string{atATime(usual)}
 	for _, budget := range p.after.Spec.Disruption.Budgets {

@@ -209,6 +209,11 @@ func list(all []string) string {
 	return display.List(lists.Set(all), most)
 }
 
+// theNodePools names the pools among some objects in a sentence.
+func theNodePools(objects []*kube.Object) string {
+	return display.The(kube.NodePool, kube.NamesOfKind(objects, kube.NodePool))
+}
+
 // RenderCommand writes the published package to a folder. It needs no input, since the config is stored.
 func (s *Situation) RenderCommand() string {
 	if release.IsNewerMinor(s.Next.KopsVersion, s.Spec.Value.KopsVersion) {

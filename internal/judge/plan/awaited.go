@@ -26,11 +26,16 @@ func (s *Situation) CheckDeliverable() error {
 
 // awaitsUser says what the user has yet to do for the package to be delivered, if anything.
 func (s *Situation) awaitsUser() error {
+	stage, ship := commands{s.Commands.Ours("update", "--yes")}, s.kopsUpdate()
+	if !s.Waits { // only `update --wait` shows that the user runs kops
+		stage = commands{s.Commands.Ours("apply", "--yes")}
+		ship = stage
+	}
 	switch reads, known := s.ControlPlane.Value.Reads(store.OurChannelIn(s.Spec.Value.Channels)); {
 	case len(s.Delivery.NotStaged) > 0:
-		return fmt.Errorf("the cluster will not get the package until you run `%s`", s.Commands.Ours("update", "--yes"))
+		return fmt.Errorf("the cluster will not get the package until you run %s", stage)
 	case s.Delivery.ByChannel && !s.Spec.Value.AppliedListsChannel(), !s.Delivery.ByChannel && len(s.Delivery.NotShipped) > 0:
-		return fmt.Errorf("the cluster will not get the package until you run %s", s.kopsUpdate())
+		return fmt.Errorf("the cluster will not get the package until you run %s", ship)
 	case s.Spec.Value.ChannelCopy != "" && s.CopyRevision.Err == nil && s.CopyRevision.Value != s.Folder.Value.Revision:
 		return fmt.Errorf("the cluster will not get the package until you copy it to %s, which the cluster lists; `%s` says how",
 			s.Spec.Value.ChannelCopy, s.Commands.Ours("update"))

@@ -24,7 +24,7 @@ func converge(s *Situation) (d Decision) {
 	restrained := lists.Filter(kube.OfKind(live, kube.NodePool), func(pool *kube.Object) bool {
 		return kube.IsManagedBy(pool, names.RestraintManager) && arrived(kube.Find(wanted, pool))
 	})
-	if len(restrained) > 0 && !s.Delivery.ShipsLater {
+	if len(restrained) > 0 && len(s.Delivery.ShipsLater) == 0 {
 		d.take(Step{Action: HandBack, Objects: restrained})
 	}
 	// While any addon is on its way, the control plane may still apply one that has the object.

@@ -8,6 +8,7 @@ import (
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
@@ -101,16 +102,16 @@ func removeNodes(s *Situation) (d Decision) {
 	claims := claimsOf(s.State, ours)
 
 	if len(pools) > 0 && !s.AllowPoolDeletion {
-		d.refuse("deletes-pool", "this deletes the NodePool %s and its nodes (%d now); move their pods elsewhere, and pass --allow-pool-deletion",
-			list(kube.NamesOfKind(pools, kube.NodePool)), len(claims))
+		d.refuse("deletes-pool", "this deletes %s, and with that the nodes (%d now); move their pods elsewhere, and pass --allow-pool-deletion",
+			theNodePools(pools), len(claims))
 	}
 	d.add(guardOtherPools(s, ours, kube.NamesOfKind(classes, kube.NodeClass)))
 	if len(pools)+len(claims) > 0 {
 		d.take(Step{Action: DeletePools, Objects: pools, Names: ours,
-			Text: fmt.Sprintf("Delete the NodePool %s, and wait for Karpenter to drain and terminate its nodes (%d now)", list(ours), len(claims))})
+			Text: fmt.Sprintf("Delete %s, and wait for Karpenter to drain and terminate the nodes (%d now)", display.The(kube.NodePool, ours), len(claims))})
 	}
 	if len(classes) > 0 {
-		d.take(Step{Action: DeleteClasses, Objects: classes, Text: "Delete the EC2NodeClass " + list(kube.NamesOfKind(classes, kube.NodeClass))})
+		d.take(Step{Action: DeleteClasses, Objects: classes, Text: "Delete " + display.The(kube.NodeClass, kube.NamesOfKind(classes, kube.NodeClass))})
 	}
 
 	// EC2 knows also of an instance that has lost its NodeClaim.

@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
@@ -57,12 +58,12 @@ func guardPools(s *Situation) (d Decision) {
 		return d
 	}
 	if dropped := droppedPools(s); len(dropped) > 0 {
-		d.refuse("deletes-pool", "this drops the NodePool %s, and Karpenter deletes every node of a pool that goes; "+
-			"keep the pool and its group in the input, or pass --allow-pool-deletion", list(dropped))
+		d.refuse("deletes-pool", "this drops %s, and Karpenter deletes every node of a pool that goes; "+
+			"keep the pool and its group in the input, or pass --allow-pool-deletion", display.The(kube.NodePool, dropped))
 	}
 	if dropped := droppedPoolsOfKops(s); len(dropped) > 0 && s.kopsIsDue() {
-		d.refuse("deletes-pool", "kops drops the NodePool %s, since no InstanceGroup asks for it any more, and Karpenter deletes every node of a pool that goes; "+
-			"create the group again, or pass --allow-pool-deletion", list(dropped))
+		d.refuse("deletes-pool", "kops drops %s, since no InstanceGroup asks for it any more, and Karpenter deletes every node of a pool that goes; "+
+			"create the group again, or pass --allow-pool-deletion", display.The(kube.NodePool, dropped))
 	}
 	if damage := s.Folder.Value.Damage; damage != nil && !damage.PoolsKnown && s.prunesPools() && s.Pools.Err != nil {
 		d.refuse("may-delete-pool", "the damaged files no longer say which pools are ours, and the cluster was not seen (%v); this deletes any pool of ours "+
@@ -106,8 +107,8 @@ func guardClassesOfKops(s *Situation) (d Decision) {
 		}
 	}
 	for _, class := range kube.SortedKeys(missing) {
-		d.warn("class-missing", "kops's addon lacks the EC2NodeClass %s, without which the pool %s launches no node. The group is new, or kops 1.36 has dropped "+
-			"the class in a partial update; run %s", class, list(missing[class]), s.kopsUpdate())
+		d.warn("class-missing", "kops's addon lacks the EC2NodeClass %s, without which %s can launch no node. The group is new, or kops 1.36 has dropped "+
+			"the class in a partial update; run %s", class, display.The("pool", missing[class]), s.kopsUpdate())
 	}
 	return d
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/contents"
@@ -68,17 +69,17 @@ func checkSpotRole(s *Situation) (d Decision) {
 	mayMakeIt := slices.ContainsFunc(s.Next.Resources.Policies, func(policy contents.Policy) bool {
 		return bytes.Contains(policy.Document, []byte("iam:CreateServiceLinkedRole"))
 	})
-	const text = "the account lacks the role " + state.SpotRole + ", so the pool %s %s; make it, once for the account, with `%s`"
+	const text = "the account lacks the role " + state.SpotRole + ", so %s %s; make it, once for the account, with `%s`"
 	fix := s.Commands.AWS("iam", "create-service-linked-role", "--aws-service-name", "spot.amazonaws.com")
 	roleIsKnown := s.Next.PatchesController() || len(s.Next.Resources.Roles) > 0
 	switch pools := slices.Concat(only, mixed); {
 	case len(pools) == 0 || s.HasSpotRole.Value || mayMakeIt || s.Account.Err != nil:
 	case s.HasSpotRole.Err != nil:
-		d.NotSeen = append(d.NotSeen, fmt.Sprintf("Whether the account has the role that the spot instances of the pool %s need: %v", list(pools), s.HasSpotRole.Err))
+		d.NotSeen = append(d.NotSeen, fmt.Sprintf("Whether the account has the role that the spot instances of %s need: %v", display.The("pool", pools), s.HasSpotRole.Err))
 	case len(only) > 0 && roleIsKnown:
-		d.refuse("no-spot-role", text, list(only), "could launch no node", fix)
+		d.refuse("no-spot-role", text, display.The("pool", only), "could launch no node", fix)
 	default:
-		d.warn("no-spot-role", text, list(pools), "may get no spot instances", fix)
+		d.warn("no-spot-role", text, display.The("pool", pools), "may get no spot instances", fix)
 	}
 	return d
 }

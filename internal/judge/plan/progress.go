@@ -73,6 +73,10 @@ func pendingInCluster(s *Situation, seen bool) []string {
 	case awaited != "":
 		return []string{"waiting for " + awaited}
 	}
+	if later := s.Delivery.ShipsLater; len(later) > 0 {
+		pending = append(pending, fmt.Sprintf("kops still ships an earlier version of %s, which the control plane would bring back if it applied that again; `%s` ships this one",
+			list(later), s.Commands.Ours("apply", "--yes")))
+	}
 	for _, class := range s.StaleLive.Value {
 		if class.State != userdata.Unverified {
 			pending = append(pending, fmt.Sprintf("the user data of the EC2NodeClass %s is stale until you run `%s`", class.Class, s.Commands.Ours("apply", "--yes")))
@@ -82,7 +86,7 @@ func pendingInCluster(s *Situation, seen bool) []string {
 	if unmade := lists.Filter(s.MissingPools(), func(pool *kube.Object) bool {
 		return kube.Find(s.Bootstrap.Value.KopsAddon, pool) == nil && !kube.IsOurs(pool)
 	}); len(unmade) > 0 {
-		pending = append(pending, fmt.Sprintf("the cluster lacks %s until you run %s", list(kube.Names(unmade)), s.kopsUpdate()))
+		pending = append(pending, fmt.Sprintf("the cluster lacks %s until you run `%s`", list(kube.Names(unmade)), s.Commands.Ours("apply", "--yes")))
 	}
 	return pending
 }

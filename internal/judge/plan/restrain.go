@@ -19,10 +19,10 @@ func restrain(p *Plan) (d Decision) {
 	switch restraints := restraints(p); {
 	case len(restraints) == 0 || !p.restores():
 	case unseen == nil:
-		d.take(Step{Action: Restrain, Objects: restraints, Text: "first give the NodePool " + list(kube.NamesOfKind(restraints, kube.NodePool)) + " its new budgets and limits"})
+		d.take(Step{Action: Restrain, Objects: restraints, Text: "first set the new budgets and limits of " + theNodePools(restraints)})
 	case len(restraintsOfKopsPools(p)) > 0: // ours come in one manifest with their class
-		d.refuse("restraint-too-late", "kops would replace nodes of the pool %s before the patcher has applied its new budgets or limits, since the cluster was not seen (%v); "+
-			"run this with a kubeconfig, or apply the config and kops's edits one after the other", list(kube.NamesOfKind(restraintsOfKopsPools(p), kube.NodePool)), unseen)
+		d.refuse("restraint-too-late", "kops would replace nodes of %s before the patcher has applied the new budgets or limits, since the cluster was not seen (%v); "+
+			"run this with a kubeconfig, or apply the config and kops's edits one after the other", theNodePools(restraintsOfKopsPools(p)), unseen)
 	}
 	return d
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
@@ -31,8 +32,8 @@ func recordPauses(s *Situation) (d Decision) {
 func guardPauses(s *Situation) (d Decision) {
 	lifted := lists.Filter(kube.SortedKeys(s.Folder.Value.Pauses), func(pool string) bool { return !drift.IsPaused(s.Next.Facts, pool) })
 	if (s.NeedsPublish || s.restores()) && len(lifted) > 0 {
-		d.refuse("lifts-pause", "the pool %s is paused, and this package was rendered without that pause; `%s` renders it again, and `%s` goes back",
-			list(lifted), s.Commands.Ours("apply"), s.Commands.Ours("rollout undo"))
+		d.refuse("lifts-pause", "the rollout of %s is paused, and this package was rendered without that pause; `%s` renders it again, and `%s` goes back",
+			display.The("pool", lifted), s.Commands.Ours("apply"), s.Commands.Ours("rollout undo"))
 	}
 	return d
 }

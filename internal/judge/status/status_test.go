@@ -100,9 +100,9 @@ func TestARevisionIsFollowedIntoTheCluster(t *testing.T) {
 	w := newWorld(t, false, false)
 	w.expect("yes", "Mode none", "not installed")
 	a := w.update(first)
-	w.expect("no", "Published "+a+" Shipped none", "Live none", "until you run `kops update cluster", "workers - missing", "does not read it")
+	w.expect("no", "Published "+a+" Shipped none", "Live no stored", "until you run `kops-karpenter apply", "workers - missing", "does not read it")
 	w.UpdateCluster("1.36.2")
-	w.expect("no", "Shipped "+a+" Live none", "waiting for the control plane")
+	w.expect("no", "Shipped "+a+" Live no stored", "waiting for the control plane")
 	w.api.Deliver()
 	w.expect("yes", "standalone, rendered for kops 1.36.2", "Live "+a+" Pending nothing", "0 waiting, 0 in flight Published")
 
@@ -120,7 +120,7 @@ func TestAChangeAfterTheDeliveryCounts(t *testing.T) {
 	w.api.Deliver()
 	w.expect("yes", "the control plane reads our channel")
 	w.api.Remove(func(o *kube.Object) bool { return o.GetKind() == kube.NodePool })
-	w.expect("no", "Live none", "nodepool/workers is missing")
+	w.expect("no", "Live no stored", "nodepool/workers is missing")
 	w.api.Deliver()
 
 	queue := cloudtest.Must(w.AWS.SQS.GetQueueUrl(t.Context(), &sqs.GetQueueUrlInput{QueueName: new(names.Cluster(statetest.Name).Queue())}))
@@ -132,7 +132,7 @@ func TestAPatchIsPendingUntilItIsApplied(t *testing.T) {
 	w := newWorld(t, true, true)
 	w.update("{interruption: {enabled: false}, nodePools: {workers: {nodePool: {weight: 2}, nodeClass: {detailedMonitoring: true}}}}")
 	w.api.Deliver()
-	w.expect("no", "Live none", "waiting for the patcher to patch ec2nodeclass/workers, nodepool/workers")
+	w.expect("no", "Live no stored", "waiting for the patcher to patch ec2nodeclass/workers, nodepool/workers")
 
 	pool := w.api.Get(kube.NodePool, "workers")
 	pool.Object["spec"] = map[string]any{"weight": int64(7)}
@@ -146,7 +146,7 @@ func TestASourceOutOfReach(t *testing.T) {
 	revision := w.update(first)
 	all := w.sources
 	w.sources.Kube = kubeapi.Access{Kubeconfig: os.DevNull}
-	w.expect("no", "until you run `KUBECONFIG="+os.DevNull+" kops update cluster")
+	w.expect("no", "until you run `kops-karpenter apply", "--kubeconfig "+os.DevNull)
 	w.UpdateCluster("1.36.2")
 	w.api.Deliver()
 	w.expect("unknown", "Controller unknown", "0 waiting", "Shipped "+revision+" Live unknown Pending unknown Pods unknown Pools unknown NOT SEEN Kubernetes")

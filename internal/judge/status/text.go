@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -38,6 +39,9 @@ func (r *Report) WriteText(w io.Writer) error {
 	t.line("Pods", words(r.WaitingPods, r.waitingPods))
 	t.WriteString("\n")
 	t.pools(r.Pools)
+	if slices.ContainsFunc(r.Pools, func(pool Pool) bool { return pool.State == notReady }) {
+		t.WriteString("\n" + display.Paragraph("", "A new pool takes up to a minute to get ready. After that, `"+r.commands.Ours("doctor")+"` says why it is not."))
+	}
 	if len(r.NotSeen) > 0 {
 		t.WriteString("\n")
 		t.line("NOT SEEN", r.NotSeen...)
@@ -119,7 +123,11 @@ func (t *text) delivery(r *Report) {
 	default:
 		t.line("Shipped", revision(r.Revisions.Shipped))
 	}
-	t.line("Live", revision(r.Revisions.Live))
+	if live := r.Revisions.Live; live != nil && *live == "" {
+		t.line("Live", "no stored revision in full")
+	} else {
+		t.line("Live", revision(live))
+	}
 	if len(r.Pending) == 0 {
 		t.line("Pending", words(r.UpToDate, func(bool) string { return "nothing" }))
 	}

@@ -157,7 +157,7 @@ func (a *application) alternate(ctx context.Context) (*plan.Plan, error) {
 		}
 		fmt.Fprintln(a.Progress, "==> kops-karpenter update")
 		p, err := a.updateAgain(ctx, c, a.render)
-		if err != nil || len(p.Delivery.NotShipped) == 0 && !p.Delivery.ShipsLater {
+		if err != nil || p.Delivery.IsShipped() {
 			return p, err
 		}
 		a.Reviewed = p.NextRevision
@@ -223,17 +223,26 @@ func (a *application) await(ctx context.Context, last *plan.Plan) (err error) {
 			return err
 		}
 	}
-	a.adviseLastSteps(ctx, last)
-	return a.conclude(last, outcome(last))
+	if a.adviseLastSteps(ctx, last) {
+		return a.conclude(last, outcome(last))
+	}
+	return a.conclude(last, outcome(last)+"\nNo autoscaling group needs a rolling update.") // kops has just said that some may
 }
 
-// adviseLastSteps names what is left to Terraform and to a rolling update. For that it asks kops, which reads the cluster only through the context that has its name.
-func (a *application) adviseLastSteps(ctx context.Context, p *plan.Plan) {
+// adviseLastSteps names what is left to Terraform, to a paused rollout and to a rolling update, and reports whether one may be needed.
+// For that it asks kops, which reads the cluster only through the context that has its name.
+func (a *application) adviseLastSteps(ctx context.Context, p *plan.Plan) (mayRoll bool) {
 	if a.Target == plan.Terraform {
 		p.NextSteps = append(p.NextSteps, a.adviseTerraform())
 	}
 	if p.Next.Facts.UpgradingTo != "" {
-		return // the plan has said what to roll
+		return true // the plan has said what to roll
+	}
+	if paused := p.Next.Facts.PausedPools; len(paused) > 0 {
+		p.NextSteps = append(p.NextSteps, plan.Advice{
+			Text:    "The rollout of " + display.The("pool", paused) + " is paused. To have the drifted nodes replaced, resume it:",
+			Command: p.Commands.Ours("rollout resume", "--yes"),
+		})
 	}
 	needed, err := a.kops.NeedsRollingUpdate(ctx, a.cluster.Cluster, p.Controller.Err != nil || p.Commands.Context != string(p.Cluster))
 	advice := plan.Advice{Text: "Some autoscaling groups need a rolling update:", Command: p.Commands.Kops("rolling-update cluster", "--yes")}
@@ -243,4 +252,5 @@ func (a *application) adviseLastSteps(ctx context.Context, p *plan.Plan) {
 	if needed {
 		p.NextSteps = append(p.NextSteps, advice)
 	}
+	return needed
 }

@@ -30,8 +30,10 @@ func (w *world) apply(version, spec string, flags ...string) (events string, err
 	run.Progress = writerFunc(func(data []byte) {
 		for lines := bufio.NewScanner(strings.NewReader(string(data))); lines.Scan(); {
 			switch word, _, _ := strings.Cut(lines.Text(), " "); word {
-			case "Published", "Restrained", "Restored", "Deleted", "Stored":
+			case "Published", "Restored", "Deleted", "Stored":
 				order = append(order, strings.ToLower(word))
+			case "Set":
+				order = append(order, "restrained")
 			case "Patched":
 				order = slices.Compact(append(order, "patched"))
 			case "Waiting":

@@ -66,8 +66,8 @@ func (r Run) setPaused(ctx context.Context, c *state.Cluster, render Renderer, p
 		return err
 	}
 	if exposed := p.ExposedPools(pools); paused && len(exposed) > 0 {
-		return problem.New("pause-exposed", "the pool %s is paused for now, but the control plane is still applying what kops last shipped, which has other budgets; "+
-			"have kops ship the pause with `%s`", display.Series(exposed), s.Commands.Ours("apply", "--yes"))
+		return problem.New("pause-exposed", "the rollout of %s is paused for now, but the control plane is still applying what kops last shipped, which has other budgets; "+
+			"have kops ship the pause with `%s`", display.The("pool", exposed), s.Commands.Ours("apply", "--yes"))
 	}
 	return concludePause(p, pools, paused, next != nil).writeTo(r.Results)
 }
@@ -157,7 +157,7 @@ func describePause(s *state.State, pools []string, paused bool, verb string) str
 	if len(pools) == 0 {
 		return "No pool of " + string(s.Cluster) + map[bool]string{true: " can be paused.", false: " is paused."}[paused]
 	}
-	return fmt.Sprintf("%s the replacement of drifted nodes in the pool %s.", verb, display.Series(pools))
+	return fmt.Sprintf("%s the replacement of drifted nodes in %s.", verb, display.The("pool", pools))
 }
 
 func concludePause(p *plan.Plan, pools []string, paused, published bool) *page {
@@ -177,6 +177,8 @@ func concludePause(p *plan.Plan, pools []string, paused, published bool) *page {
 	}
 	if !published && len(pools) > 0 {
 		out.line("That is stored and live. The package gets it with the next `%s`, which has other changes to make too.", p.Commands.Ours("apply"))
+	} else if published && !p.Delivery.ByChannel && !p.Delivery.IsShipped() {
+		out.nextSteps([]plan.Advice{{Text: "That is stored and live. When you have time, have kops ship it too:", Command: p.Commands.Ours("apply", "--yes")}})
 	}
 	return out
 }

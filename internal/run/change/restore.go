@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kops-karpenter/kops-karpenter/internal/base/display"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/names"
 	"github.com/kops-karpenter/kops-karpenter/internal/state"
@@ -16,7 +18,8 @@ import (
 func (e *executor) restrain(ctx context.Context, restraints []*kube.Object) error {
 	live, err := e.LiveObjects()
 	for _, restraint := range restraints {
-		err = errors.Join(err, e.logged(e.Cluster.Restrain(ctx, kube.Find(live, restraint), restraint), "Restrained %s", kube.Name(restraint)))
+		fields := strings.Replace(display.Series(kube.SortedKeys(kube.SpecOf(restraint))), "disruption", "budgets", 1)
+		err = errors.Join(err, e.logged(e.Cluster.Restrain(ctx, kube.Find(live, restraint), restraint), "Set the %s of %s", fields, kube.Name(restraint)))
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,11 +13,16 @@ import (
 
 	"github.com/kops-karpenter/kops-karpenter/addons"
 	"github.com/kops-karpenter/kops-karpenter/hack/cloudtest"
+	"github.com/kops-karpenter/kops-karpenter/internal/base/jsondoc"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/kube"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/lists"
 	"github.com/kops-karpenter/kops-karpenter/internal/base/problem"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/doctor/check"
 	"github.com/kops-karpenter/kops-karpenter/internal/judge/plan"
+	"github.com/kops-karpenter/kops-karpenter/internal/judge/status"
 	"github.com/kops-karpenter/kops-karpenter/internal/model/drift"
+	"github.com/kops-karpenter/kops-karpenter/internal/state"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/kopscli"
 	"github.com/kops-karpenter/kops-karpenter/internal/sys/store"
 )
@@ -49,6 +55,54 @@ func TestAPauseIsLiveAtOnceAndOutlivesApply(t *testing.T) {
 		expect("after the resume", "[3]")
 		if err := w.setPaused(true, "wrokers"); err == nil || !strings.Contains(err.Error(), `"workers"`) {
 			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func (w *world) read(parts state.Wanted) *state.State {
+	c := w.Open()
+	c.ReachThrough(w.options.Kube)
+	s, _, err := state.Read(w.t.Context(), c.Sources(), parts)
+	return cloudtest.Must(s, err)
+}
+
+func TestStatusSaysThatKopsHasAPauseToShip(t *testing.T) {
+	for _, extend := range []bool{false, true} {
+		w := newAppliedWorld(t, false, extend)
+		expect := func(when string, shipped bool) {
+			t.Helper()
+			r := status.Of(w.read(state.ForStatus()), w.options.Now)
+			if *r.UpToDate != shipped || (*r.Revisions.Shipped == *r.Revisions.Published) != shipped || *r.Revisions.Live != *r.Revisions.Published {
+				t.Fatalf("%s: %q is pending, with the revisions %s", when, r.Pending, jsondoc.Line(r.Revisions))
+			}
+		}
+		for _, paused := range []bool{true, false} {
+			cloudtest.Must(0, w.setPaused(paused))
+			w.expect("kops-karpenter apply")
+			expect("before apply", false)
+			cloudtest.Must(w.apply("1.36.2", stored))
+			expect("after apply", true)
+		}
+	}
+}
+
+// What waits to be shipped explains no deletion, whether of the same object or of another.
+func TestADeletionShowsWhileKopsHasSomethingToShip(t *testing.T) {
+	for name, stage := range map[string]func(*world){
+		"a pause":             func(w *world) { cloudtest.Must(0, w.setPaused(true)) },
+		"a limit":             func(w *world) { w.update(strings.Replace(limitedPool, "100", "200", 1)) },
+		"something unrelated": func(w *world) { w.update(strings.Replace(limitedPool, "{", "{controller: {settings: {logLevel: debug}}, ", 1)) },
+	} {
+		w := newAppliedWorld(t, false, false)
+		stage(w)
+		before := w.preview("1.36.2", stored).Digest()
+		w.api.Remove(func(o *kube.Object) bool { return o.GetKind() == kube.NodePool })
+		if p := w.preview("1.36.2", stored); p.Digest() == before || !slices.Contains(p.HandEdits, "NodePool workers was deleted, and will be made again") {
+			t.Errorf("%s: the hand edits are %q", name, p.HandEdits)
+		}
+		findings := doctor.Examine(w.read(state.ForDoctor(w.Open().Sources())), doctor.Options{Ages: check.Ages{Now: w.options.Now}}).Findings
+		if !slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Code == "object-differs" && f.Object.Kind == kube.NodePool }) {
+			t.Errorf("%s: doctor finds %v", name, findings)
 		}
 	}
 }

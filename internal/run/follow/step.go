@@ -39,7 +39,8 @@ func (r *Run) Step(ctx context.Context, nodes int) error {
 	}
 	if nodes = min(nodes, drifted); !r.Yes {
 		r.show(now.Lines(false))
-		_, err := fmt.Fprintf(r.Out, "This will replace %d of the %s that have drifted, and stay paused.\n%s\n", nodes, display.Count(drifted, "node"), display.PreviewOnly)
+		_, err := fmt.Fprintf(r.Out, "This will replace %d of the %s that have drifted, and stay paused. The pools take turns, and Karpenter chooses the node.\n%s\n",
+			nodes, display.Count(drifted, "node"), display.PreviewOnly)
 		return err
 	}
 	for turn := range nodes {
@@ -47,8 +48,23 @@ func (r *Run) Step(ctx context.Context, nodes int) error {
 			return err
 		}
 	}
-	_, err = fmt.Fprintf(r.Out, "Replaced %s. The rollout is still paused.\n", display.Count(nodes, "node"))
+	after, err := r.look(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(r.Out, "Replaced %s. The rollout is still paused.\n%s", display.Count(nodes, "node"), describeNewNodes(now, after))
 	return err
+}
+
+// describeNewNodes has a line for each node that has come between two looks, so that the user knows which to try.
+func describeNewNodes(before, after look) (lines string) {
+	for _, claim := range after.Claims.Value {
+		if !slices.ContainsFunc(before.Claims.Value, func(old *karpv1.NodeClaim) bool { return old.Name == claim.Name }) {
+			node, pool := cmp.Or(claim.Status.NodeName, "of "+claim.Name), claim.Labels[karpv1.NodePoolLabelKey]
+			lines += display.OneLine(fmt.Sprintf("The node %s is new in the pool %s, with the image %s.", node, pool, claim.Status.ImageID)) + "\n"
+		}
+	}
+	return lines
 }
 
 func countSteppable(now look) (drifted int, err error) {

@@ -89,7 +89,7 @@ func Addons(p *check.Pass, s *state.State) error {
 		if applied.Hash == hash {
 			continue
 		}
-		has := "has never applied it"
+		has := "has no record of applying it"
 		if ok {
 			has = fmt.Sprintf("last applied %.12s", applied.Hash)
 		}

@@ -66,12 +66,13 @@ func Pools(p *check.Pass, s *state.State) error {
 
 // RestorePool has the fixes for one of MissingPools.
 func RestorePool(p *check.Pass, s *state.State, pool *kube.Object) []check.Fix {
+	delivery, err := s.DeliveryOf(s.Package())
 	switch ours := kube.IsOurs(pool); {
 	case !ours && pool.Object["spec"] == nil:
 		return []check.Fix{p.Apply("Have kops make it, by an update of all groups: kops 1.36 removes the pools of those that an update leaves out.")}
 	case !ours && s.KopsAddonApplied():
 		return Redeliver(p, s, "")
-	case ours && s.IsDelivered(s.Package()):
+	case ours && err == nil && s.HasArrived(s.Package(), delivery, pool):
 		return Redeliver(p, s, kube.AddonOf(pool))
 	}
 	return []check.Fix{SeeDelivery}
@@ -94,7 +95,7 @@ func poolsOf(s *state.State, class state.Class) string {
 	if len(users) == 0 {
 		return "No pool uses it."
 	}
-	return "So NodePool " + display.Series(lists.Map(users, state.Pool.GetName)) + " can add no node."
+	return "So " + display.The(kube.NodePool, lists.Map(users, state.Pool.GetName)) + " can add no node."
 }
 
 // notReady returns the finding for a pool or class that is not Ready, or nil.
