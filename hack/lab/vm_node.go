@@ -63,10 +63,10 @@ func (vm *VM) offerPrograms() {
 		containerd["bin/"+name] = l.readFile(filepath.Join(filepath.Dir(l.Tool("containerd").Path), name))
 	}
 	for source, content := range map[string][]byte{
-		"amd64/nodeup":        []byte(l.Tool("xz", "-0", "--threads=0", "--stdout", l.Tool("nodeup-"+Kops137.minor()).Path).MustRun().Stdout),
-		"amd64/kubelet":       l.readFile(vm.program("kubelet")),
-		"runc.amd64":          l.readFile(vm.program("runc")),
-		"/containerd-": gzipped(tarOf(containerd)),
+		"amd64/nodeup":  []byte(l.Tool("xz", "-0", "--threads=0", "--stdout", l.Tool("nodeup-"+Kops137.minor()).Path).MustRun().Stdout),
+		"amd64/kubelet": l.readFile(vm.program("kubelet")),
+		"runc.amd64":    l.readFile(vm.program("runc")),
+		"/containerd-":  gzipped(tarOf(containerd)),
 	} {
 		vm.services.files.Store(source, content)
 	}

@@ -89,9 +89,11 @@ func TestStatusSaysThatKopsHasAPauseToShip(t *testing.T) {
 // What waits to be shipped explains no deletion, whether of the same object or of another.
 func TestADeletionShowsWhileKopsHasSomethingToShip(t *testing.T) {
 	for name, stage := range map[string]func(*world){
-		"a pause":             func(w *world) { cloudtest.Must(0, w.setPaused(true)) },
-		"a limit":             func(w *world) { w.update(strings.Replace(limitedPool, "100", "200", 1)) },
-		"something unrelated": func(w *world) { w.update(strings.Replace(limitedPool, "{", "{controller: {settings: {logLevel: debug}}, ", 1)) },
+		"a pause": func(w *world) { cloudtest.Must(0, w.setPaused(true)) },
+		"a limit": func(w *world) { w.update(strings.Replace(limitedPool, "100", "200", 1)) },
+		"something unrelated": func(w *world) {
+			w.update(strings.Replace(limitedPool, "{", "{controller: {settings: {logLevel: debug}}, ", 1))
+		},
 	} {
 		w := newAppliedWorld(t, false, false)
 		stage(w)
