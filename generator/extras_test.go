@@ -23,13 +23,14 @@ func TestObjectsAreShippedAndPruned(t *testing.T) {
 	s := setup{config: overlayGate + listing(nodeOverlay, buffer,
 		"{apiVersion: v1, kind: PodTemplate, metadata: {name: spare}, template: {spec: {containers: [{name: a, image: pause}]}}}",
 		"{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: spare}, value: -5}",
-		`{apiVersion: v1, kind: ConfigMap, metadata: {name: karpenter-dashboard}, data: {version: 1.10, legend: "{{ pool }}"}}`)}
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: karpenter-dashboard, labels: {bare: null}}, data: {version: 1.10, legend: "{{ pool }}"}}`)}
 	r := s.render(t)
 	shipped := kube.OfAddon(r.objects(), names.Objects)
 	equal(t, kube.Names(shipped), []string{"nodeoverlay/old-types", "capacitybuffer/spare", "podtemplate/spare", "priorityclass/spare", "configmap/karpenter-dashboard"})
 	equalsYAML(t, r.specOf(kube.NodeOverlay, "old-types", "requirements"), `[{key: karpenter.k8s.aws/instance-generation, operator: Lt, values: ["6"]}]`)
 	equalsYAML(t, shipped[4].Object["data"], `{version: "1.10", legend: "{{ pool }}"}`)
 	equal(t, shipped[4].GetNamespace(), "kube-system")
+	equal(t, kube.Lookup(shipped[4].Object, "metadata", "labels", "bare"), any("")) // a label's value must be text
 
 	sources := s.sources()
 	sources[2].Data, sources[3].Data = r.Package.Files[addons.ConfigFile], r.Package.Files[addons.FactsFile]

@@ -24,7 +24,7 @@ published, shipped and live, and each pool's nodes and limits. It changes nothin
 and shows what it can when the state store, AWS or the cluster is out of reach.
 
 Exit status: 0 if all was read, and 1 if something was not. With --exit-code it is
-2 while the cluster is seen to lack something that is published.`,
+2 while something that is published has yet to be shipped, or to reach the cluster.`,
 		Example: `  kops-karpenter status --name prod.example.com --state s3://state
 
   # Change the config that is in force.
@@ -42,7 +42,7 @@ Exit status: 0 if all was read, and 1 if something was not. With --exit-code it 
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().BoolVar(&flags.exitCode, "exit-code", false, "exit with 2 until the cluster has what is published")
+	cmd.Flags().BoolVar(&flags.exitCode, "exit-code", false, "exit with 2 while anything is pending")
 	cmd.Flags().BoolVar(&flags.config, "config", false, "print the stored config instead, which needs only the state store")
 	cmd.MarkFlagsMutuallyExclusive("exit-code", "config")
 	return cmd

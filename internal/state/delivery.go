@@ -75,17 +75,18 @@ func (s *State) DeliveryOf(p *contents.Package) (Delivery, error) {
 	return d, nil
 }
 
-// waitsFor reports whether the cluster lacks a part of a wanted object because kops has not shipped that.
-// What is neither as wanted nor as shipped has been edited or deleted by hand. live and shipped are nil if there is no such object.
+// waitsFor reports whether the cluster lacks a part of a wanted object because kops has not shipped that. It does not if the object
+// was deleted by hand, or edited in a field that kops ships as it is wanted. live and shipped are nil if there is no such object.
 func waitsFor(want, live, shipped *kube.Object) bool {
 	if live == nil {
 		return shipped == nil
 	}
-	differing := kube.Paths(kube.Compare(live, want))
+	paths := func(have, want *kube.Object) []string { return kube.Paths(kube.Compare(have, want)) }
+	var editedByHand []string
 	if shipped != nil {
-		differing = lists.Without(differing, kube.Paths(kube.Compare(live, shipped)))
+		editedByHand = lists.Without(paths(live, shipped), paths(shipped, want))
 	}
-	return len(differing) > 0
+	return len(lists.Without(paths(live, want), editedByHand)) > 0
 }
 
 // differing names the objects that only one side has, or that the two have differently.
@@ -111,6 +112,9 @@ func differing(want, have []*kube.Object) []string {
 // IsShipped reports whether kops has nothing of ours left to ship.
 func (d Delivery) IsShipped() bool { return len(d.NotShipped)+len(d.ShipsLater) == 0 }
 
+// AwaitsKops reports whether the cluster waits for a change of the additional objects, which only a run of kops brings.
+func (d Delivery) AwaitsKops() bool { return !d.ByChannel && len(d.NotStaged)+len(d.NotShipped) > 0 }
+
 // Carrier names the addon in which the objects of one of ours travel.
 func (d Delivery) Carrier(addon names.Addon) string {
 	if d.ByChannel {
@@ -121,9 +125,8 @@ func (d Delivery) Carrier(addon names.Addon) string {
 
 // NotApplied names the addons of which the control plane has yet to apply this version.
 func (d Delivery) NotApplied(applied map[string]Applied) []string {
-	awaitsKops := !d.ByChannel && len(d.NotStaged)+len(d.NotShipped) > 0
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Hashes)), func(addon string) bool {
-		return !awaitsKops && d.Hashes[addon] != "" && applied[addon].Hash == d.Hashes[addon]
+		return !d.AwaitsKops() && d.Hashes[addon] != "" && applied[addon].Hash == d.Hashes[addon]
 	})
 }
 

@@ -52,12 +52,20 @@ func Tell(ctx context.Context, line string) {
 }
 
 // TellIfSlow tells a line if a call takes long and its timeout is not yet near. It returns the function to call when the answer is there.
-func TellIfSlow(ctx context.Context, timeout time.Duration, line string) (answered func() bool) {
-	return time.AfterFunc(longWait, func() {
+// Nothing is written once that has returned, so the caller can use the writer again.
+func TellIfSlow(ctx context.Context, timeout time.Duration, line string) (answered func()) {
+	told := make(chan struct{})
+	timer := time.AfterFunc(longWait, func() {
+		defer close(told)
 		if timeout > longWait {
 			Tell(ctx, line)
 		}
-	}).Stop
+	})
+	return func() {
+		if !timer.Stop() {
+			<-told
+		}
+	}
 }
 
 // Within makes a call to a server, and gives up at the timeout or when ctx ends. It does so even if the

@@ -65,10 +65,26 @@ func Of(s *state.State, change Change, now time.Time) *Report {
 		}
 	}
 	r.Pools = lists.Map(pools, func(p *pool) Pool { return p.report(cluster) })
+	r.addNodesWithoutPool(cluster)
 	if s.PDBs.Err != nil && r.Count(Replaced, Released, Deleted) > 0 {
 		r.unknown("which PodDisruptionBudgets hold a node: %v", s.PDBs.Err)
 	}
 	return r
+}
+
+// addNodesWithoutPool accounts for the NodeClaims that no pool judges. The garbage collector deletes those of a deleted pool,
+// unless they were orphaned. Karpenter takes those up again if a pool of that name comes.
+func (r *Report) addNodesWithoutPool(cluster *disruption.Cluster) {
+	for _, m := range cluster.Machines {
+		switch i := slices.IndexFunc(r.Pools, func(p Pool) bool { return p.Name == m.PoolName() }); {
+		case m.Claim == nil:
+		case !m.Deleted().IsZero(), m.Pool == nil && len(m.Claim.OwnerReferences) > 0:
+			r.Going++
+		case m.Pool == nil && i >= 0:
+			orphan := Claim{Name: m.Claim.Name, Node: m.Claim.Status.NodeName, Fate: MayBeReplaced, Reason: "an earlier pool of this name has left it"}
+			r.Pools[i].Nodes, r.Pools[i].Claims = r.Pools[i].Nodes+1, append(r.Pools[i].Claims, orphan)
+		}
+	}
 }
 
 // sortedValues returns a map's values in the order of their keys.

@@ -53,7 +53,10 @@ func TestDrift(t *testing.T) {
 		{"a type that no node uses", func(w *world) { w.pool(instanceTypes("m5.large, m5.xlarge")) }, "", ""},
 		{"a type that one node uses", func(w *world) { w.pool(instanceTypes("m5.xlarge")) }, "a:replaced", "no longer allows node.kubernetes.io/instance-type=m5.large"},
 		{"a claim that is not launched", func(w *world) { w.pool(instanceTypes("m5.xlarge")).a.Status.Conditions = nil }, "", ""},
-		{"a node that is going anyway", func(w *world) { w.class(newData).a.DeletionTimestamp = &metav1.Time{Time: now} }, "b:replaced", "1 of 1 node"},
+		{"a node that is going anyway", func(w *world) { w.class(newData).a.DeletionTimestamp = &metav1.Time{Time: now} }, "b:replaced", "leaves out 1 node"},
+		{"a pool that was deleted, with one node orphaned", func(w *world) {
+			w.Pools.Value, w.a.OwnerReferences = nil, []metav1.OwnerReference{{Kind: "NodePool", Name: "web"}}
+		}, "b:may-be-replaced", "1 may be replaced. That leaves out 1 node"},
 		{"a field that this release does not know", func(w *world) { w.class("{future: true}") }, "a:may-be-replaced b:may-be-replaced", "future"},
 
 		{"another image", selects(newImage, cloud.Selection{Images: []awsv1.AMI{{ID: "ami-new"}}}), both, "changes to ami-new"},

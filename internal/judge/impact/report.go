@@ -13,6 +13,8 @@ type Report struct {
 	// Pools has each pool that the cluster has before or after the change.
 	Pools    []Pool     `json:"pools"`
 	Stranded []Stranded `json:"stranded"`
+	// Going counts the nodes that are being deleted already, or whose pool has been. No change brings one back, so Pools leaves them out.
+	Going int `json:"going,omitempty"`
 	// Unknown has each question that could not be answered, and why.
 	Unknown []string `json:"unknown,omitempty"`
 	// Notes say what the change is meant to do and does not.

@@ -44,6 +44,9 @@ func (r *Report) Summary() string {
 	} else if len(parts) == 0 {
 		summary = "Of Karpenter's " + display.Count(nodes, "node") + ", none will be replaced or deleted."
 	}
+	if r.Going > 0 {
+		summary += " That leaves out " + display.Count(r.Going, "node") + " that Karpenter is deleting already, which no change can stop."
+	}
 	for _, stranded := range r.Stranded {
 		pods += len(stranded.Pods)
 	}

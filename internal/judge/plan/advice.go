@@ -66,7 +66,7 @@ func adviseKops(s *Situation) (d Decision) {
 	spec, kops := s.Spec.Value, "kops"
 	var reasons []string
 	switch {
-	case len(s.Delivery.NotShipped) == 0:
+	case s.Delivery.IsShipped():
 	case s.Delivery.ByChannel || s.Delivery.External:
 		reasons = append(reasons, "stop shipping our additional objects")
 	default:

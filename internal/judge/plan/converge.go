@@ -16,7 +16,10 @@ func converge(s *Situation) (d Decision) {
 	if !s.restores() || unseen != nil || s.kopsIsDue() {
 		return d
 	}
-	arrived := func(wanted *kube.Object) bool { return wanted != nil && s.HasArrived(s.Next, s.Delivery, wanted) }
+	// Additional objects belong together: a pool is about to get another version if its class is.
+	arrived := func(wanted *kube.Object) bool {
+		return wanted != nil && s.HasArrived(s.Next, s.Delivery, wanted) && (!s.Delivery.AwaitsKops() || !kube.IsOurs(wanted))
+	}
 	if gaps := lists.Filter(s.Gaps, func(gap state.Gap) bool { return arrived(gap.Wanted) }); len(gaps) > 0 {
 		d.take(Step{Action: Restore, Gaps: gaps})
 	}

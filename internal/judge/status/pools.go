@@ -47,6 +47,8 @@ type Nodes struct {
 	Ready   int `json:"ready"`
 	Drifted int `json:"drifted"`
 	Spot    int `json:"spot"`
+	// Deleting counts those that Karpenter is draining or terminating.
+	Deleting int `json:"deleting"`
 	// NeedUpdate counts those that kops has marked with kops.k8s.io/needs-update.
 	NeedUpdate int `json:"needUpdate"`
 }
@@ -111,6 +113,9 @@ func countNodes(cluster *disruption.Cluster) map[string]Nodes {
 		}
 		nodes := byPool[m.PoolName()]
 		nodes.Total++
+		if !m.Deleted().IsZero() {
+			nodes.Deleting++
+		}
 		if m.Node != nil && metav1.HasAnnotation(m.Node.ObjectMeta, state.NeedsUpdateAnnotation) {
 			nodes.NeedUpdate++
 		}

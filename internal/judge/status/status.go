@@ -32,7 +32,7 @@ type Report struct {
 	Controller  *Controller `json:"controller"`
 	Queue       *Queue      `json:"queue"`
 	Revisions   Revisions   `json:"revisions"`
-	// UpToDate says whether the cluster has what is published.
+	// UpToDate says whether nothing is pending.
 	UpToDate    *bool    `json:"upToDate"`
 	Pending     []string `json:"pending"`
 	HeldBack    []string `json:"heldBack"`

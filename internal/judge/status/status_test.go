@@ -229,6 +229,15 @@ func TestAPoolWhoseNodesCouldNotJoinIsNotReady(t *testing.T) {
 	w.expect("no", "workers workers no-group")
 }
 
+func TestANodeThatIsBeingDeletedIsCounted(t *testing.T) {
+	going := &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: map[string]string{karpv1.NodePoolLabelKey: "ci"}, DeletionTimestamp: new(metav1.Now())}}
+	s := &state.State{}
+	s.Claims.Value = []*karpv1.NodeClaim{going}
+	if r := status.Of(s, time.Now()); *r.Pools[0].Nodes != (status.Nodes{Total: 1, Deleting: 1}) || !strings.Contains(textOf(r), "1 node of ci") {
+		t.Errorf("got %s", textOf(r))
+	}
+}
+
 func TestTheRestartThatItSuggestsReachesTheSameCluster(t *testing.T) {
 	s := &state.State{Commands: shell.Commands{Cluster: "shop.example.com", Context: "prod"}}
 	r := status.Of(s, time.Now())

@@ -35,7 +35,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	t.line("Queue", words(r.Queue, Queue.words))
 	t.delivery(r)
 	t.line("Paused", r.Paused...)
-	t.needUpdate(r)
+	t.nodes(r)
 	t.line("Pods", words(r.WaitingPods, r.waitingPods))
 	t.WriteString("\n")
 	t.pools(r.Pools)
@@ -124,7 +124,7 @@ func (t *text) delivery(r *Report) {
 		t.line("Shipped", revision(r.Revisions.Shipped))
 	}
 	if live := r.Revisions.Live; live != nil && *live == "" {
-		t.line("Live", "no stored revision in full")
+		t.line("Live", "no stored revision matches all of the cluster's objects")
 	} else {
 		t.line("Live", revision(live))
 	}
@@ -135,8 +135,12 @@ func (t *text) delivery(r *Report) {
 	t.line("Held back", r.HeldBack...)
 }
 
-func (t *text) needUpdate(r *Report) {
+// nodes says what the table of pools has no column for.
+func (t *text) nodes(r *Report) {
 	for _, pool := range r.Pools {
+		if pool.Nodes != nil && pool.Nodes.Deleting > 0 {
+			t.line("Deleting", display.Count(pool.Nodes.Deleting, "node")+" of "+pool.Name)
+		}
 		if pool.Nodes != nil && pool.Nodes.NeedUpdate > 0 {
 			t.line("Need update", fmt.Sprintf("kops asks to replace %s of %s; `%s` does that",
 				display.Count(pool.Nodes.NeedUpdate, "node"), pool.Name, r.commands.Ours("rollout restart", pool.Name)))

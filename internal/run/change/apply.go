@@ -155,7 +155,7 @@ func (a *application) alternate(ctx context.Context) (*plan.Plan, error) {
 		if err := a.kops.UpdateCluster(ctx, c.Cluster, "", a.text(), a.Progress); err != nil {
 			return nil, err
 		}
-		fmt.Fprintln(a.Progress, "==> kops-karpenter update")
+		fmt.Fprintln(a.Progress, "==> the changes of kops-karpenter")
 		p, err := a.updateAgain(ctx, c, a.render)
 		if err != nil || p.Delivery.IsShipped() {
 			return p, err
@@ -185,7 +185,7 @@ func (a *application) precedeKops(ctx context.Context) (err error) {
 			return p.Err()
 		}
 	}
-	fmt.Fprintln(a.Progress, "==> kops-karpenter update")
+	fmt.Fprintln(a.Progress, "==> the changes of kops-karpenter")
 	p.Steps = slices.DeleteFunc(slices.Clone(p.Steps), func(step plan.Step) bool { return slices.Contains(firstSteps, step.Action) })
 	if err := a.executor(p, systems).execute(ctx); err != nil {
 		return err
@@ -226,7 +226,7 @@ func (a *application) await(ctx context.Context, last *plan.Plan) (err error) {
 	if a.adviseLastSteps(ctx, last) {
 		return a.conclude(last, outcome(last))
 	}
-	return a.conclude(last, outcome(last)+"\nNo autoscaling group needs a rolling update.") // kops has just said that some may
+	return a.conclude(last, outcome(last)+"\nNo autoscaling group needs a rolling update, although kops always says that some may.")
 }
 
 // adviseLastSteps names what is left to Terraform, to a paused rollout and to a rolling update, and reports whether one may be needed.
@@ -240,11 +240,12 @@ func (a *application) adviseLastSteps(ctx context.Context, p *plan.Plan) (mayRol
 	}
 	if paused := p.Next.Facts.PausedPools; len(paused) > 0 {
 		p.NextSteps = append(p.NextSteps, plan.Advice{
-			Text:    "The rollout of " + display.The("pool", paused) + " is paused. To have the drifted nodes replaced, resume it:",
+			Text:    "The rollout of " + display.The("pool", paused) + " is paused. To have the drifted nodes replaced, resume it. To try one node first, add --nodes 1:",
 			Command: p.Commands.Ours("rollout resume", "--yes"),
 		})
 	}
-	needed, err := a.kops.NeedsRollingUpdate(ctx, a.cluster.Cluster, p.Controller.Err != nil || p.Commands.Context != string(p.Cluster))
+	cloudOnly := p.Controller.Err != nil || p.Commands.Context != string(p.Cluster)
+	needed, err := a.kops.NeedsRollingUpdate(ctx, a.cluster.Cluster, cloudOnly)
 	advice := plan.Advice{Text: "Some autoscaling groups need a rolling update:", Command: p.Commands.Kops("rolling-update cluster", "--yes")}
 	if err != nil {
 		advice = plan.Advice{Text: "kops could not say whether the autoscaling groups need a rolling update. Ask it again:", Command: p.Commands.Kops("rolling-update cluster")}
@@ -252,5 +253,6 @@ func (a *application) adviseLastSteps(ctx context.Context, p *plan.Plan) (mayRol
 	if needed {
 		p.NextSteps = append(p.NextSteps, advice)
 	}
-	return needed
+	// Without the cluster, kops does not see the nodes that are marked for an update. Terraform may have launch templates to change.
+	return needed || cloudOnly || a.Target == plan.Terraform
 }

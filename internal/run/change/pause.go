@@ -178,7 +178,8 @@ func concludePause(p *plan.Plan, pools []string, paused, published bool) *page {
 	if !published && len(pools) > 0 {
 		out.line("That is stored and live. The package gets it with the next `%s`, which has other changes to make too.", p.Commands.Ours("apply"))
 	} else if published && !p.Delivery.ByChannel && !p.Delivery.IsShipped() {
-		out.nextSteps([]plan.Advice{{Text: "That is stored and live. When you have time, have kops ship it too:", Command: p.Commands.Ours("apply", "--yes")}})
+		out.line("That is stored and live. kops still ships the earlier budgets, which would come back if the control plane applied them again.")
+		out.nextSteps([]plan.Advice{{Text: "Have kops ship the new ones:", Command: p.Commands.Ours("apply", "--yes")}})
 	}
 	return out
 }

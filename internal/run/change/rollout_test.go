@@ -103,9 +103,31 @@ func TestADeletionShowsWhileKopsHasSomethingToShip(t *testing.T) {
 			t.Errorf("%s: the hand edits are %q", name, p.HandEdits)
 		}
 		findings := doctor.Examine(w.read(state.ForDoctor(w.Open().Sources())), doctor.Options{Ages: check.Ages{Now: w.options.Now}}).Findings
-		if !slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Code == "object-differs" && f.Object.Kind == kube.NodePool }) {
+		// A second fix would have the control plane apply what kops has shipped.
+		if f := lists.First(findings, func(f check.Finding) bool { return f.Code == "object-differs" }); f.Object.Kind != kube.NodePool || len(f.Fixes) != 1 {
 			t.Errorf("%s: doctor finds %v", name, findings)
 		}
+	}
+}
+
+func TestAnUnshippedChangeIsNoHandEdit(t *testing.T) {
+	w := newAppliedWorld(t, false, false)
+	cloudtest.Must(0, w.setPaused(true))
+	w.update("{nodePools: {workers: {nodePool: {limits: {cpu: '100'}, disruption: {budgets: [{nodes: '3'}]}}}}}")
+	s := w.read(state.ForStatus())
+	if d := cloudtest.Must(s.DeliveryOf(s.Package())); !slices.Equal(d.NotShipped, []string{"nodepool/workers"}) {
+		t.Errorf("the cluster waits for %q, and not for %q", d.NotShipped, d.ShipsLater)
+	}
+}
+
+// To restore the pool now would replace its nodes, and kops would have them replaced again.
+func TestNothingIsRestoredBeforeKopsHasShippedTheRest(t *testing.T) {
+	w := newAppliedWorld(t, false, false)
+	w.editByHand(kube.NodePool, "workers", "{template: {metadata: {labels: {a: b}}}}")
+	w.update("{nodePools: {workers: {nodePool: {limits: {cpu: '100'}}, nodeClass: {tags: {a: b}}}}}")
+	_, err := w.options.UpdateAndWait(t.Context(), w.Open(), w.Renderer(nil))
+	if label := kube.Text(w.api.Get(kube.NodePool, "workers").Object, "spec", "template", "metadata", "labels", "a"); err == nil || label != "b" {
+		t.Errorf("got %v, and the label %q", err, label)
 	}
 }
 

@@ -48,11 +48,12 @@ func (r *Run) Step(ctx context.Context, nodes int) error {
 			return err
 		}
 	}
-	after, err := r.look(ctx)
-	if err != nil {
-		return err
+	// The work is done, so a look that fails must not have the user run this again.
+	var newNodes string
+	if after, err := r.look(ctx); err == nil {
+		newNodes = describeNewNodes(now, after)
 	}
-	_, err = fmt.Fprintf(r.Out, "Replaced %s. The rollout is still paused.\n%s", display.Count(nodes, "node"), describeNewNodes(now, after))
+	_, err = fmt.Fprintf(r.Out, "Replaced %s. The rollout is still paused.\n%s", display.Count(nodes, "node"), newNodes)
 	return err
 }
 

@@ -108,7 +108,7 @@ func Addons(p *check.Pass, s *state.State) error {
 
 // reportUnshipped finds a package that kops is yet to ship. One travels as additional objects while spec.addons does not list its channel.
 func reportUnshipped(p *check.Pass, s *state.State, d state.Delivery) {
-	if s.Published.Value == nil || d.ByChannel || len(d.NotStaged)+len(d.NotShipped) == 0 {
+	if s.Published.Value == nil || !d.AwaitsKops() {
 		return
 	}
 	f := check.Finding{Code: "not-shipped", Object: check.Object{Kind: "Channel", Name: s.Spec.Value.OurChannel}, Summary: "The published package has not been shipped to the control plane"}

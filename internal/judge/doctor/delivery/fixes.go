@@ -21,7 +21,11 @@ func Restore(p *check.Pass, s *state.State, byHand check.Fix) []check.Fix {
 		return []check.Fix{byHand}
 	}
 	byHand.Text = "Or, with no preview, " + strings.ToLower(byHand.Text[:1]) + byHand.Text[1:]
-	return []check.Fix{check.Preview("Restore it. The preview says what that does to the nodes.", p.Commands.Restore()), byHand}
+	return []check.Fix{restoreByApply(p), byHand}
+}
+
+func restoreByApply(p *check.Pass) check.Fix {
+	return check.Preview("Restore it. The preview says what that does to the nodes.", p.Commands.Restore())
 }
 
 // Redeliver is Restore for an object of one of our addons or, with no addon, of kops's Karpenter.
@@ -32,6 +36,8 @@ func Redeliver(p *check.Pass, s *state.State, addon names.Addon) []check.Fix {
 		d, _ := s.DeliveryOf(s.Package()) // the check of addons reports that
 		if carrier = d.Carrier(addon); d.External {
 			return []check.Fix{applyExternally(p)}
+		} else if !d.ByChannel && !d.IsShipped() { // the control plane would apply an earlier version, and could lift a pause
+			return []check.Fix{restoreByApply(p)}
 		}
 	}
 	return Restore(p, s, p.Kubectl("Have the control plane apply the addon again, which takes a minute:",

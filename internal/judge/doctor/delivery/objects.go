@@ -64,6 +64,9 @@ func reportDifferences(p *check.Pass, want, have *kube.Object, differences []kub
 	object := check.ObjectOf(want.GetKind(), want)
 	f := check.Finding{Code: "object-differs", Object: object, Summary: object.String() + " is missing", Fixes: fixes}
 	f.Evidence = []string{"What was published has it, and the cluster does not.", why}
+	if have == nil && want.GetKind() == kube.NodePool {
+		f.Evidence = append(f.Evidence, nodesOfDeletedPool)
+	}
 	if have != nil {
 		// The queue's setting has a check of its own.
 		fields := slices.DeleteFunc(kube.Paths(differences), func(field string) bool { return strings.Contains(field, "["+names.QueueSetting+"]") })

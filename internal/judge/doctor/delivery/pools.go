@@ -57,12 +57,14 @@ func Pools(p *check.Pass, s *state.State) error {
 			object := check.ObjectOf(kube.NodePool, pool)
 			p.Report(check.Finding{
 				Code: "kops-pool-missing", Object: object, Summary: object.String() + " is missing", Fixes: RestorePool(p, s, pool),
-				Evidence: []string{"kops makes a pool for each InstanceGroup that has `manager: Karpenter`, and the cluster has none for " + object.Name + "."},
+				Evidence: []string{"kops makes a pool for each InstanceGroup that has `manager: Karpenter`, and the cluster has none for " + object.Name + ".", nodesOfDeletedPool},
 			})
 		}
 	}
 	return errors.Join(s.Spec.Err, s.Bootstrap.Err, s.Applied.Err)
 }
+
+const nodesOfDeletedPool = "Karpenter drains and deletes the nodes of a deleted pool, even if it is restored. Once it is, their pods get new nodes."
 
 // RestorePool has the fixes for one of MissingPools.
 func RestorePool(p *check.Pass, s *state.State, pool *kube.Object) []check.Fix {
