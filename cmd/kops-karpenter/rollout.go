@@ -81,7 +81,7 @@ func newRolloutStatusCommand() *cobra.Command {
 		Long: `Follow the replacement until no node is drifted. It names what holds a node, and when a pod will be killed.
 
 Exit status: 0 once no node is drifted, 2 if some are left, as in a paused pool, and 1 if new nodes
-do not join or pods fit no pool.`,
+do not join, or a drifted node stays because its pods fit no pool.`,
 		Example: "  kops-karpenter rollout status workers --timeout 1h",
 		RunE: func(cmd *cobra.Command, pools []string) error {
 			return f.follow(cmd, pools, func(run *follow.Run) error { return run.Status(cmd.Context(), watch) })

@@ -256,6 +256,10 @@ func TestPodsThatAPoolMatches(t *testing.T) {
 			w.refuse(w.waiting(), "unsatisfiable topology constraint for topology spread, key=zone")
 		}, "pod-refused", "spread constraint"},
 		{"words that are new", func(w *world) { w.refuse(w.waiting(), "the moon is full") }, "pod-refused", "the moon is full"},
+		{"a refusal from before the pool was restored", func(w *world) {
+			w.refuse(w.waiting(), "did not tolerate the taint of another pool")
+			w.pool.Status.Conditions = []status.Condition{{Type: "Ready", Status: "True", LastTransitionTime: ago(10 * time.Second)}}
+		}, "", "TOO YOUNG: 1 [pod-unexplained]"},
 		{"its class is broken", func(w *world) {
 			w.Classes.Value[0].Conditions = []metav1.Condition{{Type: "SubnetsReady", Status: "False", Reason: "SubnetsNotFound"}}
 			w.pool.Status.Conditions = []status.Condition{{Type: "NodeClassReady", Status: "False"}}

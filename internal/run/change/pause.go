@@ -178,8 +178,9 @@ func concludePause(p *plan.Plan, pools []string, paused, published bool) *page {
 	if !published && len(pools) > 0 {
 		out.line("That is stored and live. The package gets it with the next `%s`, which has other changes to make too.", p.Commands.Ours("apply"))
 	} else if published && !p.Delivery.ByChannel && !p.Delivery.IsShipped() {
-		out.line("That is stored and live. kops still ships the earlier budgets, which would come back if the control plane applied them again.")
-		out.nextSteps([]plan.Advice{{Text: "Have kops ship the new ones:", Command: p.Commands.Ours("apply", "--yes")}})
+		out.line("That is stored and live. kops still ships the pools %s the pause, and the control plane would go back to that if it applied them again.",
+			map[bool]string{true: "without", false: "with"}[paused])
+		out.nextSteps([]plan.Advice{{Text: "Have kops ship this change too:", Command: p.Commands.Ours("apply", "--yes")}})
 	}
 	return out
 }

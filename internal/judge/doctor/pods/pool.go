@@ -24,10 +24,15 @@ func (w *waitingRoom) obstacleIn(pool *candidate, g *podGroup, reason string) ob
 	if o, closed := w.closed(pool, g); closed {
 		return o
 	}
+	// Karpenter never withdraws a refusal. One from before the pool was ready, as after a deleted pool is restored, is about the other pools.
+	readySince := meta.FindStatusCondition(pool.Conditions(), "Ready").LastTransitionTime.Time
+	if g.refusal.Time.Before(readySince) {
+		g, reason = &podGroup{match: g.match, pods: g.pods}, ""
+	}
 	exhausted := pool.exhausted(g.requests())
 	short, isShort := w.shortageIn(pool.Name)
 	ownLaunchFailed := slices.ContainsFunc(g.pods, func(pod *corev1.Pod) bool { return w.lostLaunch[pod.UID] })
-	o := obstacle{pool: pool.Name, lasting: g.refused()}
+	o := obstacle{pool: pool.Name, lasting: g.refused(), since: readySince}
 	switch noTypes, topology := w.noTypes[pool.Name], topologyReason(g.refusal.Message); {
 	case saysLimit(reason), len(exhausted) > 0 && (!saysTooLarge(reason) || !pool.neverHolds(g.requests())):
 		return w.atLimit(pool, g, exhausted)
