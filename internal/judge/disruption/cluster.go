@@ -30,13 +30,13 @@ type Cluster struct {
 	// Clock stands still at that moment, for Karpenter's own functions.
 	Clock clock.Clock
 
-	usage map[string]Usage         // by pool
-	pdbs  map[string][]selectorPDB // by namespace
+	usage map[string]Usage // by pool
+	pdbs  pdbIndex
 }
 
 // NewCluster joins what a State has. The parts that are unknown count as empty, so look at their errors first.
 func NewCluster(s *state.State, now time.Time) *Cluster {
-	c := &Cluster{Named: map[string]*Machine{}, Clock: ClockAt(now), usage: map[string]Usage{}, pdbs: byNamespace(s.PDBs.Value)}
+	c := &Cluster{Named: map[string]*Machine{}, Clock: ClockAt(now), usage: map[string]Usage{}, pdbs: indexPDBs(s.PDBs.Value)}
 	c.KnowsPods = s.Pods.Err == nil
 	pools, byProviderID := map[string]*karpv1.NodePool{}, map[string]*Machine{}
 	for _, pool := range s.Pools.Value {

@@ -5,8 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	podutil "sigs.k8s.io/karpenter/pkg/utils/pod"
 
@@ -46,32 +44,10 @@ func (c *Cluster) holds(pods []*corev1.Pod, holding func(*corev1.Pod) []*policyv
 	return found
 }
 
-// A selectorPDB is a PodDisruptionBudget with its selector parsed.
-type selectorPDB struct {
-	*policyv1.PodDisruptionBudget
-	selector labels.Selector
-}
-
-func byNamespace(pdbs []*policyv1.PodDisruptionBudget) map[string][]selectorPDB {
-	found := map[string][]selectorPDB{}
-	for _, pdb := range pdbs {
-		// The eviction API takes a selector that it cannot read to select nothing.
-		if selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err == nil {
-			found[pdb.Namespace] = append(found[pdb.Namespace], selectorPDB{pdb, selector})
-		}
-	}
-	return found
-}
-
 // blockingPDBs returns the budgets for which Karpenter will not choose a pod's node.
 // Karpenter's own pdb.Limits needs a client, and names only the first budget that blocks.
 func (c *Cluster) blockingPDBs(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
-	var pdbs []*policyv1.PodDisruptionBudget
-	for _, pdb := range c.pdbs[pod.Namespace] {
-		if pdb.selector.Matches(labels.Set(pod.Labels)) {
-			pdbs = append(pdbs, pdb.PodDisruptionBudget)
-		}
-	}
+	pdbs := c.pdbs.selecting(pod)
 	open := len(pdbs) == 1 && (pdbs[0].Status.DisruptionsAllowed > 0 || evictsUnhealthy(pdbs[0]) && PodReady(pod) == corev1.ConditionFalse)
 	if len(pdbs) == 0 || open || !podutil.IsEvictable(pod, c.Clock, nil) {
 		return nil
